@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "base/arithmetic.h"
+
+namespace kirsch::core {
+
+// Runs the tasks of a parallel loop.
+class TaskRunner {
+ public:
+  using Task = void (*)(void* context, int number);
+  virtual ~TaskRunner() = default;
+  // Calls `task(context, n)` once for each n below `count`, and returns when all have.
+  virtual void run(int count, Task task, void* context) = 0;
+};
+
+// A module of vector IR, ready to be called from any number of threads.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  // Calls the entry function, allocating nothing. Returns the number of a check that failed, if one did.
+  virtual std::optional<int> call(std::span<const u64> parameters, TaskRunner& runner) const = 0;
+};
+
+}  // namespace kirsch::core
