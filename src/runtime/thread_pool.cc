@@ -1,0 +1,190 @@
+#include "runtime/thread_pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#else
+#include <cfenv>
+#endif
+
+namespace kirsch::core {
+namespace {
+
+#if defined(__x86_64__)
+using FloatMode = unsigned;
+FloatMode current_float_mode() {
+  constexpr unsigned exception_flags = 0x3f;
+  return _mm_getcsr() & ~exception_flags;
+}
+void adopt_float_mode(FloatMode mode) {
+  if (mode != current_float_mode()) _mm_setcsr(mode);
+}
+void relax_processor() { _mm_pause(); }
+#else
+using FloatMode = std::fenv_t;
+FloatMode current_float_mode() {
+  FloatMode mode;
+  std::fegetenv(&mode);
+  return mode;
+}
+void adopt_float_mode(const FloatMode& mode) { std::fesetenv(&mode); }
+void relax_processor() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+#endif
+
+// Returns whether `is_done` came true in time. Past the first microseconds it yields between tries, since
+// the thread that it waits for may need this processor.
+template <class Predicate>
+bool spin_until(Predicate is_done) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int tries_per_round = 128;
+  constexpr std::chrono::microseconds limit(200);
+  for (std::optional<Clock::time_point> start;;) {
+    for (int i = 0; i < tries_per_round; ++i) {
+      if (is_done()) return true;
+      relax_processor();
+    }
+    const Clock::time_point now = Clock::now();
+    if (!start) start = now;
+    if (now - *start > limit) return false;
+    if (now - *start > limit / 4) sched_yield();
+  }
+}
+
+// The tasks `first`, `first + step` and so on, below `count`.
+struct Share {
+  TaskRunner::Task task = nullptr;
+  void* context = nullptr;
+  int first = 0;
+  int step = 1;
+  int count = 0;
+
+  void run() const {
+    for (i64 number = first; number < count; number += step) task(context, static_cast<int>(number));
+  }
+};
+
+// A worker and its mailbox, which has its cache lines to itself. The caller moves the state from Idle or
+// Asleep to Posted. Whoever then moves it on runs the share: the worker to Running, or the caller to Idle.
+class alignas(128) Worker {
+ public:
+  [[nodiscard]] bool start() {
+    state_.store(Idle);
+    // Signals are for the program's own threads.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread{};
+    const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
+    const bool has_started = pthread_create(&thread, nullptr, serve, this) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (has_started) {
+      pthread_setname_np(thread, "kirsch");
+      pthread_detach(thread);
+    }
+    return has_started;
+  }
+
+  void post(const Share& share, const FloatMode& mode) {
+    share_ = share;
+    mode_ = mode;
+    if (state_.exchange(Posted) == Asleep) wake();
+  }
+
+  void take_over_if_unclaimed() {
+    if (state_.load(std::memory_order_relaxed) == Posted && advance(Posted, Idle)) share_.run();
+  }
+
+  void await() {
+    const auto is_done = [this] { return state_.load(std::memory_order_acquire) <= Asleep; };
+    if (spin_until(is_done)) return;
+    advance(Running, Awaited);
+    while (!is_done()) sleep_while(Awaited);
+  }
+
+ private:
+  enum State : std::uint8_t { Idle, Asleep, Posted, Running, Awaited };
+
+  bool advance(std::uint32_t from, State to) { return state_.compare_exchange_strong(from, to); }
+  void sleep_while(State state) { syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, state, nullptr); }
+  // Both sides may be in the queue, if the worker has finished and gone to sleep.
+  void wake() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 2); }
+
+  [[noreturn]] void serve() {
+    while (true) {
+      if (!spin_until([this] { return state_.load(std::memory_order_relaxed) == Posted; })) {
+        if (advance(Idle, Asleep)) {
+          while (state_.load() == Asleep) sleep_while(Asleep);
+        }
+      } else if (advance(Posted, Running)) {
+        adopt_float_mode(mode_);
+        share_.run();
+        if (state_.exchange(Idle) == Awaited) wake();
+      }
+    }
+  }
+
+  std::atomic<std::uint32_t> state_ = Idle;
+  FloatMode mode_{};
+  Share share_;
+};
+
+class ThreadPool final : public TaskRunner {
+ public:
+  void run(int count, Task task, void* context) override {
+    if (count <= 1 || is_busy_.exchange(true, std::memory_order_acquire)) {
+      Share{task, context, 0, 1, count}.run();
+      return;
+    }
+    // If the system has no more threads to give, those that there are share the tasks.
+    const int wanted = std::min(count, max_pool_threads) - 1;
+    while (started_ < wanted && workers_[started_].start()) ++started_;
+    const int helpers = std::min(wanted, started_);
+
+    const FloatMode mode = current_float_mode();
+    for (int i = 0; i < helpers; ++i) workers_[i].post({task, context, i + 1, helpers + 1, count}, mode);
+    Share{task, context, 0, helpers + 1, count}.run();
+    for (int i = helpers - 1; i >= 0; --i) workers_[i].take_over_if_unclaimed();
+    for (int i = 0; i < helpers; ++i) workers_[i].await();
+    is_busy_.store(false, std::memory_order_release);
+  }
+
+  // A fork copies none of the other threads, whatever they were doing.
+  void forget_threads() {
+    started_ = 0;
+    is_busy_.store(false);
+  }
+
+ private:
+  std::atomic<bool> is_busy_ = false;
+  int started_ = 0;
+  std::array<Worker, max_pool_threads - 1> workers_;
+};
+
+// Never destroyed, since its workers may run while the process exits.
+ThreadPool& process_pool() {
+  static ThreadPool* const pool = [] {
+    auto* created = new ThreadPool;
+    pthread_atfork(nullptr, nullptr, [] { process_pool().forget_threads(); });
+    return created;
+  }();
+  return *pool;
+}
+
+}  // namespace
+
+TaskRunner& thread_pool() { return process_pool(); }
+
+}  // namespace kirsch::core
