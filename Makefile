@@ -1,0 +1,53 @@
+# A thin layer over CMakePresets.json. docs/building.md describes each target.
+
+PRESET ?= release
+JOBS ?= $(shell nproc)
+PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
+BUILD := build/$(PRESET)
+PYTHON := build/venv/bin/python
+
+.PHONY: build configure demo test test-long test-wheel lint format bench clean
+.NOTPARALLEL:
+
+build: configure
+	cmake --build $(BUILD) -j $(JOBS) --target kirsch kirsch_shared python/all
+
+configure:
+	@scripts/setup.sh libraries build
+	cmake --preset $(PRESET) -DKIRSCH_PEERS=$(abspath $(PEERS)) --log-level=WARNING
+
+demo: configure
+	cmake --build $(BUILD) -j $(JOBS) --target kirsch
+	$(BUILD)/kirsch schedule matmul 1024 1024 1024
+	$(BUILD)/kirsch bench matmul 1024 1024 1024
+
+test: configure
+	@scripts/setup.sh test
+	cmake --build $(BUILD) -j $(JOBS)
+	ctest --preset $(PRESET) -j $(JOBS)
+
+test-long:
+	KIRSCH_TEST_SCALE=$(or $(KIRSCH_TEST_SCALE),50) $(MAKE) test
+	$(MAKE) test-wheel
+
+test-wheel: configure
+	test/install/check_wheel.sh
+
+lint: configure
+	@scripts/setup.sh lint test
+	$(PYTHON) scripts/lint.py --build $(BUILD) --jobs $(JOBS)
+
+format:
+	@scripts/setup.sh build lint
+	$(PYTHON) scripts/lint.py --fix
+
+bench: $(PEERS)/installed build
+	cmake --build $(BUILD) -j $(JOBS) --target kirsch_bench
+	$(PEERS)/bin/python bench/run.py --build $(BUILD) $(ARGS)
+
+$(PEERS)/installed:
+	@scripts/setup.sh build bench
+	$(PYTHON) bench/install_peers.py $(PEERS)
+
+clean:
+	rm -rf $(BUILD)

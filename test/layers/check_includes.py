@@ -1,0 +1,80 @@
+"""Checks that the folders of src/ include one way, and that heavy libraries stay in their folders."""
+
+import graphlib
+import re
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# A folder may include those of lower layers, and those of its own layer as long as no cycle forms.
+LAYERS = [
+    ["base"],
+    ["spec", "target", "runtime"],
+    ["math", "front", "interpret", "fuse", "ir", "impl"],
+    ["cost", "emit"],
+    ["search", "lower", "store"],
+    ["api"],
+    ["tune", "report"],
+    ["cli"],
+]
+LAYER_OF = {folder: number for number, layer in enumerate(LAYERS) for folder in layer}
+CONFINED = {"xbyak/": "src/emit/x86/", "Zydis/": "src/emit/x86/", "sqlite3.h": "src/store/", "CLI/": "src/cli/"}
+
+
+def includes(text):
+    return re.findall(r'^\s*#\s*include\s*["<]([^">]+)[">]', text, re.MULTILINE)
+
+
+def violations(files):
+    """Takes {path from the root: text}."""
+    found = []
+    uses = {}
+    for path, text in files.items():
+        top, folder = path.split("/")[:2]
+        if top == "src" and folder not in LAYER_OF:
+            found.append(f"{path}: src/{folder} has no layer in {Path(__file__).name}")
+            continue
+        for header in includes(text):
+            other = header.split("/")[0] if "/" in header else None
+            if any(header.startswith(name) and not path.startswith(home) for name, home in CONFINED.items()):
+                found.append(f"{path} includes {header}, which belongs to another folder")
+            elif other == "..":
+                found.append(f"{path} includes {header} by a relative path")
+            elif top == "include" and other not in (None, "kirsch"):
+                found.append(f"{path} is public, but includes {header}")
+            elif top == "src" and other in LAYER_OF and other != folder:
+                if LAYER_OF[other] > LAYER_OF[folder]:
+                    found.append(f"{path} includes {header}, from a higher layer")
+                else:
+                    uses.setdefault(folder, set()).add(other)
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as error:
+        found.append("these folders include each other: " + ", ".join(sorted(set(error.args[1]))))
+    return found
+
+
+class Layers(unittest.TestCase):
+    maxDiff = None
+
+    def test_the_sources_include_one_way(self):
+        paths = [p for top in ("src", "include") for p in (ROOT / top).rglob("*")]
+        files = {str(p.relative_to(ROOT)): p.read_text() for p in paths if p.suffix in (".h", ".hpp", ".cc")}
+        self.assertIn("src/base/error.h", files)
+        self.assertEqual(violations(files), [])
+
+    def test_each_kind_of_violation_is_found(self):
+        for files, words in [
+            ({"src/spec/a.h": '#include "search/b.h"'}, "from a higher layer"),
+            ({"src/ir/a.h": '#include "math/b.h"', "src/math/b.cc": '#include "ir/a.h"'}, "other: ir, math"),
+            ({"src/lower/a.cc": "#include <xbyak/xbyak.h>"}, "belongs to another folder"),
+            ({"include/kirsch/a.hpp": '#include "base/error.h"'}, "is public"),
+            ({"src/spec/a.h": '#include "../cli/b.h"'}, "relative path"),
+            ({"src/misc/a.h": ""}, "has no layer"),
+        ]:
+            self.assertIn(words, "".join(violations(files)))
+
+
+if __name__ == "__main__":
+    unittest.main()
