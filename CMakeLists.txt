@@ -50,6 +50,9 @@ target_link_libraries(kirsch_core PUBLIC kirsch_dependencies)
 kirsch_unite_folders(kirsch_core)
 set_source_files_properties(src/api/version.cc PROPERTIES COMPILE_DEFINITIONS KIRSCH_VERSION="${PROJECT_VERSION}")
 
+# What `make build` builds: everything but the tests.
+add_custom_target(products)
+
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.cc)
   file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
   list(FILTER cli_sources EXCLUDE REGEX "/main.cc$")
@@ -58,10 +61,12 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.cc)
   kirsch_unite_folders(kirsch_cli)
   add_executable(kirsch src/cli/main.cc)
   target_link_libraries(kirsch PRIVATE kirsch_cli)
+  add_dependencies(products kirsch)
 endif()
 
 if(NOT SKBUILD)
   include(cmake/package.cmake)
+  add_dependencies(products kirsch_shared)
 endif()
 
 if(KIRSCH_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
@@ -70,6 +75,8 @@ if(KIRSCH_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(python)
+  get_directory_property(python_targets DIRECTORY python BUILDSYSTEM_TARGETS)
+  add_dependencies(products ${python_targets})
 endif()
 
 if(KIRSCH_TESTS)

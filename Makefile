@@ -10,7 +10,7 @@ PYTHON := build/venv/bin/python
 .NOTPARALLEL:
 
 build: configure
-	cmake --build $(BUILD) -j $(JOBS) --target kirsch kirsch_shared python/all
+	cmake --build $(BUILD) -j $(JOBS) --target products
 
 configure:
 	@scripts/setup.sh libraries build

@@ -36,3 +36,8 @@ if(TARGET cli_test AND TARGET kirsch)
   target_compile_definitions(cli_test PRIVATE KIRSCH_PROGRAM="$<TARGET_FILE:kirsch>")
   add_dependencies(cli_test kirsch)
 endif()
+
+if(DEFINED python_targets)
+  add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES COST 100 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()

@@ -19,7 +19,12 @@ LAYERS = [
     ["cli"],
 ]
 LAYER_OF = {folder: number for number, layer in enumerate(LAYERS) for folder in layer}
-CONFINED = {"xbyak/": "src/emit/x86/", "Zydis/": "src/emit/x86/", "sqlite3.h": "src/store/", "CLI/": "src/cli/"}
+CONFINED = {
+    "xbyak/": "src/emit/x86/",
+    "Zydis/": "src/emit/x86/",
+    "sqlite3.h": "src/store/",
+    "CLI/": "src/cli/",
+}
 
 
 def includes(text):
