@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/arithmetic.h"
+
+// A schedule as text: `tile(n=512).split(256).move_right("l2", layout=panels(n=64)).search()`.
+namespace kirsch::core {
+
+// panels(n=64): index names and widths.
+using Panels = std::vector<std::pair<std::string, i64>>;
+
+struct Argument {
+  std::string keyword;  // Empty if given by position.
+  std::variant<i64, bool, std::string, Panels> value;
+};
+
+// One scheduling operator, as the user wrote it:
+//   tile, split (sizes by position or by index name; parallel=, balanced=, apart=, prefetch="a,b")
+//   move(operand, level), move_left, move_right, move_output, move_inputs, move_outputs (level;
+//       layout="row_major"|"col_major"|panels(...), lanes="n", prefetch=, accumulators=, stream=)
+//   inline(tensor), pipeline(tensors..., level), fuse(), merge(), leaf(), complete(), search()
+// A level is a number or a name, by position or as level=.
+struct Step {
+  std::string name;
+  std::vector<Argument> arguments;
+};
+
+std::vector<Step> parse_chain(std::string_view text);
+std::string print_step(const Step& step);
+std::string print_chain(const std::vector<Step>& steps);
+
+}  // namespace kirsch::core

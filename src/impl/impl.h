@@ -1,0 +1,96 @@
+#pragma once
+
+#include "impl/action.h"
+#include "target/target.h"
+
+namespace kirsch::core {
+
+// `count` consecutive tiles of one size and one overhang.
+struct Run {
+  i64 count = 0;
+  i64 size = 0;
+};
+
+// The runs that cover one index, in order: `run_count` of Loop::runs, from `first_run`.
+struct Cut {
+  int index = 0;
+  int first_run = 0;
+  int run_count = 0;
+};
+
+// Nested loops, the first cut outermost. There is one child for each combination of runs, the last cut's
+// changing fastest. In a parallel split each tile writes its own partial result to a buffer, and one
+// further child combines them.
+struct Loop {
+  LoopAction action;
+  SmallVector<Cut, 3> cuts;
+  SmallVector<Run, 6> runs;
+  int tasks = 1;
+  i64 partial_result_bytes = 0;  // For each tile of a parallel split.
+  // Steps schedule the children one after another, not all alike.
+  bool is_apart = false;
+
+  [[nodiscard]] std::span<const Run> runs_of(const Cut& cut) const {
+    return {runs.data() + cut.first_run, static_cast<std::size_t>(cut.run_count)};
+  }
+};
+
+// Holds operands at a level for as long as the first child runs. A move to any level but the registers
+// has a buffer, and a second child that fills it first or, for an output, empties it afterwards.
+struct Move {
+  MoveAction action;
+  i64 amount = 0;  // What it takes of the level, in the target's unit.
+  i64 buffer_bytes = 0;
+  i64 origin_bytes = 0;  // From the buffer's start to the element at index 0.
+};
+
+struct Buffer {
+  std::string name;
+  int level = 0;
+  i64 amount = 0;
+  i64 bytes = 0;
+  int first_stage = 0;
+  int last_stage = 0;
+};
+
+struct StageCall {
+  std::vector<Binding> bindings;
+  Names names;
+};
+
+// Runs its children in order. A rewrite is a pipeline of one stage.
+struct Pipeline {
+  std::variant<PipelineAction, RewriteAction> action;
+  std::vector<Buffer> buffers;
+  std::vector<StageCall> stages;
+};
+
+struct Leaf {};
+struct Hole {};
+
+using ImplNode = std::variant<Hole, Leaf, Loop, Move, Pipeline>;
+
+struct ImplData;
+// An immutable tree. Equal subtrees may be shared.
+using Impl = std::shared_ptr<const ImplData>;
+
+struct ImplData {
+  Spec spec;
+  ImplNode node;
+  std::vector<Impl> children;
+  bool has_hole = false;
+  u64 hash = 0;  // Of the whole subtree, names aside.
+};
+
+Impl make_impl(Spec spec, ImplNode node, std::vector<Impl> children);
+
+// The action that made a node other than a hole.
+Action action_of(const ImplNode& node);
+
+// How many tiles a cut, or a whole loop, has.
+i64 tile_count(const Loop& loop, const Cut& cut);
+i64 tile_count(const Loop& loop);
+// The children that are a loop's bodies.
+int body_count(const Loop& loop);
+
+}  // namespace kirsch::core

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+
+#include "spec/graph.h"
+
+namespace kirsch::core {
+
+// A set of indices, one bit each.
+using IndexSet = u64;
+constexpr IndexSet index_bit(int index) { return IndexSet{1} << index; }
+constexpr bool contains(IndexSet set, int index) { return index >= 0 && ((set >> index) & 1) != 0; }
+
+// An operand's address is that of the element at index 0, so accesses have no offset.
+struct Operand {
+  DType type = DType::F32;
+  Role role = Role::Input;  // Never Intermediate.
+  std::vector<Access> accesses;
+  std::optional<u64> fill = std::nullopt;
+  bool is_finite = false;
+  // An earlier operand covers nearly the same elements (x[i + 1] after x[i]), so this one adds no traffic.
+  bool is_twin = false;
+
+  // The rest is derived by make_operation.
+  IndexSet indices = 0;
+  bool is_in_term = false;      // Read by the reduction's term or, with no reduction, by a result.
+  bool is_in_epilogue = false;  // Read after the reduction.
+  bool is_gathered = false;
+  int first_axis = 0;      // In Spec::axes.
+  int first_overhang = 0;  // In Spec::overhangs, if it has a fill.
+
+  [[nodiscard]] bool is_output() const { return role == Role::Output; }
+  // Whether it has memory that is read or written.
+  [[nodiscard]] bool has_traffic() const {
+    return role != Role::Counter && !is_twin && (is_in_term || is_in_epilogue || is_output());
+  }
+  bool operator==(const Operand&) const = default;
+};
+
+struct Composition;
+
+// The part of a Spec that no tile or move changes. It has a formula or, for a Compose, a composition.
+struct Operation {
+  int index_count = 0;
+  IndexSet reduction_indices = 0;
+  std::vector<Operand> operands;  // Inputs, then outputs.
+  Formula formula;
+  std::shared_ptr<const Composition> composition;
+
+  // The rest is derived by make_operation.
+  int input_count = 0;
+  int lane_bytes = 4;  // Of the widest value.
+  // A padded operand that makes the term of a sum zero wherever it overhangs, or -1.
+  int annihilator = -1;
+  u64 hash = 0;  // Of everything but names.
+
+  [[nodiscard]] int operand_count() const { return static_cast<int>(operands.size()); }
+  [[nodiscard]] bool is_reduction(int index) const { return contains(reduction_indices, index); }
+  [[nodiscard]] DType accumulator_type() const { return formula.nodes[formula.reduction->term].type; }
+  // Whether a reduction's results are more than the reduced value itself.
+  [[nodiscard]] bool has_epilogue() const;
+  // Whether the first output can keep partial results between the parts of a split.
+  [[nodiscard]] bool can_hold_partial_results() const {
+    return operands[input_count].type == accumulator_type();
+  }
+};
+
+// Stages that share an index space. Each of a stage's indices, and each dimension of a tensor between
+// stages, covers the positions that an Access over the Compose's indices spans.
+struct Composition {
+  // Tensor n is operand n of the Compose; the later ones are intermediates.
+  Graph graph;
+  std::vector<std::vector<Access>> stage_indices;
+  std::vector<std::vector<Access>> tensor_regions;
+};
+
+std::shared_ptr<const Operation> make_operation(Operation operation);
+
+}  // namespace kirsch::core

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <span>
+
+#include "spec/operation.h"
+
+namespace kirsch::core {
+
+// How the lines of an operand's tile reach the core.
+enum class Flow : std::uint8_t {
+  OnDemand,
+  Streamed,    // Each tile continues the last one's runs, so the hardware prefetcher follows them.
+  Prefetched,  // Requested while the tile before was computed.
+};
+
+struct Placement {
+  std::uint8_t level = 0;      // Where moves have put it.
+  std::uint8_t residence = 0;  // The cache level in which a CPU is expected to find it.
+  std::uint8_t alignment_bytes = 64;
+  Flow flow = Flow::OnDemand;
+  bool is_outside = false;  // The whole tile is padding.
+  bool operator==(const Placement&) const = default;
+};
+
+// How many positions at each end of a tile's dimension are padding.
+struct Overhang {
+  i64 before = 0;
+  i64 after = 0;
+  bool operator==(const Overhang&) const = default;
+};
+
+// What to compute, and where its operands are. It holds no names, so equal sub-problems are equal.
+struct Spec {
+  std::shared_ptr<const Operation> operation;
+  Sizes sizes;  // For each index.
+  SmallVector<Placement, 6> placements;
+  SmallVector<Axis, 10> axes;
+  SmallVector<Overhang, 4> overhangs;
+  int threads = 1;
+  // The index that vector registers run along, and their lanes, once a move has named one.
+  int lanes_index = -1;
+  int lanes = 1;
+  // One part of a reduction whose partial results are in the output. Only the first part starts from the
+  // identity and only the last applies the epilogue; the parts share one body, and find out when they run.
+  bool is_partial = false;
+
+  [[nodiscard]] const Operand& operand(int number) const { return operation->operands[number]; }
+  [[nodiscard]] int operand_count() const { return operation->operand_count(); }
+  [[nodiscard]] int index_count() const { return operation->index_count; }
+  [[nodiscard]] bool is_compose() const { return operation->composition != nullptr; }
+  [[nodiscard]] bool has_reduction() const { return operation->formula.reduction.has_value(); }
+  [[nodiscard]] bool is_in_registers(int number) const { return placements[number].level == 0; }
+  [[nodiscard]] std::span<const Axis> axes_of(int number) const {
+    return {axes.data() + operand(number).first_axis, operand(number).accesses.size()};
+  }
+  [[nodiscard]] Overhang overhang_of(int number, std::size_t dimension) const {
+    return operand(number).fill ? overhangs[operand(number).first_overhang + dimension] : Overhang{};
+  }
+};
+
+// Equal Specs hash alike on every run and machine.
+u64 hash_of(const Spec& spec);
+
+// The extents of an operand's tile, padding included.
+Sizes shape_of(const Spec& spec, int operand);
+// The product of the sizes of `indices`. It may pass 64 bits.
+double volume_of(const Spec& spec, IndexSet indices = ~IndexSet{0});
+bool overhangs(const Spec& spec, int operand);
+bool has_operand_in_registers(const Spec& spec);
+
+// How far an operand's address moves, in elements, from index 0 to `position` along `index`.
+i64 offset_along(const Spec& spec, int operand, int index, i64 position);
+// The size of the blocks that an operand's layout cuts `index` into, or 0.
+i64 block_along(const Spec& spec, int operand, int index);
+
+// Restricts `index` to `size` positions from `origin`.
+void narrow(Spec& spec, int index, i64 origin, i64 size);
+
+// The alignment that is left of `alignment_bytes` after a step of `bytes`.
+constexpr std::uint8_t alignment_after(int alignment_bytes, i64 bytes) {
+  const u64 both = static_cast<u64>(alignment_bytes) | static_cast<u64>(bytes) | 64;
+  return static_cast<std::uint8_t>(both & (~both + 1));
+}
+
+// The users' names for a Spec's indices and operands. Each is unique in its list.
+struct Names {
+  std::vector<std::string> indices;
+  std::vector<std::string> operands;
+};
+
+// An operand of an inner Spec lies `offset` elements past the address of `source`: an operand of the
+// outer Spec or, numbered after those, a buffer.
+struct Binding {
+  int source = 0;
+  i64 offset = 0;
+  bool operator==(const Binding&) const = default;
+};
+
+}  // namespace kirsch::core

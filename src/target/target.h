@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "target/isa.h"
+
+namespace kirsch::core {
+
+constexpr int max_levels = 5;
+
+// A CPU target has exactly these levels. Every target's level 0 is its registers.
+constexpr int register_level = 0;
+constexpr int l1_level = 1;
+constexpr int l2_level = 2;
+constexpr int l3_level = 3;
+constexpr int memory_level = 4;
+
+struct Level {
+  std::string name;
+  i64 capacity = 0;  // Elements on a toy target, bytes on a CPU. The last level is unbounded, and has 0.
+  int ways = 0;
+  // On a toy target, the coefficient `c`. On a CPU, the cycles that one core takes for each line of a
+  // long, contiguous read from this level.
+  double line_cost = 0;
+  // The further cycles at the start of each contiguous run, before the hardware prefetcher follows it.
+  double run_cycles = 0;
+  bool operator==(const Level&) const = default;
+};
+
+// What one core does in a cycle, on vectors of the native width, and what else takes time.
+struct CoreCosts {
+  double arithmetic_per_cycle = 2;
+  double loads_per_cycle = 2;
+  double stores_per_cycle = 1;
+  double shuffles_per_cycle = 1;
+  double instructions_per_cycle = 4;
+  double latency_cycles = 4;          // Of an add or a multiply-add.
+  double divide_cycles = 11;          // Between two f32 divides or square roots.
+  double gather_lane_cycles = 0.75;   // For each lane of a strided or gathered access.
+  double mispredict_cycles = 16;      // At the end of a long loop.
+  double write_factor = 1.4;          // A written line's cost over a read one's.
+  double streaming_line_cycles = 10;  // For each line stored past the caches.
+  double shared_line_cycles = 1.5;    // For each line from memory, when all cores read at once.
+  double fork_cycles = 2500;          // To start and join a parallel loop.
+  int prefetch_streams = 24;          // The runs that the hardware prefetcher follows at once.
+  bool operator==(const CoreCosts&) const = default;
+};
+
+enum class Model : std::uint8_t { Toy, Cpu };
+
+// A machine, as data.
+struct Target {
+  std::string name;
+  Model model = Model::Cpu;
+  Isa isa = Isa::Generic;     // Unused on a toy target, whose schedules run as scalar code on any host.
+  std::vector<Level> levels;  // Fastest first; 2 to max_levels.
+  int line = 64;              // Elements on a toy target, bytes on a CPU.
+  int page_bytes = 4096;
+  CoreCosts core;
+
+  [[nodiscard]] int last_level() const { return static_cast<int>(levels.size()) - 1; }
+  [[nodiscard]] bool is_toy() const { return model == Model::Toy; }
+  bool operator==(const Target&) const = default;
+};
+
+constexpr int vector_bytes_of(Isa isa) { return isa == Isa::Avx512 ? 64 : isa == Isa::Avx2 ? 32 : 16; }
+constexpr int vector_registers_of(Isa isa) { return isa == Isa::Avx512 || isa == Isa::Neon ? 32 : 16; }
+std::string_view name_of(Isa isa);
+std::optional<Isa> isa_named(std::string_view name);
+
+Target toy_target();
+// A typical processor with this instruction set.
+Target typical_target(Isa isa);
+
+}  // namespace kirsch::core
