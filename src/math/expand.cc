@@ -1,0 +1,118 @@
+#include "math/expand.h"
+
+#include "math/functions.h"
+
+namespace kirsch::core {
+namespace {
+
+using math::Value;
+
+// Rebuilds a formula node by node. `translate` gets each node's old number, and the node with its arguments
+// renumbered, and gives the new number.
+template <class Translate>
+Formula rebuild(const Formula& formula, Translate translate) {
+  Simplifier nodes;
+  std::vector<NodeId> renamed;
+  renamed.reserve(formula.nodes.size());
+  for (Node node : formula.nodes) {
+    for (NodeId& argument : node.arguments) {
+      if (argument != no_node) argument = renamed[argument];
+    }
+    renamed.push_back(translate(nodes, static_cast<NodeId>(renamed.size()), node));
+  }
+  Formula result = {nodes.nodes(), formula.reduction, formula.results};
+  for (NodeId& id : result.results) id = renamed[id];
+  if (result.reduction) result.reduction->term = renamed[result.reduction->term];
+  return remove_dead_nodes(std::move(result));
+}
+
+NodeId simplify_node(Simplifier& nodes, NodeId /*id*/, const Node& node) {
+  if (node.op == Op::Power && !nodes.constant_value(node.arguments[0])) {
+    const auto product = math::power_by_constant({nodes, node.arguments[0]}, {nodes, node.arguments[1]});
+    if (product) return product->id();
+  }
+  return nodes.add(node);
+}
+
+std::vector<int> count_uses(const Formula& formula) {
+  std::vector<int> uses(formula.nodes.size());
+  for (const Node& node : formula.nodes) {
+    for (const NodeId argument : node.arguments) {
+      if (argument != no_node) ++uses[argument];
+    }
+  }
+  for (const NodeId result : formula.results) ++uses[result];
+  if (formula.reduction) ++uses[formula.reduction->term];
+  return uses;
+}
+
+// Adds a float sum or difference, as a MultiplyAdd if one side is a product that nothing else uses. When
+// both are, the later one is fused, so that a long sum of products keeps one value live.
+NodeId add_fused(Simplifier& nodes, const Node& sum, std::array<bool, 2> has_one_use) {
+  const auto can_fuse = [&](int side) {
+    return has_one_use[side] && nodes[sum.arguments[side]].op == Op::Multiply;
+  };
+  if (!can_fuse(0) && !can_fuse(1)) return nodes.add(sum);
+  const int side = can_fuse(1) ? 1 : 0;
+  const Node product = nodes[sum.arguments[side]];
+  const Value a(nodes, product.arguments[0]);
+  const Value b(nodes, product.arguments[1]);
+  const Value other(nodes, sum.arguments[1 - side]);
+  if (sum.op == Op::Add) return fma(a, b, other).id();
+  return (side == 0 ? fma(a, b, -other) : fma(a, -b, other)).id();
+}
+
+Value expand_binary(Op op, Value x, Value y) {
+  switch (op) {
+    case Op::FloorDivide:
+      return floor_divide(x, y);
+    case Op::Modulo:
+      return modulo(x, y);
+    case Op::Fmod:
+      return fmod(x, y);
+    case Op::CopySign:
+      return copy_sign(x, y);
+    default:
+      if (!is_float(x.type())) return integer_power(x, y);
+      return library(equal(x, x) | unequal(x, x), op, x, y, x);
+  }
+}
+
+Value expand_unary(Op op, Value x) {
+  switch (op) {
+    case Op::Sign:
+      return sign(x);
+    case Op::Relu:
+      return relu(x);
+    case Op::Rsqrt:
+      return rsqrt(x);
+    default:
+      return library(equal(x, x), op, x, std::nullopt, x);
+  }
+}
+
+bool needs_expansion(const Node& node) {
+  return is_function(node.op) ||
+         (is_float(node.type) && (node.op == Op::FloorDivide || node.op == Op::Modulo));
+}
+
+}  // namespace
+
+// Two passes, since a product's uses are known only once equal subexpressions have merged. Only the
+// formula's own sums are fused: those inside a function round exactly as they are written.
+Formula expand_functions(const Formula& formula) {
+  const Formula simple = rebuild(formula, simplify_node);
+  const std::vector<int> uses = count_uses(simple);
+  return rebuild(simple, [&](Simplifier& nodes, NodeId id, const Node& node) {
+    if (needs_expansion(node)) {
+      const Value x(nodes, node.arguments[0]);
+      if (node.arguments[1] == no_node) return expand_unary(node.op, x).id();
+      return expand_binary(node.op, x, {nodes, node.arguments[1]}).id();
+    }
+    if (!is_float(node.type) || (node.op != Op::Add && node.op != Op::Subtract)) return nodes.add(node);
+    const auto& arguments = simple.nodes[id].arguments;
+    return add_fused(nodes, node, {uses[arguments[0]] == 1, uses[arguments[1]] == 1});
+  });
+}
+
+}  // namespace kirsch::core

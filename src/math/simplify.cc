@@ -1,0 +1,154 @@
+#include "math/simplify.h"
+
+#include <cmath>
+#include <utility>
+
+#include "interpret/evaluate.h"
+
+namespace kirsch::core {
+namespace {
+
+// Whether the first two arguments may trade places.
+bool is_commutative(Op op) {
+  return op == Op::Add || op == Op::Multiply || op == Op::MultiplyAdd || op == Op::Minimum ||
+         op == Op::Maximum || op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Equal ||
+         op == Op::NotEqual;
+}
+
+}  // namespace
+
+NodeId Simplifier::add(Node node) {
+  if (node.op < Op::Convert) return append(node);
+  if (const NodeId folded = fold(node); folded != no_node) return folded;
+  if (is_commutative(node.op)) {
+    // A constant goes second, so the rules look for one there alone.
+    auto& [a, b, c, d] = node.arguments;
+    if (std::pair(is_constant(a), a) > std::pair(is_constant(b), b)) std::swap(a, b);
+  }
+  const NodeId simpler = rewrite(node);
+  return simpler != no_node ? simpler : append(node);
+}
+
+std::optional<double> Simplifier::constant_value(NodeId id) const {
+  if (!is_constant(id)) return std::nullopt;
+  return to_double(builder_[id].immediate, builder_[id].type);
+}
+
+NodeId Simplifier::append(const Node& node) {
+  const NodeId id = builder_.add(node);
+  if (std::cmp_equal(id, is_checked_.size())) {
+    bool is_checked = node.op == Op::Require;
+    for (const NodeId argument : node.arguments) is_checked |= argument != no_node && is_checked_[argument];
+    is_checked_.push_back(is_checked);
+  }
+  return id;
+}
+
+bool Simplifier::has_value(NodeId id, double value) const {
+  return is_constant(id) && builder_[id].immediate == bits_of(value, builder_[id].type);
+}
+
+NodeId Simplifier::inside(Op op, NodeId id) const {
+  return builder_[id].op == op ? builder_[id].arguments[0] : no_node;
+}
+
+NodeId Simplifier::fold(const Node& node) {
+  std::array<u64, 4> bits = {};
+  for (std::size_t i = 0; i < bits.size() && node.arguments[i] != no_node; ++i) {
+    if (!is_constant(node.arguments[i])) return no_node;
+    bits[i] = builder_[node.arguments[i]].immediate;
+  }
+  const DType argument_type = builder_[node.arguments[0]].type;
+  return constant_bits(evaluate(node.op, node.type, argument_type, bits, node.immediate), node.type);
+}
+
+NodeId Simplifier::rewrite(const Node& node) {
+  const NodeId a = node.arguments[0];
+  switch (node.op) {
+    case Op::Convert:
+      return builder_[a].type == node.type ? a : no_node;
+    case Op::Bitcast:
+      if (builder_[a].type == node.type) return a;
+      return builder_[a].op == Op::Bitcast ? apply(Op::Bitcast, node.type, inside(Op::Bitcast, a)) : no_node;
+    case Op::Negate:
+    case Op::Not:
+      return inside(node.op, a);
+    case Op::Abs:
+      if (builder_[a].op == Op::Abs) return a;
+      if (!is_float(node.type) || builder_[a].op != Op::Negate) return no_node;
+      return apply(Op::Abs, node.type, inside(Op::Negate, a));
+    case Op::Add:
+    case Op::Subtract:
+      return rewrite_sum(node);
+    case Op::Multiply:
+    case Op::MultiplyAdd:
+      return rewrite_product(node);
+    case Op::Divide:
+      return rewrite_quotient(node);
+    case Op::Minimum:
+    case Op::Maximum:
+      return rewrite_extreme(node);
+    case Op::And:
+    case Op::Or:
+    case Op::Select:
+    case Op::Library:
+      return rewrite_choice(node);
+    default:
+      return no_node;
+  }
+}
+
+NodeId Simplifier::rewrite_sum(const Node& node) {
+  const auto [a, b, c, d] = node.arguments;
+  const bool is_add = node.op == Op::Add;
+  // x + 0.0 is not x when x is -0.0.
+  if (has_value(b, is_add ? -0.0 : 0.0)) return a;
+  if (builder_[b].op == Op::Negate) {
+    return apply(is_add ? Op::Subtract : Op::Add, node.type, a, inside(Op::Negate, b));
+  }
+  if (is_add && builder_[a].op == Op::Negate) return apply(Op::Subtract, node.type, b, inside(Op::Negate, a));
+  return no_node;
+}
+
+NodeId Simplifier::rewrite_product(const Node& node) {
+  const auto [a, b, addend, d] = node.arguments;
+  if (has_value(b, 1)) return addend == no_node ? a : apply(Op::Add, node.type, a, addend);
+  if (builder_[a].op == Op::Negate && (is_constant(b) || builder_[b].op == Op::Negate)) {
+    return apply(node.op, node.type, inside(Op::Negate, a), negate(b), addend);
+  }
+  return no_node;
+}
+
+NodeId Simplifier::rewrite_quotient(const Node& node) {
+  const std::optional<double> divisor = constant_value(node.arguments[1]);
+  int exponent = 0;
+  if (!divisor || std::abs(std::frexp(*divisor, &exponent)) != 0.5) return no_node;
+  // The reciprocal must be a normal number.
+  if (std::abs(exponent) > (node.type == DType::F32 ? 125 : 1021)) return no_node;
+  return apply(Op::Multiply, node.type, node.arguments[0], constant(1 / *divisor, node.type));
+}
+
+NodeId Simplifier::rewrite_extreme(const Node& node) {
+  const auto [a, b, c, d] = node.arguments;
+  if (a == b) return a;
+  const std::optional<double> bound = constant_value(b);
+  if (!is_float(node.type) || !bound || std::isnan(*bound)) return no_node;
+  // Lesser and Greater give their second argument when it is NaN, and the bound never is.
+  return apply(node.op == Op::Minimum ? Op::Lesser : Op::Greater, node.type, b, a);
+}
+
+NodeId Simplifier::rewrite_choice(const Node& node) {
+  const auto [a, b, c, d] = node.arguments;
+  const auto keep = [&](NodeId kept, NodeId dropped) { return is_checked_[dropped] ? no_node : kept; };
+  if (node.op == Op::Library) return has_value(a, 0) ? keep(d, b) : no_node;
+  if (node.op == Op::Select) {
+    if (is_constant(a)) return has_value(a, 0) ? keep(c, b) : keep(b, c);
+    if (builder_[a].op == Op::Not) return apply(Op::Select, node.type, inside(Op::Not, a), c, b);
+    return b == c ? keep(b, a) : no_node;
+  }
+  if (a == b) return a;
+  if (node.type != DType::Bool || !is_constant(b)) return no_node;
+  return has_value(b, node.op == Op::And ? 1 : 0) ? a : keep(b, a);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "spec/formula.h"
+
+namespace kirsch::core {
+
+// Builds a formula's nodes, replacing each as it is added by the simplest one known to have the same value
+// for every input, NaN, infinities and signed zeros included. No rule loses an Op::Require.
+class Simplifier {
+ public:
+  NodeId add(Node node);
+  NodeId apply(Op op, DType type, NodeId a, NodeId b = no_node, NodeId c = no_node) {
+    return add({op, type, {a, b, c, no_node}, 0});
+  }
+  NodeId constant_bits(u64 bits, DType type) { return append({.type = type, .immediate = bits}); }
+  NodeId constant(double value, DType type) { return constant_bits(bits_of(value, type), type); }
+
+  [[nodiscard]] std::optional<double> constant_value(NodeId id) const;
+  // The reference lasts until the next node is added.
+  const Node& operator[](NodeId id) const { return builder_[id]; }
+  [[nodiscard]] const std::vector<Node>& nodes() const { return builder_.nodes(); }
+
+ private:
+  NodeId append(const Node& node);
+  // Each gives `no_node` when it has no rule for the node.
+  NodeId fold(const Node& node);
+  NodeId rewrite(const Node& node);
+  NodeId rewrite_sum(const Node& node);
+  NodeId rewrite_product(const Node& node);
+  NodeId rewrite_quotient(const Node& node);
+  NodeId rewrite_extreme(const Node& node);
+  NodeId rewrite_choice(const Node& node);
+
+  [[nodiscard]] bool is_constant(NodeId id) const { return builder_[id].op == Op::Constant; }
+  [[nodiscard]] bool has_value(NodeId id, double value) const;
+  // The argument of `id` if that is an `op`, else `no_node`.
+  [[nodiscard]] NodeId inside(Op op, NodeId id) const;
+  NodeId negate(NodeId id) { return apply(Op::Negate, builder_[id].type, id); }
+
+  NodeBuilder builder_;
+  std::vector<bool> is_checked_;  // Whether each node depends on an Op::Require.
+};
+
+}  // namespace kirsch::core
