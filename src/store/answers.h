@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "search/search.h"
+
+// The search, with the schedule database in front of it. Any number of threads and processes may call these
+// at once: no connection outlives a call.
+namespace kirsch::core {
+
+// A schedule database, which need not exist yet.
+struct Store {
+  std::string path;
+  // Told, in a sentence, when the file is damaged, is not Kirsch's or cannot be written. None of those
+  // stops a search.
+  std::function<void(const std::string&)> warn;
+};
+
+// KIRSCH_CACHE, or kirsch/schedules.db under the XDG cache folder. Absent for KIRSCH_CACHE=off.
+std::optional<std::string> default_store_path();
+
+struct Answer {
+  enum class Source : std::uint8_t { Search, Stored, Tuned };
+  Schedule schedule;
+  Source source = Source::Search;
+};
+
+// Finishes the holes of `start` with the stored answer, if there is one that replays; a tuned one outranks
+// a searched one. Otherwise searches, with the help of related answers, and stores the result.
+Answer search_with_store(const Store& store, const Schedule& start, const SearchOptions& options = {});
+
+// The tuned answer alone. It writes nothing, and costs one `stat` unless the file has changed or has an
+// answer for `start`.
+std::optional<Schedule> find_tuned(const Store& store, const Schedule& start,
+                                   const SearchOptions& options = {});
+
+// Keeps `winner`, which took `seconds` a call, as the answer for `start`. Returns whether it could.
+bool store_tuned(const Store& store, const Schedule& start, const Schedule& winner, double seconds,
+                 const SearchOptions& options = {});
+
+}  // namespace kirsch::core

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "target/target.h"
+
+// Targets as JSON. docs/tuning.md describes the format.
+namespace kirsch::core {
+
+constexpr int target_file_version = 1;
+
+// Every field, in a fixed order, so equal targets give equal text.
+std::string print_target_file(const Target& target);
+
+// Refuses unknown fields and values that no machine has, naming `file_name` and the field.
+Target parse_target_file(std::string_view text, std::string_view file_name);
+
+// "host", "toy", an instruction set's name, or the path of a target file. Refuses anything else.
+Target load_target(const std::string& name_or_path);
+
+}  // namespace kirsch::core
