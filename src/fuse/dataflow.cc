@@ -4,15 +4,15 @@
 
 namespace kirsch::core {
 
-std::vector<Flow> flows_of(const Graph& graph) {
-  std::vector<Flow> flows(graph.tensors.size());
+std::vector<Wiring> wiring_of(const Graph& graph) {
+  std::vector<Wiring> wirings(graph.tensors.size());
   for (int number = 0; number < std::ssize(graph.stages); ++number) {
     const Stage& stage = graph.stages[number];
     for (int i = 0; i < std::ssize(stage.inputs); ++i)
-      flows[stage.inputs[i].tensor].readers.push_back({number, i});
-    for (int i = 0; i < std::ssize(stage.outputs); ++i) flows[stage.outputs[i].tensor].writer = {number, i};
+      wirings[stage.inputs[i].tensor].readers.push_back({number, i});
+    for (int i = 0; i < std::ssize(stage.outputs); ++i) wirings[stage.outputs[i].tensor].writer = {number, i};
   }
-  return flows;
+  return wirings;
 }
 
 Graph remove_dead_stages(Graph graph) {

@@ -13,13 +13,13 @@ struct Port {
 };
 
 // Who writes and who reads a tensor. The readers are in the order of the stages.
-struct Flow {
+struct Wiring {
   Port writer;
   std::vector<Port> readers;
 };
 
 // One for each tensor.
-std::vector<Flow> flows_of(const Graph& graph);
+std::vector<Wiring> wiring_of(const Graph& graph);
 
 // Drops the intermediates that no output depends on, and the stages left with nothing to write.
 [[nodiscard]] Graph remove_dead_stages(Graph graph);

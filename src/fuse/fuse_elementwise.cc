@@ -13,7 +13,7 @@ namespace {
 // reader's other inputs are most likely to be ready.
 void merge_with_writers(StageMerger& merger, int stage) {
   const std::vector<Use>& inputs = merger.graph().stages[stage].inputs;
-  const auto writer_of = [&](int operand) { return merger.flow(inputs[operand].tensor).writer.stage; };
+  const auto writer_of = [&](int operand) { return merger.wiring(inputs[operand].tensor).writer.stage; };
   SmallVector<int, 8> operands;
   for (int operand = 0; operand < std::ssize(inputs); ++operand) {
     if (writer_of(operand) >= 0) operands.push_back(operand);
@@ -39,7 +39,7 @@ Graph merge_siblings(Graph graph) {
   for (int tensor = 0; tensor < std::ssize(merging.tensors); ++tensor) {
     if (merging.tensors[tensor].role == Role::Counter) continue;
     std::optional<Port> previous;
-    for (const Port reader : merger.flow(tensor).readers) {
+    for (const Port reader : merger.wiring(tensor).readers) {
       if (merger.is_with_reduction(reader.stage)) continue;
       const auto read_by = [&](Port port) -> const Use& {
         return merging.stages[port.stage].inputs[port.operand];

@@ -64,7 +64,7 @@ Graph inline_chosen(Graph graph, IsWanted is_wanted) {
   Recipes recipes;
   for (Stage& stage : graph.stages) {
     if (!recipes.empty())
-      stage = recompute_inputs(std::move(stage), recipes, graph.tensors, Overhang::KeepRead);
+      stage = recompute_inputs(std::move(stage), recipes, graph.tensors, PaddedReads::Keep);
     if (stage.formula.reduction && stage.outputs.size() == 1) continue;
     // A later result may be computed from an earlier one that is stored.
     std::vector<int> order(stage.outputs.size());
@@ -93,17 +93,17 @@ Graph inline_chosen(Graph graph, IsWanted is_wanted) {
 
 Graph inline_views(Graph graph) {
   if (std::ranges::none_of(graph.stages, is_view)) return graph;
-  const std::vector<Flow> flows = flows_of(graph);
+  const std::vector<Wiring> wirings = wiring_of(graph);
   std::vector<bool> is_written_in_place(graph.tensors.size());
   for (const Stage& stage : graph.stages) {
     if (!is_view(stage) || stage.inputs.size() != 1) continue;
     const Use& source = stage.inputs[0];
     const TensorInfo& tensor = graph.tensors[source.tensor];
-    const Flow& flow = flows[source.tensor];
+    const Wiring& wiring = wirings[source.tensor];
     is_written_in_place[stage.outputs[0].tensor] =
-        tensor.role == Role::Intermediate && flow.readers.size() == 1 &&
+        tensor.role == Role::Intermediate && wiring.readers.size() == 1 &&
         is_one_to_one(source, stage.indices, tensor.shape) &&
-        (is_written_in_place[source.tensor] || !is_view(graph.stages[flow.writer.stage]));
+        (is_written_in_place[source.tensor] || !is_view(graph.stages[wiring.writer.stage]));
   }
   return inline_chosen(std::move(graph), [&](const Stage& recipe, const Stage&) {
     return is_view(recipe) && !is_written_in_place[recipe.outputs[0].tensor];

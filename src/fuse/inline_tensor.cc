@@ -34,7 +34,7 @@ std::string why_read_stays(const Graph& graph, const Stage& reader, const Use& r
 std::optional<std::string> recompute_in_readers(Graph& graph, int tensor, const Stage& recipe) {
   const Recipes recipes = {{tensor, recipe}};
   for (Stage& stage : graph.stages) {
-    stage = recompute_inputs(std::move(stage), recipes, graph.tensors, Overhang::TestPosition);
+    stage = recompute_inputs(std::move(stage), recipes, graph.tensors, PaddedReads::TestPosition);
     const auto read = std::ranges::find(stage.inputs, tensor, &Use::tensor);
     if (read != stage.inputs.end()) return why_read_stays(graph, stage, *read, recipe);
   }
@@ -43,7 +43,7 @@ std::optional<std::string> recompute_in_readers(Graph& graph, int tensor, const 
 
 std::optional<std::string> make_readers_epilogues(Graph& graph, int tensor) {
   StageMerger merger(std::move(graph));
-  for (const Port reader : merger.flow(tensor).readers) {
+  for (const Port reader : merger.wiring(tensor).readers) {
     const auto because = [&](std::string_view cause) {
       return fmt::format("it is a reduction, and '{}' cannot be its epilogue: {}",
                          name_of_stage(merger.graph(), reader.stage), cause);
@@ -70,7 +70,7 @@ std::optional<std::string> try_inline(Graph& graph, int tensor) {
   const TensorInfo info = graph.tensors.at(tensor);
   if (info.role != Role::Intermediate)
     return fmt::format("'{}' is not an intermediate; only a `let` can be inlined", info.name);
-  const Port writer = flows_of(graph)[tensor].writer;
+  const Port writer = wiring_of(graph)[tensor].writer;
   if (writer.stage < 0) return fmt::format("'{}' is inlined already", info.name);
   const Stage& stage = graph.stages[writer.stage];
   const std::optional<Stage> recipe =

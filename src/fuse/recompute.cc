@@ -64,20 +64,20 @@ NodeId import_recipe(StageBuilder& builder, const Stage& reader, const Use& read
                      std::vector<TensorInfo>& tensors) {
   const std::optional<Alignment> alignment = align(reader.indices, read, recipe.indices, recipe.outputs[0]);
   if (!alignment || !alignment->reader.empty()) return no_node;
-  const bool overhangs = read.fill && falls_outside(read, reader.indices, tensors[read.tensor]);
-  const bool hands_on_fill = overhangs && can_hand_on_fill(read, reader, recipe, tensors);
+  const bool is_padded = read.fill && falls_outside(read, reader.indices, tensors[read.tensor]);
+  const bool hands_on_fill = is_padded && can_hand_on_fill(read, reader, recipe, tensors);
   substitute_indices(recipe, alignment->writer);
   for (Use& input : recipe.inputs) {
-    if (overhangs && !input.fill) input.fill = hands_on_fill ? read.fill : 0;
+    if (is_padded && !input.fill) input.fill = hands_on_fill ? read.fill : 0;
     if (!falls_outside(input, reader.indices, tensors[input.tensor])) input.fill.reset();
   }
   const NodeId value = builder.import(recipe)[0];
-  return overhangs && !hands_on_fill ? fill_outside(builder, value, read, tensors) : value;
+  return is_padded && !hands_on_fill ? fill_outside(builder, value, read, tensors) : value;
 }
 
 // Splits the reader's indices as the recipes need, and says which inputs can be replaced.
 std::vector<const Stage*> prepare_reader(Stage& reader, const Recipes& recipes,
-                                         const std::vector<TensorInfo>& tensors, Overhang overhang) {
+                                         const std::vector<TensorInfo>& tensors, PaddedReads padded_reads) {
   std::vector<const Stage*> chosen(reader.inputs.size());
   i64 operands = std::ssize(reader.inputs) + std::ssize(reader.outputs);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
@@ -88,7 +88,7 @@ std::vector<const Stage*> prepare_reader(Stage& reader, const Recipes& recipes,
     i64 added = std::ssize(recipe.inputs) - 1;
     if (read.fill && falls_outside(read, reader.indices, tensors[read.tensor]) &&
         !can_hand_on_fill(read, reader, recipe, tensors)) {
-      if (overhang == Overhang::KeepRead || has_gather(recipe)) continue;
+      if (padded_reads == PaddedReads::Keep || has_gather(recipe)) continue;
       added += std::ssize(read.accesses);
     }
     std::optional<Alignment> alignment = align(reader.indices, read, recipe.indices, recipe.outputs[0]);
@@ -117,8 +117,8 @@ bool is_view(const Stage& recipe) {
 }
 
 Stage recompute_inputs(Stage reader, const Recipes& recipes, std::vector<TensorInfo>& tensors,
-                       Overhang overhang) {
-  const std::vector<const Stage*> chosen = prepare_reader(reader, recipes, tensors, overhang);
+                       PaddedReads padded_reads) {
+  const std::vector<const Stage*> chosen = prepare_reader(reader, recipes, tensors, padded_reads);
   if (std::ranges::count(chosen, nullptr) == std::ssize(chosen)) return reader;
   StageBuilder builder(reader.indices);
   const std::vector<NodeId> results = builder.import(reader, [&](NodeId id) {

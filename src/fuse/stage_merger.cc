@@ -13,7 +13,7 @@ constexpr std::size_t most_groups_moved = 32;
 
 }  // namespace
 
-StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), flows_(flows_of(graph_)) {
+StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), wiring_(wiring_of(graph_)) {
   groups_.reserve(graph_.stages.size());
   for (int number = 0; number < std::ssize(graph_.stages); ++number) {
     Stage& stage = graph_.stages[number];
@@ -28,10 +28,10 @@ StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), flows_(flows_o
 
 StageMerger::Outcome StageMerger::merge_with_writer(Port reader) {
   const Use& read = graph_.stages[reader.stage].inputs[reader.operand];
-  const Flow& flow = flows_[read.tensor];
-  const Use& write = graph_.stages[flow.writer.stage].outputs[flow.writer.operand];
-  const bool vanishes = flow.readers.size() == 1 && graph_.tensors[read.tensor].role != Role::Output;
-  return merge({group_numbers_[flow.writer.stage], &write}, {group_numbers_[reader.stage], &read},
+  const Wiring& wiring = wiring_[read.tensor];
+  const Use& write = graph_.stages[wiring.writer.stage].outputs[wiring.writer.operand];
+  const bool vanishes = wiring.readers.size() == 1 && graph_.tensors[read.tensor].role != Role::Output;
+  return merge({group_numbers_[wiring.writer.stage], &write}, {group_numbers_[reader.stage], &read},
                vanishes ? 2 : 1);
 }
 
@@ -87,12 +87,12 @@ bool StageMerger::passes_values_in_place(int host, int guest, const Alignment& a
   };
   for (const int member : groups_[guest].stages) {
     for (const Use& input : graph_.stages[member].inputs) {
-      const Port writer = flows_[input.tensor].writer;
+      const Port writer = wiring_[input.tensor].writer;
       if (writer.stage < 0 || group_numbers_[writer.stage] != host) continue;
       if (!is_same_element(graph_.stages[writer.stage].outputs[writer.operand], input)) return false;
     }
     for (const Use& output : graph_.stages[member].outputs) {
-      for (const Port reader : flows_[output.tensor].readers) {
+      for (const Port reader : wiring_[output.tensor].readers) {
         if (group_numbers_[reader.stage] != host) continue;
         const Stage& stage = graph_.stages[reader.stage];
         if (stage.formula.reduction || !is_same_element(stage.inputs[reader.operand], output)) return false;
@@ -112,10 +112,10 @@ bool StageMerger::all_neighbours(int group, Direction direction, Visit visit) co
     const Stage& stage = graph_.stages[member];
     if (direction == Direction::Writers) {
       return std::ranges::all_of(stage.inputs,
-                                 [&](const Use& input) { return holds(flows_[input.tensor].writer); });
+                                 [&](const Use& input) { return holds(wiring_[input.tensor].writer); });
     }
     return std::ranges::all_of(stage.outputs, [&](const Use& output) {
-      return std::ranges::all_of(flows_[output.tensor].readers, holds);
+      return std::ranges::all_of(wiring_[output.tensor].readers, holds);
     });
   });
 }
@@ -186,7 +186,7 @@ Stage StageMerger::join(Group& group) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       const int tensor = stage.outputs[i].tensor;
       values[tensor] = results[i];
-      const std::vector<Port>& readers = flows_[tensor].readers;
+      const std::vector<Port>& readers = wiring_[tensor].readers;
       if (graph_.tensors[tensor].role == Role::Output || readers.empty() ||
           std::ranges::any_of(readers, is_outside)) {
         builder.write(std::move(stage.outputs[i]), results[i]);

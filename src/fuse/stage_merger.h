@@ -24,7 +24,7 @@ class StageMerger {
 
   // Its stages keep their numbers until `finish`, but their indices are their groups'.
   [[nodiscard]] const Graph& graph() const { return graph_; }
-  [[nodiscard]] const Flow& flow(int tensor) const { return flows_[tensor]; }
+  [[nodiscard]] const Wiring& wiring(int tensor) const { return wiring_[tensor]; }
   [[nodiscard]] const std::vector<IndexInfo>& indices_of(int stage) const { return group_of(stage).indices; }
   [[nodiscard]] bool is_with_reduction(int stage) const { return group_of(stage).has_reduction; }
 
@@ -54,7 +54,7 @@ class StageMerger {
   Stage join(Group& group);
 
   Graph graph_;
-  std::vector<Flow> flows_;
+  std::vector<Wiring> wiring_;
   std::vector<Group> groups_;
   std::vector<int> group_numbers_;  // For each stage.
 };
