@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "math/functions.h"
 
 namespace kirsch::core::math {
@@ -13,5 +15,23 @@ Value copy_sign(Value magnitude, Value sign) { return flip_sign(abs(magnitude), 
 Value relu(Value x) { return apply(Op::Maximum, x, 0); }
 
 Value rsqrt(Value x) { return 1 / sqrt(x); }
+
+// Scales the larger argument to about 1, so that no square overflows or underflows.
+Value hypot(Value x, Value y) {
+  // The bits of magnitudes order as the magnitudes do, with NaN on top.
+  const Value a = as_signed_bits(abs(x));
+  const Value b = as_signed_bits(abs(y));
+  const Value larger = apply(Op::Maximum, a, b);
+  const Value smaller = apply(Op::Minimum, a, b);
+  const double binade = std::ldexp(1, fraction_bits(x));
+  const double highest = 2 * exponent_bias(x) * binade;
+  const Value exponent = apply(Op::Minimum, apply(Op::Maximum, larger & -binade, binade), highest - binade);
+  const Value inverse = as_float(highest - exponent);
+  const Value big = as_float(larger) * inverse;
+  const Value is_negligible = larger - smaller > 30 * binade;
+  const Value small = select(is_negligible, 0, as_float(smaller)) * inverse;
+  const Value result = sqrt(fma(big, big, small * small)) * as_float(exponent);
+  return select(equal(as_float(smaller), HUGE_VAL), HUGE_VAL, result);
+}
 
 }  // namespace kirsch::core::math

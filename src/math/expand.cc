@@ -62,33 +62,52 @@ NodeId add_fused(Simplifier& nodes, const Node& sum, std::array<bool, 2> has_one
   return (side == 0 ? fma(a, b, -other) : fma(a, -b, other)).id();
 }
 
-Value expand_binary(Op op, Value x, Value y) {
+Value expand_function(Op op, Value x, Value y) {
   switch (op) {
-    case Op::FloorDivide:
-      return floor_divide(x, y);
-    case Op::Modulo:
-      return modulo(x, y);
-    case Op::Fmod:
-      return fmod(x, y);
-    case Op::CopySign:
-      return copy_sign(x, y);
-    default:
-      if (!is_float(x.type())) return integer_power(x, y);
-      return library(equal(x, x) | unequal(x, x), op, x, y, x);
+      // clang-format off
+    case Op::FloorDivide: return floor_divide(x, y);
+    case Op::Modulo: return modulo(x, y);
+    case Op::Fmod: return fmod(x, y);
+    case Op::CopySign: return copy_sign(x, y);
+    case Op::Hypot: return hypot(x, y);
+    case Op::Power: return is_float(x.type()) ? power(x, y) : integer_power(x, y);
+    case Op::Arctan2: return arctan2(x, y);
+    case Op::Sign: return sign(x);
+    case Op::Relu: return relu(x);
+    case Op::Rsqrt: return rsqrt(x);
+    case Op::Exp: return exp(x);
+    case Op::Expm1: return expm1(x);
+    case Op::Log: return log(x);
+    case Op::Log1p: return log1p(x);
+    case Op::Log2: return log2(x);
+    case Op::Log10: return log10(x);
+    case Op::Erf: return erf(x);
+    case Op::Sigmoid: return sigmoid(x);
+    case Op::Gelu: return gelu(x);
+    case Op::Sin: return sin(x);
+    case Op::Cos: return cos(x);
+    case Op::Tan: return tan(x);
+    case Op::Arcsin: return arcsin(x);
+    case Op::Arccos: return arccos(x);
+    case Op::Arctan: return arctan(x);
+    case Op::Sinh: return sinh(x);
+    case Op::Cosh: return cosh(x);
+    case Op::Tanh: return tanh(x);
+    case Op::Arcsinh: return arcsinh(x);
+    case Op::Arccosh: return arccosh(x);
+    case Op::Arctanh: return arctanh(x);
+    default: KIRSCH_UNREACHABLE();
+      // clang-format on
   }
 }
 
-Value expand_unary(Op op, Value x) {
-  switch (op) {
-    case Op::Sign:
-      return sign(x);
-    case Op::Relu:
-      return relu(x);
-    case Op::Rsqrt:
-      return rsqrt(x);
-    default:
-      return library(equal(x, x), op, x, std::nullopt, x);
+// For each node, whether the formula takes `op` of it.
+std::vector<bool> arguments_of(Op op, const Formula& formula) {
+  std::vector<bool> is_argument(formula.nodes.size());
+  for (const Node& node : formula.nodes) {
+    if (node.op == op) is_argument[node.arguments[0]] = true;
   }
+  return is_argument;
 }
 
 bool needs_expansion(const Node& node) {
@@ -103,15 +122,20 @@ bool needs_expansion(const Node& node) {
 Formula expand_functions(const Formula& formula) {
   const Formula simple = rebuild(formula, simplify_node);
   const std::vector<int> uses = count_uses(simple);
+  const std::vector<bool> has_sin = arguments_of(Op::Sin, simple);
+  const std::vector<bool> has_cos = arguments_of(Op::Cos, simple);
   return rebuild(simple, [&](Simplifier& nodes, NodeId id, const Node& node) {
-    if (needs_expansion(node)) {
-      const Value x(nodes, node.arguments[0]);
-      if (node.arguments[1] == no_node) return expand_unary(node.op, x).id();
-      return expand_binary(node.op, x, {nodes, node.arguments[1]}).id();
+    const auto [a, b, c, d] = simple.nodes[id].arguments;
+    if (is_float(node.type) && (node.op == Op::Add || node.op == Op::Subtract)) {
+      return add_fused(nodes, node, {uses[a] == 1, uses[b] == 1});
     }
-    if (!is_float(node.type) || (node.op != Op::Add && node.op != Op::Subtract)) return nodes.add(node);
-    const auto& arguments = simple.nodes[id].arguments;
-    return add_fused(nodes, node, {uses[arguments[0]] == 1, uses[arguments[1]] == 1});
+    if (!needs_expansion(node)) return nodes.add(node);
+    const Value x(nodes, node.arguments[0]);
+    if ((node.op == Op::Sin || node.op == Op::Cos) && has_sin[a] && has_cos[a]) {
+      const auto [sine, cosine] = sin_and_cos(x);
+      return (node.op == Op::Sin ? sine : cosine).id();
+    }
+    return expand_function(node.op, x, {nodes, node.arguments[1]}).id();
   });
 }
 

@@ -35,7 +35,8 @@ Value library(Value condition, Op function, Value a, std::optional<Value> b, Val
   return {a.nodes(), a.nodes().add(node)};
 }
 
-Value as_bits(Value x) { return bitcast(x, x.pick(DType::U32, DType::U64)); }
+Value as_bits(Value x) { return bitcast(x, x.is_f32() ? DType::U32 : DType::U64); }
+Value as_signed_bits(Value x) { return bitcast(x, x.is_f32() ? DType::I32 : DType::I64); }
 Value as_float(Value bits) { return bitcast(bits, bytes_of(bits.type()) == 4 ? DType::F32 : DType::F64); }
 
 Value sign_bit(Value x) {
@@ -44,5 +45,7 @@ Value sign_bit(Value x) {
 }
 
 Value flip_sign(Value x, Value sign) { return as_float(as_bits(x) ^ sign); }
+
+Value is_sign_set(Value x) { return as_signed_bits(x) < 0; }
 
 }  // namespace kirsch::core::math

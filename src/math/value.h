@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "math/simplify.h"
 
@@ -30,11 +29,10 @@ class Value {
   [[nodiscard]] DType type() const { return (*nodes_)[id_].type; }
   [[nodiscard]] bool is_f32() const { return type() == DType::F32; }
   // Whichever of the two suits this value's float type.
-  template <class T>
-  [[nodiscard]] T pick(T for_f32, T for_f64) const {
-    return is_f32() ? for_f32 : for_f64;
-  }
+  [[nodiscard]] double pick(double for_f32, double for_f64) const { return is_f32() ? for_f32 : for_f64; }
+  // A constant of this value's type.
   [[nodiscard]] Value with_bits(u64 bits) const { return {*nodes_, nodes_->constant_bits(bits, type())}; }
+  [[nodiscard]] Value with_value(double value) const { return with_bits(bits_of(value, type())); }
 
  private:
   Simplifier* nodes_ = nullptr;
@@ -75,12 +73,18 @@ inline Value scale(Value a, Value exponent) { return apply(Op::Scale, a, exponen
 inline Value at_most(Value x, Value bound) { return apply(Op::Lesser, bound, x); }
 inline Value at_least(Value x, Value bound) { return apply(Op::Greater, bound, x); }
 
-// A float's bits as an unsigned integer, and back.
+// A float's bits as an integer, and back.
 Value as_bits(Value x);
+Value as_signed_bits(Value x);
 Value as_float(Value bits);
 // The bits of `x` with all but the sign cleared.
 Value sign_bit(Value x);
 // Negates `x` where `sign`, which has no other bit, has its top bit set.
 Value flip_sign(Value x, Value sign);
+Value is_sign_set(Value x);
+
+// The width of a float type's fraction field, and its exponent's bias.
+inline int fraction_bits(Value x) { return x.is_f32() ? 23 : 52; }
+inline int exponent_bias(Value x) { return x.is_f32() ? 127 : 1023; }
 
 }  // namespace kirsch::core::math
