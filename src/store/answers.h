@@ -1,25 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-
 #include "search/search.h"
+#include "store/database.h"
 
 // The search, with the schedule database in front of it. Any number of threads and processes may call these
-// at once: no connection outlives a call.
+// at once: no connection outlives a call. No trouble with the file stops a search.
 namespace kirsch::core {
-
-// A schedule database, which need not exist yet.
-struct Store {
-  std::string path;
-  // Told, in a sentence, when the file is damaged, is not Kirsch's or cannot be written. None of those
-  // stops a search.
-  std::function<void(const std::string&)> warn;
-};
-
-// KIRSCH_CACHE, or kirsch/schedules.db under the XDG cache folder. Absent for KIRSCH_CACHE=off.
-std::optional<std::string> default_store_path();
 
 struct Answer {
   enum class Source : std::uint8_t { Search, Stored, Tuned };

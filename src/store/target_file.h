@@ -19,4 +19,7 @@ Target parse_target_file(std::string_view text, std::string_view file_name);
 // "host", "toy", an instruction set's name, or the path of a target file. Refuses anything else.
 Target load_target(const std::string& name_or_path);
 
+// Brings measured costs within the bounds that a target file allows.
+[[nodiscard]] Target clamp_costs(Target target);
+
 }  // namespace kirsch::core

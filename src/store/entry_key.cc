@@ -1,0 +1,62 @@
+#include "store/entry_key.h"
+
+#include "cost/table.h"
+#include "impl/steps_of.h"
+#include "store/fingerprint.h"
+#include "store/target_file.h"
+
+namespace kirsch::core {
+namespace {
+
+void add_uses(Fingerprint& fingerprint, const std::vector<Use>& uses) {
+  fingerprint.add(uses.size());
+  for (const Use& use : uses) {
+    fingerprint.add(use.tensor, use.fill.has_value(), use.fill.value_or(0));
+    for (const Access& access : use.accesses) {
+      fingerprint.add(access.offset, access.reach, access.terms.size());
+      for (const Term& term : access.terms) fingerprint.add(term.index, term.coefficient);
+    }
+  }
+}
+
+void add_formula(Fingerprint& fingerprint, const Formula& formula) {
+  fingerprint.add(formula.nodes.size());
+  for (const Node& node : formula.nodes) {
+    fingerprint.add(node.op, node.type, node.immediate);
+    for (const NodeId argument : node.arguments) fingerprint.add(argument);
+  }
+  if (formula.reduction) fingerprint.add(formula.reduction->combine, formula.reduction->term);
+  for (const NodeId result : formula.results) fingerprint.add(result);
+}
+
+}  // namespace
+
+i64 program_fingerprint(const Schedule& start) {
+  Fingerprint fingerprint;
+  for (const TensorInfo& tensor : start.graph->tensors) {
+    fingerprint.add(tensor.name, tensor.type, tensor.role, tensor.shape.size());
+    for (const i64 extent : tensor.shape) fingerprint.add(extent);
+    for (const Axis& axis : tensor.layout) fingerprint.add(axis.stride, axis.block, axis.block_stride);
+  }
+  for (const Stage& stage : start.graph->stages) {
+    fingerprint.add(stage.indices.size());
+    for (const IndexInfo& index : stage.indices) fingerprint.add(index.name, index.size, index.is_reduction);
+    add_uses(fingerprint, stage.inputs);
+    add_uses(fingerprint, stage.outputs);
+    add_formula(fingerprint, stage.formula);
+  }
+  return fingerprint.add(print_chain(steps_of(start))).value();
+}
+
+EntryKey key_of(const Schedule& start, const SearchOptions& options) {
+  // A target's name changes no cost.
+  Target target = *start.target;
+  target.name.clear();
+  const auto tile_sizes = target.is_toy() ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
+  return {.program = program_fingerprint(start),
+          .spec = static_cast<i64>(mix_hash(hash_of(start.root->spec), mix_hash(1, start.root->hash))),
+          .context = Fingerprint().add(print_target_file(target), tile_sizes, model_version).value(),
+          .threads = start.root->spec.threads};
+}
+
+}  // namespace kirsch::core
