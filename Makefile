@@ -6,7 +6,7 @@ PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
 BUILD := build/$(PRESET)
 PYTHON := build/venv/bin/python
 
-.PHONY: build configure demo test test-long test-wheel lint format bench clean
+.PHONY: build configure demo test test-long test-wheel lint format bench accuracy clean
 .NOTPARALLEL:
 
 build: configure
@@ -48,6 +48,10 @@ bench: $(PEERS)/installed build
 $(PEERS)/installed:
 	@scripts/setup.sh build bench
 	$(PYTHON) bench/install_peers.py $(PEERS)
+
+accuracy: configure
+	cmake --build $(BUILD) -j $(JOBS) --target kirsch_accuracy
+	$(BUILD)/kirsch_accuracy $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

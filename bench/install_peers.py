@@ -15,7 +15,7 @@ import rattler
 
 # MKL, oneDNN and OpenBLAS are the OpenMP builds, so that they share one pool in the C++ benchmark.
 CONDA = ["pip", "mkl", "onednn * omp*", "libopenblas * openmp*", "pytorch-cpu", "numpy", "scipy"]
-PYPI = ["threadpoolctl", "numexpr", "openvino", "onnx", "onnxruntime", "pytblis", "halide", "matplotlib"]
+PYPI = ["numexpr", "openvino", "onnx", "onnxruntime", "opt_einsum", "pytblis", "halide", "matplotlib"]
 # conda-forge's libxsmm needs a newer glibc than Debian 12 has.
 DEBIAN = "libxsmm-dev"
 

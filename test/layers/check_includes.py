@@ -14,8 +14,8 @@ LAYERS = [
     ["math", "front", "interpret", "fuse", "ir", "impl"],
     ["cost", "emit"],
     ["search", "lower", "store"],
-    ["api"],
     ["tune", "report"],
+    ["api"],
     ["cli"],
 ]
 LAYER_OF = {folder: number for number, layer in enumerate(LAYERS) for folder in layer}
