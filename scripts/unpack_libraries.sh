@@ -14,7 +14,7 @@ private="-o Dir::State::Lists=$PWD/apt/lists -o Dir::Cache=$PWD/apt/cache -o APT
 {
   apt-get -qq $private update
   # The shared libraries and Zycore's headers are in packages of their own, some with a version in the name.
-  companions=$(apt-cache $private depends $packages | grep -oE 'lib(fmt|zy|sqlite)[a-z0-9.+-]*' | sort -u)
+  companions=$(apt-cache $private depends --important $packages | grep -oE 'lib(fmt|zy|sqlite)[a-z0-9.+-]*' | sort -u)
   apt-get -qq $private download $packages $companions
 }
 for archive in ./*.deb; do dpkg-deb --extract "$archive" .; done
