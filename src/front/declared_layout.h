@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "front/syntax.h"
+
+namespace kirsch::core {
+
+// The tensor that a statement declares, with its layout. Refuses a layout that does not suit the shape, or
+// that would put two of a result's elements in one place.
+TensorInfo declare_tensor(const SyntaxTree& tree, const TensorSyntax& syntax, const Sizes& shape,
+                          std::span<const i64> sizes);
+
+}  // namespace kirsch::core

@@ -1,0 +1,170 @@
+#include "front/define_tensor.h"
+
+#include <numeric>
+
+#include "front/declared_layout.h"
+#include "front/evaluator.h"
+#include "front/operations.h"
+#include "front/tensor_reader.h"
+
+namespace kirsch::core {
+namespace {
+
+i64 extent_of(const ProgramContext& context, const IndexSyntax& index) {
+  if (index.bound) return evaluate_extent(context.tree, *index.bound, context.sizes);
+  const auto tensor_of = [&](const LoneSubscript& subscript) -> const TensorInfo& {
+    return context.graph.tensor(context.tensors[subscript.tensor]);
+  };
+  const LoneSubscript& first = index.subscripts.front();
+  const i64 extent = tensor_of(first).shape[first.dimension];
+  for (const LoneSubscript& other : index.subscripts) {
+    const i64 other_extent = tensor_of(other).shape[other.dimension];
+    if (other_extent == extent) continue;
+    context.tree.source.refuse_at(other.at,
+                                  "index '{0}' has extent {1} in '{2}' {3}, but {4} in '{5}' {6}; "
+                                  "make them agree, or give it a bound: '{0} < {7}'",
+                                  index.name, extent, tensor_of(first).name,
+                                  shape_text(tensor_of(first).shape), other_extent, tensor_of(other).name,
+                                  shape_text(tensor_of(other).shape), std::min(extent, other_extent));
+  }
+  return extent;
+}
+
+// What is known of the first element's address, in a buffer that is aligned as any is.
+void apply_offset_to_alignment(TensorInfo& tensor) {
+  const i64 alignment = tensor.alignment_bytes;
+  tensor.alignment_bytes =
+      static_cast<int>(std::gcd(alignment, tensor.offset % alignment * bytes_of(tensor.type)));
+}
+
+// Evaluates a `let` or an `output`.
+class DefinitionEvaluator final : Evaluator {
+ public:
+  DefinitionEvaluator(ProgramContext& context, const TensorSyntax& syntax)
+      : Evaluator(context.tree, Dialect::Kir),
+        context_(context),
+        syntax_(syntax),
+        reader_(context.graph, values(), context.tree.source) {}
+
+  int define() {
+    Sizes shape;
+    for (const IndexSyntax& index : syntax_.indices) {
+      const i64 extent = extent_of(context_, index);
+      if (shape.size() < syntax_.rank) shape.push_back(extent);
+      indices_.push_back(
+          locating_errors(tree().source, index.at, [&] { return add_index(index.name, extent); }));
+    }
+    TensorInfo tensor = declare_tensor(tree(), syntax_, shape, context_.sizes);
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      if (tensor.layout[d].block != 0) statement().indices.keep_whole(indices_[d]);
+    }
+    const Value value = values().settle(evaluate(syntax_.value));
+    tensor.type = value.type;
+    apply_offset_to_alignment(tensor);
+    return locating_errors(tree().source, syntax_.at, [&] {
+      return context_.graph.define(std::move(tensor), statement(), values().node_as(value, value.type));
+    });
+  }
+
+ private:
+  // Reductions that are apart may each have a `k`. With one extent, those are one index.
+  int add_index(std::string_view name, i64 extent) {
+    IndexSpace& space = statement().indices;
+    for (int index = 0; index < static_cast<int>(space.count()); ++index) {
+      if (space.size(index) == extent && space.name(index) == name) return index;
+    }
+    return space.add(std::string(name), extent);
+  }
+
+  void run(const Instruction& instruction) override {
+    switch (instruction.step) {
+      case Step::Size:
+        push(Value::of_integer(context_.sizes[instruction.id]));
+        break;
+      case Step::Index:
+        push(Value::of_access(Access::of_index(indices_[instruction.id])));
+        break;
+      case Step::BeginSubscripts:
+        ++open_subscripts_;
+        break;
+      case Step::Read:
+      case Step::PaddedRead:
+        read(instruction);
+        break;
+      case Step::EndPad:
+        top(1)[0] = reader_.end_pad(top(1)[0]);
+        break;
+      case Step::BeginReduction:
+        open_sums_ += sums_in(syntax_.reductions[instruction.id]);
+        break;
+      case Step::EndReduction:
+        end_reduction(syntax_.reductions[instruction.id]);
+        break;
+      default:
+        if (!divide_by_splitting(instruction)) Evaluator::run(instruction);
+    }
+  }
+
+  static int sums_in(const ReductionSyntax& reduction) {
+    return reduction.reducer == Reducer::Sum || reduction.reducer == Reducer::Prod ? 1 : 0;
+  }
+
+  void end_reduction(const ReductionSyntax& reduction) {
+    open_sums_ -= sums_in(reduction);
+    std::vector<int> reduced;
+    for (const int index : reduction.indices) reduced.push_back(indices_[index]);
+    top(1)[0] = reduce(values(), reduction.reducer, reduced, top(1)[0]);
+  }
+
+  void read(const Instruction& instruction) {
+    --open_subscripts_;
+    const std::size_t rank = tree().tensors[instruction.id].rank;
+    const ReadSite site{context_.tensors[instruction.id], top(rank), instruction.at, open_sums_ > 0};
+    if (instruction.step == Step::PaddedRead) {
+      reader_.begin_pad(site);
+      pop(rank);
+    } else {
+      Value element = reader_.read(site);
+      pop(rank);
+      push(std::move(element));
+    }
+  }
+
+  // Only subscripts split an index: for a value, short inner loops would cost more than the division.
+  bool divide_by_splitting(const Instruction& instruction) {
+    if (open_subscripts_ == 0 || instruction.step != Step::Call) return false;
+    const Op op = instruction.function->op;
+    if (op != Op::FloorDivide && op != Op::Modulo) return false;
+    const std::span<Value> arguments = top(2);
+    const auto* dividend = std::get_if<Access>(&arguments[0].form);
+    const std::optional<Access> divisor = arguments[1].affine();
+    if (dividend == nullptr || !divisor || !divisor->terms.empty() || !arguments[1].is_weak) return false;
+    const auto division = statement().indices.divide(*dividend, divisor->offset);
+    if (!division) return false;
+    pop(2);
+    push(Value::of_access(op == Op::FloorDivide ? division->quotient : division->remainder));
+    return true;
+  }
+
+  ProgramContext& context_;
+  const TensorSyntax& syntax_;
+  TensorReader reader_;
+  std::vector<int> indices_;  // For each of the syntax's, its number in the Statement.
+  int open_subscripts_ = 0;
+  int open_sums_ = 0;
+};
+
+}  // namespace
+
+int define_tensor(ProgramContext& context, const TensorSyntax& syntax) {
+  if (syntax.is_computed()) return DefinitionEvaluator(context, syntax).define();
+  Sizes shape;
+  for (const Expression& extent : syntax.shape)
+    shape.push_back(evaluate_extent(context.tree, extent, context.sizes));
+  TensorInfo tensor = declare_tensor(context.tree, syntax, shape, context.sizes);
+  apply_offset_to_alignment(tensor);
+  return locating_errors(context.tree.source, syntax.at,
+                         [&] { return context.graph.add_tensor(std::move(tensor)); });
+}
+
+}  // namespace kirsch::core

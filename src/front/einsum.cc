@@ -1,0 +1,125 @@
+#include "front/einsum.h"
+
+#include "front/builders.h"
+#include "front/contraction_order.h"
+#include "front/einsum_subscripts.h"
+#include "front/graph_builder.h"
+#include "front/operations.h"
+#include "front/promotion.h"
+
+namespace kirsch::core {
+namespace {
+
+using Labels = std::vector<int>;
+
+LabelSet label_bit(int label) { return label == EinsumEquation::no_label ? 0 : LabelSet{1} << label; }
+
+LabelSet set_of_labels(const Labels& labels) {
+  LabelSet set = 0;
+  for (const int label : labels) set |= label_bit(label);
+  return set;
+}
+
+// The order of an intermediate's dimensions. It follows its consumer's result, so that both have vectors
+// along one label. The labels that the consumer sums stand where a matmul has them: in place of the last that
+// the other factor brings, or else just outside the innermost.
+Labels order_intermediate(LabelSet own, const Labels& consumer) {
+  Labels order;
+  std::optional<std::size_t> summed_at;
+  for (const int label : consumer) {
+    if ((own & label_bit(label)) != 0) {
+      order.push_back(label);
+    } else {
+      summed_at = order.size();
+    }
+  }
+  auto at = static_cast<std::ptrdiff_t>(summed_at.value_or(order.empty() ? 0 : order.size() - 1));
+  const LabelSet summed = own & ~set_of_labels(consumer);
+  for (int label = 0; label < max_indices; ++label) {
+    if ((summed & label_bit(label)) != 0) order.insert(order.begin() + at++, label);
+  }
+  return order;
+}
+
+// Adds `result` and the stage that computes it. The einsum's own operands are converted to `type`.
+void add_contraction(GraphBuilder& graph, const EinsumEquation& equation, const Contraction& step, DType type,
+                     TensorInfo result, const Labels& result_labels) {
+  Statement statement;
+  ValueBuilder values(statement, Dialect::NumPy);
+  std::vector<int> indices(equation.labels.size(), -1);
+  const auto add_index = [&](int label) {
+    return indices[label] = statement.indices.add(equation.labels[label].name, equation.labels[label].size);
+  };
+  for (const int label : result_labels) add_index(label);
+
+  std::vector<int> summed;
+  std::optional<Value> term;
+  for (const int factor : step.factors) {
+    Use use{.tensor = factor};
+    for (const int label : equation.operands[factor]) {
+      if (label != EinsumEquation::no_label && indices[label] < 0) summed.push_back(add_index(label));
+      use.accesses.push_back(label == EinsumEquation::no_label ? Access{} : Access::of_index(indices[label]));
+    }
+    const TensorInfo& tensor = graph.tensor(factor);
+    Value element = values.read(std::move(use), tensor.type);
+    if (tensor.role == Role::Input) element = values.convert(element, type);
+    term = term ? call(values, "*", *term, element) : element;
+  }
+  KIRSCH_CHECK(term.has_value());
+  const Value sum = summed.empty() ? *term : accumulate(values, Op::Add, summed, *term);
+  const NodeId value = values.node_as(sum, result.type);
+  graph.define(std::move(result), statement, value);
+}
+
+}  // namespace
+
+Graph einsum_graph(std::string_view subscripts, const std::vector<EinsumOperand>& operands,
+                   std::optional<DType> type) {
+  if (operands.size() >= max_operands) {
+    refuse("einsum: there are {} operands and a result, and a kernel may have {}", operands.size(),
+           max_operands);
+  }
+  GraphBuilder graph;
+  std::vector<DType> types;
+  for (const EinsumOperand& operand : operands) {
+    constexpr std::size_t letters = 26;
+    const std::size_t number = types.size();
+    std::string name(1, static_cast<char>('a' + (number % letters)));
+    if (number >= letters) name += std::to_string(number / letters);
+    graph.add_tensor(dense_tensor(std::move(name), operand.type, operand.shape));
+    types.push_back(operand.type);
+  }
+  const DType result_type = type.value_or(promote(types));
+
+  EinsumEquation equation = parse_einsum(subscripts, operands);
+  std::vector<LabelSet> sets(operands.size());
+  std::ranges::transform(equation.operands, sets.begin(), set_of_labels);
+  Sizes label_sizes;
+  for (const IndexInfo& label : equation.labels) label_sizes.push_back(label.size);
+  const std::vector<Contraction> steps =
+      order_contractions(sets, set_of_labels(equation.output), label_sizes);
+
+  // Each step's result joins the equation as an operand, consumers being laid out before their producers.
+  const std::size_t first_result = operands.size();
+  equation.operands.resize(first_result + steps.size(), equation.output);
+  for (std::size_t s = steps.size(); s-- > 0;) {
+    for (const std::size_t factor : steps[s].factors) {
+      if (factor < first_result) continue;
+      equation.operands[factor] =
+          order_intermediate(steps[factor - first_result].result, equation.operands[first_result + s]);
+    }
+  }
+  for (std::size_t s = 0; s < steps.size(); ++s) {
+    const Labels& labels = equation.operands[first_result + s];
+    Sizes shape;
+    for (const int label : labels) shape.push_back(label_sizes[label]);
+    TensorInfo result = s + 1 == steps.size()
+                            ? make_tensor("output", result_type, Role::Output, shape)
+                            : make_tensor(fmt::format("output.{}", s + 1), compute_type_of(result_type),
+                                          Role::Intermediate, shape);
+    add_contraction(graph, equation, steps[s], result_type, std::move(result), labels);
+  }
+  return std::move(graph).finish();
+}
+
+}  // namespace kirsch::core

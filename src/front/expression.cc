@@ -1,0 +1,149 @@
+#include "front/expression.h"
+
+#include "front/builders.h"
+#include "front/evaluator.h"
+#include "front/graph_builder.h"
+#include "front/operations.h"
+
+namespace kirsch::core {
+namespace {
+
+Sizes broadcast_shape(const std::vector<std::string>& names,
+                      const std::vector<ExpressionVariable>& variables) {
+  std::size_t rank = 0;
+  for (const ExpressionVariable& variable : variables) rank = std::max(rank, variable.shape.size());
+  Sizes shape(rank, 1);
+  std::vector<std::size_t> decided_by(rank);
+  for (std::size_t v = 0; v < variables.size(); ++v) {
+    std::size_t d = rank - variables[v].shape.size();
+    for (const i64 extent : variables[v].shape) {
+      if (shape[d] == 1) {
+        shape[d] = extent;
+        decided_by[d] = v;
+      } else if (extent != 1 && extent != shape[d]) {
+        refuse("'{}' {} and '{}' {} cannot be broadcast together: extents {} and {} differ, and neither is 1",
+               names[decided_by[d]], shape_text(variables[decided_by[d]].shape), names[v],
+               shape_text(variables[v].shape), shape[d], extent);
+      }
+      ++d;
+    }
+  }
+  return shape;
+}
+
+// A scalar that is only ever converted, and to one type, may as well arrive in it: an f64 among f32 values
+// would halve the lanes of the whole kernel.
+void pass_converted(Graph& graph, int scalar) {
+  Stage& stage = graph.stages.back();
+  const auto reads_scalar = [&](NodeId id) {
+    if (id == no_node) return false;
+    const Node& node = stage.formula.nodes[id];
+    return node.op == Op::Read && stage.inputs[node.immediate].tensor == scalar;
+  };
+  Node* conversion = nullptr;
+  for (Node& node : stage.formula.nodes) {
+    if (std::ranges::none_of(node.arguments, reads_scalar)) continue;
+    if (conversion != nullptr || node.op != Op::Convert || node.type == DType::Bool) return;
+    conversion = &node;
+  }
+  if (conversion == nullptr) return;
+  graph.tensors[scalar].type = conversion->type;
+  *conversion = {.op = Op::Read,
+                 .type = conversion->type,
+                 .immediate = stage.formula.nodes[conversion->arguments[0]].immediate};
+  stage.formula = remove_dead_nodes(std::move(stage.formula));
+}
+
+class ArrayEvaluator final : Evaluator {
+ public:
+  ArrayEvaluator(const SyntaxTree& tree, const std::vector<ExpressionVariable>& variables, Sizes shape)
+      : Evaluator(tree, Dialect::NumPy),
+        variables_(variables),
+        shape_(std::move(shape)),
+        indices_(shape_.size()) {}
+
+  void define(GraphBuilder& graph) {
+    const std::vector<bool> is_reduced = reduced_dimensions();
+    Sizes kept;
+    std::vector<int> reduced;
+    for (const bool reduces : {false, true}) {
+      for (std::size_t d = 0; d < shape_.size(); ++d) {
+        if (is_reduced[d] != reduces) continue;
+        indices_[d] = statement().indices.add(fmt::format("i{}", d), shape_[d]);
+        if (reduces) {
+          reduced.push_back(indices_[d]);
+        } else {
+          kept.push_back(shape_[d]);
+        }
+      }
+    }
+    Value value = values().settle(evaluate(tree().expression));
+    if (const auto& reduction = tree().reduction) {
+      value = locating_errors(tree().source, reduction->at,
+                              [&] { return reduce(values(), reduction->reducer, reduced, value); });
+    }
+    graph.define(make_tensor("output", value.type, Role::Output, kept), statement(),
+                 values().node_as(value, value.type));
+  }
+
+ private:
+  [[nodiscard]] std::vector<bool> reduced_dimensions() const {
+    const auto& reduction = tree().reduction;
+    std::vector<bool> is_reduced(shape_.size(), reduction && !reduction->axis);
+    if (!reduction || !reduction->axis) return is_reduced;
+    const Number axis = *reduction->axis;
+    const auto rank = static_cast<Number>(shape_.size());
+    if (axis < -rank || axis >= rank) {
+      tree().source.refuse_at(reduction->at, "axis {} is out of range for shape {}", integer_text(axis),
+                              shape_text(shape_));
+    }
+    is_reduced[static_cast<std::size_t>(axis < 0 ? axis + rank : axis)] = true;
+    return is_reduced;
+  }
+
+  void run(const Instruction& instruction) override {
+    if (instruction.step != Step::Variable) {
+      Evaluator::run(instruction);
+      return;
+    }
+    const ExpressionVariable& variable = variables_[instruction.id];
+    Use use{.tensor = instruction.id};
+    std::size_t d = shape_.size() - variable.shape.size();
+    for (const i64 extent : variable.shape) {
+      use.accesses.push_back(extent == shape_[d] ? Access::of_index(indices_[d]) : Access{});
+      ++d;
+    }
+    Value element = values().read(std::move(use), variable.type);
+    element.is_weak = variable.is_weak;
+    push(std::move(element));
+  }
+
+  const std::vector<ExpressionVariable>& variables_;
+  Sizes shape_;
+  std::vector<int> indices_;  // For each dimension of the broadcast shape.
+};
+
+}  // namespace
+
+ArrayExpression::ArrayExpression(std::string text) {
+  auto tree = std::make_shared<SyntaxTree>(SourceText(std::move(text), "<expression>"));
+  parse_array_expression(*tree);
+  variables_.assign(tree->variables.begin(), tree->variables.end());
+  tree_ = std::move(tree);
+}
+
+Graph ArrayExpression::elaborate(const std::vector<ExpressionVariable>& values) const {
+  KIRSCH_CHECK(values.size() == variables_.size());
+  GraphBuilder builder;
+  for (std::size_t v = 0; v < values.size(); ++v) {
+    builder.add_tensor(dense_tensor(variables_[v], values[v].type, values[v].shape));
+  }
+  ArrayEvaluator(*tree_, values, broadcast_shape(variables_, values)).define(builder);
+  Graph graph = std::move(builder).finish();
+  for (int v = 0; v < std::ssize(values); ++v) {
+    if (values[v].is_weak) pass_converted(graph, v);
+  }
+  return graph;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,235 @@
+#include "front/graph_builder.h"
+
+#include <bit>
+
+namespace kirsch::core {
+namespace {
+
+// A set of a statement's unsplit indices: bit i stands for the i-th of IndexSpace::leaves().
+using LeafSet = u64;
+
+// Cuts one Statement into Stages.
+class StageCutter {
+ public:
+  StageCutter(GraphBuilder& graph, Statement& statement)
+      : graph_(graph),
+        statement_(statement),
+        leaves_(statement.indices.leaves()),
+        bit_of_(statement.indices.count()),
+        free_(statement.nodes.nodes().size()),
+        renamed_(free_.size(), no_node) {
+    for (std::size_t bit = 0; bit < leaves_.size(); ++bit) bit_of_[leaves_[bit]] = static_cast<int>(bit);
+  }
+
+  int cut(TensorInfo tensor, NodeId value) {
+    Use output;
+    for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
+      output.accesses.push_back(Access::of_index(static_cast<int>(d)));
+    }
+    const std::vector<NodeId> live = statement_.nodes_under(value);
+    std::vector<NodeId> reductions;
+    for (const NodeId id : live) {
+      free_[id] = free_indices_of(node(id));
+      if (node(id).op == Op::Reduced) reductions.push_back(id);
+    }
+    const NodeId kept = reductions.empty() ? no_node : choose_kept(value, leaves_of(output));
+    for (const NodeId id : reductions) {
+      if (id != kept) hoist(id, tensor.name);
+    }
+    output.tensor = graph_.add_tensor(std::move(tensor));
+    add_stage(output, value, kept);
+    return output.tensor;
+  }
+
+ private:
+  [[nodiscard]] const Node& node(NodeId id) const { return statement_.nodes[id]; }
+
+  [[nodiscard]] LeafSet leaves_of(const Access& access) const {
+    const Access resolved = statement_.indices.resolve(access);
+    LeafSet set = 0;
+    for (const Term& term : resolved.terms) set |= LeafSet{1} << bit_of_[term.index];
+    return set;
+  }
+  [[nodiscard]] LeafSet leaves_of(const Use& use) const {
+    LeafSet set = 0;
+    for (const Access& access : use.accesses) set |= leaves_of(access);
+    return set;
+  }
+  [[nodiscard]] LeafSet leaves_reduced_by(const Node& reduced) const {
+    LeafSet set = 0;
+    for (const int index : statement_.scope(reduced).indices) set |= leaves_of(Access::of_index(index));
+    return set;
+  }
+  [[nodiscard]] std::vector<int> indices_in(LeafSet set) const {
+    std::vector<int> indices;
+    for (; set != 0; set &= set - 1) indices.push_back(leaves_[std::countr_zero(set)]);
+    return indices;
+  }
+
+  [[nodiscard]] LeafSet free_indices_of(const Node& node) const {
+    LeafSet set = node.op == Op::Read ? leaves_of(statement_.use(node.immediate)) : 0;
+    for (const NodeId argument : node.arguments) set |= argument == no_node ? 0 : free_[argument];
+    return node.op == Op::Reduced ? set & ~leaves_reduced_by(node) : set;
+  }
+
+  // The last outermost reduction that no parallel index would repeat. Being last, it is inside no other.
+  NodeId choose_kept(NodeId value, LeafSet parallel) {
+    NodeId kept = no_node;
+    const auto is_outside = [](const Node& user, const Node&) { return user.op != Op::Reduced; };
+    for (const NodeId id : statement_.nodes_under(value, is_outside)) {
+      if (node(id).op == Op::Reduced && statement_.term_count(indices_in(parallel & ~free_[id])) <= 1)
+        kept = id;
+    }
+    return kept;
+  }
+
+  void hoist(NodeId reduced, const std::string& user_name) {
+    Use use;
+    Sizes shape;
+    for (const int index : indices_in(free_[reduced])) {
+      use.accesses.push_back(Access::of_index(index));
+      shape.push_back(statement_.indices.size(index));
+    }
+    use.tensor = graph_.add_tensor(make_tensor(fmt::format("{}.{}", user_name, hoisted_.size() + 1),
+                                               node(reduced).type, Role::Intermediate, shape));
+    add_stage(use, reduced, reduced);
+    hoisted_.emplace(reduced, std::move(use));
+  }
+
+  // The numbering of one stage's indices and inputs.
+  struct StageDraft {
+    Stage stage;
+    std::vector<int> index_numbers;
+    UseTable inputs;
+  };
+
+  void add_indices(StageDraft& draft, LeafSet parallel, LeafSet reduced) const {
+    for (const LeafSet set : {parallel, reduced}) {
+      for (const int index : indices_in(set)) {
+        draft.index_numbers[index] = static_cast<int>(draft.stage.indices.size());
+        draft.stage.indices.push_back(
+            {statement_.indices.name(index), statement_.indices.size(index), set == reduced});
+      }
+    }
+    // Refuses a count of points that overflows.
+    element_count(sizes_of(draft.stage));
+  }
+
+  [[nodiscard]] Use renumber(const StageDraft& draft, Use use) const {
+    for (Access& access : use.accesses) {
+      access = statement_.indices.resolve(access);
+      for (Term& term : access.terms) term.index = draft.index_numbers[term.index];
+      std::ranges::sort(access.terms, {}, &Term::index);
+    }
+    return use;
+  }
+
+  int add_input(StageDraft& draft, Use use, DType type) {
+    if (use.tensor == Statement::counter_tensor) use.tensor = graph_.counter(type);
+    const int number = draft.inputs.add(renumber(draft, std::move(use)));
+    if (number >= max_operands - 1) {
+      refuse("a kernel may have {} operands, and this makes more different reads; move some to a 'let'",
+             max_operands);
+    }
+    return number;
+  }
+
+  Node translate(StageDraft& draft, NodeId id, NodeId kept) {
+    Node copy = node(id);
+    if (id == kept) {
+      draft.stage.formula.reduction = {statement_.scope(copy).combine, renamed_[copy.arguments[0]]};
+      return {.op = Op::Reduced, .type = copy.type};
+    }
+    if (copy.op == Op::Reduced) {
+      const int input = add_input(draft, hoisted_.at(id), copy.type);
+      return {.op = Op::Read, .type = copy.type, .immediate = static_cast<u64>(input)};
+    }
+    if (copy.op == Op::Read) copy.immediate = add_input(draft, statement_.use(copy.immediate), copy.type);
+    if (copy.op == Op::Subscript) {
+      const int input = add_input(draft, statement_.use(subscripted_operand(copy)), copy.type);
+      copy.immediate = subscript_immediate(input, subscripted_dimension(copy));
+    }
+    for (NodeId& argument : copy.arguments) {
+      if (argument != no_node) argument = renamed_[argument];
+    }
+    return copy;
+  }
+
+  void add_stage(const Use& output, NodeId value, NodeId kept) {
+    StageDraft draft{{}, std::vector<int>(statement_.indices.count()), {}};
+    add_indices(draft, leaves_of(output), kept == no_node ? 0 : leaves_reduced_by(node(kept)));
+    const auto is_in_stage = [&](const Node& user, const Node&) {
+      return user.op != Op::Reduced || (kept != no_node && &user == &node(kept));
+    };
+    NodeBuilder nodes;
+    for (const NodeId id : statement_.nodes_under(value, is_in_stage)) {
+      renamed_[id] = nodes.add(translate(draft, id, kept));
+    }
+    draft.stage.formula.nodes = nodes.nodes();
+    draft.stage.formula.results = {renamed_[value]};
+    draft.stage.outputs = {renumber(draft, output)};
+    draft.stage.inputs = std::move(draft.inputs).release();
+    graph_.add_stage(std::move(draft.stage));
+  }
+
+  GraphBuilder& graph_;
+  Statement& statement_;
+  std::vector<int> leaves_;
+  std::vector<int> bit_of_;
+  std::vector<LeafSet> free_;    // For each node, the indices that its value depends on.
+  std::vector<NodeId> renamed_;  // For each node, its number in the stage being made.
+  std::unordered_map<NodeId, Use> hoisted_;
+};
+
+void check_shape(const std::string& name, const Sizes& shape) {
+  if (shape.size() > max_rank) refuse("'{}' has rank {}, and the limit is {}", name, shape.size(), max_rank);
+  if (std::ranges::any_of(shape, [](i64 extent) { return extent < 0; })) {
+    refuse("'{}' has shape {}, but no extent may be negative", name, shape_text(shape));
+  }
+}
+
+}  // namespace
+
+std::string shape_text(const Sizes& shape) {
+  std::string text;
+  for (const i64 extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
+  return "[" + text + "]";
+}
+
+TensorInfo make_tensor(std::string name, DType type, Role role, const Sizes& shape) {
+  check_shape(name, shape);
+  return {std::move(name), type, role, shape, row_major(shape)};
+}
+
+int GraphBuilder::add_tensor(TensorInfo tensor) {
+  check_shape(tensor.name, tensor.shape);
+  KIRSCH_CHECK(tensor.layout.size() == tensor.shape.size());
+  // Each of these refuses a number of bytes that overflows.
+  const OffsetRange range = offset_range(tensor.shape, tensor.layout);
+  checked_multiply(checked_add(range.end, tensor.offset), bytes_of(tensor.type));
+  checked_multiply(range.begin, bytes_of(tensor.type));
+  for (const Axis& axis : tensor.layout) checked_multiply(axis.stride, bytes_of(tensor.type));
+  graph_.tensors.push_back(std::move(tensor));
+  return static_cast<int>(graph_.tensors.size()) - 1;
+}
+
+int GraphBuilder::define(TensorInfo tensor, Statement& statement, NodeId value) {
+  KIRSCH_CHECK(statement.nodes[value].type == tensor.type);
+  return StageCutter(*this, statement).cut(std::move(tensor), value);
+}
+
+int GraphBuilder::counter(DType type) {
+  const auto [entry, is_new] = counters_.try_emplace(type);
+  if (is_new) {
+    entry->second = add_tensor(make_tensor(fmt::format("index.{}", name_of(type)), type, Role::Counter, {1}));
+  }
+  return entry->second;
+}
+
+u64 GraphBuilder::add_check(const std::string& message) {
+  const auto [entry, is_new] = checks_.try_emplace(message, graph_.checks.size());
+  if (is_new) graph_.checks.push_back(message);
+  return entry->second;
+}
+
+}  // namespace kirsch::core

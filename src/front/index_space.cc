@@ -1,0 +1,108 @@
+#include "front/index_space.h"
+
+#include <cstdlib>
+
+#include "spec/graph.h"
+
+namespace kirsch::core {
+
+int IndexSpace::add(std::string name, i64 size) {
+  if (++leaf_count_ > max_indices) refuse("a statement may have at most {} indices", max_indices);
+  indices_.push_back({std::move(name), size});
+  return static_cast<int>(indices_.size()) - 1;
+}
+
+void IndexSpace::append_leaves(int index, i64 coefficient, std::vector<Term>& terms) const {
+  const int high = indices_[index].high;
+  if (high < 0) {
+    terms.push_back({index, coefficient});
+    return;
+  }
+  append_leaves(high, checked_multiply(coefficient, size(high + 1)), terms);
+  append_leaves(high + 1, coefficient, terms);
+}
+
+Access IndexSpace::resolve(const Access& access) const {
+  if (std::ranges::all_of(access.terms, [&](Term term) { return indices_[term.index].high < 0; }))
+    return access;
+  std::vector<Term> terms;
+  for (const Term& term : access.terms) append_leaves(term.index, term.coefficient, terms);
+  return add_scaled({}, {{terms.begin(), terms.end()}, access.offset, access.reach}, 1);
+}
+
+std::vector<int> IndexSpace::leaves() const {
+  std::vector<Term> terms;
+  for (std::size_t index = 0; index < count(); ++index) {
+    if (!indices_[index].is_part) append_leaves(static_cast<int>(index), 1, terms);
+  }
+  std::vector<int> order(terms.size());
+  std::ranges::transform(terms, order.begin(), &Term::index);
+  return order;
+}
+
+Range IndexSpace::range_of(const Access& access) const {
+  Range range{static_cast<Number>(access.offset), static_cast<Number>(access.offset)};
+  const Access resolved = resolve(access);
+  for (const Term& term : resolved.terms) {
+    (term.coefficient < 0 ? range.low : range.high) +=
+        static_cast<Number>(term.coefficient) * static_cast<Number>(std::max<i64>(size(term.index) - 1, 0));
+  }
+  return range;
+}
+
+bool IndexSpace::has_empty_index(const Access& access) const {
+  return std::ranges::any_of(access.terms, [&](Term term) { return size(term.index) == 0; });
+}
+
+// The size of the low part that leaves the rest of `term` a multiple of `divisor`, or 0 if there is none.
+i64 IndexSpace::low_size_for(Term term, i64 divisor) const {
+  if (divisor % term.coefficient != 0 || !indices_[term.index].may_split) return 0;
+  const i64 low_size = std::abs(divisor / term.coefficient);
+  return size(term.index) > low_size && size(term.index) % low_size == 0 ? low_size : 0;
+}
+
+void IndexSpace::split(int index, i64 low_size) {
+  const auto add_part = [&](std::string_view suffix, i64 part_size) {
+    std::string part_name = name(index) + std::string(suffix);
+    while (std::ranges::find(indices_, part_name, &Index::name) != indices_.end()) part_name += '_';
+    indices_.push_back({.name = std::move(part_name), .size = part_size, .is_part = true});
+  };
+  indices_[index].high = static_cast<int>(count());
+  add_part("_hi", size(index) / low_size);
+  add_part("_lo", low_size);
+  ++leaf_count_;
+}
+
+// The terms that are multiples of the divisor go to the quotient. The others must stay between two
+// neighbouring multiples, and splitting an index moves its high part from these to the first kind.
+std::optional<IndexSpace::Division> IndexSpace::divide(const Access& access, i64 divisor) {
+  // Leaves room for the reductions that the statement may have yet to declare.
+  constexpr int most_indices_to_split = max_rank;
+  if (divisor <= 0) return std::nullopt;
+  const Access whole = resolve(access);
+  Range rest{static_cast<Number>(whole.offset), static_cast<Number>(whole.offset)};
+  std::vector<std::pair<int, i64>> splits;
+  for (const Term& term : whole.terms) {
+    if (term.coefficient % divisor == 0) continue;
+    const i64 low_size = low_size_for(term, divisor);
+    if (low_size > 0) splits.emplace_back(term.index, low_size);
+    const i64 last = std::max<i64>((low_size > 0 ? low_size : size(term.index)) - 1, 0);
+    (term.coefficient < 0 ? rest.low : rest.high) +=
+        static_cast<Number>(term.coefficient) * static_cast<Number>(last);
+  }
+  if (!rest.fits(DType::I64)) return std::nullopt;
+  const auto by = static_cast<Number>(divisor);
+  const Range multiples = range_of_integers(Op::FloorDivide, rest, {by, by});
+  const bool has_room = splits.empty() || leaf_count_ + std::ssize(splits) <= most_indices_to_split;
+  if (!multiples.is_point() || !has_room) return std::nullopt;
+
+  for (const auto& [index, low_size] : splits) split(index, low_size);
+  const Access parts = resolve(whole);
+  Access quotient{{}, static_cast<i64>(multiples.low), 0};
+  for (const Term& term : parts.terms) {
+    if (term.coefficient % divisor == 0) quotient.terms.push_back({term.index, term.coefficient / divisor});
+  }
+  return Division{quotient, add_scaled(parts, quotient, -divisor)};
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,43 @@
+#include "front/kir.h"
+
+#include "front/define_tensor.h"
+#include "front/sizes.h"
+
+namespace kirsch::core {
+
+KirProgram::KirProgram(std::string source, std::string file_name) {
+  auto tree = std::make_shared<SyntaxTree>(SourceText(std::move(source), std::move(file_name)));
+  parse_program(*tree);
+  tree_ = std::move(tree);
+}
+
+const std::string& KirProgram::source() const { return tree_->source.text(); }
+
+std::vector<Declaration> KirProgram::declarations() const {
+  std::vector<Declaration> declarations;
+  for (const TensorSyntax& tensor : tree_->tensors) {
+    if (tensor.role == Role::Intermediate) continue;
+    declarations.push_back({std::string(tensor.name), tensor.role,
+                            tensor.is_computed() ? std::nullopt : std::optional(tensor.type),
+                            static_cast<int>(tensor.rank), tensor.layout.has_value()});
+  }
+  return declarations;
+}
+
+std::vector<std::string> KirProgram::size_names() const {
+  std::vector<std::string> names;
+  for (const SizeSyntax& size : tree_->sizes) names.emplace_back(size.name);
+  return names;
+}
+
+SizeValues KirProgram::infer_sizes(const ShapesByName& shapes, SizeValues given) const {
+  return sizes_for_shapes(*tree_, shapes, std::move(given));
+}
+
+Graph KirProgram::elaborate(const SizeValues& sizes) const {
+  ProgramContext context{*tree_, evaluate_sizes(*tree_, sizes)};
+  for (const TensorSyntax& tensor : tree_->tensors) context.tensors.push_back(define_tensor(context, tensor));
+  return std::move(context.graph).finish();
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "front/value.h"
+
+namespace kirsch::core {
+
+// Applies a function or an operator, with NumPy's types. Refuses arguments that it does not take.
+Value call(ValueBuilder& values, const Function& function, std::span<Value> arguments);
+// The same for a binary operator.
+Value call(ValueBuilder& values, std::string_view symbol, Value a, Value b);
+Value where(ValueBuilder& values, Value condition, Value a, Value b);
+
+// Makes a read inside a `.kir` sum or product.
+inline Value widening(Value read) {
+  read.widens = bytes_of(read.type) == 1;
+  return read;
+}
+
+// Combines `term` over some indices, in its own type; for bool, Add is `or` and Multiply is `and`.
+Value accumulate(ValueBuilder& values, Op combine, std::vector<int> indices, const Value& term);
+// `sum`, `argmax` and the like, with the dialect's types.
+Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indices, const Value& term);
+
+}  // namespace kirsch::core

@@ -1,0 +1,309 @@
+#include <unordered_map>
+
+#include "front/expression_parser.h"
+
+namespace kirsch::core {
+namespace {
+
+class ProgramParser final : ExpressionParser {
+ public:
+  explicit ProgramParser(SyntaxTree& tree) : ExpressionParser(tree, Dialect::Kir) {}
+
+  void parse() {
+    while (peek().kind != TokenKind::EndOfText) {
+      if (peek().kind != TokenKind::EndOfLine) parse_statement();
+      if (peek().kind == TokenKind::EndOfText) break;
+      if (peek().kind != TokenKind::EndOfLine) refuse_expecting("the end of the line");
+      take();
+    }
+    const auto& tensors = tree().tensors;
+    if (std::ranges::find(tensors, Role::Output, &TensorSyntax::role) == tensors.end()) {
+      source().refuse_at(tensors.empty() ? 0 : tensors.back().at,
+                         "the program has no output; add a statement such as 'output y[i] = ...'");
+    }
+  }
+
+ private:
+  struct Symbol {
+    bool is_size = false;
+    int id = 0;
+    Offset at = 0;
+  };
+
+  void parse_statement() {
+    if (accept("size")) {
+      parse_size();
+      while (accept(",")) parse_size();
+    } else if (accept("input")) {
+      parse_tensor(Role::Input);
+    } else if (accept("const")) {
+      parse_tensor(Role::Constant);
+    } else if (accept("let")) {
+      parse_tensor(Role::Intermediate);
+    } else if (accept("output")) {
+      parse_tensor(Role::Output);
+    } else if (peek().kind == TokenKind::Symbol) {
+      source().refuse_at(peek().at, "a statement cannot start with '{}'; to go on from the line above, {}",
+                         peek().text, "put the whole expression in brackets");
+    } else {
+      refuse_expecting("'size', 'input', 'const', 'let' or 'output'");
+    }
+  }
+
+  void declare(const Token& name, Symbol symbol) {
+    const auto [entry, is_new] = symbols_.try_emplace(name.text, symbol);
+    if (!is_new) {
+      source().refuse_at(name.at, "'{}' is already declared, at {}; choose another name", name.text,
+                         source().line_label(entry->second.at));
+    }
+  }
+
+  void parse_size() {
+    const Token& name = expect_name("a size's name");
+    expect("=");
+    Expression value = parse_size_expression();
+    declare(name, {true, static_cast<int>(tree().sizes.size()), name.at});
+    tree().sizes.push_back({name.text, std::move(value)});
+  }
+
+  Expression parse_size_expression() {
+    const bool was_in_size = std::exchange(is_in_size_, true);
+    Expression expression = parse_expression();
+    is_in_size_ = was_in_size;
+    return expression;
+  }
+
+  void parse_tensor(Role role) {
+    const Token& name = expect_name("a tensor's name");
+    tensor_ = {.name = name.text, .at = name.at, .role = role};
+    if (role != Role::Intermediate && ++operand_count_ > max_operands) {
+      source().refuse_at(name.at, "a program may have at most {} inputs, constants and outputs",
+                         max_operands);
+    }
+    if (tensor_.is_computed()) {
+      parse_definition();
+    } else {
+      parse_argument();
+    }
+    if (tensor_.rank > max_rank) {
+      source().refuse_at(name.at, "'{}' has rank {}, and the limit is {}", name.text, tensor_.rank, max_rank);
+    }
+    declare(name, {false, static_cast<int>(tree().tensors.size()), name.at});
+    tree().tensors.push_back(std::move(tensor_));
+    tensor_ = {};
+  }
+
+  void parse_argument() {
+    if (!accept(":")) refuse_expecting("':' and a type, such as f32[M, K]");
+    const std::optional<DType> type = dtype_named(peek().text);
+    if (!type) refuse_expecting("a type (f16, bf16, f32, f64, i8 to i64, u8 to u64, or bool)");
+    take();
+    tensor_.type = *type;
+    if (!accept("[")) refuse_expecting(fmt::format("'[' and a shape (a scalar is {}[])", name_of(*type)));
+    tensor_.rank = parse_list("]", [&] { tensor_.shape.push_back(parse_size_expression()); });
+    if (peek().kind == TokenKind::Name) tensor_.layout = parse_layout();
+  }
+
+  void parse_definition() {
+    if (accept("[")) tensor_.rank = parse_list("]", [&] { declare_index(); });
+    if (accept(":")) tensor_.layout = parse_layout();
+    expect("=");
+    tensor_.value = parse_expression();
+    close_indices(0);
+  }
+
+  LayoutSyntax parse_layout() {
+    LayoutSyntax layout{.at = peek().at};
+    const auto parse_arguments = [&](LayoutSyntax::Kind kind, std::size_t wanted, std::string_view what) {
+      layout.kind = kind;
+      expect("(");
+      if (parse_list(")", [&] { layout.arguments.push_back(parse_size_expression()); }) != wanted) {
+        source().refuse_at(layout.at, "this layout takes {}: {}", counted(wanted, "argument"), what);
+      }
+    };
+    if (accept("col_major")) {
+      layout.kind = LayoutSyntax::Kind::ColumnMajor;
+    } else if (accept("blocked")) {
+      parse_arguments(LayoutSyntax::Kind::Blocked, 2, "a dimension and a block size");
+    } else if (accept("strides")) {
+      parse_arguments(LayoutSyntax::Kind::Strides, tensor_.rank, "a stride for each dimension");
+    } else if (tensor_.is_computed() && dtype_named(peek().text)) {
+      source().refuse_at(peek().at, "a result has its expression's type; to convert it, write {}(...)",
+                         peek().text);
+    } else if (!accept("row_major")) {
+      refuse_expecting("a layout (row_major, col_major, blocked(dimension, size) or strides(...))");
+    }
+    if (accept("offset")) {
+      expect("(");
+      layout.offset = parse_size_expression();
+      expect(")");
+    }
+    return layout;
+  }
+
+  [[nodiscard]] std::optional<int> find_index(std::string_view name) const {
+    for (const int index : scope_) {
+      if (tensor_.indices[index].name == name) return index;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] const Symbol* find_symbol(std::string_view name) const {
+    const auto entry = symbols_.find(name);
+    return entry == symbols_.end() ? nullptr : &entry->second;
+  }
+
+  int declare_index() {
+    const Token& name = expect_name("an index's name");
+    if (find_index(name.text)) {
+      source().refuse_at(name.at, "index '{}' is already in use here; choose another name", name.text);
+    }
+    if (const Symbol* symbol = find_symbol(name.text); symbol != nullptr && symbol->is_size) {
+      source().refuse_at(name.at, "'{0}' is a size; for an index that runs up to it, write 'i < {0}'",
+                         name.text);
+    }
+    if (scope_.size() == max_indices) {
+      source().refuse_at(name.at, "a statement may have at most {} indices", max_indices);
+    }
+    IndexSyntax index{name.text, name.at};
+    if (accept("<")) index.bound = parse_size_expression();
+    scope_.push_back(static_cast<int>(tensor_.indices.size()));
+    tensor_.indices.push_back(std::move(index));
+    return scope_.back();
+  }
+
+  void close_indices(std::size_t kept) {
+    for (std::size_t position = kept; position < scope_.size(); ++position) {
+      const IndexSyntax& index = tensor_.indices[scope_[position]];
+      if (!index.bound && index.subscripts.empty()) {
+        source().refuse_at(index.at,
+                           "index '{0}' has no extent, since it subscripts no dimension alone; "
+                           "give it a bound: '{0} < N'",
+                           index.name);
+      }
+    }
+    scope_.resize(kept);
+  }
+
+  void parse_named(const Token& name, Expression& out) override {
+    const std::optional<Reducer> reducer = reducer_named(name.text);
+    const Symbol* symbol = find_symbol(name.text);
+    if (peek().text == "(") {
+      parse_call(name, out);
+    } else if (reducer && peek().text == "[" && (symbol == nullptr || peek_past_brackets().text == "(")) {
+      parse_reduction(name, *reducer, out);
+    } else if (const std::optional<int> index = find_index(name.text); index && peek().text != "[") {
+      require_outside_size(name);
+      out.code.push_back({Step::Index, name.at, *index});
+    } else if (symbol != nullptr && symbol->is_size && peek().text != "[") {
+      out.code.push_back({Step::Size, name.at, symbol->id});
+    } else if (symbol != nullptr || !append_named_constant(name, out)) {
+      parse_read(name, Step::Read, out);
+    }
+  }
+
+  void require_outside_size(const Token& name) const {
+    if (is_in_size_)
+      source().refuse_at(name.at, "a size is made of literals and sizes, so not of '{}'", name.text);
+  }
+
+  void parse_call(const Token& name, Expression& out) {
+    if (name.text == "pad") {
+      parse_pad(name, out);
+    } else if (name.text == "max" || name.text == "min") {
+      source().refuse_at(
+          name.at, "'{0}' reduces over indices, as in {0}[k](x[k]); for two values, write {0}imum(a, b)",
+          name.text);
+    } else if (reducer_named(name.text)) {
+      source().refuse_at(name.at, "'{0}' needs the indices that it reduces over: {0}[k](...)", name.text);
+    } else if (const Symbol* symbol = find_symbol(name.text);
+               symbol != nullptr && !symbol->is_size && find_function(name.text, Dialect::Kir) == nullptr &&
+               !dtype_named(name.text)) {
+      source().refuse_at(name.at, "'{0}' is a tensor; read it with square brackets: {0}[...]", name.text);
+    } else {
+      append_call(name, out);
+    }
+  }
+
+  void parse_pad(const Token& name, Expression& out) {
+    expect("(");
+    parse_read(expect_name("a read, as in pad(x[i - 1], 0)"), Step::PaddedRead, out);
+    if (!accept(",")) refuse_expecting("',' and the value outside the tensor, as in pad(x[i - 1], 0)");
+    append_expression(out);
+    accept(",");
+    expect(")");
+    out.code.push_back({Step::EndPad, name.at});
+  }
+
+  void parse_reduction(const Token& name, Reducer reducer, Expression& out) {
+    require_outside_size(name);
+    const std::size_t outer_indices = scope_.size();
+    ReductionSyntax reduction{reducer, {}};
+    expect("[");
+    if (parse_list("]", [&] { reduction.indices.push_back(declare_index()); }) == 0) {
+      source().refuse_at(name.at, "'{0}' needs the indices that it reduces over: {0}[k](...)", name.text);
+    }
+    const int id = static_cast<int>(tensor_.reductions.size());
+    tensor_.reductions.push_back(std::move(reduction));
+    out.code.push_back({Step::BeginReduction, name.at, id});
+    expect("(");
+    append_expression(out);
+    expect(")");
+    out.code.push_back({Step::EndReduction, name.at, id});
+    close_indices(outer_indices);
+  }
+
+  void parse_read(const Token& name, Step step, Expression& out) {
+    const int tensor = find_tensor(name);
+    require_outside_size(name);
+    out.code.push_back({Step::BeginSubscripts, name.at});
+    int dimension = 0;
+    const auto parse_subscript = [&] {
+      const std::size_t start = out.code.size();
+      append_expression(out);
+      const Instruction& last = out.code.back();
+      if (out.code.size() == start + 1 && last.step == Step::Index) {
+        tensor_.indices[last.id].subscripts.push_back({tensor, dimension, last.at});
+      }
+      ++dimension;
+    };
+    const std::size_t given = accept("[") ? parse_list("]", parse_subscript) : 0;
+    if (const std::size_t rank = tree().tensors[tensor].rank; given != rank) {
+      source().refuse_at(name.at, "'{}' has {}, but is read with {}", name.text, counted(rank, "dimension"),
+                         counted(given, "subscript"));
+    }
+    out.code.push_back({step, name.at, tensor});
+  }
+
+  [[nodiscard]] int find_tensor(const Token& name) const {
+    const Symbol* symbol = find_symbol(name.text);
+    if (symbol != nullptr && !symbol->is_size) return symbol->id;
+    if (symbol != nullptr || find_index(name.text)) {
+      source().refuse_at(name.at, "'{}' is {}, not a tensor", name.text,
+                         symbol != nullptr ? "a size" : "an index");
+    }
+    if (name.text == tensor_.name) source().refuse_at(name.at, "'{}' cannot read itself", name.text);
+    std::vector<std::string_view> known;
+    for (const SizeSyntax& size : tree().sizes) known.push_back(size.name);
+    for (const TensorSyntax& tensor : tree().tensors) known.push_back(tensor.name);
+    std::string fix = suggest(name.text, known);
+    if (fix.empty() && is_in_size_) fix = fmt::format("; add 'size {} = ...' above", name.text);
+    if (fix.empty() && peek().text != "[" && name.text.size() <= 2) {
+      fix = fmt::format("; an index stands on the left of '=', or in a reduction such as sum[{}](...)",
+                        name.text);
+    }
+    source().refuse_at(name.at, "'{}' is not declared{}", name.text, fix);
+  }
+
+  std::unordered_map<std::string_view, Symbol> symbols_;
+  int operand_count_ = 0;
+  TensorSyntax tensor_;     // The statement being parsed,
+  std::vector<int> scope_;  // and those of its indices that can be named here.
+  bool is_in_size_ = false;
+};
+
+}  // namespace
+
+void parse_program(SyntaxTree& tree) { ProgramParser(tree).parse(); }
+
+}  // namespace kirsch::core

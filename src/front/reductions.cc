@@ -1,0 +1,49 @@
+#include "front/operations.h"
+
+namespace kirsch::core {
+namespace {
+
+// The term of a sum or a product, in the type that it adds up in.
+Value widen_term(ValueBuilder& values, const Value& term) {
+  if (is_float(term.type)) return term;
+  if (values.dialect() == Dialect::NumPy) {
+    return values.convert(term,
+                          term.type == DType::Bool || is_signed_integer(term.type) ? DType::I64 : DType::U64);
+  }
+  if (term.is_weak) return term.type == DType::Bool ? call(values, "+", term, Value::of_integer(0)) : term;
+  return bytes_of(term.type) == 1 ? values.convert(term, DType::I32) : term;
+}
+
+// The least position, counted row-major over `indices`, at which the term is its extreme or is NaN.
+Value find_extreme(ValueBuilder& values, Op combine, const std::vector<int>& indices,
+                   const Value& weak_term) {
+  const Value term = values.settle(weak_term);
+  const Value extreme = accumulate(values, combine, indices, term);
+  Value attains = call(values, combine == Op::Maximum ? ">=" : "<=", term, extreme);
+  if (is_float(term.type)) attains = call(values, "|", attains, call(values, "!=", term, term));
+
+  Access position;
+  for (const int index : indices) {
+    position = add_scaled(Access::of_index(index), position, values.statement().indices.size(index));
+  }
+  const Value last = Value::of_integer(values.statement().term_count(indices) - 1);
+  const Value candidate = where(values, attains, Value::of_access(position), last);
+  return values.settle(accumulate(values, Op::Minimum, indices, candidate));
+}
+
+}  // namespace
+
+Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indices, const Value& term) {
+  if (reducer == Reducer::Sum || reducer == Reducer::Prod) {
+    return accumulate(values, reducer == Reducer::Sum ? Op::Add : Op::Multiply, indices,
+                      widen_term(values, term));
+  }
+  if (values.statement().term_count(indices) == 0) {
+    refuse("'{}' of an empty range has no value", name_of(reducer));
+  }
+  const Op combine = reducer == Reducer::Max || reducer == Reducer::Argmax ? Op::Maximum : Op::Minimum;
+  if (reducer == Reducer::Max || reducer == Reducer::Min) return accumulate(values, combine, indices, term);
+  return find_extreme(values, combine, indices, term);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,227 @@
+#include "front/tensor_reader.h"
+
+#include "front/operations.h"
+#include "front/promotion.h"
+#include "front/prove.h"
+
+namespace kirsch::core {
+namespace {
+
+Value integer_value(Number number) { return Value::of({number, DType::I64}); }
+
+// The bits that stand for `other` in a tensor of this type, if it is a constant that the type can hold.
+std::optional<u64> fill_bits(const Value& other, DType type) {
+  const Number* number = other.number();
+  if (number == nullptr) return std::nullopt;
+  const bool is_held = is_float(type) || (!is_float(other.type) && Range{*number, *number}.fits(type));
+  if (other.is_weak ? !is_held : other.type != type) return std::nullopt;
+  return bits_of_number(*number, type);
+}
+
+}  // namespace
+
+NodeId TensorReader::both(NodeId a, NodeId b) {
+  if (a == no_node || b == no_node) return std::max(a, b);
+  return values_.nodes().apply(Op::And, DType::Bool, a, b);
+}
+
+NodeId TensorReader::test_inside(const Value& subscript, Range range, Range valid) {
+  const auto test = [&](std::string_view comparison, Number limit) {
+    return values_.node_as(call(values_, comparison, subscript, integer_value(limit)), DType::Bool);
+  };
+  const NodeId above = range.low < valid.low ? test(">=", valid.low) : no_node;
+  return both(above, range.high > valid.high ? test("<=", valid.high) : no_node);
+}
+
+TensorReader::Position TensorReader::place_gather(const Value& subscript, i64 extent) {
+  Statement& statement = values_.statement();
+  NodeBuilder& nodes = values_.nodes();
+  const auto count = static_cast<Number>(extent);
+  Position position{.range = values_.range_of(subscript)};
+  const DType type = narrowest_type_for(hull(position.range, {-count, count}));
+  const auto constant = [&](i64 value) { return nodes.constant_bits(bits_of_integer(value, type), type); };
+
+  NodeId node = values_.node_as(subscript, type);
+  position.reads_tensor = std::ranges::any_of(statement.nodes_under(node), [&](NodeId id) {
+    return nodes[id].op == Op::Read && statement.counted_by(nodes[id]) == nullptr;
+  });
+  position.inside =
+      test_inside(subscript, position.range, {position.reads_tensor ? 0 - count : 0, count - 1});
+  if (position.reads_tensor && position.range.low < 0) {
+    const NodeId is_negative = nodes.apply(Op::Less, DType::Bool, node, constant(0));
+    node =
+        nodes.apply(Op::Select, type, is_negative, nodes.apply(Op::Add, type, node, constant(extent)), node);
+  }
+  // Even a position that is sure to be in range is clamped, for the lanes past the end of a loop.
+  node = nodes.apply(Op::Maximum, type, node, constant(0));
+  position.gathered = nodes.apply(Op::Minimum, type, node, constant(std::max<i64>(extent - 1, 0)));
+  return position;
+}
+
+TensorReader::Placement TensorReader::place(const ReadSite& site) {
+  const TensorInfo& tensor = graph_.tensor(site.tensor);
+  IndexSpace& indices = values_.statement().indices;
+  Placement placement{.use = {.tensor = site.tensor}, .is_in_sum = site.is_in_sum};
+  const std::size_t rank = tensor.shape.size();
+  placement.use.accesses.reserve(rank);
+  const auto record = [&](std::size_t d, const Position& position) {
+    placement.positions.resize(rank);
+    placement.positions[d] = position;
+  };
+  bool never_happens = false;
+  for (std::size_t d = 0; d < rank; ++d) {
+    const Value& subscript = site.subscripts[d];
+    const i64 extent = tensor.shape[d];
+    if (!is_integer(subscript.type)) {
+      refuse("subscript {} of '{}' is {}, not an integer; {}convert it with i64(...)", d + 1, tensor.name,
+             is_float(subscript.type) ? "a float" : "a bool",
+             is_float(subscript.type) ? "divide with //, or " : "");
+    }
+    std::optional<Access> access = subscript.affine();
+    if (access) access = indices.resolve(*access);
+    const bool is_blocked = tensor.layout[d].block != 0;
+    if (!access || (is_blocked && !access->is_plain())) {
+      placement.use.accesses.push_back({{}, 0, extent - 1});
+      record(d, place_gather(subscript, extent));
+      continue;
+    }
+    if (is_blocked) indices.keep_whole(access->terms[0].index);
+    placement.use.accesses.push_back(*access);
+    never_happens |= indices.has_empty_index(*access);
+    const Range range = indices.range_of(*access);
+    const Range valid{0, static_cast<Number>(extent - 1)};
+    if (range.is_within(valid) || never_happens) continue;
+    record(d, {no_node, test_inside(subscript, range, valid), false, range});
+    placement.misses_tensor |= range.high < 0 || range.low > valid.high;
+  }
+  if (placement.positions.empty()) return placement;
+  placement.misses_tensor |= element_count(tensor.shape) == 0;
+  if (never_happens) {
+    for (Position& position : placement.positions) position.inside = no_node;
+    placement.misses_tensor = true;
+  }
+  return placement;
+}
+
+NodeId TensorReader::all_inside(const Placement& placement, Among among) {
+  NodeId inside = no_node;
+  for (const Position& position : placement.positions) {
+    if (among == Among::All || position.gathered != no_node) inside = both(inside, position.inside);
+  }
+  return inside;
+}
+
+Value TensorReader::load(Placement placement, u64 fill) {
+  NodeBuilder& nodes = values_.nodes();
+  const DType type = graph_.tensor(placement.use.tensor).type;
+  NodeId node = no_node;
+  if (placement.misses_tensor) {
+    node = nodes.constant_bits(fill, type);
+  } else {
+    for (const Position& position : placement.positions) {
+      if (position.gathered == no_node && position.inside != no_node) placement.use.fill = fill;
+    }
+    const int use = values_.statement().add_use(std::move(placement.use));
+    NodeId place = no_node;
+    for (int d = 0; d < std::ssize(placement.positions); ++d) {
+      const NodeId gathered = placement.positions[d].gathered;
+      if (gathered == no_node) continue;
+      const NodeId wide = nodes.convert(gathered, DType::I64);
+      place = nodes.add(
+          {Op::Subscript, DType::I64, {wide, place, no_node, no_node}, subscript_immediate(use, d)});
+    }
+    node = nodes.add({Op::Read, type, {place, no_node, no_node, no_node}, static_cast<u64>(use)});
+  }
+  const Value value{node, type};
+  return placement.is_in_sum ? widening(value) : value;
+}
+
+NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, const Position& position) {
+  if (position.inside == no_node) return no_node;
+  NodeBuilder& nodes = values_.nodes();
+  NodeId claim = position.inside;
+  if (!pads_.empty()) {
+    claim = nodes.apply(Op::Or, DType::Bool, nodes.apply(Op::Not, DType::Bool, pads_.back().guard), claim);
+  }
+  if (position.reads_tensor) return claim;
+
+  std::string fault;
+  if (position.range.is_point() && pads_.empty()) {
+    fault = fmt::format("is {}", integer_text(position.range.low));
+  } else if (position.gathered == no_node && pads_.empty()) {
+    fault = fmt::format("runs from {} to {}", integer_text(position.range.low),
+                        integer_text(position.range.high));
+  } else {
+    const Verdict verdict = prove(values_.statement(), claim);
+    if (verdict.kind != Verdict::Kind::MayFail) return verdict.kind == Verdict::Kind::Holds ? no_node : claim;
+    fault = verdict.example.empty() ? "can be out of range" : "can be out of range at " + verdict.example;
+  }
+  refuse(
+      "this read can fall outside '{0}': subscript {1} {2}, and the dimension's extent is {3}; "
+      "narrow an index with a bound, or write pad({0}[...], 0)",
+      tensor.name, dimension + 1, fault, tensor.shape[dimension]);
+}
+
+Value TensorReader::read(const ReadSite& site) {
+  Placement placement = place(site);
+  const TensorInfo& tensor = graph_.tensor(site.tensor);
+  NodeBuilder& nodes = values_.nodes();
+  std::vector<Node> checks_of_value;
+  for (int d = 0; d < std::ssize(placement.positions); ++d) {
+    Position& position = placement.positions[d];
+    const NodeId condition = condition_for(tensor, d, position);
+    if (condition == no_node) continue;
+    const i64 extent = tensor.shape[d];
+    const u64 check = graph_.add_check(fmt::format(
+        "{}: subscript {} of '{}' is out of range: {}", source_.line_label(site.at), d + 1, tensor.name,
+        extent == 0
+            ? "the dimension is empty"
+            : fmt::format("it must be from {} to {}", position.reads_tensor ? -extent : 0, extent - 1)));
+    Node require{
+        Op::Require, compute_type_of(tensor.type), {position.gathered, condition, no_node, no_node}, check};
+    if (position.gathered == no_node || placement.misses_tensor) {
+      checks_of_value.push_back(require);
+    } else {
+      require.type = nodes[position.gathered].type;
+      position.gathered = nodes.add(require);
+    }
+  }
+  Value value = load(std::move(placement), 0);
+  for (Node& require : checks_of_value) {
+    require.arguments[0] = values_.node_as(value, require.type);
+    value.form = nodes.add(require);
+  }
+  return value;
+}
+
+void TensorReader::begin_pad(const ReadSite& site) {
+  Placement placement = place(site);
+  NodeBuilder& nodes = values_.nodes();
+  const NodeId inside = all_inside(placement, Among::All);
+  const NodeId outside =
+      inside == no_node ? nodes.constant(0, DType::Bool) : nodes.apply(Op::Not, DType::Bool, inside);
+  pads_.push_back({std::move(placement), both(pads_.empty() ? no_node : pads_.back().guard, outside)});
+}
+
+Value TensorReader::end_pad(const Value& other) {
+  Placement placement = std::move(pads_.back().placement);
+  pads_.pop_back();
+  const DType type = graph_.tensor(placement.use.tensor).type;
+  const std::optional<u64> fill = fill_bits(other, type);
+  const NodeId inside = all_inside(placement, fill ? Among::Gathers : Among::All);
+  const bool misses_tensor = placement.misses_tensor;
+  Value element = load(std::move(placement), fill.value_or(0));
+  if (!fill) {
+    const bool is_decided = inside == no_node || misses_tensor;
+    const Value condition = is_decided ? integer_value(misses_tensor ? 0 : 1) : Value{inside, DType::Bool};
+    return where(values_, condition, element, other);
+  }
+  if (inside != no_node && !misses_tensor) {
+    NodeBuilder& nodes = values_.nodes();
+    element.form = nodes.apply(Op::Select, type, inside, std::get<NodeId>(element.form),
+                               nodes.constant_bits(*fill, type));
+  }
+  return element;
+}
+
+}  // namespace kirsch::core

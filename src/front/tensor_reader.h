@@ -1,0 +1,67 @@
+#pragma once
+
+#include "front/graph_builder.h"
+#include "front/source_text.h"
+#include "front/value.h"
+
+namespace kirsch::core {
+
+// A subscripted tensor in a `.kir` expression.
+struct ReadSite {
+  int tensor = 0;
+  std::span<const Value> subscripts;
+  Offset at = 0;
+  bool is_in_sum = false;
+};
+
+// Turns a statement's subscripts into accesses and gathers, and sees that no read leaves its tensor.
+class TensorReader {
+ public:
+  TensorReader(GraphBuilder& graph, ValueBuilder& values, const SourceText& source)
+      : graph_(graph), values_(values), source_(source) {}
+
+  // Refuses a read that can fall outside, unless only the tensors' values can tell: that is checked at run
+  // time.
+  Value read(const ReadSite& site);
+
+  // `pad(site, other)`. The reads made between the two calls need to be valid only outside the tensor.
+  void begin_pad(const ReadSite& site);
+  Value end_pad(const Value& other);
+
+ private:
+  // What is known of one subscript.
+  struct Position {
+    NodeId gathered = no_node;  // In range, unless the dimension is empty.
+    NodeId inside = no_node;    // For one that may be out of range.
+    bool reads_tensor = false;
+    Range range;
+  };
+  struct Placement {
+    Use use;
+    std::vector<Position> positions;  // Empty if all are affine and in range.
+    bool is_in_sum = false;
+    bool misses_tensor = false;  // No element can be read.
+  };
+  struct OpenPad {
+    Placement placement;
+    NodeId guard = no_node;  // Where its second argument is evaluated.
+  };
+
+  Placement place(const ReadSite& site);
+  Position place_gather(const Value& subscript, i64 extent);
+  NodeId test_inside(const Value& subscript, Range range, Range valid);
+  NodeId both(NodeId a, NodeId b);
+  // Where all the subscripts are in range, or all the gathered ones.
+  enum class Among : std::uint8_t { All, Gathers };
+  NodeId all_inside(const Placement& placement, Among among);
+  Value load(Placement placement, u64 fill);
+  // The condition that must be checked at run time for a subscript, if any.
+  NodeId condition_for(const TensorInfo& tensor, int dimension, const Position& position);
+
+  GraphBuilder& graph_;
+  ValueBuilder& values_;
+  const SourceText& source_;
+  std::vector<OpenPad> pads_;
+};
+
+}  // namespace kirsch::core

@@ -1,0 +1,73 @@
+#include "front/value.h"
+
+#include "front/promotion.h"
+
+namespace kirsch::core {
+
+std::optional<Access> Value::affine() const {
+  if (const auto* access = std::get_if<Access>(&form)) return *access;
+  if (number() == nullptr || !is_integer(type) || !Range{*number(), *number()}.fits(DType::I64)) {
+    return std::nullopt;
+  }
+  return Access{{}, static_cast<i64>(*number()), 0};
+}
+
+DType narrowest_type_for(Range range) { return range.fits(DType::I32) ? DType::I32 : DType::I64; }
+
+Range ValueBuilder::range_of(const Value& value) {
+  if (const Number* number = value.number()) return {*number, *number};
+  if (const auto* access = std::get_if<Access>(&value.form)) return statement_.indices.range_of(*access);
+  return statement_.range_of(std::get<NodeId>(value.form));
+}
+
+// A weak float is built in f64, before its neighbour is known. Every f64 node under it is part of it.
+NodeId ValueBuilder::recompute_in_f32(NodeId root) {
+  const auto is_f64 = [](const Node&, const Node& argument) { return argument.type == DType::F64; };
+  std::unordered_map<NodeId, NodeId> narrowed;
+  for (const NodeId id : statement_.nodes_under(root, is_f64)) {
+    Node node = nodes()[id];
+    node.type = DType::F32;
+    if (node.op == Op::Constant) node.immediate = bits_of(to_double(node.immediate, DType::F64), DType::F32);
+    for (NodeId& argument : node.arguments) {
+      if (const auto entry = narrowed.find(argument); entry != narrowed.end()) argument = entry->second;
+    }
+    narrowed[id] = nodes().add(node);
+  }
+  return narrowed[root];
+}
+
+NodeId ValueBuilder::node_as(const Value& value, DType type) {
+  if (const Number* number = value.number()) {
+    return nodes().constant_bits(bits_of_number(convert_number(*number, value.type, type), type), type);
+  }
+  if (const auto* access = std::get_if<Access>(&value.form)) {
+    const DType counter_type = type == DType::I64 ? type : narrowest_type_for(range_of(value));
+    return nodes().convert(statement_.counter(*access, counter_type), type);
+  }
+  const NodeId node = std::get<NodeId>(value.form);
+  const bool narrows =
+      dialect_ == Dialect::Kir && value.is_weak && value.type == DType::F64 && type != DType::F64;
+  return nodes().convert(narrows ? recompute_in_f32(node) : node, type);
+}
+
+NodeId ValueBuilder::operand(const Value& value, DType type) {
+  if (value.is_weak && value.number() != nullptr && is_integer(type) && !range_of(value).fits(type)) {
+    refuse("{} does not fit in {}, the type of its neighbour; convert that to a wider type first",
+           integer_text(*value.number()), name_of(type));
+  }
+  return node_as(value, compute_type_of(type));
+}
+
+Value ValueBuilder::convert(const Value& value, DType type) {
+  if (const Number* number = value.number()) return {convert_number(*number, value.type, type), type};
+  return {node_as(value, type), type};
+}
+
+Value ValueBuilder::settle(const Value& value) {
+  if (!value.is_weak) return value;
+  if (value.type == DType::F64) return convert(value, dialect_ == Dialect::Kir ? DType::F32 : DType::F64);
+  const bool needs_u64 = value.number() != nullptr && !range_of(value).fits(DType::I64);
+  return convert(value, needs_u64 ? DType::U64 : value.type);
+}
+
+}  // namespace kirsch::core

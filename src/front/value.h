@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+#include <variant>
+
+#include "front/functions.h"
+#include "front/statement.h"
+
+namespace kirsch::core {
+
+// An expression's value, as far as it has been built.
+struct Value {
+  // A constant, an affine function of the indices, or a node. The node of an f16 or a bf16 may be an f32, and
+  // that of a weak integer is an i32 if it fits.
+  std::variant<Number, Access, NodeId> form;
+  DType type = DType::I64;
+  // Takes its neighbour's type. Its own is Bool, I64 or F64, and says only what kind it is.
+  bool is_weak = false;
+  // A bool or 8-bit read inside a sum, which arithmetic takes as an i32.
+  bool widens = false;
+
+  static Value of(Literal literal) { return {literal.value, literal.type, true}; }
+  static Value of_integer(i64 value) { return of({static_cast<Number>(value), DType::I64}); }
+  static Value of_access(const Access& access) {
+    return access.terms.empty() ? of_integer(access.offset) : Value{access, DType::I64, true};
+  }
+
+  [[nodiscard]] const Number* number() const { return std::get_if<Number>(&form); }
+  // A weak integer as an Access, if it is one.
+  [[nodiscard]] std::optional<Access> affine() const;
+};
+
+// Gives Values their types, and makes their nodes in a Statement.
+class ValueBuilder {
+ public:
+  ValueBuilder(Statement& statement, Dialect dialect) : statement_(statement), dialect_(dialect) {}
+
+  [[nodiscard]] Statement& statement() const { return statement_; }
+  [[nodiscard]] NodeBuilder& nodes() const { return statement_.nodes; }
+  [[nodiscard]] Dialect dialect() const { return dialect_; }
+
+  // A node of exactly `type`.
+  NodeId node_as(const Value& value, DType type);
+  // A node to do arithmetic of `type` on. Refuses an integer literal that the type cannot hold.
+  NodeId operand(const Value& value, DType type);
+  // `f32(value)` and the like.
+  Value convert(const Value& value, DType type);
+  // Gives a weak value the type that it has without a neighbour.
+  Value settle(const Value& value);
+  // A tensor's element at these accesses, which are within it.
+  Value read(Use use, DType type) { return {nodes().read(statement_.add_use(std::move(use)), type), type}; }
+
+  Range range_of(const Value& value);
+
+ private:
+  NodeId recompute_in_f32(NodeId root);
+
+  Statement& statement_;
+  Dialect dialect_;
+};
+
+// The type of the nodes for a weak integer with these values.
+DType narrowest_type_for(Range range);
+
+}  // namespace kirsch::core
