@@ -156,8 +156,11 @@ class ProgramWriter {
       return name + " - " + number(random_.between(1, 2));
     }
     if (random_.chance(0.15)) {
-      const DType type = random_.pick({DType::I32, DType::I64});
-      return read_new(some_of(indices, 0.5), type) + " % " + number(2 * extent) + " - " + number(extent);
+      const NamedIndices own = some_of(indices, 0.5);
+      Text list;
+      for (const NamedIndex& index : own) append_item(list, index.name);
+      const Text ids = declare(shape_of(own), random_.pick({DType::I32, DType::I64})).name;
+      return ids + (own.empty() ? "" : "[" + list + "]") + " % " + number(2 * extent) + " - " + number(extent);
     }
     if (size == 0 || random_.chance(0.15)) return number(random_.between(0, extent - 1));
     if (size > extent) return name + (random_.chance(0.5) ? " % " + number(extent) : " // " + number(ceil_div(size, extent)));
