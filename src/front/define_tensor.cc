@@ -119,7 +119,8 @@ class DefinitionEvaluator final : Evaluator {
   void read(const Instruction& instruction) {
     --open_subscripts_;
     const std::size_t rank = tree().tensors[instruction.id].rank;
-    const ReadSite site{context_.tensors[instruction.id], top(rank), instruction.at, open_sums_ > 0};
+    const ReadSite site{context_.tensors[instruction.id], top(rank), instruction.at, open_sums_ > 0,
+                        instruction.indirect_subscripts};
     if (instruction.step == Step::PaddedRead) {
       reader_.begin_pad(site);
       pop(rank);

@@ -258,9 +258,12 @@ class ProgramParser final : ExpressionParser {
     require_outside_size(name);
     out.code.push_back({Step::BeginSubscripts, name.at});
     int dimension = 0;
+    u64 indirect = 0;
     const auto parse_subscript = [&] {
       const std::size_t start = out.code.size();
+      const std::size_t earlier_reads = read_count_;
       append_expression(out);
+      if (read_count_ != earlier_reads && dimension < max_rank) indirect |= u64{1} << dimension;
       const Instruction& last = out.code.back();
       if (out.code.size() == start + 1 && last.step == Step::Index) {
         tensor_.indices[last.id].subscripts.push_back({tensor, dimension, last.at});
@@ -272,7 +275,8 @@ class ProgramParser final : ExpressionParser {
       source().refuse_at(name.at, "'{}' has {}, but is read with {}", name.text, counted(rank, "dimension"),
                          counted(given, "subscript"));
     }
-    out.code.push_back({step, name.at, tensor});
+    out.code.push_back({step, name.at, tensor, nullptr, indirect});
+    ++read_count_;
   }
 
   [[nodiscard]] int find_tensor(const Token& name) const {
@@ -297,6 +301,7 @@ class ProgramParser final : ExpressionParser {
 
   std::unordered_map<std::string_view, Symbol> symbols_;
   int operand_count_ = 0;
+  std::size_t read_count_ = 0;
   TensorSyntax tensor_;     // The statement being parsed,
   std::vector<int> scope_;  // and those of its indices that can be named here.
   bool is_in_size_ = false;

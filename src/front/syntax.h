@@ -28,6 +28,8 @@ struct Instruction {
   Offset at = 0;
   int id = 0;
   const Function* function = nullptr;
+  // For a read, bit d says that subscript d reads a tensor itself.
+  u64 indirect_subscripts = 0;
 };
 
 // In postfix order, so that nothing which walks it needs recursion. Names are already resolved.

@@ -33,8 +33,9 @@ NodeId TensorReader::test_inside(const Value& subscript, Range range, Range vali
   return both(above, range.high > valid.high ? test("<=", valid.high) : no_node);
 }
 
-TensorReader::Position TensorReader::place_gather(const Value& subscript, i64 extent) {
-  Statement& statement = values_.statement();
+TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::size_t dimension) {
+  const Value& subscript = site.subscripts[dimension];
+  const i64 extent = graph_.tensor(site.tensor).shape[dimension];
   NodeBuilder& nodes = values_.nodes();
   const auto count = static_cast<Number>(extent);
   Position position{.range = values_.range_of(subscript)};
@@ -42,9 +43,7 @@ TensorReader::Position TensorReader::place_gather(const Value& subscript, i64 ex
   const auto constant = [&](i64 value) { return nodes.constant_bits(bits_of_integer(value, type), type); };
 
   NodeId node = values_.node_as(subscript, type);
-  position.reads_tensor = std::ranges::any_of(statement.nodes_under(node), [&](NodeId id) {
-    return nodes[id].op == Op::Read && statement.counted_by(nodes[id]) == nullptr;
-  });
+  position.reads_tensor = ((site.indirect_subscripts >> dimension) & 1) != 0;
   position.inside =
       test_inside(subscript, position.range, {position.reads_tensor ? 0 - count : 0, count - 1});
   if (position.reads_tensor && position.range.low < 0) {
@@ -82,7 +81,7 @@ TensorReader::Placement TensorReader::place(const ReadSite& site) {
     const bool is_blocked = tensor.layout[d].block != 0;
     if (!access || (is_blocked && !access->is_plain())) {
       placement.use.accesses.push_back({{}, 0, extent - 1});
-      record(d, place_gather(subscript, extent));
+      record(d, place_gather(site, d));
       continue;
     }
     if (is_blocked) indices.keep_whole(access->terms[0].index);

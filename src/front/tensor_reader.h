@@ -12,6 +12,7 @@ struct ReadSite {
   std::span<const Value> subscripts;
   Offset at = 0;
   bool is_in_sum = false;
+  u64 indirect_subscripts = 0;  // Bit d says that subscript d reads a tensor.
 };
 
 // Turns a statement's subscripts into accesses and gathers, and sees that no read leaves its tensor.
@@ -48,7 +49,7 @@ class TensorReader {
   };
 
   Placement place(const ReadSite& site);
-  Position place_gather(const Value& subscript, i64 extent);
+  Position place_gather(const ReadSite& site, std::size_t dimension);
   NodeId test_inside(const Value& subscript, Range range, Range valid);
   NodeId both(NodeId a, NodeId b);
   // Where all the subscripts are in range, or all the gathered ones.
