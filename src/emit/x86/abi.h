@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+
+#include "runtime/executable.h"
+#include "spec/dtype.h"
+#include "spec/op.h"
+
+// What generated code and the library know of each other; docs/kernel-abi.md describes it.
+namespace kirsch::core::x86 {
+
+constexpr int structure_parameter_count = 8;
+constexpr int stack_alignment = 64;
+
+struct CallState;
+
+// A function's first parameters. The rest are on the stack.
+struct Arguments {
+  std::array<u64, structure_parameter_count> parameters;
+  CallState* state;
+};
+
+// Calls `function` from C++: aligns the stack, and copies the `rest_count` parameters at `rest` to it.
+using Gate = void (*)(const Arguments* arguments, const u64* rest, u64 rest_count, const void* function);
+
+// An operation that no instruction has, on the lanes whose flag is not 0.
+struct alignas(stack_alignment) LaneCall {
+  using Register = std::array<std::byte, 64>;
+  static constexpr u64 describe(Op op, DType type, int lanes) {
+    return static_cast<u64>(op) | (static_cast<u64>(type) << 8) | (static_cast<u64>(lanes) << 16);
+  }
+
+  Register a;
+  Register b;
+  Register flags;
+  Register result;  // The other lanes keep what is here.
+  CallState* state;
+  u64 description;
+};
+
+// A library function for f32 or f64, or FloorDivide or Modulo for i64 or u64.
+void run_lane_call(LaneCall* call);
+
+// Runs a function as `arguments->parameters[0]` tasks; each has its own number in that place.
+void run_parallel_call(const Arguments* arguments, const u64* rest, u64 rest_count, const void* function);
+
+// One call of a kernel, shared by its threads. Code reaches the library through this, so it holds no address.
+struct CallState {
+  std::atomic<i64> failed_check = -1;
+  TaskRunner* runner = nullptr;
+  Gate gate = nullptr;
+  decltype(&run_lane_call) call_lanes = run_lane_call;
+  decltype(&run_parallel_call) call_parallel = run_parallel_call;
+};
+
+}  // namespace kirsch::core::x86

@@ -1,0 +1,212 @@
+#include "emit/x86/arithmetic.h"
+
+#include <cmath>
+
+#include "emit/x86/divide.h"
+#include "emit/x86/logic.h"
+
+namespace kirsch::core::x86 {
+namespace {
+
+Vector binary(Opcode for_4_bytes, Opcode for_8_bytes, const Vector& a, const Vector& b) {
+  return a.apply(a.pick(for_4_bytes, for_8_bytes), {a.operand, b.operand});
+}
+
+u64 sign_bit_of(const Vector& x) { return u64{1} << ((8 * x.lane_bytes) - 1); }
+
+bool is_constant_number(const Vector& x) {
+  const std::optional<u64> bits = x.splatted_bits();
+  return bits && !std::isnan(to_double(*bits, x.lane_bytes == 4 ? DType::F32 : DType::F64));
+}
+
+// vminps and vmaxps give their second input if either is NaN, so only a NaN in the first needs more work.
+Vector float_extreme(Op op, const Vector& a, const Vector& b) {
+  const Opcode opcode =
+      op == Op::Minimum ? a.pick(Opcode::vminps, Opcode::vminpd) : a.pick(Opcode::vmaxps, Opcode::vmaxpd);
+  if (is_constant_number(a)) return a.apply(opcode, {a.operand, b.operand});
+  if (is_constant_number(b)) return a.apply(opcode, {b.operand, a.operand});
+  if (a.is_avx512()) {
+    const Vector is_number = is_not_nan(a);
+    const Vector result = a.apply(opcode, {a.operand, b.operand, a.operand});
+    a.builder->last().mask = is_number.operand;
+    return result;
+  }
+  // All ones is a NaN. `a` is the accumulator, if there is one, so the comparison is off its chain.
+  const Vector nan_in_b = is_nan(b);
+  return a.apply(opcode, {b.operand, a.operand}) | nan_in_b;
+}
+
+// a * 2^rest * 2^last, where `last` is b clamped to the normal exponents. The first product is exact unless
+// the result is 0 or infinite anyway.
+Vector scale_avx2(const Vector& a, const Vector& b) {
+  const int bias = a.lane_bytes == 4 ? 127 : 1023;
+  const int fraction_bits = a.lane_bytes == 4 ? 23 : 52;
+  const auto power_of_two = [&](const Vector& exponent) {
+    const Vector biased = exponent + a.splat(std::ldexp(1.0, fraction_bits) + bias);
+    return (biased.as_unsigned() << fraction_bits).as(a.type);
+  };
+  const Vector last = compute(Op::Lesser, compute(Op::Greater, b, a.splat(1 - bias)), a.splat(bias));
+  const Vector rest = b - last;
+  // 2^x exceeds x, so this changes nothing but to pass a NaN on.
+  const Vector partial = a * compute(Op::Greater, power_of_two(rest), rest);
+  return partial * power_of_two(last);
+}
+
+Vector round_floats(Op op, const Vector& a) {
+  constexpr int no_inexact_flag = 8;
+  const int direction = op == Op::Round ? 0 : (op == Op::Floor ? 1 : (op == Op::Ceil ? 2 : 3));
+  const Opcode opcode = a.is_avx512() ? a.pick(Opcode::vrndscaleps, Opcode::vrndscalepd)
+                                      : a.pick(Opcode::vroundps, Opcode::vroundpd);
+  return a.apply(opcode, {a.operand}, direction | no_inexact_flag);
+}
+
+Vector compute_floats(Op op, const Vector& a) {
+  switch (op) {
+    case Op::Negate:
+      // The immediate tells fold_inputs that this is a negation.
+      return a.apply(a.pick(Opcode::vxorps, Opcode::vxorpd),
+                     {a.operand, a.splat_bits(sign_bit_of(a)).operand}, 1);
+    case Op::Abs:
+      return a & a.splat_bits(~sign_bit_of(a));
+    case Op::Sqrt:
+      return a.apply(a.pick(Opcode::vsqrtps, Opcode::vsqrtpd), {a.operand});
+    default:
+      KIRSCH_CHECK(op >= Op::Floor && op <= Op::Trunc);
+      return round_floats(op, a);
+  }
+}
+
+Vector compute_floats(Op op, const Vector& a, const Vector& b) {
+  switch (op) {
+    case Op::Add:
+      return binary(Opcode::vaddps, Opcode::vaddpd, a, b);
+    case Op::Subtract:
+      return binary(Opcode::vsubps, Opcode::vsubpd, a, b);
+    case Op::Multiply:
+      return binary(Opcode::vmulps, Opcode::vmulpd, a, b);
+    case Op::Divide:
+      return binary(Opcode::vdivps, Opcode::vdivpd, a, b);
+    case Op::Lesser:
+      return binary(Opcode::vminps, Opcode::vminpd, a, b);
+    case Op::Greater:
+      return binary(Opcode::vmaxps, Opcode::vmaxpd, a, b);
+    case Op::Minimum:
+    case Op::Maximum:
+      return float_extreme(op, a, b);
+    case Op::Scale:
+      return a.is_avx512() ? binary(Opcode::vscalefps, Opcode::vscalefpd, a, b) : scale_avx2(a, b);
+    default:
+      KIRSCH_UNREACHABLE();
+  }
+}
+
+// Whether only AVX-512 has the instruction for most operations on these lanes.
+bool lacks_64_bit_forms(const Vector& x) { return x.lane_bytes == 8 && !x.is_avx512(); }
+
+Vector sign_lanes(const Vector& x) { return compare(Op::Less, x, x.splat(0)).as(x.type); }
+
+Vector multiply_integers(const Vector& a, const Vector& b) {
+  if (!lacks_64_bit_forms(a)) return wrap_to_type(binary(Opcode::vpmulld, Opcode::vpmullq, a, b));
+  const auto low_product = [](const Vector& x, const Vector& y) {
+    return x.apply(Opcode::vpmuludq, {x.operand, y.operand});
+  };
+  Vector cross = low_product(a.as_unsigned() >> 32, b);
+  if (b.splatted_bits().value_or(~u64{0}) > low_bits(32)) {
+    cross = cross + low_product(b.as_unsigned() >> 32, a);
+  }
+  const Vector high = cross << 32;
+  return low_product(a, b) + high;
+}
+
+Vector integer_extreme(Op op, const Vector& a, const Vector& b) {
+  const bool is_minimum = op == Op::Minimum;
+  if (lacks_64_bit_forms(a)) return select(compare(Op::Less, a, b), is_minimum ? a : b, is_minimum ? b : a);
+  if (is_signed_integer(a.type))
+    return is_minimum ? binary(Opcode::vpminsd, Opcode::vpminsq, a, b)
+                      : binary(Opcode::vpmaxsd, Opcode::vpmaxsq, a, b);
+  return is_minimum ? binary(Opcode::vpminud, Opcode::vpminuq, a, b)
+                    : binary(Opcode::vpmaxud, Opcode::vpmaxuq, a, b);
+}
+
+// The instructions take the count as unsigned and do not wrap it, which is just what NumPy does.
+Vector shift(std::array<Opcode, 2> by_immediate, std::array<Opcode, 2> by_lanes, const Vector& a,
+             const Vector& b) {
+  if (const std::optional<u64> count = b.splatted_bits()) {
+    return a.apply(a.pick(by_immediate[0], by_immediate[1]), {a.operand},
+                   static_cast<i64>(std::min<u64>(*count, 64)));
+  }
+  return binary(by_lanes[0], by_lanes[1], a, b);
+}
+
+Vector shift_right(const Vector& a, const Vector& b) {
+  if (!is_signed_integer(a.type))
+    return shift({Opcode::vpsrld, Opcode::vpsrlq}, {Opcode::vpsrlvd, Opcode::vpsrlvq}, a, b);
+  if (!lacks_64_bit_forms(a))
+    return shift({Opcode::vpsrad, Opcode::vpsraq}, {Opcode::vpsravd, Opcode::vpsravq}, a, b);
+  const Vector signs = sign_lanes(a);
+  return signs ^ shift_right((a ^ signs).as_unsigned(), b);
+}
+
+Vector integer_abs(const Vector& a) {
+  if (!is_signed_integer(a.type)) return a;
+  if (!lacks_64_bit_forms(a))
+    return wrap_to_type(a.apply(a.pick(Opcode::vpabsd, Opcode::vpabsq), {a.operand}));
+  const Vector signs = sign_lanes(a);
+  return (a ^ signs) - signs;
+}
+
+Vector compute_integers(Op op, const Vector& a, const Vector& b) {
+  switch (op) {
+    case Op::Add:
+      return wrap_to_type(binary(Opcode::vpaddd, Opcode::vpaddq, a, b));
+    case Op::Subtract:
+      return wrap_to_type(binary(Opcode::vpsubd, Opcode::vpsubq, a, b));
+    case Op::Multiply:
+      return multiply_integers(a, b);
+    case Op::Minimum:
+    case Op::Maximum:
+      return integer_extreme(op, a, b);
+    case Op::ShiftLeft:
+      return wrap_to_type(shift({Opcode::vpslld, Opcode::vpsllq}, {Opcode::vpsllvd, Opcode::vpsllvq}, a, b));
+    case Op::ShiftRight:
+      return shift_right(a, b);
+    case Op::FloorDivide:
+    case Op::Modulo:
+      return divide_integers(op, a, b);
+    default:
+      KIRSCH_UNREACHABLE();
+  }
+}
+
+}  // namespace
+
+Vector compute(Op op, const Vector& a) {
+  if (is_float(a.type)) return compute_floats(op, a);
+  if (op == Op::Not) return ~a;
+  if (op == Op::Negate) return a.splat(0) - a;
+  if (op == Op::Abs) return integer_abs(a);
+  KIRSCH_CHECK(op >= Op::Floor && op <= Op::Trunc);
+  return a;
+}
+
+Vector compute(Op op, const Vector& a, const Vector& b) {
+  const bool is_bool = a.type == DType::Bool;
+  if (op == Op::And || (is_bool && (op == Op::Multiply || op == Op::Minimum))) return a & b;
+  if (op == Op::Or || (is_bool && (op == Op::Add || op == Op::Maximum))) return a | b;
+  if (op == Op::Xor) return a ^ b;
+  KIRSCH_CHECK(!is_bool);
+  return is_float(a.type) ? compute_floats(op, a, b) : compute_integers(op, a, b);
+}
+
+Vector multiply_add(const Vector& a, const Vector& b, const Vector& c) {
+  return a.apply(a.pick(Opcode::FusedSingle, Opcode::FusedDouble), {a.operand, b.operand, c.operand});
+}
+
+Vector wrap_to_type(const Vector& x) {
+  const int bits = 8 * bytes_of(x.type);
+  if (bits >= 32) return x;
+  if (!is_signed_integer(x.type)) return x & x.splat_bits(low_bits(bits));
+  return ((x.as_signed() << (32 - bits)) >> (32 - bits)).as(x.type);
+}
+
+}  // namespace kirsch::core::x86

@@ -1,0 +1,287 @@
+#include "emit/x86/memory.h"
+
+#include <bit>
+
+#include "emit/x86/logic.h"
+#include "emit/x86/packing.h"
+#include "emit/x86/shuffle.h"
+#include "ir/fields.h"
+
+namespace kirsch::core::x86 {
+namespace {
+
+using BySize = std::array<Opcode, 4>;
+
+Opcode for_elements(const BySize& opcodes, int bytes) {
+  return opcodes[std::countr_zero(static_cast<unsigned>(bytes))];
+}
+
+Memory lane_address(Builder& builder, const Place& place, int lane) {
+  return builder.at(place.base,
+                    ir::wrapping_add(place.displacement, ir::wrapping_multiply(place.stride_bytes, lane)));
+}
+
+bool is_fixed(const ir::Lanes& lanes) { return lanes.end.reg.id < 0; }
+
+// The bytes that the active lanes take, if they are a power of two from the start, which need no mask; else
+// 0.
+int plain_bytes(const Vector& x, const Place& place) {
+  if (!is_fixed(place.lanes) || place.lanes.first != 0) return 0;
+  const int count = static_cast<int>(std::min<i64>(place.lanes.end.constant, x.lanes));
+  const bool is_adjacent = count == 1 || place.stride_bytes == bytes_of(x.type);
+  return is_adjacent && std::has_single_bit(static_cast<unsigned>(count)) ? count * bytes_of(x.type) : 0;
+}
+
+bool has_masked_move(const Vector& x, const Place& place) {
+  return place.stride_bytes == bytes_of(x.type) && (x.is_avx512() || bytes_of(x.type) >= 4);
+}
+
+// Whether a gather or scatter can do it, and is worth its fixed cost.
+bool is_worth_gathering(const Vector& x, const Place& place) {
+  constexpr int fewest_lanes = 5;
+  const bool is_few = is_fixed(place.lanes) && place.lanes.end.constant - place.lanes.first < fewest_lanes;
+  return bytes_of(x.type) >= 4 && !is_few && fits_int32(place.stride_bytes) &&
+         fits_int32(place.stride_bytes * x.lanes);
+}
+
+Operand zero_register(Builder& builder, int bytes) { return builder.constant(Bank::Vector, {}, bytes); }
+
+// Any instruction that writes part of a register clears the rest.
+Operand load_low(Builder& builder, int bytes, int register_bytes, const Memory& memory) {
+  const Operand result = builder.temporary(Bank::Vector, register_bytes);
+  if (bytes <= 2) {
+    builder.emit(bytes == 1 ? Opcode::vpinsrb : Opcode::vpinsrw, result.as(16),
+                 {zero_register(builder, 16), memory_operand(bytes)});
+  } else {
+    const Opcode opcode = bytes == 4 ? Opcode::vmovss : (bytes == 8 ? Opcode::vmovsd : Opcode::Move);
+    builder.emit(opcode, result.as(std::max(bytes, 16)), {memory_operand(bytes)});
+  }
+  builder.last().memory = memory;
+  return result;
+}
+
+Operand load_masked(const Vector& shape, const Vector& mask, const Memory& memory) {
+  Builder& builder = *shape.builder;
+  const int bytes = packed_register_bytes(shape);
+  if (builder.is_avx512()) {
+    constexpr BySize moves = {Opcode::vmovdqu8, Opcode::vmovdqu16, Opcode::vmovups, Opcode::vmovupd};
+    builder.vector(for_elements(moves, bytes_of(shape.type)), bytes, {memory_operand(bytes)});
+    builder.last().mask = mask.operand;
+  } else {
+    builder.vector(Opcode::LoadBySign, bytes, {mask.operand, memory_operand(bytes)});
+  }
+  builder.last().memory = memory;
+  return builder.last().result;
+}
+
+// Builds each 16 bytes of the packed form from single elements.
+Operand load_lane_by_lane(const Vector& shape, const ir::Lanes& lanes,
+                          const std::function<Memory(int)>& address_of) {
+  constexpr BySize inserts = {Opcode::vpinsrb, Opcode::vpinsrw, Opcode::vpinsrd, Opcode::vpinsrq};
+  Builder& builder = *shape.builder;
+  const int bytes = bytes_of(shape.type);
+  const int per_part = std::min(shape.lanes, 16 / bytes);
+  Operand whole;
+  for (int first = 0; first < shape.lanes; first += per_part) {
+    const Operand part = builder.vector(Opcode::Move, 16, {zero_register(builder, 16)});
+    for_each_active_lane(builder, lanes, {first, per_part}, [&](int lane) {
+      const Memory memory = address_of(lane);
+      builder.emit(for_elements(inserts, bytes), part, {part, memory_operand(bytes)}, lane - first).memory =
+          memory;
+    });
+    whole = first == 0 ? part.as(packed_register_bytes(shape))
+                       : insert_part(builder, whole, part, first / per_part);
+  }
+  return whole;
+}
+
+// Every other element, from two masked loads.
+Vector load_alternate(const Vector& shape, const Place& place) {
+  const auto half = [&](int first) {
+    const Vector mask = shape.shaped(DType::Bool).tabulate([&](int element) {
+      const int lane = first + (element / 2);
+      return element % 2 == 0 && lane >= place.lanes.first && lane < place.lanes.end.constant ? ~u64{0} : 0;
+    });
+    return shape.with(load_masked(shape, mask, lane_address(*shape.builder, place, first)));
+  };
+  const Vector low = half(0);
+  return even_lanes(low, half(shape.lanes / 2));
+}
+
+// The address of a gather or a scatter, whose displacement is short.
+Memory indexed_address(Builder& builder, const Place& place, Operand indices, int scale) {
+  Memory memory = builder.at(place.base, place.displacement);
+  if (memory.index.is_value()) memory.base = builder.general(Opcode::Add, {memory.base, memory.index});
+  memory.index = indices;
+  memory.scale = static_cast<std::uint8_t>(scale);
+  return memory;
+}
+
+Memory strided_address(const Vector& x, const Place& place) {
+  const Vector offsets = x.shaped(DType::I32).tabulate([&](int lane) { return lane * place.stride_bytes; });
+  return indexed_address(*x.builder, place, offsets.operand, 1);
+}
+
+Operand disposable_mask(const Vector& shape, const Place& place) {
+  const Vector mask = place.masks->mask_of(place.lanes, shape);
+  return mask.apply(Opcode::Move, {mask.operand}).operand;
+}
+
+Vector gather_from(const Vector& shape, const Place& place, const Memory& memory, GatherKind kind) {
+  const Operand mask = disposable_mask(shape, place);
+  const Operand zeros = shape.apply(Opcode::Move, {shape.splat(0).operand}).operand;
+  const Vector result =
+      shape.apply(Opcode::Gather, {memory_operand(shape.lane_bytes), {}, zeros}, static_cast<i64>(kind));
+  Instruction& instruction = shape.builder->last();
+  instruction.memory = memory;
+  (shape.is_avx512() ? instruction.mask : instruction.inputs[1]) = mask;
+  return result;
+}
+
+GatherKind kind_by_int32(const Vector& x) {
+  return x.lane_bytes == 4 ? GatherKind::SinglesByInt32 : GatherKind::DoublesByInt32;
+}
+
+void store_element(Builder& builder, Operand part, int position, int bytes, const Memory& memory) {
+  constexpr BySize extracts = {Opcode::vpextrb, Opcode::vpextrw, Opcode::vpextrd, Opcode::vpextrq};
+  const bool is_low = position == 0 && bytes >= 4;
+  builder
+      .emit(is_low ? Opcode::StoreLow : for_elements(extracts, bytes), memory_operand(bytes), {part.as(16)},
+            is_low ? bytes : position)
+      .memory = memory;
+}
+
+void store_lane_by_lane(const Vector& x, Operand packed, const Place& place) {
+  Builder& builder = *x.builder;
+  const int bytes = bytes_of(x.type);
+  const int per_part = std::min(x.lanes, 16 / bytes);
+  for (int first = 0; first < x.lanes; first += per_part) {
+    const Operand part = extract_part(builder, packed, 16, first / per_part);
+    for_each_active_lane(builder, place.lanes, {first, per_part}, [&](int lane) {
+      store_element(builder, part, lane - first, bytes, lane_address(builder, place, lane));
+    });
+  }
+}
+
+void store_masked(const Vector& x, Operand packed, const Place& place) {
+  Builder& builder = *x.builder;
+  const Operand mask = place.masks->mask_of(place.lanes, x).operand;
+  const Memory memory = lane_address(builder, place, 0);
+  if (builder.is_avx512()) {
+    builder.emit(Opcode::StoreElements, memory_operand(packed.bytes), {packed}, bytes_of(x.type)).mask = mask;
+  } else {
+    builder.emit(Opcode::StoreBySign, memory_operand(packed.bytes), {packed, mask});
+  }
+  builder.last().memory = memory;
+}
+
+void scatter(const Vector& x, const Place& place) {
+  const Memory memory = strided_address(x, place);
+  const Operand mask = disposable_mask(x, place);
+  Instruction& instruction =
+      x.builder->emit(Opcode::Scatter, memory_operand(x.lane_bytes), {x.operand}, x.lane_bytes);
+  instruction.memory = memory;
+  instruction.mask = mask;
+}
+
+bool is_whole_and_reversed(const Vector& x, const Place& place) {
+  return place.stride_bytes == -bytes_of(x.type) && ir::is_whole(place.lanes, x.lanes) &&
+         x.type != DType::Bool;
+}
+
+Place forwards(const Vector& x, Place place) {
+  place.displacement = ir::wrapping_add(place.displacement, place.stride_bytes * (x.lanes - 1));
+  place.stride_bytes = -place.stride_bytes;
+  return place;
+}
+
+}  // namespace
+
+Vector load(const Vector& shape, const Place& place) {
+  Builder& builder = *shape.builder;
+  const int element_bytes = bytes_of(shape.type);
+  if (const int bytes = plain_bytes(shape, place); bytes > 0) {
+    const Memory memory = lane_address(builder, place, 0);
+    if (bytes == element_bytes * shape.register_bytes() / shape.lane_bytes) {
+      return unpack(shape, memory_operand(packed_register_bytes(shape)), memory);
+    }
+    return unpack(shape, load_low(builder, bytes, packed_register_bytes(shape), memory));
+  }
+  if (has_masked_move(shape, place)) {
+    const Vector mask = place.masks->mask_of(place.lanes, shape);
+    return unpack(shape, load_masked(shape, mask, lane_address(builder, place, 0)));
+  }
+  if (is_whole_and_reversed(shape, place)) return reverse_lanes(load(shape, forwards(shape, place)));
+  if (is_fixed(place.lanes) && place.stride_bytes == 0) {
+    const Vector all = load_broadcast(shape, place);
+    return ir::is_whole(place.lanes, shape.lanes) ? all
+                                                  : zero_unless(place.masks->mask_of(place.lanes, all), all);
+  }
+  if (is_fixed(place.lanes) && place.stride_bytes == i64{2} * element_bytes && element_bytes >= 4 &&
+      shape.lanes >= 4) {
+    return load_alternate(shape, place);
+  }
+  if (is_worth_gathering(shape, place))
+    return gather_from(shape, place, strided_address(shape, place), kind_by_int32(shape));
+  return unpack(shape, load_lane_by_lane(shape, place.lanes,
+                                         [&](int lane) { return lane_address(builder, place, lane); }));
+}
+
+Vector load_broadcast(const Vector& shape, const Place& place) {
+  constexpr BySize broadcasts = {Opcode::vpbroadcastb, Opcode::vpbroadcastw, Opcode::vbroadcastss,
+                                 Opcode::vpbroadcastq};
+  Builder& builder = *shape.builder;
+  const int bytes = bytes_of(shape.type);
+  const Memory memory = lane_address(builder, place, 0);
+  const Operand packed =
+      builder.vector(for_elements(broadcasts, bytes), packed_register_bytes(shape), {memory_operand(bytes)});
+  builder.last().memory = memory;
+  return unpack(shape, packed);
+}
+
+Vector gather(const Vector& shape, const Place& place, const Vector& offsets) {
+  Builder& builder = *shape.builder;
+  const int bytes = bytes_of(shape.type);
+  Memory memory = indexed_address(builder, place, offsets.operand, bytes);
+  if (bytes >= 4)
+    return gather_from(shape, place, memory,
+                       bytes == 4 ? GatherKind::SinglesByInt64 : GatherKind::DoublesByInt64);
+  return unpack(shape, load_lane_by_lane(shape, place.lanes, [&](int lane) {
+                  memory.index = builder.general(
+                      Opcode::ToGeneral, {extract_part(builder, offsets.operand, 16, lane / 2)}, lane % 2);
+                  return memory;
+                }));
+}
+
+void store(const Vector& x, const Place& place) {
+  Builder& builder = *x.builder;
+  if (is_whole_and_reversed(x, place)) {
+    store(reverse_lanes(x), forwards(x, place));
+    return;
+  }
+  const Operand packed = pack(x);
+  if (const int bytes = plain_bytes(x, place); bytes >= 16) {
+    builder.store(packed.as(bytes), lane_address(builder, place, 0));
+  } else if (bytes > 0) {
+    store_element(builder, packed, 0, bytes, lane_address(builder, place, 0));
+  } else if (has_masked_move(x, place)) {
+    store_masked(x, packed, place);
+  } else if (builder.is_avx512() && is_worth_gathering(x, place)) {
+    scatter(x, place);
+  } else {
+    store_lane_by_lane(x, packed, place);
+  }
+}
+
+void store_streaming(const Vector& x, const Place& place) {
+  if (plain_bytes(x, place) < 16) {
+    store(x, place);
+    return;
+  }
+  const Operand packed = pack(x);
+  const Memory memory = lane_address(*x.builder, place, 0);
+  x.builder->emit(Opcode::vmovntps, memory_operand(packed.bytes), {packed}).memory = memory;
+  x.builder->function().needs_fence = true;
+}
+
+}  // namespace kirsch::core::x86

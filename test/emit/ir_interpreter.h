@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/ir.h"
+
+namespace kirsch::core {
+
+// Runs a module one lane at a time, as ir.h words it. Returns the number of the last check that failed.
+std::optional<int> interpret_ir(const ir::Module& module, const std::vector<u64>& parameters);
+
+}  // namespace kirsch::core
