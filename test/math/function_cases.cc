@@ -164,6 +164,27 @@ double error_in_ulp(Op op, DType type, Arguments arguments, u64 result) {
                              std::max<long double>(ulp, smallest_error_unit(op, type)));
 }
 
+bool is_subnormal(long double value, DType type) {
+  // Processors take a short cut for a product far below the smallest subnormal.
+  const int exponent = value == 0 || !std::isfinite(value) ? 0 : std::ilogb(value);
+  return type == DType::F32 ? exponent < -126 && exponent > -160 : exponent < -1022 && exponent > -1090;
+}
+
+bool may_be_slow(Op op, DType type, Arguments arguments) {
+  const double x = to_double(arguments[0], type);
+  const double y = to_double(arguments[1], type);
+  // Within a factor of 4 counts as subnormal.
+  const auto is_small = [&](long double value) { return is_subnormal(value / 4, type); };
+  const double result = to_double(evaluate(op, type, type, {arguments[0], arguments[1]}), type);
+  if (is_small(x) || is_small(y) || is_small(result)) return true;
+  if (op == Op::Sin || op == Op::Cos || op == Op::Tan) return std::abs(x) > 1e5;
+  if (op == Op::Fmod || op == Op::Modulo || op == Op::FloorDivide) {
+    return std::abs(x / y) > (type == DType::F32 ? 0x1p23 : 0x1p52) || is_small(std::fmod(x, y));
+  }
+  // A result on the edge between zero and the smallest subnormal.
+  return is_small(evaluate_real(op, x, y) * 0x1p10);
+}
+
 std::string describe_call(const FunctionCase& function, DType type, Arguments arguments) {
   const std::string second =
       function.argument_count == 2 ? fmt::format(", {:a}", to_double(arguments[1], type)) : "";

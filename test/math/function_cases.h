@@ -41,6 +41,11 @@ double smallest_error_unit(Op op, DType type);
 // Against long double libm. A wrong NaN, infinity or sign of zero is an infinite error.
 double error_in_ulp(Op op, DType type, Arguments arguments, u64 result);
 
+// Whether a processor is slow to multiply by this exact value, or to round a product to it.
+bool is_subnormal(long double value, DType type);
+// Whether the call is one of those that docs/numerics.md allows to be slow.
+bool may_be_slow(Op op, DType type, Arguments arguments);
+
 // As "exp(0x1.8p+1)".
 std::string describe_call(const FunctionCase& function, DType type, Arguments arguments);
 

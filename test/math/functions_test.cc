@@ -6,6 +6,7 @@
 #include "interpret/evaluate.h"
 #include "math/function_cases.h"
 #include "math/run_formula.h"
+#include "target/host.h"
 
 namespace kirsch::core {
 namespace {
@@ -35,6 +36,21 @@ TEST(MathFunctions, AreAccurateWhenInterpreted) {
       const u64 result = evaluate_nodes(formula, arguments)[formula.results[0]];
       ASSERT_LE(error_in_ulp(function.op, type, arguments, result), error_bound_ulp)
           << describe_call(function, type, arguments);
+    }
+  });
+}
+
+TEST(MathFunctions, AreAccurateWhenCompiled) {
+  if (!can_run(Isa::Avx2)) GTEST_SKIP() << "this processor has no JIT";
+  for_each_function([](const FunctionCase& function, DType type, const Formula& formula) {
+    const std::vector<Arguments> cases = test_arguments(function, type, 4000);
+    for (const Isa isa : {Isa::Avx2, Isa::Avx512}) {
+      if (!can_run(isa)) continue;
+      const std::vector<u64> results = CompiledFormula(formula, isa).run(cases);
+      for (std::size_t i = 0; i < cases.size(); ++i) {
+        ASSERT_LE(error_in_ulp(function.op, type, cases[i], results[i]), error_bound_ulp)
+            << name_of(isa) << " " << describe_call(function, type, cases[i]);
+      }
     }
   });
 }
@@ -128,12 +144,6 @@ TEST(MathFunctions, ExpandToPrimitivesOfTheirOwnWidth) {
   });
 }
 
-bool is_subnormal(long double value, DType type) {
-  // Processors take a short cut for a product far below the smallest subnormal.
-  const int exponent = value == 0 || !std::isfinite(value) ? 0 : std::ilogb(value);
-  return type == DType::F32 ? exponent < -126 && exponent > -160 : exponent < -1022 && exponent > -1090;
-}
-
 // Whether a node makes the processor, or Op::Library, take a slow path.
 bool is_slow(const Node& node, const std::vector<u64>& values) {
   if (node.op == Op::Library) return values[node.arguments[0]] != 0;
@@ -150,21 +160,6 @@ bool is_slow(const Node& node, const std::vector<u64>& values) {
   const bool scales_to_zero =
       node.op == Op::Scale && exact != 0 && to_double(bits_of_real(exact, node.type), node.type) == 0;
   return scales_to_zero || is_subnormal(exact, node.type);
-}
-
-bool may_be_slow(Op op, DType type, Arguments arguments) {
-  const double x = to_double(arguments[0], type);
-  const double y = to_double(arguments[1], type);
-  // Within a factor of 4 counts as subnormal.
-  const auto is_small = [&](long double value) { return is_subnormal(value / 4, type); };
-  const double result = to_double(evaluate(op, type, type, {arguments[0], arguments[1]}), type);
-  if (is_small(x) || is_small(y) || is_small(result)) return true;
-  if (op == Op::Sin || op == Op::Cos || op == Op::Tan) return std::abs(x) > 1e5;
-  if (op == Op::Fmod || op == Op::Modulo || op == Op::FloorDivide) {
-    return std::abs(x / y) > (type == DType::F32 ? 0x1p23 : 0x1p52) || is_small(std::fmod(x, y));
-  }
-  // A result on the edge between zero and the smallest subnormal.
-  return is_small(evaluate_real(op, x, y) * 0x1p10);
 }
 
 TEST(MathFunctions, TakeNoSlowPathForOrdinaryArguments) {

@@ -22,9 +22,12 @@ class CompiledFormula {
 
   CompiledFormula(const Formula& formula, Isa isa);
   void run(const void* first, const void* second, void* output, i64 length) const;
+  // Takes and gives bits, for any number of calls. The operands have the result's type.
+  [[nodiscard]] std::vector<u64> run(std::span<const std::array<u64, 2>> calls) const;
 
  private:
   std::unique_ptr<Executable> code_;
+  int result_bytes_;
   int elements_per_trip_ = 0;
 };
 
