@@ -1,6 +1,7 @@
 #include "math/expand.h"
 
 #include "math/functions.h"
+#include "math/lower_bounds.h"
 
 namespace kirsch::core {
 namespace {
@@ -124,6 +125,7 @@ Formula expand_functions(const Formula& formula) {
   const std::vector<int> uses = count_uses(simple);
   const std::vector<bool> has_sin = arguments_of(Op::Sin, simple);
   const std::vector<bool> has_cos = arguments_of(Op::Cos, simple);
+  const std::vector<double> lower_bounds = lower_bounds_of(simple);
   return rebuild(simple, [&](Simplifier& nodes, NodeId id, const Node& node) {
     const auto [a, b, c, d] = simple.nodes[id].arguments;
     if (is_float(node.type) && (node.op == Op::Add || node.op == Op::Subtract)) {
@@ -135,6 +137,7 @@ Formula expand_functions(const Formula& formula) {
       const auto [sine, cosine] = sin_and_cos(x);
       return (node.op == Op::Sin ? sine : cosine).id();
     }
+    if (node.op == Op::Log && lower_bounds[a] >= smallest_normal(x)) return log_of_normal(x).id();
     return expand_function(node.op, x, {nodes, node.arguments[1]}).id();
   });
 }

@@ -40,6 +40,8 @@ Value tanh(Value x);
 
 // logarithm.cc
 Value log(Value x);
+// For x known not to be negative, zero or subnormal, which saves a third of the work.
+Value log_of_normal(Value x);
 Value log2(Value x);
 Value log10(Value x);
 Value log1p(Value x);

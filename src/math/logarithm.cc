@@ -39,6 +39,8 @@ Value log_for_inverse_hyperbolic(Value a, Value near) {
 
 Value log(Value x) { return with_log_limits(x, natural_log(split_for_log(x))); }
 
+Value log_of_normal(Value x) { return select(x < HUGE_VAL, natural_log(split_normal_for_log(x)), x); }
+
 Value log2(Value x) {
   const auto [exponent, fraction] = split_for_log(x);
   return with_log_limits(x, fma(log_near_one(fraction), std::numbers::log2e, exponent));

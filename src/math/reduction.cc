@@ -42,7 +42,7 @@ ExpArgument limit_for_exp(Value x) {
 }
 
 LogArgument split_for_log(Value x) {
-  const Value is_subnormal = x < x.pick(0x1p-126, 0x1p-1022);
+  const Value is_subnormal = x < smallest_normal(x);
   const Value bits = as_bits(x);
   const u64 lift = fraction_bits(x);
   const Value origin = select(is_subnormal, bits.with_bits(lowest_fraction_bits(x) + (lift << lift)),

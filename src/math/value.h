@@ -86,5 +86,6 @@ Value is_sign_set(Value x);
 // The width of a float type's fraction field, and its exponent's bias.
 inline int fraction_bits(Value x) { return x.is_f32() ? 23 : 52; }
 inline int exponent_bias(Value x) { return x.is_f32() ? 127 : 1023; }
+inline double smallest_normal(Value x) { return x.pick(0x1p-126, 0x1p-1022); }
 
 }  // namespace kirsch::core::math

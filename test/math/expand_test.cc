@@ -107,6 +107,29 @@ TEST_F(Expand, SharesTheReductionOfSinAndCos) {
             count_fused(expand({sine, apply(Op::Cos, y)})));
 }
 
+TEST_F(Expand, ShortensALogarithmOnlyIfItsArgumentCannotBeSmall) {
+  const NodeId one = constant(1);
+  const std::vector<std::pair<NodeId, bool>> arguments = {
+      {apply(Op::Add, apply(Op::Exp, x), one), true},
+      {apply(Op::Add, apply(Op::Abs, x), constant(1e-8)), true},
+      {apply(Op::Maximum, x, constant(1e-8)), true},
+      {apply(Op::Add, apply(Op::Abs, x), constant(1e-40)), false},
+      {apply(Op::Greater, apply(Op::Add, apply(Op::Sqrt, x), one), x), false},
+      {apply(Op::Exp, x), false},
+      {apply(Op::Add, x, one), false}};
+  const auto zero_tests = std::ranges::count(expand({apply(Op::Log, x)}).nodes, Op::Equal, &Node::op);
+  for (const auto& [argument, is_shortened] : arguments) {
+    const Formula formula = expand({argument, apply(Op::Log, argument)});
+    EXPECT_EQ(std::ranges::count(formula.nodes, Op::Equal, &Node::op) < zero_tests, is_shortened);
+    for (const Arguments inputs : special_arguments({Op::Log, 1, 1}, DType::F32)) {
+      const std::vector<u64> values = evaluate_nodes(formula, inputs);
+      ASSERT_LE(
+          error_in_ulp(Op::Log, DType::F32, {values[formula.results[0]], 0}, values[formula.results[1]]),
+          error_bound_ulp);
+    }
+  }
+}
+
 // Every product is a result too, so none is fused and the bits must be the same.
 TEST_F(Expand, ChangesNoValueOfARandomFormula) {
   for (u64 seed = first_test_seed(); seed < first_test_seed() + (300 * test_scale()); ++seed) {

@@ -1,0 +1,48 @@
+#include "math/lower_bounds.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kirsch::core {
+namespace {
+
+double lower_bound_of(const Node& node, const std::vector<Node>& nodes, const std::vector<double>& bounds) {
+  const auto [a, b, c, d] = node.arguments;
+  switch (node.op) {
+    case Op::Constant: {
+      const double value = to_double(node.immediate, node.type);
+      return std::isnan(value) ? -HUGE_VAL : value;
+    }
+    case Op::Abs:
+    case Op::Sqrt:
+    case Op::Hypot:
+    case Op::Exp:
+    case Op::Sigmoid:
+    case Op::Cosh:
+      return 0;
+    case Op::Relu:
+      return std::max(bounds[a], 0.0);
+    case Op::Multiply:
+      return a == b || std::min(bounds[a], bounds[b]) >= 0 ? 0 : -HUGE_VAL;
+    case Op::Add:
+      return std::min(bounds[a], bounds[b]) >= 0 ? std::max(bounds[a], bounds[b]) : -HUGE_VAL;
+    case Op::Greater:
+      // A NaN in the first argument would let the second through.
+      return nodes[a].op == Op::Constant ? std::max(bounds[a], bounds[b]) : bounds[b];
+    default:
+      return -HUGE_VAL;
+  }
+}
+
+}  // namespace
+
+std::vector<double> lower_bounds_of(const Formula& formula) {
+  std::vector<double> bounds;
+  bounds.reserve(formula.nodes.size());
+  for (const Node& node : formula.nodes) {
+    bounds.push_back(is_float(node.type) ? lower_bound_of(node, formula.nodes, bounds) : -HUGE_VAL);
+  }
+  return bounds;
+}
+
+}  // namespace kirsch::core
