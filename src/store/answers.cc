@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <chrono>
 #include <ctime>
 
 #include "cost/table.h"
@@ -130,6 +131,13 @@ const std::vector<i64>& known_tuned_programs(const Store& store) {
 
 }  // namespace
 
+Answer search_without_store(const Schedule& start, const SearchOptions& options) {
+  const auto begin = std::chrono::steady_clock::now();
+  Answer answer{search(start, options)};
+  answer.search_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();
+  return answer;
+}
+
 Answer search_with_store(const Store& store, const Schedule& start, const SearchOptions& options) {
   if (!start.root->has_hole) return {start};
   const EntryKey key = key_of(start, options);
@@ -150,17 +158,17 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
   SearchOptions informed = options;
   informed.known = &known;
   informed.used = &used;
-  const Schedule schedule = search(start, informed);
-  if (!is_usable) return {schedule};
+  Answer answer = search_without_store(start, informed);
+  if (!is_usable) return answer;
   try {
-    Entry entry = entry_for(key, schedule);
+    Entry entry = entry_for(key, answer.schedule);
     entry.decisions = encode_decisions(used);
     tolerate_failure(store, [&] { put_entry(store, entry); });
   } catch (const UnscheduledSpecError&) {
     // The steps taken by hand leave it without a cost. It runs, but could not be checked later.
-    return {schedule};
+    return answer;
   }
-  return {schedule};
+  return answer;
 }
 
 std::optional<Schedule> find_tuned(const Store& store, const Schedule& start, const SearchOptions& options) {

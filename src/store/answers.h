@@ -11,7 +11,11 @@ struct Answer {
   enum class Source : std::uint8_t { Search, Stored, Tuned };
   Schedule schedule;
   Source source = Source::Search;
+  double search_seconds = 0;  // The database's own time is left out.
 };
+
+// `search`, timed.
+Answer search_without_store(const Schedule& start, const SearchOptions& options = {});
 
 // Finishes the holes of `start` with the stored answer, if there is one that replays; a tuned one outranks
 // a searched one. Otherwise searches, with the help of related answers, and stores the result.

@@ -312,6 +312,15 @@ Target load_target(const std::string& name_or_path) {
   return parse_target_file(read_text(open_to_read(name_or_path).get(), name_or_path, 1), name_or_path);
 }
 
+std::vector<std::pair<std::string_view, double>> named_costs(const CoreCosts& core) {
+  std::vector<std::pair<std::string_view, double>> costs;
+  for (const Field<CoreCosts>& field : core_fields) {
+    match(field.member,
+          [&](auto member) { costs.emplace_back(field.name, static_cast<double>(core.*member)); });
+  }
+  return costs;
+}
+
 Target clamp_costs(Target target) {
   const auto clamp = []<class Owner>(Owner& owner, const auto& fields) {
     for (const Field<Owner>& field : fields) {

@@ -19,6 +19,9 @@ Target parse_target_file(std::string_view text, std::string_view file_name);
 // "host", "toy", an instruction set's name, or the path of a target file. Refuses anything else.
 Target load_target(const std::string& name_or_path);
 
+// Each field, under its name in the file.
+std::vector<std::pair<std::string_view, double>> named_costs(const CoreCosts& core);
+
 // Brings measured costs within the bounds that a target file allows.
 [[nodiscard]] Target clamp_costs(Target target);
 

@@ -1,0 +1,58 @@
+#include "report/demand.h"
+
+#include "fuse/work.h"
+
+namespace kirsch::core {
+namespace {
+
+bool is_arithmetic(Op op) { return op >= Op::Add; }
+
+void add_operations(const Stage& stage, Demand& demand) {
+  const Formula& formula = stage.formula;
+  const std::vector<double> counts = evaluation_counts(stage);
+  const auto add = [&](const Node& node, double count, std::initializer_list<NodeId> addends) {
+    const bool is_fused = is_float(node.type) && std::ranges::any_of(addends, [&](NodeId addend) {
+                            return formula.nodes[addend].op == Op::Multiply;
+                          });
+    demand.operations += count * (node.op == Op::MultiplyAdd ? 2 : 1);
+    if (!is_fused) demand.lane_slots += count * lane_bytes_of(node.type) / 4;
+    demand.is_integer &= !is_float(node.type);
+  };
+  for (std::size_t id = 0; id < counts.size(); ++id) {
+    const Node& node = formula.nodes[id];
+    if (node.op == Op::Add || node.op == Op::Subtract) {
+      add(node, counts[id], {node.arguments[0], node.arguments[1]});
+    } else if (is_arithmetic(node.op)) {
+      add(node, counts[id], {});
+    }
+  }
+  if (!formula.reduction) return;
+  const NodeId term = formula.reduction->term;
+  const Node combine{.op = formula.reduction->combine, .type = formula.nodes[term].type};
+  combine.op == Op::Add ? add(combine, counts[term], {term}) : add(combine, counts[term], {});
+}
+
+}  // namespace
+
+Demand demand_of(const Graph& graph) {
+  Demand demand{.is_integer = true};
+  std::vector<double> reads(graph.tensors.size());
+  for (const Stage& stage : graph.stages) {
+    add_operations(stage, demand);
+    for (const Use& use : stage.inputs) {
+      const bool is_gathered = std::ranges::any_of(use.accesses, &Access::reach);
+      reads[use.tensor] += point_count(stage, is_gathered ? ~u64{0} : varying_indices(use, stage));
+    }
+  }
+  for (std::size_t t = 0; t < reads.size(); ++t) {
+    const TensorInfo& tensor = graph.tensors[t];
+    const auto elements = static_cast<double>(element_count(tensor.shape));
+    if (tensor.role == Role::Output) demand.written_bytes += elements * bytes_of(tensor.type);
+    if (tensor.role == Role::Input || tensor.role == Role::Constant) {
+      demand.read_bytes += std::min(elements, reads[t]) * bytes_of(tensor.type);
+    }
+  }
+  return demand;
+}
+
+}  // namespace kirsch::core

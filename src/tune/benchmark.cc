@@ -1,0 +1,58 @@
+#include "tune/benchmark.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "runtime/scratch.h"
+#include "tune/timer.h"
+
+namespace kirsch::core {
+namespace {
+
+constexpr double benchmark_round_seconds = 2e-3;
+
+// A probe's rate in each of the kernel's rounds.
+class Gauge {
+ public:
+  explicit Gauge(const Probe& probe) : timer_(probe.run, benchmark_round_seconds / 2), units_(probe.units) {}
+
+  void measure() { rates_.push_back(units_ / timer_.round()); }
+  [[nodiscard]] double rate() const { return median_of(rates_); }
+
+ private:
+  Timer timer_;
+  double units_;
+  std::vector<double> rates_;
+};
+
+}  // namespace
+
+Benchmark benchmark(const std::function<void()>& call, const Demand& demand, Cores cores, double seconds) {
+  // Past the caches, more memory changes nothing.
+  const auto bytes = static_cast<i64>(std::clamp(demand.bytes(), 4096.0 * cores.threads, 0x1p29));
+  const AlignedBuffer memory(bytes);
+  std::memset(memory.data(), 1, bytes);
+  const int writes = static_cast<int>(std::lround(12 * demand.written_bytes / std::max(demand.bytes(), 1.0)));
+
+  Timer kernel(call, benchmark_round_seconds);
+  Gauge arithmetic(instruction_probe(cores, Strain::MultiplyAdd));
+  Gauge cached(sweep_probe(cores, {memory.data(), bytes}, {12 - writes, writes}));
+  Gauge streamed(sweep_probe(cores, {memory.data(), bytes}, {12 - writes, writes, true}));
+  const double end = now_seconds() + seconds;
+  const std::size_t least_rounds = kernel.latest() > seconds ? 1 : 3;
+  while (kernel.rounds().size() < least_rounds || now_seconds() < end) {
+    kernel.round();
+    for (Gauge* gauge : {&arithmetic, &streamed, &cached}) gauge->measure();
+  }
+
+  Benchmark result{.seconds = median_of(kernel.rounds()),
+                   .best_seconds = std::ranges::min(kernel.rounds()),
+                   .rounds = static_cast<int>(kernel.rounds().size()),
+                   .peak_lane_slots_per_second = arithmetic.rate() * vector_bytes_of(cores.isa) / 4,
+                   .peak_bytes_per_second = std::max(cached.rate(), streamed.rate())};
+  result.arithmetic_share = demand.lane_slots / result.seconds / result.peak_lane_slots_per_second;
+  result.memory_share = demand.bytes() / result.seconds / result.peak_bytes_per_second;
+  return result;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,139 @@
+#include "tune/calibrate.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "runtime/scratch.h"
+#include "store/target_file.h"
+#include "target/host.h"
+#include "tune/probes.h"
+#include "tune/timer.h"
+
+namespace kirsch::core {
+namespace {
+
+double three_digits(double value) {
+  if (value <= 0) return 0;
+  const double scale = std::pow(10, 2 - std::floor(std::log10(value)));
+  return scale >= 1 ? std::round(value * scale) / scale : std::round(value);
+}
+
+class Calibrator {
+ public:
+  Calibrator(Target target, int threads, const std::function<void(double)>& progress)
+      : target_(std::move(target)),
+        all_{target_.isa, threads},
+        one_{target_.isa, 1},
+        progress_(progress),
+        clock_(clock_probe(one_)),
+        memory_(region_bytes(memory_level)) {
+    std::memset(memory_.data(), 1, region_bytes(memory_level));
+  }
+
+  Calibration run() {
+    measure_core();
+    measure_levels();
+    measure_streams();
+    if (all_.threads > 1) measure_sharing();
+    return {clamp_costs(target_), median_of(clock_rates_)};
+  }
+
+ private:
+  static constexpr double probe_count = 27;
+
+  // A power of two that overflows the level before and, but for memory, fits this one with room to spare.
+  [[nodiscard]] i64 region_bytes(int level) const {
+    const i64 before = target_.levels[level - 1].capacity;
+    const i64 bytes = level == memory_level ? std::max(8 * before, i64{128} << 20)
+                      : level == l1_level   ? target_.levels[level].capacity / 2
+                                            : std::min(8 * before, target_.levels[level].capacity * 3 / 4);
+    return static_cast<i64>(std::bit_floor<u64>(std::min(bytes, i64{512} << 20)));
+  }
+  [[nodiscard]] Region region(int level) const {
+    return {memory_.data(), std::min(region_bytes(level), region_bytes(memory_level))};
+  }
+
+  // For one unit. Disturbances only ever add time, so the best rounds of the probe and the clock count.
+  double cycles(const Probe& probe) {
+    progress_(std::min(static_cast<double>(clock_rates_.size()) / probe_count, 1.0));
+    Timer timer(probe.run, 5e-4);
+    Timer clock(clock_.run, 5e-4);
+    const double end = now_seconds() + 0.08;
+    while (timer.rounds().size() < 3 || now_seconds() < end) {
+      timer.round();
+      clock.round();
+    }
+    clock_rates_.push_back(clock_.units / std::ranges::min(clock.rounds()));
+    return std::ranges::min(timer.rounds()) * clock_rates_.back() / probe.units;
+  }
+  double line_cycles(Cores cores, int level, Sweep sweep) {
+    return cycles(sweep_probe(cores, region(level), sweep)) * target_.line;
+  }
+
+  void measure_core() {
+    CoreCosts& core = target_.core;
+    const auto instruction_cycles = [&](Strain strain) { return cycles(instruction_probe(one_, strain)); };
+    core.arithmetic_per_cycle = three_digits(1 / instruction_cycles(Strain::MultiplyAdd));
+    core.shuffles_per_cycle = three_digits(1 / instruction_cycles(Strain::Shuffle));
+    core.instructions_per_cycle = three_digits(1 / instruction_cycles(Strain::IntegerAdd));
+    core.latency_cycles = std::round(instruction_cycles(Strain::MultiplyAddChain));
+    core.divide_cycles = three_digits(instruction_cycles(Strain::Divide));
+    const double line_vectors = static_cast<double>(target_.line) / vector_bytes_of(target_.isa);
+    core.loads_per_cycle = three_digits(line_vectors / line_cycles(one_, l1_level, {16, 0}));
+    core.stores_per_cycle = three_digits(line_vectors / line_cycles(one_, l1_level, {0, 16}));
+    core.gather_lane_cycles = three_digits(cycles(stride_probe(one_, region(l1_level))));
+    // Half of the random branches are mispredicted.
+    core.mispredict_cycles = three_digits(2 * (cycles(branch_probe(one_, Branches::Random)) -
+                                               cycles(branch_probe(one_, Branches::Predictable))));
+  }
+
+  void measure_levels() {
+    constexpr i64 run_lines = 8;
+    for (int number = l2_level; number <= memory_level; ++number) {
+      Level& level = target_.levels[number];
+      level.line_cost = three_digits(line_cycles(one_, number, {}));
+      const double run = cycles(scatter_probe(one_, region(number), run_lines * target_.line));
+      level.run_cycles = three_digits(run - (run_lines * level.line_cost));
+    }
+    target_.core.write_factor =
+        three_digits(line_cycles(one_, memory_level, {0, 8}) / target_.levels[memory_level].line_cost);
+    target_.core.streaming_line_cycles = three_digits(line_cycles(one_, memory_level, {0, 8, true}));
+  }
+
+  // The prefetcher has lost track once a line costs half as much again as it does at best.
+  void measure_streams() {
+    double best = HUGE_VAL;
+    for (const int streams : {4, 8, 16, 24, 32, 48, 64}) {
+      const double byte_cycles = cycles(streams_probe(one_, region(memory_level), streams));
+      if (byte_cycles > 1.5 * best) return;
+      best = std::min(best, byte_cycles);
+      target_.core.prefetch_streams = streams;
+    }
+  }
+
+  void measure_sharing() {
+    target_.core.shared_line_cycles = three_digits(line_cycles(all_, memory_level, {}));
+    target_.core.fork_cycles = three_digits(cycles(fork_probe(all_)) - cycles(fork_probe(one_)));
+  }
+
+  Target target_;
+  Cores all_;
+  Cores one_;
+  const std::function<void(double)>& progress_;
+  Probe clock_;
+  AlignedBuffer memory_;
+  std::vector<double> clock_rates_;
+};
+
+}  // namespace
+
+Calibration calibrate(Target target, int threads, const std::function<void(double)>& progress) {
+  if (target.is_toy()) refuse("'{}' is a toy target, which has nothing to measure", target.name);
+  if (!can_run(target.isa))
+    refuse("this processor cannot run {}, so it cannot measure it", name_of(target.isa));
+  return Calibrator(std::move(target), threads, progress).run();
+}
+
+}  // namespace kirsch::core
