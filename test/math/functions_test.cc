@@ -40,17 +40,19 @@ TEST(MathFunctions, AreAccurateWhenInterpreted) {
   });
 }
 
-TEST(MathFunctions, AreAccurateWhenCompiled) {
+TEST(MathFunctions, AreAccurateAndAlikeOnBothInstructionSets) {
   if (!can_run(Isa::Avx2)) GTEST_SKIP() << "this processor has no JIT";
   for_each_function([](const FunctionCase& function, DType type, const Formula& formula) {
-    const std::vector<Arguments> cases = test_arguments(function, type, 4000);
-    for (const Isa isa : {Isa::Avx2, Isa::Avx512}) {
-      if (!can_run(isa)) continue;
-      const std::vector<u64> results = CompiledFormula(formula, isa).run(cases);
-      for (std::size_t i = 0; i < cases.size(); ++i) {
-        ASSERT_LE(error_in_ulp(function.op, type, cases[i], results[i]), error_bound_ulp)
-            << name_of(isa) << " " << describe_call(function, type, cases[i]);
-      }
+    const std::vector<Arguments> cases = test_arguments(function, type, 8000);
+    const std::vector<u64> results = CompiledFormula(formula, Isa::Avx2).run(cases);
+    const std::vector<u64> wide =
+        can_run(Isa::Avx512) ? CompiledFormula(formula, Isa::Avx512).run(cases) : results;
+    const auto is_nan = [&](u64 bits) { return std::isnan(to_double(bits, type)); };
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      ASSERT_LE(error_in_ulp(function.op, type, cases[i], results[i]), error_bound_ulp)
+          << describe_call(function, type, cases[i]);
+      ASSERT_TRUE(wide[i] == results[i] || (is_nan(wide[i]) && is_nan(results[i])))
+          << "AVX-512 differs from AVX2 at " << describe_call(function, type, cases[i]);
     }
   });
 }
