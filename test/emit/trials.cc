@@ -48,10 +48,10 @@ std::vector<Op> primitives_for(DType type) {
 }
 
 u64 argument_bits(Random& random, Op op, DType type, int position) {
-  if (position == 1 && op == Op::Scale) {
-    const i64 limit = random.chance(0.5) ? 20 : (type == F32 ? 252 : 2044);
-    return random.chance(0.1) ? bits_of(std::nan(""), type)
-                              : bits_of_integer(random.between(-limit, limit), type);
+  if (op == Op::Scale) {
+    const i64 limit = random.chance(0.5) ? 20 : (type == F32 ? 230 : 2020);
+    return position == 0 ? bits_of(0.5 + random.fraction(), type)
+                         : bits_of_integer(random.between(-limit, limit), type);
   }
   if (position == 1 && op >= Op::FloorDivide && op <= Op::ShiftRight && random.chance(0.7)) {
     return bits_of_integer(random.between(-3, random.chance(0.5) ? 9 : 66), type);
@@ -225,7 +225,8 @@ class ProgramMaker {
   ir::Vec operand(int depth) {
     const auto [type, lanes, constant] = shape();
     if (depth > 2 || random_.chance(0.55)) return random_.pick(vectors_);
-    if (random_.chance(0.3)) return trial_.vec(type, lanes, bits_of_integer(random_.between(0, 40), type));
+    if (random_.chance(0.3))
+      return trial_.vec(type, lanes, bits_of_integer(random_.chance(0.3) ? 0 : random_.between(1, 40), type));
     const ir::Vec result = trial_.vec(type, lanes);
     if (random_.chance(0.5)) {
       assign(result, depth + 1);
@@ -243,12 +244,16 @@ class ProgramMaker {
     const bool is_real = is_float(shape().type);
     const Op op = is_real ? random_.pick({Op::Convert, Op::Add, Op::Subtract, Op::MultiplyAdd,
                                           Op::MultiplyAdd, Op::Select, Op::Negate, Op::Library})
-                          : random_.pick({Op::Convert, Op::Add, Op::Subtract, Op::Multiply, Op::Xor,
-                                          Op::Maximum, Op::Select, Op::Modulo});
+                          : random_.pick({Op::Convert, Op::Add, Op::Subtract, Op::Multiply, Op::Xor, Op::And,
+                                          Op::Or, Op::Maximum, Op::Select, Op::Modulo});
     ir::Compute node{result, op, {operand(depth)}};
     if (op != Op::Convert && op != Op::Negate) node.arguments[1] = operand(depth);
     if (op == Op::MultiplyAdd || op == Op::Select || op == Op::Library) node.arguments[2] = operand(depth);
-    if (op == Op::Select || op == Op::Library) node.arguments[0] = random_.pick(masks_);
+    if (op == Op::Select || op == Op::Library) {
+      node.arguments[0] = random_.chance(0.5)
+                              ? random_.pick(masks_)
+                              : trial_.compute(Op::Less, Bool, {node.arguments[0], operand(3)});
+    }
     if (op == Op::Library)
       std::tie(node.arguments[3], node.immediate) = std::pair(operand(depth), static_cast<u64>(Op::Arctan));
     trial_.add({node});

@@ -129,23 +129,16 @@ std::string choose_by_less(Prelude& prelude, Shape shape, bool is_lesser) {
                      operation(prelude, Op::Less, shape), is_lesser ? "a, b" : "b, a");
 }
 
-// a * 2^(b - last) * 2^last, where `last` is b clamped to the normal exponents. The first product is exact
-// unless the result is 0 or infinite anyway.
+// a * 2^floor(b / 2) * 2^ceil(b / 2). The sum leaves b and twice the bias in a lane's low bits, and half of
+// that is the first factor's exponent field.
 std::string scale_in_two_steps(Prelude& prelude, Shape shape) {
-  const bool is_single = shape.lane_bytes == 4;
-  const int bias = is_single ? 127 : 1023;
-  const std::string power = prelude.function("power_of_two", shape, [&]() -> Prelude::Definition {
-    return {"$T", "$T n",
-            fmt::format("return ($T)(($U)(n + ($E)(0x1p{0} + {1})) << {0});", is_single ? 23 : 52, bias)};
-  });
   return prelude.function("scale_in_two_steps", shape, [&]() -> Prelude::Definition {
     return {"$T", "$T a, $T b",
-            fmt::format("$T last = {0}({1}(b, {2}({3})), {2}({4}));\n"
-                        "/* 2^x exceeds x, so taking the greater only passes a NaN on. */\n"
-                        "return a * {1}({5}(b - last), b - last) * {5}(last);",
-                        operation(prelude, Op::Lesser, shape), operation(prelude, Op::Greater, shape),
-                        splat(prelude, shape), 1 - bias, bias, power)};
-  }) + "(a, b)";
+            fmt::format("$U fields = ($U)(b + ($E)(0x1p{0} + 2 * {1}));\n"
+                        "$U first = fields << ({0} - 1) & ~($u)0 << {0};\n"
+                        "return a * ($T)first * ($T)((fields << {0}) - first);",
+                        shape.lane_bytes == 4 ? 23 : 52, shape.lane_bytes == 4 ? 127 : 1023)};
+  });
 }
 
 Recipe x86_float_recipe(const Prelude& prelude, Op op) {
@@ -179,7 +172,7 @@ Recipe float_recipe(Prelude& prelude, Op op, Shape shape) {
   if (!sign_of(op).empty()) return fmt::format("a {} b", sign_of(op));
   if (op == Op::Negate) return "-a";
   if (op == Op::Abs) return "($T)(($U)a & INT$W_MAX)";
-  if (op == Op::Scale && prelude.isa() != Isa::Avx512) return scale_in_two_steps(prelude, shape);
+  if (op == Op::Scale && prelude.isa() != Isa::Avx512) return scale_in_two_steps(prelude, shape) + "(a, b)";
   return prelude.is_x86() ? x86_float_recipe(prelude, op) : neon_float_recipe(prelude, op, shape);
 }
 

@@ -36,20 +36,15 @@ Vector float_extreme(Op op, const Vector& a, const Vector& b) {
   return a.apply(opcode, {b.operand, a.operand}) | nan_in_b;
 }
 
-// a * 2^rest * 2^last, where `last` is b clamped to the normal exponents. The first product is exact unless
-// the result is 0 or infinite anyway.
+// a * 2^floor(b / 2) * 2^ceil(b / 2). The sum leaves b and twice the bias in a lane's low bits, and half of
+// that is the first factor's exponent field.
 Vector scale_avx2(const Vector& a, const Vector& b) {
   const int bias = a.lane_bytes == 4 ? 127 : 1023;
   const int fraction_bits = a.lane_bytes == 4 ? 23 : 52;
-  const auto power_of_two = [&](const Vector& exponent) {
-    const Vector biased = exponent + a.splat(std::ldexp(1.0, fraction_bits) + bias);
-    return (biased.as_unsigned() << fraction_bits).as(a.type);
-  };
-  const Vector last = compute(Op::Lesser, compute(Op::Greater, b, a.splat(1 - bias)), a.splat(bias));
-  const Vector rest = b - last;
-  // 2^x exceeds x, so this changes nothing but to pass a NaN on.
-  const Vector partial = a * compute(Op::Greater, power_of_two(rest), rest);
-  return partial * power_of_two(last);
+  const Vector fields = (b + a.splat(std::ldexp(1.0, fraction_bits) + (2 * bias))).as_unsigned();
+  const Vector first = (fields << (fraction_bits - 1)) & fields.splat_bits(~low_bits(fraction_bits));
+  const Vector second = (fields << fraction_bits) - first;
+  return a * first.as(a.type) * second.as(a.type);
 }
 
 Vector round_floats(Op op, const Vector& a) {

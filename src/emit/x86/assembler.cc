@@ -191,6 +191,27 @@ void Assembler::write_fused() {
   }
 }
 
+// The result's register must come first and memory last, and the truth table follows the new order.
+void Assembler::write_ternary() {
+  std::array<Operand, 3> inputs = now_->inputs;
+  std::array<int, 3> columns = truth_columns;
+  const auto move_to = [&](int place, int from) {
+    std::swap(inputs[place], inputs[from]);
+    std::swap(columns[place], columns[from]);
+  };
+  if (inputs[0].reg != now_->result.reg) move_to(0, inputs[1].reg == now_->result.reg ? 1 : 2);
+  if (is_in_memory(inputs[1])) move_to(2, 1);
+  std::uint8_t table = 0;
+  for (int row = 0; row < 8; ++row) {
+    const int new_row =
+        ((columns[0] >> row & 1) << 2) | ((columns[1] >> row & 1) << 1) | (columns[2] >> row & 1);
+    table |= (now_->immediate >> row & 1) << new_row;
+  }
+  const Xbyak::Operand& last = register_or_memory(inputs[2]);
+  now_->opcode == Opcode::TernarySingles ? vpternlogd(vector(inputs[0]), vector(inputs[1]), last, table)
+                                         : vpternlogq(vector(inputs[0]), vector(inputs[1]), last, table);
+}
+
 void Assembler::write_gather() {
   const Xbyak::Address source = address(now_->inputs[0]);
   const Xbyak::Zmm result = masked_result();
@@ -226,6 +247,9 @@ void Assembler::write_vector_special() {
     case Opcode::FusedSingle:
     case Opcode::FusedDouble:
       return write_fused();
+    case Opcode::TernarySingles:
+    case Opcode::TernaryDoubles:
+      return write_ternary();
     case Opcode::CompareSingles:
       return vcmpps(opmask(r), vector(a), register_or_memory(b), i);
     case Opcode::CompareDoubles:

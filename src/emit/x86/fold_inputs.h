@@ -4,9 +4,13 @@
 
 namespace kirsch::core::x86 {
 
-// Within straight-line code, makes a load that is read once the memory operand of its reader, and a negation
-// part of the fused multiply-adds that read it:
-//   x = broadcast [p]; y = -b; c = x * y + c   =>   c = -(b * [p]{1to16}) + c
+// Within straight-line code, makes one instruction of two where the second reads the first:
+//   x = load [p]; y = a + x           =>   y = a + [p]          if nothing else reads x; broadcasts too
+//   x = -a; y = x * b + c             =>   y = -(a * b) + c
+// and on AVX-512, if nothing else reads x:
+//   x = a * b; y = k ? x : c          =>   y{k} = a * b, merged into c or zero
+//   x = a & b; y = c ^ x              =>   y = vpternlog a, b, c
+// What is left with no reader stays, to be dropped with the other dead instructions.
 [[nodiscard]] MachineFunction fold_inputs(MachineFunction function);
 
 }  // namespace kirsch::core::x86

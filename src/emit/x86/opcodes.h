@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace kirsch::core::x86 {
@@ -10,6 +11,7 @@ namespace kirsch::core::x86 {
 //   Binary: r, a, b/m      BinaryImmediate: r, a, b/m, i   Commutative: as Binary, with either in memory
 //   Load: r, m             Store: m, a                     StoreImmediate: m, a, i
 //   ToMask: k, a, b/m, i   Masks: k, k, k
+// Some passes test for a range of opcodes, so a new one goes beside those like it.
 // clang-format off
 #define KIRSCH_X86_INSTRUCTIONS(X)                                                                           \
   X(vaddps, Commutative, 4) X(vaddpd, Commutative, 8) X(vmulps, Commutative, 4) X(vmulpd, Commutative, 8)    \
@@ -65,6 +67,8 @@ namespace kirsch::core::x86 {
   X(Move, 1, 0, 0)            /* A copy, load or store, in any bank. */                                      \
   X(FusedSingle, 7, 7, 4)     /* a * b + c, with the signs that `Negation` bits in i ask for. */             \
   X(FusedDouble, 7, 7, 8)                                                                                    \
+  X(TernarySingles, 7, 7, 4)  /* vpternlog; i is its truth table, with the inputs as `truth_columns`. */     \
+  X(TernaryDoubles, 7, 7, 8)                                                                                 \
   X(CompareSingles, 2, 0, 4)  /* vcmpps into a mask register. */                                             \
   X(CompareDoubles, 2, 0, 8)                                                                                 \
   X(NotMask, 0, 0, 0)                                                                                        \
@@ -109,6 +113,7 @@ enum class Opcode : std::uint8_t {
 enum class Condition : std::uint8_t { NotZero, Greater };
 enum class GatherKind : std::uint8_t { SinglesByInt32, DoublesByInt32, SinglesByInt64, DoublesByInt64 };
 enum Negation : std::uint8_t { NegatedProduct = 1, NegatedAddend = 2 };
+constexpr std::array<int, 3> truth_columns = {0xf0, 0xcc, 0xaa};
 
 // What the register allocator may do with an instruction's inputs; see KIRSCH_X86_SPECIALS.
 struct Traits {
