@@ -92,5 +92,7 @@ i64 tile_count(const Loop& loop, const Cut& cut);
 i64 tile_count(const Loop& loop);
 // The children that are a loop's bodies.
 int body_count(const Loop& loop);
+// How many tiles a loop's child computes; 1 for the child that combines partial results.
+double runs_of_child(const Loop& loop, int child);
 
 }  // namespace kirsch::core

@@ -6,19 +6,16 @@
 
 namespace kirsch::core {
 
-// How the lines of an operand's tile reach the core.
-enum class Flow : std::uint8_t {
-  OnDemand,
-  Streamed,    // Each tile continues the last one's runs, so the hardware prefetcher follows them.
-  Prefetched,  // Requested while the tile before was computed.
-};
-
 struct Placement {
   std::uint8_t level = 0;      // Where moves have put it.
   std::uint8_t residence = 0;  // The cache level in which a CPU is expected to find it.
   std::uint8_t alignment_bytes = 64;
-  Flow flow = Flow::OnDemand;
+  // Each tile continues the last one's runs of memory, so the hardware prefetcher follows them.
+  bool is_streamed = false;
   bool is_outside = false;  // The whole tile is padding.
+  // The order that a move to registers asked for, if it asked for one.
+  bool is_reordered = false;
+  bool is_column_major = false;
   bool operator==(const Placement&) const = default;
 };
 
@@ -73,8 +70,15 @@ i64 offset_along(const Spec& spec, int operand, int index, i64 position);
 // The size of the blocks that an operand's layout cuts `index` into, or 0.
 i64 block_along(const Spec& spec, int operand, int index);
 
+// The first index other than `index` along which an operand's tile is contiguous, if `index` is not
+// itself; else -1. Vectors along `index` are then best made by transposing rows of that one.
+int transposed_index(const Spec& spec, int operand, int index);
+
 // Restricts `index` to `size` positions from `origin`.
 void narrow(Spec& spec, int index, i64 origin, i64 size);
+
+// Gives an operand's tile an overhang, or marks it as all padding.
+void set_overhangs(Spec& spec, int operand, std::span<const Overhang> overhangs);
 
 // The alignment that is left of `alignment_bytes` after a step of `bytes`.
 constexpr std::uint8_t alignment_after(int alignment_bytes, i64 bytes) {

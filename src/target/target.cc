@@ -19,6 +19,15 @@ std::optional<Isa> isa_named(std::string_view name) {
   return static_cast<Isa>(found - isa_names.begin());
 }
 
+int level_holding(const Target& target, double bytes) {
+  if (target.is_toy()) return target.last_level();
+  for (int level = l1_level; level < memory_level; ++level) {
+    const double share = level == l3_level ? 0.5 : 0.8;  // Other cores use the third level too.
+    if (bytes <= share * static_cast<double>(target.levels[level].capacity)) return level;
+  }
+  return memory_level;
+}
+
 Target toy_target() {
   return {.name = "toy",
           .model = Model::Toy,

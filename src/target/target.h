@@ -72,6 +72,9 @@ constexpr int vector_registers_of(Isa isa) { return isa == Isa::Avx512 || isa ==
 std::string_view name_of(Isa isa);
 std::optional<Isa> isa_named(std::string_view name);
 
+// The fastest level, registers aside, that holds this many bytes with room to spare for other data.
+int level_holding(const Target& target, double bytes);
+
 Target toy_target();
 // A typical processor with this instruction set.
 Target typical_target(Isa isa);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "impl/build.h"
+#include "impl/chain.h"
+
+namespace kirsch::core {
+
+// Applies a step other than `complete` and `search` to the first hole, and to the holes at the same point
+// in the other bodies of the loops around it.
+Impl apply_to_holes(const Impl& root, const Names& names, const Step& step, const Builder& builder);
+
+}  // namespace kirsch::core

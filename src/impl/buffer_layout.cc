@@ -1,0 +1,88 @@
+#include "impl/buffer_layout.h"
+
+#include <cstdlib>
+
+namespace kirsch::core {
+namespace {
+
+// Dimension numbers, the outermost first.
+using DimensionOrder = SmallVector<int, 8>;
+
+template <class Rank>
+DimensionOrder order_by(std::size_t rank_count, Rank rank) {
+  DimensionOrder order;
+  for (int d = 0; d < static_cast<int>(rank_count); ++d) order.push_back(d);
+  std::ranges::sort(order, {}, [&](int d) { return std::pair(rank(d), d); });
+  return order;
+}
+
+BufferLayout dense_in_order(const Sizes& shape, const DimensionOrder& order, DType type, const Target& target) {
+  BufferLayout result{Layout(shape.size(), Axis{})};
+  const i64 line_elements = std::max(target.line / bytes_of(type), 1);
+  bool is_row_settled = target.is_toy();
+  i64 stride = 1;
+  for (std::size_t position = order.size(); position-- > 0;) {
+    const i64 extent = std::max<i64>(shape[order[position]], 1);
+    if (!is_row_settled && extent > 1 && stride > 1) {
+      if (stride > 4 * line_elements) stride = round_up(stride, line_elements);
+      if (stride * bytes_of(type) % 1024 == 0) stride += line_elements;
+      is_row_settled = true;
+    }
+    result.layout[order[position]].stride = stride;
+    stride = checked_multiply(stride, extent);
+  }
+  result.bytes = checked_multiply(stride, bytes_of(type));
+  return result;
+}
+
+BufferLayout panel_layout(const Operand& operand, const Sizes& shape, const DimensionOrder& order,
+                          const IndexSizes& panels, DType type) {
+  BufferLayout result{Layout(shape.size(), Axis{})};
+  i64 stride = 1;
+  for (std::size_t p = panels.size(); p-- > 0;) {
+    result.layout[plain_dimension_of(operand, panels[p].index)] = {.stride = stride, .block = panels[p].size};
+    stride = checked_multiply(stride, panels[p].size);
+  }
+  for (std::size_t position = order.size(); position-- > 0;) {
+    Axis& axis = result.layout[order[position]];
+    const i64 count = std::max<i64>(ceil_div(shape[order[position]], std::max<i64>(axis.block, 1)), 1);
+    (axis.block == 0 ? axis.stride : axis.block_stride) = stride;
+    if (count == 1) axis = {.stride = axis.stride};
+    stride = checked_multiply(stride, count);
+  }
+  result.bytes = checked_multiply(stride, bytes_of(type));
+  return result;
+}
+
+}  // namespace
+
+int plain_dimension_of(const Operand& operand, int index) {
+  int found = -1;
+  for (int d = 0; d < std::ssize(operand.accesses); ++d) {
+    if (operand.accesses[d].coefficient_of(index) == 0) continue;
+    if (found >= 0 || !operand.accesses[d].is_plain()) return -1;
+    found = d;
+  }
+  return found;
+}
+
+BufferLayout dense_like(const Sizes& shape, std::span<const Axis> like, DType type, const Target& target) {
+  return dense_in_order(shape, order_by(shape.size(), [&](int d) { return -std::abs(like[d].stride); }), type, target);
+}
+
+BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type, const Target& target) {
+  const Operand& info = spec.operand(operand);
+  const Sizes shape = shape_of(spec, operand);
+  if (choice.kind == LayoutChoice::Kind::Same) return dense_like(shape, spec.axes_of(operand), type, target);
+  const DimensionOrder order = order_by(shape.size(), [&](int d) {
+    if (choice.kind == LayoutChoice::Kind::RowMajor) return d;
+    if (choice.kind == LayoutChoice::Kind::ColumnMajor) return -d;
+    if (info.accesses[d].terms.empty()) return max_indices;
+    const int index = info.accesses[d].terms[0].index;
+    return spec.operation->is_reduction(index) ? max_indices + index : index;
+  });
+  if (choice.panels.empty()) return dense_in_order(shape, order, type, target);
+  return panel_layout(info, shape, order, choice.panels, type);
+}
+
+}  // namespace kirsch::core

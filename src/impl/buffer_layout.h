@@ -1,0 +1,24 @@
+#pragma once
+
+#include "impl/action.h"
+#include "target/target.h"
+
+namespace kirsch::core {
+
+struct BufferLayout {
+  Layout layout;
+  i64 bytes = 0;
+};
+
+// A dense layout whose dimensions are in the order of `like`'s. On a CPU, long rows start on a line, and
+// are never a multiple of 1 KiB apart, which would crowd them into a few of a cache's sets.
+BufferLayout dense_like(const Sizes& shape, std::span<const Axis> like, DType type, const Target& target);
+
+// The layout of a buffer that holds an operand's tile as elements of `type`. Panels are laid out in the
+// order in which a register tile reads them: parallel dimensions, reduced ones, then the panels' widths.
+BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type, const Target& target);
+
+// The one dimension of an operand that `index` subscripts, if it does so alone; else -1.
+int plain_dimension_of(const Operand& operand, int index);
+
+}  // namespace kirsch::core

@@ -1,0 +1,72 @@
+#include "impl/describe.h"
+
+#include <fmt/format.h>
+
+#include "impl/legality.h"
+#include "impl/lines.h"
+
+namespace kirsch::core {
+namespace {
+
+// Empty for a layout that is row-major, or a tile of one that is.
+std::string layout_name(const Spec& spec, int operand) {
+  const Placement& place = spec.placements[operand];
+  if (place.is_reordered) return place.is_column_major ? "col_major" : "";
+  std::vector<i64> strides;
+  for (const Axis& axis : spec.axes_of(operand)) {
+    if (axis.block != 0) return fmt::format("panels({})", axis.block);
+    strides.push_back(axis.stride);
+  }
+  if (std::ranges::is_sorted(strides, std::greater{}) && (strides.empty() || strides.back() >= 0)) return "";
+  if (std::ranges::is_sorted(strides) && strides[0] > 0) return "col_major";
+  return fmt::format("strides({})", fmt::join(strides, ", "));
+}
+
+std::string describe_operand(const Spec& spec, int operand, const Target& target) {
+  if (spec.operand(operand).role == Role::Counter) return "(index)";
+  std::string text = describe_shape(shape_of(spec, operand));
+  const int level = spec.placements[operand].level;
+  if (level != target.last_level()) text += ", lvl=" + level_name(level, target);
+  if (const std::string layout = layout_name(spec, operand); !layout.empty()) text += ", " + layout;
+  if (overhangs(spec, operand)) text += spec.placements[operand].is_outside ? ", padding" : ", padded";
+  return "(" + text + ")";
+}
+
+}  // namespace
+
+std::string describe_shape(const Sizes& shape) { return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "×")); }
+
+std::string_view operation_name(const Spec& spec) {
+  if (spec.is_compose()) return "Compose";
+  const Formula& formula = spec.operation->formula;
+  const auto is_read = [&](NodeId id) {
+    while (formula.nodes[id].op == Op::Convert) id = formula.nodes[id].arguments[0];
+    return formula.nodes[id].op == Op::Read;
+  };
+  if (!formula.reduction) return formula.results.size() == 1 && is_read(formula.results[0]) ? "Copy" : "Elementwise";
+  const bool is_sum = formula.reduction->combine == Op::Add;
+  if (std::ranges::count_if(spec.operation->operands, &Operand::is_in_term) < 2) {
+    return is_sum && is_read(formula.reduction->term) ? "ReduceSum" : "Reduce";
+  }
+  const Node& term = formula.nodes[formula.reduction->term];
+  if (!is_sum || term.op != Op::Multiply || !is_read(term.arguments[0]) || !is_read(term.arguments[1])) return "Contraction";
+  return sliding_indices(*spec.operation) != 0 ? "DirectConv" : "Matmul";
+}
+
+std::string level_name(int level, const Target& target) { return target.is_toy() ? std::to_string(level) : target.levels[level].name; }
+
+std::string list_briefly(const std::vector<std::string>& items) {
+  constexpr std::size_t most = 6;
+  if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
+  return fmt::format("{}, {} more, {}", fmt::join(items.begin(), items.begin() + most - 2, ", "), items.size() - most + 1, items.back());
+}
+
+std::string describe(const Spec& spec, const Target& target) {
+  std::vector<std::string> operands;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (is_used(spec.operand(number))) operands.push_back(describe_operand(spec, number, target));
+  }
+  return fmt::format("{}({})", operation_name(spec), list_briefly(operands));
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "impl/impl.h"
+
+namespace kirsch::core {
+
+// "8×4"; "scalar" for rank 0.
+std::string describe_shape(const Sizes& shape);
+
+// Matmul, DirectConv, ReduceSum, Reduce, Contraction, Copy, Elementwise or Compose. It is only printed.
+std::string_view operation_name(const Spec& spec);
+
+// "0" on a toy target, "reg" on a CPU.
+std::string level_name(int level, const Target& target);
+
+// Whether an operand is read or written at all.
+inline bool is_used(const Operand& operand) { return operand.is_in_term || operand.is_in_epilogue || operand.is_output(); }
+
+// Joins at most a few items with ", ", and counts the rest.
+std::string list_briefly(const std::vector<std::string>& items);
+
+}  // namespace kirsch::core

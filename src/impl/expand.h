@@ -1,0 +1,38 @@
+#pragma once
+
+#include "impl/impl.h"
+
+namespace kirsch::core {
+
+struct Child {
+  Spec spec;
+  double count = 1;  // How often it runs for each run of its parent.
+};
+
+// What an action makes of a Spec: a node, and the Specs of its children.
+struct Expansion {
+  ImplNode node;
+  std::vector<Child> children;
+  // The last child copies or combines a buffer. Users' steps pass over it, and it is scheduled for them.
+  bool has_helper = false;
+};
+
+// The action must be legal. `expansion` is overwritten; the search reuses one, to keep its memory.
+void expand(const Spec& spec, const Action& action, const Target& target, Expansion& expansion);
+
+void expand_loop(const Spec& spec, const LoopAction& action, const Target& target, Expansion& expansion);
+void expand_move(const Spec& spec, const MoveAction& action, const Target& target, Expansion& expansion);
+void expand_pipeline(const Spec& spec, const PipelineAction& action, const Target& target, Expansion& expansion);
+void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target, Expansion& expansion);
+
+// Whether a move takes this operand along. A reduction's outputs share one accumulator, and move as one.
+bool moves_operand(const Spec& spec, const MoveAction& action, int operand);
+
+// The lanes of a vector along `index`: no more than its size needs, or than divide its blocks. Below 2,
+// there is no such vector.
+int lanes_along(const Spec& spec, int index, const Target& target);
+
+// The vectors or scalars that cover `indices`, in a Spec whose lanes are settled.
+double vector_count(const Spec& spec, IndexSet indices);
+
+}  // namespace kirsch::core

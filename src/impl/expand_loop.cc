@@ -1,0 +1,139 @@
+#include "impl/buffer_layout.h"
+#include "impl/expand.h"
+#include "spec/buffering.h"
+
+namespace kirsch::core {
+namespace {
+
+// Past this many bodies, compiling would take minutes.
+constexpr i64 max_loop_bodies = 100000;
+
+// The overhangs of one tile, each capped at its extent. Along a run, every entry only rises or only falls.
+SmallVector<i64, 8> border_signature(const Spec& spec, int index, i64 origin, i64 size) {
+  SmallVector<i64, 8> signature;
+  const i64 dropped_after = spec.sizes[index] - origin - size;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const Operand& operand = spec.operand(number);
+    for (std::size_t d = 0; operand.fill && d < operand.accesses.size(); ++d) {
+      const i64 coefficient = operand.accesses[d].coefficient_of(index);
+      if (coefficient == 0) continue;
+      const i64 low = std::abs(coefficient) * (coefficient < 0 ? dropped_after : origin);
+      const i64 high = std::abs(coefficient) * (coefficient < 0 ? origin : dropped_after);
+      const i64 extent = span_of(operand.accesses[d], spec.sizes).extent() - low - high;
+      const Overhang overhang = spec.overhang_of(number, d);
+      signature.push_back(std::clamp<i64>(overhang.before - low, 0, extent));
+      signature.push_back(std::clamp<i64>(overhang.after - high, 0, extent));
+    }
+  }
+  return signature;
+}
+
+// Appends `run`, cut wherever the overhang changes.
+void append_run(const Spec& spec, int index, i64 origin, Run run, Loop& loop) {
+  while (run.count > 0) {
+    i64 same = run.count;
+    if (!spec.overhangs.empty()) {
+      const auto first = border_signature(spec, index, origin, run.size);
+      const auto is_same = [&](i64 tile) { return border_signature(spec, index, origin + (tile * run.size), run.size) == first; };
+      i64 end = run.count;
+      same = 1;
+      // Borders are thin, so most runs are one tile, or all but the last.
+      for (const i64 guess : {same, end - 1, end - 2}) {
+        if (guess < same || guess >= end) continue;
+        is_same(guess) ? same = guess + 1 : end = guess;
+      }
+      while (same < end) {
+        const i64 middle = same + ((end - same) / 2);
+        is_same(middle) ? same = middle + 1 : end = middle;
+      }
+    }
+    loop.runs.push_back({same, run.size});
+    origin += same * run.size;
+    run.count -= same;
+    if (std::ssize(loop.runs) > max_loop_bodies) return;
+  }
+}
+
+void add_cut(const Spec& spec, IndexSize cut, Loop& loop) {
+  const i64 extent = spec.sizes[cut.index];
+  Run first{extent / cut.size, cut.size};
+  Run second{extent % cut.size != 0 ? 1 : 0, extent % cut.size};
+  if (loop.action.is_balanced) {
+    const i64 tiles = ceil_div(extent, cut.size);
+    first = {extent % tiles, (extent / tiles) + 1};
+    second = {tiles - first.count, extent / tiles};
+  }
+  const int first_run = static_cast<int>(loop.runs.size());
+  append_run(spec, cut.index, 0, first, loop);
+  append_run(spec, cut.index, first.count * first.size, second, loop);
+  loop.cuts.push_back({cut.index, first_run, static_cast<int>(loop.runs.size()) - first_run});
+}
+
+// Narrows a child to the tiles of one run, keeping only the alignment that they all have.
+void enter_run(Child& child, int index, i64 origin, Run run) {
+  Spec& spec = child.spec;
+  for (int number = 0; run.count > 1 && number < spec.operand_count(); ++number) {
+    if (!contains(spec.operand(number).indices, index)) continue;
+    const i64 steps = offset_along(spec, number, index, run.size) |
+                      offset_along(spec, number, index, block_along(spec, number, index));
+    std::uint8_t& alignment = spec.placements[number].alignment_bytes;
+    alignment = alignment_after(alignment, (steps & 63) * bytes_of(spec.operand(number).type));
+  }
+  narrow(spec, index, origin, run.size);
+  child.count *= static_cast<double>(run.count);
+}
+
+void add_bodies(const Loop& loop, std::size_t depth, const Child& outer, std::vector<Child>& children) {
+  const Cut& cut = loop.cuts[depth];
+  i64 origin = 0;
+  for (const Run& run : loop.runs_of(cut)) {
+    if (depth + 1 == loop.cuts.size()) {
+      enter_run(children.emplace_back(outer), cut.index, origin, run);
+    } else {
+      Child inner = outer;
+      enter_run(inner, cut.index, origin, run);
+      add_bodies(loop, depth + 1, inner, children);
+    }
+    origin += run.count * run.size;
+  }
+}
+
+void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, Expansion& expansion) {
+  const DType type = spec.operation->accumulator_type();
+  const BufferLayout layout = buffer_layout(spec, spec.operation->input_count, {}, type, target);
+  loop.partial_result_bytes = round_up(layout.bytes, 64);
+  BufferPlace buffer{layout.layout,
+                     {.level = static_cast<std::uint8_t>(target.last_level()),
+                      .residence = static_cast<std::uint8_t>(level_holding(target, static_cast<double>(layout.bytes)))}};
+  Child body{reduce_into_buffer(spec, buffer)};
+  body.spec.threads = 1;
+  add_bodies(loop, 0, body, expansion.children);
+  // Other cores wrote most of the partial results.
+  buffer.placement.residence = std::max<int>(buffer.placement.residence, std::min(l3_level, target.last_level()));
+  const PartialResults parts{loop.cuts[0].index, tile_count(loop), loop.partial_result_bytes / bytes_of(type)};
+  checked_multiply(parts.count, loop.partial_result_bytes);
+  expansion.children.push_back({finish_from_buffer(spec, buffer, parts)});
+  expansion.has_helper = true;
+}
+
+}  // namespace
+
+void expand_loop(const Spec& spec, const LoopAction& action, const Target& target, Expansion& expansion) {
+  Loop& loop = expansion.node.emplace<Loop>();
+  loop.action = action;
+  i64 bodies = 1;
+  for (const IndexSize& cut : action.sizes) {
+    add_cut(spec, cut, loop);
+    bodies *= loop.cuts.back().run_count;
+    if (bodies > max_loop_bodies) refuse("a loop would have more than {} different border tiles", max_loop_bodies);
+  }
+  if (action.is_parallel) loop.tasks = static_cast<int>(std::min<i64>(spec.threads, tile_count(loop)));
+  const bool is_split = spec.operation->is_reduction(action.sizes[0].index);
+  if (is_split && action.is_parallel) return expand_parallel_split(spec, target, loop, expansion);
+  Child body{spec};
+  if (action.is_parallel) body.spec.threads = 1;
+  if (is_split && !spec.is_in_registers(spec.operation->input_count)) body.spec.is_partial = true;
+  add_bodies(loop, 0, body, expansion.children);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,103 @@
+#include <bit>
+
+#include "impl/buffer_layout.h"
+#include "impl/expand.h"
+#include "spec/buffering.h"
+
+namespace kirsch::core {
+namespace {
+
+i64 register_amount(const Spec& spec, int operand, const MoveAction& action, const Target& target) {
+  double amount = 1;
+  if (target.is_toy()) {
+    for (const i64 extent : shape_of(spec, operand)) amount *= static_cast<double>(extent);
+  } else {
+    amount = vector_count(spec, spec.operand(operand).indices) * action.accumulators * vector_bytes_of(target.isa);
+  }
+  return static_cast<i64>(std::min(amount, 1e18));
+}
+
+void expand_register_move(const Spec& spec, const Target& target, Move& move, Expansion& expansion) {
+  const MoveAction& action = move.action;
+  Spec& body = expansion.children.emplace_back(Child{spec}).spec;
+  if (action.lanes_index >= 0 && spec.lanes_index < 0) {
+    body.lanes_index = action.lanes_index;
+    body.lanes = lanes_along(spec, action.lanes_index, target);
+  }
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (!moves_operand(spec, action, number)) continue;
+    // A CPU loads each of several operands when it is first needed, so they are not all held at once.
+    const i64 amount = register_amount(body, number, action, target);
+    move.amount = target.is_toy() && !spec.operand(number).is_output() ? move.amount + amount : std::max(move.amount, amount);
+    body.placements[number] = {.is_outside = spec.placements[number].is_outside};
+    if (spec.operand(number).is_output()) body.is_partial = false;
+    // Registers have no layout; one that is asked for only shows in the table.
+    if (action.layout.kind == LayoutChoice::Kind::RowMajor || action.layout.kind == LayoutChoice::Kind::ColumnMajor) {
+      body.placements[number].is_column_major = action.layout.kind == LayoutChoice::Kind::ColumnMajor;
+      body.placements[number].is_reordered = true;
+    }
+  }
+}
+
+void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expansion& expansion) {
+  const int operand = move.action.operand;
+  const Operand& info = spec.operand(operand);
+  const bool is_accumulator = info.is_output() && spec.has_reduction();
+  const DType type = is_accumulator ? spec.operation->accumulator_type() : info.type;
+  const int shaped_like = is_accumulator ? spec.operation->input_count : operand;
+  const BufferLayout layout = buffer_layout(spec, shaped_like, move.action.layout, type, target);
+  move.buffer_bytes = layout.bytes;
+  move.amount = target.is_toy() ? layout.bytes / bytes_of(type) : layout.bytes;
+
+  // A constant is copied at compile time, and is no nearer for it.
+  const int residence = info.role == Role::Constant ? spec.placements[operand].residence
+                                                    : level_holding(target, static_cast<double>(layout.bytes));
+  const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(move.action.level),
+                                           .residence = static_cast<std::uint8_t>(residence)}};
+  if (is_accumulator) {
+    expansion.children.push_back({reduce_into_buffer(spec, buffer)});
+    expansion.children.push_back({finish_from_buffer(spec, buffer, {})});
+  } else {
+    expansion.children.push_back({with_buffer(spec, operand, buffer)});
+    move.origin_bytes = -first_element_offset(expansion.children[0].spec, operand) * bytes_of(type);
+    expansion.children.push_back({copy_spec(spec, operand, buffer), info.role == Role::Constant ? 0.0 : 1.0});
+  }
+  expansion.has_helper = true;
+}
+
+}  // namespace
+
+bool moves_operand(const Spec& spec, const MoveAction& action, int operand) {
+  const Operand& info = spec.operand(operand);
+  if (action.operand == all_inputs) return info.is_in_term && !spec.is_in_registers(operand);
+  if (action.operand == all_outputs) return info.is_output() && !spec.is_in_registers(operand);
+  return action.operand == operand || (spec.has_reduction() && info.is_output() && spec.operand(action.operand).is_output());
+}
+
+int lanes_along(const Spec& spec, int index, const Target& target) {
+  const int lane_bytes = spec.operation->lane_bytes;
+  const i64 native = vector_bytes_of(target.isa) / lane_bytes;
+  int lanes = std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.sizes[index], native))), 16 / lane_bytes);
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    while (block_along(spec, number, index) % lanes != 0) lanes /= 2;
+  }
+  return lanes;
+}
+
+double vector_count(const Spec& spec, IndexSet indices) {
+  if (!contains(indices, spec.lanes_index)) return volume_of(spec, indices);
+  return volume_of(spec, indices & ~index_bit(spec.lanes_index)) *
+         static_cast<double>(ceil_div(spec.sizes[spec.lanes_index], spec.lanes));
+}
+
+void expand_move(const Spec& spec, const MoveAction& action, const Target& target, Expansion& expansion) {
+  Move& move = expansion.node.emplace<Move>();
+  move.action = action;
+  if (action.level == register_level) {
+    expand_register_move(spec, target, move, expansion);
+  } else {
+    expand_buffer_move(spec, target, move, expansion);
+  }
+}
+
+}  // namespace kirsch::core

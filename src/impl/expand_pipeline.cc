@@ -1,0 +1,149 @@
+#include "fuse/fuse_elementwise.h"
+#include "fuse/inline_tensor.h"
+#include "impl/buffer_layout.h"
+#include "impl/expand.h"
+#include "spec/fold.h"
+#include "spec/merge.h"
+
+namespace kirsch::core {
+namespace {
+
+double tensor_bytes(const TensorInfo& tensor) {
+  return tensor.role == Role::Counter ? 0 : static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type);
+}
+
+// Turns an unfolded Compose into the children of a pipeline.
+class Stager {
+ public:
+  Stager(const Spec& spec, Unfolded unfolded, const Target& target)
+      : spec_(spec), target_(target), offsets_(std::move(unfolded.offsets)), placed_(std::move(unfolded.placed)),
+        lifetimes_(lifetimes_of(placed_.graph)) {
+    placed_.placements.resize(placed_.graph.tensors.size());
+  }
+
+  [[nodiscard]] int stage_count() const { return static_cast<int>(placed_.graph.stages.size()); }
+
+  [[nodiscard]] std::vector<StageRange> ranges_for(const PipelineAction& action) const {
+    std::vector<bool> is_end(stage_count(), action.ends.empty());
+    for (const int tensor : action.ends) is_end[lifetimes_[tensor].first_stage] = true;
+    std::vector<StageRange> ranges;
+    for (int stage = 0, first = 0; stage < stage_count(); ++stage) {
+      if (!is_end[stage] && stage + 1 < stage_count()) continue;
+      ranges.push_back({first, stage + 1});
+      first = stage + 1;
+    }
+    return ranges;
+  }
+
+  void run(const std::vector<StageRange>& ranges, int level, Pipeline& pipeline, Expansion& expansion) {
+    const std::vector<int> buffer_of = add_buffers(ranges, pipeline);
+    place_buffers(buffer_of, level < 0 ? roomy_level(pipeline, ranges.size()) : level, pipeline);
+    for (const StageRange range : ranges) {
+      Piece piece = fold(placed_, lifetimes_, range, spec_.threads);
+      for (Binding& binding : piece.bindings) {
+        if (binding.source < spec_.operand_count()) {
+          binding.offset += offsets_[binding.source];
+        } else {
+          binding.source = spec_.operand_count() + buffer_of[binding.source];
+        }
+      }
+      pipeline.stages.push_back({std::move(piece.bindings), std::move(piece.names)});
+      expansion.children.push_back({std::move(piece.spec)});
+    }
+  }
+
+ private:
+  // Lays out each intermediate that is not within one range. Returns each tensor's buffer, or -1.
+  std::vector<int> add_buffers(const std::vector<StageRange>& ranges, Pipeline& pipeline) {
+    std::vector<int> range_of;
+    for (int number = 0; number < std::ssize(ranges); ++number) range_of.resize(ranges[number].end, number);
+    std::vector<int> buffer_of(lifetimes_.size(), -1);
+    for (int number = spec_.operand_count(); number < std::ssize(lifetimes_); ++number) {
+      if (lifetimes_[number].first_stage < 0) continue;
+      const int first = range_of[lifetimes_[number].first_stage];
+      const int last = range_of[lifetimes_[number].last_stage];
+      if (first == last && ranges[first].end - ranges[first].first > 1) continue;
+      TensorInfo& tensor = placed_.graph.tensors[number];
+      // A whole tensor keeps its declared layout, which lets its users' indices merge.
+      const OffsetRange range = offset_range(tensor.shape, tensor.layout);
+      i64 bytes = checked_multiply(element_count(tensor.shape), bytes_of(tensor.type));
+      if (range.begin != 0 || range.end != element_count(tensor.shape)) {
+        const BufferLayout dense = dense_like(tensor.shape, {tensor.layout.data(), tensor.layout.size()}, tensor.type, target_);
+        tensor.layout = dense.layout;
+        bytes = dense.bytes;
+      }
+      buffer_of[number] = static_cast<int>(pipeline.buffers.size());
+      pipeline.buffers.push_back({tensor.name, 0, target_.is_toy() ? bytes / bytes_of(tensor.type) : bytes, bytes, first, last});
+    }
+    return buffer_of;
+  }
+
+  // The first level that the buffers leave half empty, for their stages to use.
+  [[nodiscard]] int roomy_level(const Pipeline& pipeline, std::size_t range_count) const {
+    std::vector<double> change(range_count + 1);
+    for (const Buffer& buffer : pipeline.buffers) {
+      change[buffer.first_stage] += static_cast<double>(buffer.bytes);
+      change[buffer.last_stage + 1] -= static_cast<double>(buffer.bytes);
+    }
+    double live = 0;
+    double peak = 0;
+    for (const double bytes : change) peak = std::max(peak, live += bytes);
+    return level_holding(target_, 2 * peak);
+  }
+
+  void place_buffers(const std::vector<int>& buffer_of, int level, Pipeline& pipeline) {
+    std::vector<double> stage_bytes;
+    for (const Stage& stage : placed_.graph.stages) {
+      double bytes = 0;
+      int previous = -1;
+      for (const auto* uses : {&stage.inputs, &stage.outputs}) {
+        for (const Use& use : *uses) {
+          if (use.tensor != previous) bytes += tensor_bytes(placed_.graph.tensors[use.tensor]);
+          previous = use.tensor;
+        }
+      }
+      stage_bytes.push_back(bytes / spec_.threads);
+    }
+    for (std::size_t number = 0; number < buffer_of.size(); ++number) {
+      if (buffer_of[number] < 0) continue;
+      pipeline.buffers[buffer_of[number]].level = level;
+      const double bytes = std::max(stage_bytes[lifetimes_[number].first_stage], stage_bytes[lifetimes_[number].last_stage]);
+      placed_.placements[number] = {.level = static_cast<std::uint8_t>(level),
+                                    .residence = static_cast<std::uint8_t>(level_holding(target_, bytes))};
+    }
+  }
+
+  const Spec& spec_;
+  const Target& target_;
+  std::vector<i64> offsets_;
+  PlacedGraph placed_;
+  std::vector<Lifetime> lifetimes_;
+};
+
+}  // namespace
+
+void expand_pipeline(const Spec& spec, const PipelineAction& action, const Target& target, Expansion& expansion) {
+  Pipeline& pipeline = expansion.node.emplace<Pipeline>();
+  pipeline.action = action;
+  Stager stager(spec, unfold(spec), target);
+  stager.run(stager.ranges_for(action), action.level, pipeline, expansion);
+}
+
+void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target, Expansion& expansion) {
+  Pipeline& pipeline = expansion.node.emplace<Pipeline>();
+  pipeline.action = action;
+  if (action.kind == RewriteAction::Kind::Merge) {
+    Piece piece = merge_indices(spec, {});
+    pipeline.stages.push_back({std::move(piece.bindings), {}});
+    expansion.children.push_back({std::move(piece.spec)});
+    return;
+  }
+  Unfolded unfolded = unfold(spec);
+  Graph& graph = unfolded.placed.graph;
+  graph = action.kind == RewriteAction::Kind::Fuse ? fuse_elementwise(std::move(graph))
+                                                   : inline_tensor(std::move(graph), action.tensor);
+  Stager stager(spec, std::move(unfolded), target);
+  stager.run({{0, stager.stage_count()}}, -1, pipeline, expansion);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,83 @@
+#include "impl/impl.h"
+
+#include "base/match.h"
+
+namespace kirsch::core {
+namespace {
+
+u64 hash_sizes(u64 hash, const IndexSizes& sizes) {
+  for (const IndexSize& entry : sizes) hash = mix_hash(mix_hash(hash, entry.index), entry.size);
+  return mix_hash(hash, sizes.size());
+}
+
+// The children's Specs tell apart most of what two nodes on one Spec can differ in; this is the rest.
+u64 hash_node(u64 hash, const ImplNode& node) {
+  hash = mix_hash(hash, node.index());
+  return match(
+      node, [&](const Hole&) { return hash; }, [&](const Leaf&) { return hash; },
+      [&](const Loop& loop) {
+        const LoopAction& action = loop.action;
+        hash = mix_hash(hash_sizes(hash, action.sizes), action.prefetched);
+        return mix_hash(hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0));
+      },
+      [&](const Move& move) {
+        const MoveAction& action = move.action;
+        return mix_hash(hash, (4 * action.accumulators) + (action.is_prefetched ? 1 : 0) + (action.is_streaming ? 2 : 0));
+      },
+      [&](const Pipeline& pipeline) {
+        for (const StageCall& stage : pipeline.stages) {
+          for (const Binding& binding : stage.bindings) hash = mix_hash(mix_hash(hash, binding.source), binding.offset);
+        }
+        return hash;
+      });
+}
+
+}  // namespace
+
+Impl make_impl(Spec spec, ImplNode node, std::vector<Impl> children) {
+  ImplData data{std::move(spec), std::move(node), std::move(children)};
+  data.has_hole = std::holds_alternative<Hole>(data.node);
+  data.hash = hash_node(hash_of(data.spec), data.node);
+  for (const Impl& child : data.children) {
+    data.has_hole |= child->has_hole;
+    data.hash = mix_hash(data.hash, child->hash);
+  }
+  return std::make_shared<const ImplData>(std::move(data));
+}
+
+Action action_of(const ImplNode& node) {
+  return match(
+      node, [](const Hole&) -> Action { KIRSCH_UNREACHABLE(); }, [](const Leaf&) -> Action { return LeafAction{}; },
+      [](const Loop& loop) -> Action { return loop.action; }, [](const Move& move) -> Action { return move.action; },
+      [](const Pipeline& pipeline) { return std::visit([](const auto& a) -> Action { return a; }, pipeline.action); });
+}
+
+i64 tile_count(const Loop& loop, const Cut& cut) {
+  i64 count = 0;
+  for (const Run& run : loop.runs_of(cut)) count += run.count;
+  return count;
+}
+
+i64 tile_count(const Loop& loop) {
+  i64 count = 1;
+  for (const Cut& cut : loop.cuts) count = checked_multiply(count, tile_count(loop, cut));
+  return count;
+}
+
+int body_count(const Loop& loop) {
+  int count = 1;
+  for (const Cut& cut : loop.cuts) count *= cut.run_count;
+  return count;
+}
+
+double runs_of_child(const Loop& loop, int child) {
+  if (child >= body_count(loop)) return 1;
+  double count = 1;
+  for (std::size_t c = loop.cuts.size(); c-- > 0;) {
+    count *= static_cast<double>(loop.runs_of(loop.cuts[c])[child % loop.cuts[c].run_count].count);
+    child /= loop.cuts[c].run_count;
+  }
+  return count;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "impl/impl.h"
+
+namespace kirsch::core {
+
+// Why an action cannot be applied. It holds numbers only, as the search meets many and explains none.
+struct Obstacle {
+  enum class Kind : std::uint8_t {
+    CutsAcrossPanels,
+    CutsAcrossVectors,
+    ParallelInRegisters,
+    ParallelSplitOfSeveral,
+    NoRoomForPartialResults,
+    NotFaster,
+    NotMovable,
+    OutputAfterRegisters,
+    LanesOnToy,
+    LanesTooLate,
+    LanesAcrossPanels,
+    PanelsNeedPlainIndex,
+    NeedsRegisters,
+    NeedsReducedOutput,
+    NeedsCompose,
+    NeedsOneStage,
+    NoIntermediatesInRegisters,
+    MergeInRegisters,
+  };
+  Kind kind = Kind::NotFaster;
+  int operand = 0;
+  int index = 0;
+  i64 asked = 0;
+  i64 unit = 0;
+};
+
+std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target);
+std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& names, const Target& target);
+
+// The most vectors that a CPU's leaf interleaves.
+constexpr int max_leaf_vectors = 32;
+
+// Whether the target has a leaf for this Spec.
+bool is_valid_leaf(const Spec& spec, const Target& target);
+// Whether, besides, there is nothing left to decide, so that it needs no `leaf()` step.
+bool is_automatic_leaf(const Spec& spec, const Target& target);
+
+// Whether a Spec computes nothing.
+bool is_empty(const Spec& spec);
+
+// The indices that share a dimension of some operand with another index, as a convolution's do.
+IndexSet sliding_indices(const Operation& operation);
+
+}  // namespace kirsch::core

@@ -1,0 +1,34 @@
+#include "impl/schedule.h"
+
+#include "impl/build.h"
+#include "spec/fold.h"
+
+namespace kirsch::core {
+
+Schedule unscheduled(Graph graph, Target target, int threads) {
+  // A kernel is called again and again, so its tensors start in the first level that holds them all.
+  double bytes = 0;
+  for (const TensorInfo& tensor : graph.tensors) {
+    if (tensor.role == Role::Counter || tensor.role == Role::Intermediate) continue;
+    const OffsetRange range = offset_range(tensor.shape, tensor.layout);
+    bytes += static_cast<double>(std::min(element_count(tensor.shape), range.end - range.begin)) * bytes_of(tensor.type);
+  }
+  PlacedGraph placed{std::move(graph), {}};
+  for (const TensorInfo& tensor : placed.graph.tensors) {
+    placed.placements.push_back({.level = static_cast<std::uint8_t>(target.last_level()),
+                                 .residence = static_cast<std::uint8_t>(level_holding(target, bytes)),
+                                 .alignment_bytes = alignment_after(tensor.alignment_bytes, 0)});
+  }
+  const std::vector<Lifetime> lifetimes = lifetimes_of(placed.graph);
+  const StageRange all{0, static_cast<int>(placed.graph.stages.size())};
+  if (target.is_toy()) threads = 1;
+  const bool writes_intermediate = all.end == 1 && std::ranges::any_of(placed.graph.stages[0].outputs, [&](const Use& use) {
+                                     return placed.graph.tensors[use.tensor].role == Role::Intermediate;
+                                   });
+  Piece piece = writes_intermediate ? compose(placed, lifetimes, all, threads) : fold(placed, lifetimes, all, threads);
+  Impl root = open_impl(std::move(piece.spec), target);
+  return {std::make_shared<const Graph>(std::move(placed.graph)), std::make_shared<const Target>(std::move(target)),
+          std::move(root), std::make_shared<const StageCall>(StageCall{std::move(piece.bindings), std::move(piece.names)})};
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,183 @@
+#include "spec/fold.h"
+
+#include <cstdlib>
+
+namespace kirsch::core {
+namespace {
+
+// Rewrites a dimension as one for each of its indices, where no two points touch the same position.
+void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vector<Dimension>& dimensions) {
+  SmallVector<Term, 2> terms = dimension.access.terms;
+  if (terms.size() > 1) {
+    terms.resize(std::remove_if(terms.begin(), terms.end(), [&](Term t) { return sizes[t.index] == 1; }) - terms.begin());
+    dimension.access.terms = terms;
+  }
+  std::ranges::sort(terms, std::greater{}, [](Term term) { return std::abs(term.coefficient); });
+  bool is_separable = !terms.empty() && dimension.overhang == Overhang{} && dimension.axis.block == 0;
+  i64 inner_extent = 1;
+  for (std::size_t t = terms.size(); t-- > 0;) {
+    is_separable &= std::abs(terms[t].coefficient) >= inner_extent;
+    inner_extent += std::abs(terms[t].coefficient) * (sizes[terms[t].index] - 1);
+  }
+  if (!is_separable) return dimensions.push_back(dimension);
+  for (const Term& term : terms) {
+    dimensions.push_back({Access::of_index(term.index), {.stride = dimension.axis.stride * term.coefficient}, {}});
+  }
+}
+
+// Whether two uses of a tensor differ only by a few positions.
+bool are_near(const Use& a, const Use& b) {
+  constexpr i64 near_positions = 8;
+  return std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
+    return x.terms == y.terms && x.reach == y.reach &&
+           std::abs(x.offset - y.offset) <= (x.terms.empty() ? 0 : near_positions);
+  });
+}
+
+// An empty reduction is its identity.
+void remove_reduction(Operation& operation) {
+  Formula& formula = operation.formula;
+  for (Node& node : formula.nodes) {
+    if (node.op == Op::Reduced) node = {.type = node.type, .immediate = identity_of(formula.reduction->combine, node.type)};
+  }
+  formula.reduction.reset();
+  formula = remove_dead_nodes(std::move(formula));
+  operation.reduction_indices = 0;
+}
+
+Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
+  Operation operation{.formula = stage.formula};
+  Sizes sizes = sizes_of(stage);
+  std::vector<std::string> index_names;
+  IndexSet empty = 0;
+  for (const IndexInfo& index : stage.indices) {
+    const IndexSet bit = index_bit(static_cast<int>(index_names.size()));
+    if (index.is_reduction) operation.reduction_indices |= bit;
+    if (index.size == 0) empty |= bit;
+    std::string name = index.name;
+    while (std::ranges::find(index_names, name) != index_names.end()) name += '_';
+    index_names.push_back(name);
+  }
+  if ((empty & operation.reduction_indices) != 0) {
+    for (std::size_t index = 0; index < sizes.size(); ++index) {
+      if (stage.indices[index].is_reduction) sizes[index] = 1;
+    }
+    remove_reduction(operation);
+  }
+
+  std::vector<bool> is_gathered(stage.inputs.size());
+  for (const Node& node : operation.formula.nodes) {
+    if (node.op == Op::Subscript) is_gathered[subscripted_operand(node)] = true;
+  }
+  OperandList operands(placed, sizes);
+  const auto make_plain = [&](OperandView& view) {
+    std::vector<Dimension> dimensions;
+    for (const Dimension& dimension : view.dimensions) append_plain_dimensions(dimension, sizes, dimensions);
+    view.dimensions = std::move(dimensions);
+  };
+  std::unordered_map<int, const Use*> first_uses;
+  for (std::size_t number = 0; number < stage.inputs.size(); ++number) {
+    const Use& use = stage.inputs[number];
+    OperandView& view = operands.add(use, Role::Input);
+    if (is_gathered[number]) continue;  // Subscript nodes name its dimensions by number.
+    make_plain(view);
+    const auto [first, is_new] = first_uses.try_emplace(use.tensor, &use);
+    view.operand.is_twin = !is_new && are_near(use, *first->second);
+  }
+  for (const Use& use : stage.outputs) make_plain(operands.add(use, Role::Output));
+  return operands.finish(std::move(operation), std::move(index_names), threads);
+}
+
+}  // namespace
+
+OperandView& OperandList::add(const Use& use, Role role) {
+  const TensorInfo& tensor = placed_.graph.tensors[use.tensor];
+  if (tensor.role == Role::Constant || tensor.role == Role::Counter) role = tensor.role;
+  OperandView view{{.type = tensor.type, .role = role, .fill = use.fill, .is_finite = tensor.is_finite},
+                   {},
+                   placed_.placements[use.tensor]};
+  i64 offset = 0;
+  for (std::size_t d = 0; d < use.accesses.size(); ++d) {
+    Dimension dimension{use.accesses[d], tensor.layout[d], {}};
+    if (use.fill) {
+      const Span span = span_of(dimension.access, sizes_);
+      dimension.overhang = {std::max<i64>(-span.first, 0), std::max<i64>(span.last + 1 - tensor.shape[d], 0)};
+    }
+    offset = checked_add(offset, dimension.axis.offset_of(dimension.access.offset));
+    dimension.access.offset = 0;
+    view.dimensions.push_back(dimension);
+  }
+  view.placement.alignment_bytes = alignment_after(view.placement.alignment_bytes, offset * bytes_of(tensor.type));
+  piece_.bindings.push_back({use.tensor, offset});
+  const int count = ++name_counts_[tensor.name];
+  piece_.names.operands.push_back(count == 1 ? tensor.name : fmt::format("{}:{}", tensor.name, count));
+  return views_.emplace_back(std::move(view));
+}
+
+Piece OperandList::finish(Operation operation, std::vector<std::string> index_names, int threads) {
+  piece_.spec = build_spec(std::move(operation), sizes_, std::move(views_), threads);
+  piece_.names.indices = std::move(index_names);
+  return std::move(piece_);
+}
+
+std::vector<Lifetime> lifetimes_of(const Graph& graph) {
+  std::vector<Lifetime> lifetimes(graph.tensors.size());
+  for (int number = 0; number < std::ssize(graph.stages); ++number) {
+    for (const auto* uses : {&graph.stages[number].inputs, &graph.stages[number].outputs}) {
+      for (const Use& use : *uses) {
+        Lifetime& lifetime = lifetimes[use.tensor];
+        if (lifetime.first_stage < 0) lifetime.first_stage = number;
+        lifetime.last_stage = number;
+      }
+    }
+  }
+  return lifetimes;
+}
+
+Piece fold(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads) {
+  if (range.end - range.first == 1) return fold_stage(placed, placed.graph.stages[range.first], threads);
+  return compose(placed, lifetimes, range, threads);
+}
+
+Unfolded unfold(const Spec& spec) {
+  const Composition& composition = *spec.operation->composition;
+  Unfolded result{{composition.graph, {}}, {}};
+  Graph& graph = result.placed.graph;
+  result.placed.placements.resize(graph.tensors.size());
+  // For each dimension of each tensor, the position of its first element, counted from index 0.
+  std::vector<Sizes> starts(graph.tensors.size());
+  for (int number = 0; number < std::ssize(graph.tensors); ++number) {
+    TensorInfo& tensor = graph.tensors[number];
+    const bool is_operand = number < spec.operand_count();
+    i64 offset = 0;
+    for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
+      const Span span = span_of(composition.tensor_regions[number][d], spec.sizes);
+      const Overhang overhang = is_operand ? spec.overhang_of(number, d) : Overhang{};
+      starts[number].push_back(span.first + overhang.before);
+      tensor.shape[d] = span.extent() - overhang.before - overhang.after;
+      if (!is_operand) continue;
+      if (spec.placements[number].is_outside) tensor.shape[d] = 0;
+      tensor.layout[d] = spec.axes_of(number)[d];
+      offset += tensor.layout[d].offset_of(starts[number][d]);
+    }
+    if (!is_operand) continue;
+    Placement& place = result.placed.placements[number] = spec.placements[number];
+    place.alignment_bytes = alignment_after(place.alignment_bytes, offset * bytes_of(tensor.type));
+    place.is_outside = false;
+    result.offsets.push_back(offset);
+  }
+  for (std::size_t number = 0; number < graph.stages.size(); ++number) {
+    Stage& stage = graph.stages[number];
+    for (std::size_t index = 0; index < stage.indices.size(); ++index) {
+      stage.indices[index].size = span_of(composition.stage_indices[number][index], spec.sizes).extent();
+    }
+    for (auto* uses : {&stage.inputs, &stage.outputs}) {
+      for (Use& use : *uses) {
+        for (std::size_t d = 0; d < use.accesses.size(); ++d) use.accesses[d].offset -= starts[use.tensor][d];
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "spec/spec_builder.h"
+
+namespace kirsch::core {
+
+// A graph whose tensors have places. Specs are cut from it, and a Compose unfolds into one.
+struct PlacedGraph {
+  Graph graph;
+  std::vector<Placement> placements;  // For each tensor.
+};
+
+// For each tensor, the first and the last stage that use it; -1 if none does.
+struct Lifetime {
+  int first_stage = -1;
+  int last_stage = -1;
+};
+std::vector<Lifetime> lifetimes_of(const Graph& graph);
+
+// The stages from `first` up to `end`.
+struct StageRange {
+  int first = 0;
+  int end = 0;
+};
+
+// The Spec of one stage, or the Compose of several. Bindings are from the graph's tensors' first elements.
+Piece fold(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads);
+
+// A Compose's tile as a graph of its own. Tensor n is the part of operand n that is not padding, and
+// starts `offsets[n]` elements past that operand's address. Intermediates have no place yet.
+struct Unfolded {
+  PlacedGraph placed;
+  std::vector<i64> offsets;
+};
+Unfolded unfold(const Spec& spec);
+
+// What fold's two cases share: an operand for a use of a tensor, with its binding and a name of its own.
+class OperandList {
+ public:
+  OperandList(const PlacedGraph& placed, Sizes sizes) : placed_(placed), sizes_(std::move(sizes)) {}
+  OperandView& add(const Use& use, Role role);
+  Piece finish(Operation operation, std::vector<std::string> index_names, int threads);
+
+ private:
+  const PlacedGraph& placed_;
+  Sizes sizes_;
+  std::vector<OperandView> views_;
+  Piece piece_;
+  std::unordered_map<std::string, int> name_counts_;
+};
+
+Piece compose(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads);
+
+}  // namespace kirsch::core

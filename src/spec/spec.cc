@@ -1,0 +1,140 @@
+#include "spec/spec.h"
+
+#include <bit>
+
+namespace kirsch::core {
+namespace {
+
+// Mixes two words with one wide multiply: the search hashes every Spec that it meets.
+u64 mix_pair(u64 hash, u64 a, u64 b) {
+  const auto product = static_cast<__uint128_t>(hash ^ a ^ 0xa0761d6478bd642fU) * (b ^ 0xe7037ed1a0b428dbU);
+  return static_cast<u64>(product) ^ static_cast<u64>(product >> 64);
+}
+
+void narrow_overhangs(Spec& spec, int number, int index, i64 origin, i64 dropped_after) {
+  const Operand& operand = spec.operand(number);
+  SmallVector<Overhang, 6> narrowed;
+  for (std::size_t d = 0; d < operand.accesses.size(); ++d) {
+    const i64 coefficient = operand.accesses[d].coefficient_of(index);
+    const i64 low = coefficient < 0 ? -coefficient * dropped_after : coefficient * origin;
+    const i64 high = coefficient < 0 ? -coefficient * origin : coefficient * dropped_after;
+    const Overhang was = spec.overhang_of(number, d);
+    narrowed.push_back({std::max<i64>(was.before - low, 0), std::max<i64>(was.after - high, 0)});
+  }
+  set_overhangs(spec, number, {narrowed.data(), narrowed.size()});
+}
+
+}  // namespace
+
+u64 hash_of(const Spec& spec) {
+  u64 hash = mix_pair(spec.operation->hash, (u64{2} * spec.threads) + (spec.is_partial ? 1 : 0),
+                      (u64{256} * spec.lanes) + spec.lanes_index);
+  for (const i64 size : spec.sizes) hash = mix_hash(hash, size);
+  for (const Placement& place : spec.placements) {
+    hash = mix_hash(hash, place.level | place.residence << 4 | place.alignment_bytes << 8 |
+                              (place.is_streamed ? 1 << 16 : 0) | (place.is_outside ? 1 << 17 : 0) |
+ (place.is_reordered ? 1 << 18 : 0) | (place.is_column_major ? 1 << 19 : 0));
+  }
+  for (const Axis& axis : spec.axes) {
+    hash = axis.block == 0 ? mix_hash(hash, axis.stride)
+                           : mix_pair(mix_hash(hash, axis.stride), axis.block, axis.block_stride);
+  }
+  for (const Overhang& overhang : spec.overhangs) hash = mix_pair(hash, overhang.before, overhang.after);
+  return hash;
+}
+
+Sizes shape_of(const Spec& spec, int operand) {
+  Sizes shape;
+  for (const Access& access : spec.operand(operand).accesses) {
+    const bool is_empty = std::ranges::any_of(access.terms, [&](Term term) { return spec.sizes[term.index] == 0; });
+    shape.push_back(is_empty ? 0 : span_of(access, spec.sizes).extent());
+  }
+  return shape;
+}
+
+double volume_of(const Spec& spec, IndexSet indices) {
+  double volume = 1;
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (contains(indices, index)) volume *= static_cast<double>(spec.sizes[index]);
+  }
+  return volume;
+}
+
+bool overhangs(const Spec& spec, int operand) {
+  if (!spec.operand(operand).fill) return false;
+  for (std::size_t d = 0; d < spec.operand(operand).accesses.size(); ++d) {
+    if (spec.overhang_of(operand, d) != Overhang{}) return true;
+  }
+  return spec.placements[operand].is_outside;
+}
+
+bool has_operand_in_registers(const Spec& spec) {
+  return std::ranges::any_of(spec.placements, [](const Placement& place) { return place.level == 0; });
+}
+
+i64 offset_along(const Spec& spec, int operand, int index, i64 position) {
+  const Operand& info = spec.operand(operand);
+  if (!contains(info.indices, index)) return 0;
+  i64 offset = 0;
+  const Axis* axis = spec.axes.data() + info.first_axis;
+  for (const Access& access : info.accesses) offset += (axis++)->offset_of(access.coefficient_of(index) * position);
+  return offset;
+}
+
+i64 block_along(const Spec& spec, int operand, int index) {
+  const Operand& info = spec.operand(operand);
+  const Axis* axis = spec.axes.data() + info.first_axis;
+  for (const Access& access : info.accesses) {
+    if (axis->block != 0 && access.coefficient_of(index) != 0) return axis->block;
+    ++axis;
+  }
+  return 0;
+}
+
+int transposed_index(const Spec& spec, int operand, int index) {
+  const Operand& info = spec.operand(operand);
+  if (!contains(info.indices, index) || info.role == Role::Counter || info.is_gathered ||
+      offset_along(spec, operand, index, 1) == 1 || overhangs(spec, operand)) {
+    return -1;
+  }
+  for (IndexSet rest = info.indices & ~index_bit(index); rest != 0; rest &= rest - 1) {
+    const int other = std::countr_zero(rest);
+    if (spec.sizes[other] > 1 && offset_along(spec, operand, other, 1) == 1 && block_along(spec, operand, other) == 0) {
+      return other;
+    }
+  }
+  return -1;
+}
+
+void set_overhangs(Spec& spec, int operand, std::span<const Overhang> overhangs) {
+  const Operand& info = spec.operand(operand);
+  bool& is_outside = spec.placements[operand].is_outside;
+  for (std::size_t d = 0; d < overhangs.size(); ++d) {
+    is_outside |= overhangs[d].before + overhangs[d].after >= span_of(info.accesses[d], spec.sizes).extent();
+  }
+  for (std::size_t d = 0; d < overhangs.size(); ++d) {
+    spec.overhangs[info.first_overhang + d] = is_outside ? Overhang{} : overhangs[d];
+  }
+}
+
+void narrow(Spec& spec, int index, i64 origin, i64 size) {
+  const i64 dropped_after = spec.sizes[index] - origin - size;
+  spec.sizes[index] = size;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const Operand& operand = spec.operand(number);
+    if (!contains(operand.indices, index)) continue;
+    Placement& place = spec.placements[number];
+    i64 offset = 0;
+    Axis* axis = spec.axes.data() + operand.first_axis;
+    for (const Access& access : operand.accesses) {
+      const i64 coefficient = access.coefficient_of(index);
+      offset += axis->offset_of(coefficient * origin);
+      if (coefficient != 0 && size <= axis->block) *axis = {.stride = axis->stride};
+      ++axis;
+    }
+    place.alignment_bytes = alignment_after(place.alignment_bytes, offset * bytes_of(operand.type));
+    if (operand.fill) narrow_overhangs(spec, number, index, origin, dropped_after);
+  }
+}
+
+}  // namespace kirsch::core
