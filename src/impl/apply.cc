@@ -38,7 +38,8 @@ Impl rebuild(const Impl& old, const Spec& spec, const Action& action, const Buil
   std::vector<Impl> children = node->children;
   for (int child = 0; child < scheduled_child_count(*node); ++child) {
     const Impl& was = old->children[child];
-    if (!std::holds_alternative<Hole>(was->node)) children[child] = rebuild(was, children[child]->spec, action_of(was->node), builder);
+    if (!std::holds_alternative<Hole>(was->node))
+      children[child] = rebuild(was, children[child]->spec, action_of(was->node), builder);
   }
   ImplNode kept = node->node;
   if (auto* loop = std::get_if<Loop>(&kept)) loop->is_apart = std::get<Loop>(old->node).is_apart;
@@ -50,7 +51,8 @@ class StepApplier {
   StepApplier(const Step& step, const Builder& builder) : step_(step), builder_(builder) {}
 
   Impl visit(const Impl& impl, const Names& names, int depth) {
-    if (depth > max_impl_depth) refuse("{}: a schedule may nest at most {} steps", step_.name, max_impl_depth);
+    if (depth > max_impl_depth)
+      refuse("{}: a schedule may nest at most {} steps", step_.name, max_impl_depth);
     if (std::holds_alternative<Hole>(impl->node)) return fill(impl, names);
     const bool is_loop = std::holds_alternative<Loop>(impl->node);
     const std::vector<int> next = is_joint_loop(*impl) ? position_of_next_hole(*impl) : std::vector<int>{};

@@ -16,7 +16,8 @@ DimensionOrder order_by(std::size_t rank_count, Rank rank) {
   return order;
 }
 
-BufferLayout dense_in_order(const Sizes& shape, const DimensionOrder& order, DType type, const Target& target) {
+BufferLayout dense_in_order(const Sizes& shape, const DimensionOrder& order, DType type,
+                            const Target& target) {
   BufferLayout result{Layout(shape.size(), Axis{})};
   const i64 line_elements = std::max(target.line / bytes_of(type), 1);
   bool is_row_settled = target.is_toy();
@@ -67,10 +68,12 @@ int plain_dimension_of(const Operand& operand, int index) {
 }
 
 BufferLayout dense_like(const Sizes& shape, std::span<const Axis> like, DType type, const Target& target) {
-  return dense_in_order(shape, order_by(shape.size(), [&](int d) { return -std::abs(like[d].stride); }), type, target);
+  return dense_in_order(shape, order_by(shape.size(), [&](int d) { return -std::abs(like[d].stride); }), type,
+                        target);
 }
 
-BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type, const Target& target) {
+BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type,
+                           const Target& target) {
   const Operand& info = spec.operand(operand);
   const Sizes shape = shape_of(spec, operand);
   if (choice.kind == LayoutChoice::Kind::Same) return dense_like(shape, spec.axes_of(operand), type, target);

@@ -16,7 +16,8 @@ BufferLayout dense_like(const Sizes& shape, std::span<const Axis> like, DType ty
 
 // The layout of a buffer that holds an operand's tile as elements of `type`. Panels are laid out in the
 // order in which a register tile reads them: parallel dimensions, reduced ones, then the panels' widths.
-BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type, const Target& target);
+BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type,
+                           const Target& target);
 
 // The one dimension of an operand that `index` subscripts, if it does so alone; else -1.
 int plain_dimension_of(const Operand& operand, int index);

@@ -25,7 +25,8 @@ Action naive_action(const Spec& spec) {
   const Operation& operation = *spec.operation;
   if (auto tile = finest_loop(spec, ~operation.reduction_indices)) return *tile;
   for (int number = operation.input_count; number < spec.operand_count(); ++number) {
-    if (!spec.is_in_registers(number)) return MoveAction{.operand = number + 1 == spec.operand_count() ? number : all_outputs};
+    if (!spec.is_in_registers(number))
+      return MoveAction{.operand = number + 1 == spec.operand_count() ? number : all_outputs};
   }
   if (auto split = finest_loop(spec, operation.reduction_indices)) return *split;
   constexpr int most_moved_one_by_one = 4;
@@ -74,7 +75,8 @@ Impl build_node(const Spec& spec, const Action& action, const Builder& builder) 
   std::vector<Impl> children;
   for (Child& child : expansion.children) {
     if (expansion.has_helper && &child == &expansion.children.back()) {
-      children.push_back(builder.schedule_helper ? builder.schedule_helper(child.spec) : complete(child.spec, builder));
+      children.push_back(builder.schedule_helper ? builder.schedule_helper(child.spec)
+                                                 : complete(child.spec, builder));
       continue;
     }
     const Impl body = open_impl(std::move(child.spec), builder.target);
@@ -90,7 +92,8 @@ Impl fill_holes(const Impl& impl, const std::function<Impl(const Spec&)>& fill) 
 
 Impl complete(const Spec& spec, const Builder& builder) {
   if (is_empty(spec)) return make_impl(spec, Leaf{}, {});
-  return fill_holes(build_node(spec, naive_action(spec), builder), [&](const Spec& hole) { return complete(hole, builder); });
+  return fill_holes(build_node(spec, naive_action(spec), builder),
+                    [&](const Spec& hole) { return complete(hole, builder); });
 }
 
 int scheduled_child_count(const ImplData& impl) {
@@ -102,7 +105,9 @@ Names child_names(const ImplData& impl, const Names& names, int child) {
   const bool is_helper = child >= scheduled_child_count(impl);
   return match(
       impl.node, [&](const Hole&) { return names; }, [&](const Leaf&) { return names; },
-      [&](const Loop& loop) { return loop.partial_result_bytes == 0 ? names : buffered_reduction_names(impl.spec, names, is_helper); },
+      [&](const Loop& loop) {
+        return loop.partial_result_bytes == 0 ? names : buffered_reduction_names(impl.spec, names, is_helper);
+      },
       [&](const Move& move) {
         if (move.action.level == register_level) return names;
         const int operand = move.action.operand;

@@ -1,5 +1,6 @@
 #include "impl/chain.h"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 
@@ -9,7 +10,8 @@ namespace kirsch::core {
 namespace {
 
 bool is_name_character(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || static_cast<unsigned char>(c) >= 0x80;
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' ||
+         static_cast<unsigned char>(c) >= 0x80;
 }
 
 class ChainParser {
@@ -31,11 +33,14 @@ class ChainParser {
     const std::string_view found = text_.substr(position_, 20);
     const bool is_printable = std::ranges::all_of(found, [](char c) { return c >= ' ' && c <= '~'; });
     refuse("schedule, character {}: expected {}, found {}", position_ + 1, expected,
-           found.empty() ? "the end" : is_printable ? fmt::format("'{}'", found) : "other text");
+           found.empty()  ? "the end"
+           : is_printable ? fmt::format("'{}'", found)
+                          : "other text");
   }
 
   void skip_space() {
-    while (position_ < text_.size() && std::isspace(static_cast<unsigned char>(text_[position_])) != 0) ++position_;
+    while (position_ < text_.size() && std::isspace(static_cast<unsigned char>(text_[position_])) != 0)
+      ++position_;
   }
 
   char peek() {
@@ -138,7 +143,8 @@ std::string quote_text(std::string_view text) {
 }
 
 std::string print_keyword(const std::string& keyword) {
-  const bool is_name = std::ranges::all_of(keyword, is_name_character) && std::isdigit(static_cast<unsigned char>(keyword[0])) == 0;
+  const bool is_name = std::ranges::all_of(keyword, is_name_character) &&
+                       std::isdigit(static_cast<unsigned char>(keyword[0])) == 0;
   return (is_name ? keyword : quote_text(keyword)) + '=';
 }
 

@@ -34,7 +34,9 @@ std::string describe_operand(const Spec& spec, int operand, const Target& target
 
 }  // namespace
 
-std::string describe_shape(const Sizes& shape) { return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "×")); }
+std::string describe_shape(const Sizes& shape) {
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "×"));
+}
 
 std::string_view operation_name(const Spec& spec) {
   if (spec.is_compose()) return "Compose";
@@ -43,22 +45,27 @@ std::string_view operation_name(const Spec& spec) {
     while (formula.nodes[id].op == Op::Convert) id = formula.nodes[id].arguments[0];
     return formula.nodes[id].op == Op::Read;
   };
-  if (!formula.reduction) return formula.results.size() == 1 && is_read(formula.results[0]) ? "Copy" : "Elementwise";
+  if (!formula.reduction)
+    return formula.results.size() == 1 && is_read(formula.results[0]) ? "Copy" : "Elementwise";
   const bool is_sum = formula.reduction->combine == Op::Add;
   if (std::ranges::count_if(spec.operation->operands, &Operand::is_in_term) < 2) {
     return is_sum && is_read(formula.reduction->term) ? "ReduceSum" : "Reduce";
   }
   const Node& term = formula.nodes[formula.reduction->term];
-  if (!is_sum || term.op != Op::Multiply || !is_read(term.arguments[0]) || !is_read(term.arguments[1])) return "Contraction";
+  if (!is_sum || term.op != Op::Multiply || !is_read(term.arguments[0]) || !is_read(term.arguments[1]))
+    return "Contraction";
   return sliding_indices(*spec.operation) != 0 ? "DirectConv" : "Matmul";
 }
 
-std::string level_name(int level, const Target& target) { return target.is_toy() ? std::to_string(level) : target.levels[level].name; }
+std::string level_name(int level, const Target& target) {
+  return target.is_toy() ? std::to_string(level) : target.levels[level].name;
+}
 
 std::string list_briefly(const std::vector<std::string>& items) {
   constexpr std::size_t most = 6;
   if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
-  return fmt::format("{}, {} more, {}", fmt::join(items.begin(), items.begin() + most - 2, ", "), items.size() - most + 1, items.back());
+  return fmt::format("{}, {} more, {}", fmt::join(items.begin(), items.begin() + most - 2, ", "),
+                     items.size() - most + 1, items.back());
 }
 
 std::string describe(const Spec& spec, const Target& target) {

@@ -14,7 +14,9 @@ std::string_view operation_name(const Spec& spec);
 std::string level_name(int level, const Target& target);
 
 // Whether an operand is read or written at all.
-inline bool is_used(const Operand& operand) { return operand.is_in_term || operand.is_in_epilogue || operand.is_output(); }
+inline bool is_used(const Operand& operand) {
+  return operand.is_in_term || operand.is_in_epilogue || operand.is_output();
+}
 
 // Joins at most a few items with ", ", and counts the rest.
 std::string list_briefly(const std::vector<std::string>& items);

@@ -22,8 +22,13 @@ void expand(const Spec& spec, const Action& action, const Target& target, Expans
 
 void expand_loop(const Spec& spec, const LoopAction& action, const Target& target, Expansion& expansion);
 void expand_move(const Spec& spec, const MoveAction& action, const Target& target, Expansion& expansion);
-void expand_pipeline(const Spec& spec, const PipelineAction& action, const Target& target, Expansion& expansion);
-void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target, Expansion& expansion);
+void expand_pipeline(const Spec& spec, const PipelineAction& action, const Target& target,
+                     Expansion& expansion);
+void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,
+                    Expansion& expansion);
+
+// Narrows a Spec to the tiles of one run, keeping only the alignment that they all have.
+void narrow_to_run(Spec& spec, int index, i64 origin, Run run);
 
 // Whether a move takes this operand along. A reduction's outputs share one accumulator, and move as one.
 bool moves_operand(const Spec& spec, const MoveAction& action, int operand);

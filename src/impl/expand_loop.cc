@@ -34,7 +34,9 @@ void append_run(const Spec& spec, int index, i64 origin, Run run, Loop& loop) {
     i64 same = run.count;
     if (!spec.overhangs.empty()) {
       const auto first = border_signature(spec, index, origin, run.size);
-      const auto is_same = [&](i64 tile) { return border_signature(spec, index, origin + (tile * run.size), run.size) == first; };
+      const auto is_same = [&](i64 tile) {
+        return border_signature(spec, index, origin + (tile * run.size), run.size) == first;
+      };
       i64 end = run.count;
       same = 1;
       // Borders are thin, so most runs are one tile, or all but the last.
@@ -69,17 +71,8 @@ void add_cut(const Spec& spec, IndexSize cut, Loop& loop) {
   loop.cuts.push_back({cut.index, first_run, static_cast<int>(loop.runs.size()) - first_run});
 }
 
-// Narrows a child to the tiles of one run, keeping only the alignment that they all have.
 void enter_run(Child& child, int index, i64 origin, Run run) {
-  Spec& spec = child.spec;
-  for (int number = 0; run.count > 1 && number < spec.operand_count(); ++number) {
-    if (!contains(spec.operand(number).indices, index)) continue;
-    const i64 steps = offset_along(spec, number, index, run.size) |
-                      offset_along(spec, number, index, block_along(spec, number, index));
-    std::uint8_t& alignment = spec.placements[number].alignment_bytes;
-    alignment = alignment_after(alignment, (steps & 63) * bytes_of(spec.operand(number).type));
-  }
-  narrow(spec, index, origin, run.size);
+  narrow_to_run(child.spec, index, origin, run);
   child.count *= static_cast<double>(run.count);
 }
 
@@ -102,21 +95,35 @@ void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, E
   const DType type = spec.operation->accumulator_type();
   const BufferLayout layout = buffer_layout(spec, spec.operation->input_count, {}, type, target);
   loop.partial_result_bytes = round_up(layout.bytes, 64);
-  BufferPlace buffer{layout.layout,
-                     {.level = static_cast<std::uint8_t>(target.last_level()),
-                      .residence = static_cast<std::uint8_t>(level_holding(target, static_cast<double>(layout.bytes)))}};
+  BufferPlace buffer{
+      layout.layout,
+      {.level = static_cast<std::uint8_t>(target.last_level()),
+       .residence = static_cast<std::uint8_t>(level_holding(target, static_cast<double>(layout.bytes)))}};
   Child body{reduce_into_buffer(spec, buffer)};
   body.spec.threads = 1;
   add_bodies(loop, 0, body, expansion.children);
   // Other cores wrote most of the partial results.
-  buffer.placement.residence = std::max<int>(buffer.placement.residence, std::min(l3_level, target.last_level()));
-  const PartialResults parts{loop.cuts[0].index, tile_count(loop), loop.partial_result_bytes / bytes_of(type)};
+  buffer.placement.residence =
+      std::max<int>(buffer.placement.residence, std::min(l3_level, target.last_level()));
+  const PartialResults parts{loop.cuts[0].index, tile_count(loop),
+                             loop.partial_result_bytes / bytes_of(type)};
   checked_multiply(parts.count, loop.partial_result_bytes);
   expansion.children.push_back({finish_from_buffer(spec, buffer, parts)});
   expansion.has_helper = true;
 }
 
 }  // namespace
+
+void narrow_to_run(Spec& spec, int index, i64 origin, Run run) {
+  for (int number = 0; run.count > 1 && number < spec.operand_count(); ++number) {
+    std::uint8_t& alignment = spec.placements[number].alignment_bytes;
+    if (!contains(spec.operand(number).indices, index) || alignment == 1) continue;
+    const i64 steps = offset_along(spec, number, index, run.size) |
+                      offset_along(spec, number, index, block_along(spec, number, index));
+    alignment = alignment_after(alignment, (steps & 63) * bytes_of(spec.operand(number).type));
+  }
+  narrow(spec, index, origin, run.size);
+}
 
 void expand_loop(const Spec& spec, const LoopAction& action, const Target& target, Expansion& expansion) {
   Loop& loop = expansion.node.emplace<Loop>();
@@ -125,7 +132,8 @@ void expand_loop(const Spec& spec, const LoopAction& action, const Target& targe
   for (const IndexSize& cut : action.sizes) {
     add_cut(spec, cut, loop);
     bodies *= loop.cuts.back().run_count;
-    if (bodies > max_loop_bodies) refuse("a loop would have more than {} different border tiles", max_loop_bodies);
+    if (bodies > max_loop_bodies)
+      refuse("a loop would have more than {} different border tiles", max_loop_bodies);
   }
   if (action.is_parallel) loop.tasks = static_cast<int>(std::min<i64>(spec.threads, tile_count(loop)));
   const bool is_split = spec.operation->is_reduction(action.sizes[0].index);

@@ -12,7 +12,8 @@ i64 register_amount(const Spec& spec, int operand, const MoveAction& action, con
   if (target.is_toy()) {
     for (const i64 extent : shape_of(spec, operand)) amount *= static_cast<double>(extent);
   } else {
-    amount = vector_count(spec, spec.operand(operand).indices) * action.accumulators * vector_bytes_of(target.isa);
+    amount =
+        vector_count(spec, spec.operand(operand).indices) * action.accumulators * vector_bytes_of(target.isa);
   }
   return static_cast<i64>(std::min(amount, 1e18));
 }
@@ -28,11 +29,13 @@ void expand_register_move(const Spec& spec, const Target& target, Move& move, Ex
     if (!moves_operand(spec, action, number)) continue;
     // A CPU loads each of several operands when it is first needed, so they are not all held at once.
     const i64 amount = register_amount(body, number, action, target);
-    move.amount = target.is_toy() && !spec.operand(number).is_output() ? move.amount + amount : std::max(move.amount, amount);
+    move.amount = target.is_toy() && !spec.operand(number).is_output() ? move.amount + amount
+                                                                       : std::max(move.amount, amount);
     body.placements[number] = {.is_outside = spec.placements[number].is_outside};
     if (spec.operand(number).is_output()) body.is_partial = false;
     // Registers have no layout; one that is asked for only shows in the table.
-    if (action.layout.kind == LayoutChoice::Kind::RowMajor || action.layout.kind == LayoutChoice::Kind::ColumnMajor) {
+    if (action.layout.kind == LayoutChoice::Kind::RowMajor ||
+        action.layout.kind == LayoutChoice::Kind::ColumnMajor) {
       body.placements[number].is_column_major = action.layout.kind == LayoutChoice::Kind::ColumnMajor;
       body.placements[number].is_reordered = true;
     }
@@ -50,10 +53,12 @@ void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expa
   move.amount = target.is_toy() ? layout.bytes / bytes_of(type) : layout.bytes;
 
   // A constant is copied at compile time, and is no nearer for it.
-  const int residence = info.role == Role::Constant ? spec.placements[operand].residence
-                                                    : level_holding(target, static_cast<double>(layout.bytes));
-  const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(move.action.level),
-                                           .residence = static_cast<std::uint8_t>(residence)}};
+  const int residence = info.role == Role::Constant
+                            ? spec.placements[operand].residence
+                            : level_holding(target, static_cast<double>(layout.bytes));
+  const BufferPlace buffer{layout.layout,
+                           {.level = static_cast<std::uint8_t>(move.action.level),
+                            .residence = static_cast<std::uint8_t>(residence)}};
   if (is_accumulator) {
     expansion.children.push_back({reduce_into_buffer(spec, buffer)});
     expansion.children.push_back({finish_from_buffer(spec, buffer, {})});
@@ -71,13 +76,15 @@ bool moves_operand(const Spec& spec, const MoveAction& action, int operand) {
   const Operand& info = spec.operand(operand);
   if (action.operand == all_inputs) return info.is_in_term && !spec.is_in_registers(operand);
   if (action.operand == all_outputs) return info.is_output() && !spec.is_in_registers(operand);
-  return action.operand == operand || (spec.has_reduction() && info.is_output() && spec.operand(action.operand).is_output());
+  return action.operand == operand ||
+         (spec.has_reduction() && info.is_output() && spec.operand(action.operand).is_output());
 }
 
 int lanes_along(const Spec& spec, int index, const Target& target) {
   const int lane_bytes = spec.operation->lane_bytes;
   const i64 native = vector_bytes_of(target.isa) / lane_bytes;
-  int lanes = std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.sizes[index], native))), 16 / lane_bytes);
+  int lanes =
+      std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.sizes[index], native))), 16 / lane_bytes);
   for (int number = 0; number < spec.operand_count(); ++number) {
     while (block_along(spec, number, index) % lanes != 0) lanes /= 2;
   }

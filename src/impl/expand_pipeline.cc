@@ -9,14 +9,19 @@ namespace kirsch::core {
 namespace {
 
 double tensor_bytes(const TensorInfo& tensor) {
-  return tensor.role == Role::Counter ? 0 : static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type);
+  return tensor.role == Role::Counter
+             ? 0
+             : static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type);
 }
 
 // Turns an unfolded Compose into the children of a pipeline.
 class Stager {
  public:
   Stager(const Spec& spec, Unfolded unfolded, const Target& target)
-      : spec_(spec), target_(target), offsets_(std::move(unfolded.offsets)), placed_(std::move(unfolded.placed)),
+      : spec_(spec),
+        target_(target),
+        offsets_(std::move(unfolded.offsets)),
+        placed_(std::move(unfolded.placed)),
         lifetimes_(lifetimes_of(placed_.graph)) {
     placed_.placements.resize(placed_.graph.tensors.size());
   }
@@ -68,12 +73,14 @@ class Stager {
       const OffsetRange range = offset_range(tensor.shape, tensor.layout);
       i64 bytes = checked_multiply(element_count(tensor.shape), bytes_of(tensor.type));
       if (range.begin != 0 || range.end != element_count(tensor.shape)) {
-        const BufferLayout dense = dense_like(tensor.shape, {tensor.layout.data(), tensor.layout.size()}, tensor.type, target_);
+        const BufferLayout dense =
+            dense_like(tensor.shape, {tensor.layout.data(), tensor.layout.size()}, tensor.type, target_);
         tensor.layout = dense.layout;
         bytes = dense.bytes;
       }
       buffer_of[number] = static_cast<int>(pipeline.buffers.size());
-      pipeline.buffers.push_back({tensor.name, 0, target_.is_toy() ? bytes / bytes_of(tensor.type) : bytes, bytes, first, last});
+      pipeline.buffers.push_back(
+          {tensor.name, 0, target_.is_toy() ? bytes / bytes_of(tensor.type) : bytes, bytes, first, last});
     }
     return buffer_of;
   }
@@ -107,7 +114,8 @@ class Stager {
     for (std::size_t number = 0; number < buffer_of.size(); ++number) {
       if (buffer_of[number] < 0) continue;
       pipeline.buffers[buffer_of[number]].level = level;
-      const double bytes = std::max(stage_bytes[lifetimes_[number].first_stage], stage_bytes[lifetimes_[number].last_stage]);
+      const double bytes =
+          std::max(stage_bytes[lifetimes_[number].first_stage], stage_bytes[lifetimes_[number].last_stage]);
       placed_.placements[number] = {.level = static_cast<std::uint8_t>(level),
                                     .residence = static_cast<std::uint8_t>(level_holding(target_, bytes))};
     }
@@ -122,14 +130,16 @@ class Stager {
 
 }  // namespace
 
-void expand_pipeline(const Spec& spec, const PipelineAction& action, const Target& target, Expansion& expansion) {
+void expand_pipeline(const Spec& spec, const PipelineAction& action, const Target& target,
+                     Expansion& expansion) {
   Pipeline& pipeline = expansion.node.emplace<Pipeline>();
   pipeline.action = action;
   Stager stager(spec, unfold(spec), target);
   stager.run(stager.ranges_for(action), action.level, pipeline, expansion);
 }
 
-void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target, Expansion& expansion) {
+void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,
+                    Expansion& expansion) {
   Pipeline& pipeline = expansion.node.emplace<Pipeline>();
   pipeline.action = action;
   if (action.kind == RewriteAction::Kind::Merge) {

@@ -22,11 +22,13 @@ u64 hash_node(u64 hash, const ImplNode& node) {
       },
       [&](const Move& move) {
         const MoveAction& action = move.action;
-        return mix_hash(hash, (4 * action.accumulators) + (action.is_prefetched ? 1 : 0) + (action.is_streaming ? 2 : 0));
+        return mix_hash(
+            hash, (4 * action.accumulators) + (action.is_prefetched ? 1 : 0) + (action.is_streaming ? 2 : 0));
       },
       [&](const Pipeline& pipeline) {
         for (const StageCall& stage : pipeline.stages) {
-          for (const Binding& binding : stage.bindings) hash = mix_hash(mix_hash(hash, binding.source), binding.offset);
+          for (const Binding& binding : stage.bindings)
+            hash = mix_hash(mix_hash(hash, binding.source), binding.offset);
         }
         return hash;
       });
@@ -47,9 +49,13 @@ Impl make_impl(Spec spec, ImplNode node, std::vector<Impl> children) {
 
 Action action_of(const ImplNode& node) {
   return match(
-      node, [](const Hole&) -> Action { KIRSCH_UNREACHABLE(); }, [](const Leaf&) -> Action { return LeafAction{}; },
-      [](const Loop& loop) -> Action { return loop.action; }, [](const Move& move) -> Action { return move.action; },
-      [](const Pipeline& pipeline) { return std::visit([](const auto& a) -> Action { return a; }, pipeline.action); });
+      node, [](const Hole&) -> Action { KIRSCH_UNREACHABLE(); },
+      [](const Leaf&) -> Action { return LeafAction{}; },
+      [](const Loop& loop) -> Action { return loop.action; },
+      [](const Move& move) -> Action { return move.action; },
+      [](const Pipeline& pipeline) {
+        return std::visit([](const auto& a) -> Action { return a; }, pipeline.action);
+      });
 }
 
 i64 tile_count(const Loop& loop, const Cut& cut) {

@@ -45,38 +45,48 @@ Found lanes_obstacle(const Spec& spec, int index, const Target& target) {
 
 Found buffer_obstacle(const Spec& spec, const MoveAction& action) {
   const Operand& operand = spec.operand(action.operand);
-  if (operand.role == Role::Counter || (operand.is_output() && spec.is_compose())) return Obstacle{Why::NotMovable, action.operand};
-  if (operand.is_output() && has_operand_in_registers(spec)) return Obstacle{Why::OutputAfterRegisters, action.operand};
-  const int shaped_like = operand.is_output() && spec.has_reduction() ? spec.operation->input_count : action.operand;
+  if (operand.role == Role::Counter || (operand.is_output() && spec.is_compose()))
+    return Obstacle{Why::NotMovable, action.operand};
+  if (operand.is_output() && has_operand_in_registers(spec))
+    return Obstacle{Why::OutputAfterRegisters, action.operand};
+  const int shaped_like =
+      operand.is_output() && spec.has_reduction() ? spec.operation->input_count : action.operand;
   for (const auto [index, width] : action.layout.panels) {
-    if (plain_dimension_of(spec.operand(shaped_like), index) < 0) return Obstacle{Why::PanelsNeedPlainIndex, action.operand, index};
+    if (plain_dimension_of(spec.operand(shaped_like), index) < 0)
+      return Obstacle{Why::PanelsNeedPlainIndex, action.operand, index};
     if (index == spec.lanes_index && width % spec.lanes != 0) {
       return Obstacle{Why::LanesAcrossPanels, action.operand, index, width, spec.lanes};
     }
     // A copy and the nested Impl must be able to cut the index to suit every operand.
     for (int number = 0; number < spec.operand_count(); ++number) {
       const i64 block = block_along(spec, number, index);
-      if (block != 0 && block % width != 0 && width % block != 0) return Obstacle{Why::CutsAcrossPanels, number, index, width, block};
+      if (block != 0 && block % width != 0 && width % block != 0)
+        return Obstacle{Why::CutsAcrossPanels, number, index, width, block};
     }
   }
   return {};
 }
 
 Found move_obstacle(const Spec& spec, const MoveAction& action, const Target& target) {
-  const bool is_output = action.operand == all_outputs || (action.operand >= 0 && spec.operand(action.operand).is_output());
+  const bool is_output =
+      action.operand == all_outputs || (action.operand >= 0 && spec.operand(action.operand).is_output());
   if (action.operand >= 0) {
     const int level = spec.placements[action.operand].level;
-    if (action.level > level || level == register_level) return Obstacle{Why::NotFaster, action.operand, 0, action.level, level};
+    if (action.level > level || level == register_level)
+      return Obstacle{Why::NotFaster, action.operand, 0, action.level, level};
   }
   if (action.level != register_level) {
-    if (action.operand < 0 || action.lanes_index >= 0 || action.accumulators > 1 || action.is_streaming) return Obstacle{Why::NeedsRegisters};
+    if (action.operand < 0 || action.lanes_index >= 0 || action.accumulators > 1 || action.is_streaming)
+      return Obstacle{Why::NeedsRegisters};
     return buffer_obstacle(spec, action);
   }
   if (spec.is_compose()) return Obstacle{Why::NeedsOneStage};
-  if (action.operand == all_outputs && spec.has_reduction() && spec.is_in_registers(spec.operation->input_count)) {
+  if (action.operand == all_outputs && spec.has_reduction() &&
+      spec.is_in_registers(spec.operation->input_count)) {
     return Obstacle{Why::NotFaster, spec.operation->input_count};
   }
-  if (action.accumulators > 1 && !(is_output && spec.has_reduction())) return Obstacle{Why::NeedsReducedOutput};
+  if (action.accumulators > 1 && !(is_output && spec.has_reduction()))
+    return Obstacle{Why::NeedsReducedOutput};
   return lanes_obstacle(spec, action.lanes_index, target);
 }
 
@@ -87,8 +97,8 @@ Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Ta
   // The stages' Specs must be able to accumulate in place, and a Compose has no register operands.
   const bool is_simple = std::ranges::all_of(graph.stages, [](const Stage& stage) {
     const Formula& formula = stage.formula;
-    return stage.outputs.size() == 1 &&
-           (!formula.reduction || formula.nodes[formula.reduction->term].type == formula.nodes[formula.results[0]].type);
+    return stage.outputs.size() == 1 && (!formula.reduction || formula.nodes[formula.reduction->term].type ==
+                                                                   formula.nodes[formula.results[0]].type);
   });
   return target.is_toy() && is_simple ? Found{} : Obstacle{Why::NoIntermediatesInRegisters};
 }
@@ -97,7 +107,8 @@ Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Ta
 
 std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target) {
   return match(
-      action, [](const LeafAction&) { return Found{}; }, [&](const LoopAction& loop) { return loop_obstacle(spec, loop); },
+      action, [](const LeafAction&) { return Found{}; },
+      [&](const LoopAction& loop) { return loop_obstacle(spec, loop); },
       [&](const MoveAction& move) { return move_obstacle(spec, move, target); },
       [&](const PipelineAction& pipeline) { return pipeline_obstacle(spec, pipeline, target); },
       [&](const RewriteAction& rewrite) -> Found {
@@ -110,34 +121,45 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
 std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& names, const Target& target) {
   const auto operand = [&] { return names.operands[obstacle.operand]; };
   const auto index = [&] { return names.indices[obstacle.index]; };
-  const auto level = [&](i64 number) { return fmt::format("level {} ({})", number, target.levels[number].name); };
+  const auto level = [&](i64 number) {
+    return fmt::format("level {} ({})", number, target.levels[number].name);
+  };
   switch (obstacle.kind) {
     case Why::CutsAcrossPanels:
-      return fmt::format("{}={} cuts across the panels of '{}', which are {} wide; use a multiple or a divisor of that, not balanced",
-                         index(), obstacle.asked, operand(), obstacle.unit);
+      return fmt::format(
+          "{}={} cuts across the panels of '{}', which are {} wide; use a multiple or a divisor of that, not "
+          "balanced",
+          index(), obstacle.asked, operand(), obstacle.unit);
     case Why::CutsAcrossVectors:
-      return fmt::format("{}={} cuts across vectors of {} lanes; use a multiple of that, not balanced", index(), obstacle.asked, obstacle.unit);
+      return fmt::format("{}={} cuts across vectors of {} lanes; use a multiple of that, not balanced",
+                         index(), obstacle.asked, obstacle.unit);
     case Why::ParallelInRegisters:
       return "threads share no registers; put the parallel loop before any move to level 0";
     case Why::ParallelSplitOfSeveral:
       return "a parallel split takes one index";
     case Why::NoRoomForPartialResults:
       return fmt::format("'{}' is {}, and cannot keep partial results of {}; move_output first", operand(),
-                         name_of(spec.operand(obstacle.operand).type), name_of(spec.operation->accumulator_type()));
+                         name_of(spec.operand(obstacle.operand).type),
+                         name_of(spec.operation->accumulator_type()));
     case Why::NotFaster:
-      return fmt::format("'{}' is already at {}, and {} is no faster", operand(), level(obstacle.unit), level(obstacle.asked));
+      return fmt::format("'{}' is already at {}, and {} is no faster", operand(), level(obstacle.unit),
+                         level(obstacle.asked));
     case Why::NotMovable:
-      return fmt::format("'{}' cannot be given a buffer: it is an index, or the output of several stages", operand());
+      return fmt::format("'{}' cannot be given a buffer: it is an index, or the output of several stages",
+                         operand());
     case Why::OutputAfterRegisters:
       return fmt::format("'{}' must be moved to a buffer before any operand is moved to level 0", operand());
     case Why::LanesOnToy:
       return "a toy target has no vectors, so it takes no lanes=";
     case Why::LanesTooLate:
-      return fmt::format("'{}' is in registers whose lanes do not run along {}; give lanes= with that move", operand(), index());
+      return fmt::format("'{}' is in registers whose lanes do not run along {}; give lanes= with that move",
+                         operand(), index());
     case Why::LanesAcrossPanels:
-      return fmt::format("the panels of '{}' are {} wide along {}, which is no multiple of {} lanes", operand(), obstacle.asked, index(), obstacle.unit);
+      return fmt::format("the panels of '{}' are {} wide along {}, which is no multiple of {} lanes",
+                         operand(), obstacle.asked, index(), obstacle.unit);
     case Why::PanelsNeedPlainIndex:
-      return fmt::format("{} does not subscript exactly one dimension of '{}', alone, so it has no panels", index(), operand());
+      return fmt::format("{} does not subscript exactly one dimension of '{}', alone, so it has no panels",
+                         index(), operand());
     case Why::NeedsRegisters:
       return "lanes=, accumulators=, stream= and moves of several operands are for level 0";
     case Why::NeedsReducedOutput:
@@ -177,7 +199,8 @@ bool is_valid_leaf(const Spec& spec, const Target& target) {
     if ((operand.is_in_term || operand.is_output()) && !spec.is_in_registers(number)) return false;
   }
   // A toy target applies a whole filter at once.
-  const IndexSet whole = target.is_toy() ? sliding_indices(*spec.operation) & spec.operation->reduction_indices : 0;
+  const IndexSet whole =
+      target.is_toy() ? sliding_indices(*spec.operation) & spec.operation->reduction_indices : 0;
   for (int index = 0; index < spec.index_count(); ++index) {
     const i64 most = index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1;
     if (spec.sizes[index] > most && !contains(whole, index)) return false;

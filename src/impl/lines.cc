@@ -43,7 +43,8 @@ class LineWriter {
     match(
         impl->node, [&](const Hole&) { lines_[number].text = "unscheduled " + call_text(impl->spec, place); },
         [&](const Leaf&) { lines_[number].text = call_text(impl->spec, place); },
-        [&](const Loop& loop) { write_loop(*impl, loop, inner); }, [&](const Move& move) { write_move(*impl, move, inner); },
+        [&](const Loop& loop) { write_loop(*impl, loop, inner); },
+        [&](const Move& move) { write_move(*impl, move, inner); },
         [&](const Pipeline& pipeline) { write_pipeline(*impl, pipeline, inner); });
   }
 
@@ -70,7 +71,8 @@ class LineWriter {
 
   void write_child(const ImplData& impl, int child, LinePlace place) {
     place.names = child_names(impl, place.names, child);
-    if (child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node)) place.tiles = place.names.operands;
+    if (child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node))
+      place.tiles = place.names.operands;
     write(impl.children[child], place);
   }
 
@@ -88,11 +90,13 @@ class LineWriter {
       place.tiles[number] = fmt::format("{}_{}", place.names.operands[number], place.loop_depth);
       tiles.push_back(place.tiles[number] + ": " + describe_shape(shape_of(impl.children[0]->spec, number)));
     }
-    const char* kind = (cut & spec.operation->reduction_indices) != 0 ? "split"
-                       : (cut & sliding_indices(*spec.operation)) != 0 ? "convTile" : "tile";
+    const char* kind = (cut & spec.operation->reduction_indices) != 0  ? "split"
+                       : (cut & sliding_indices(*spec.operation)) != 0 ? "convTile"
+                                                                       : "tile";
     const bool is_plain = target_.is_toy() && !loop.action.is_parallel && !loop.action.is_balanced;
-    lines_[place.parent].text = fmt::format("{}{} ({}) <- ({})", kind, is_plain ? "" : "[" + arguments_of(impl, place.names, 0) + "]",
-                                            list_briefly(tiles), list_briefly(sources));
+    lines_[place.parent].text =
+        fmt::format("{}{} ({}) <- ({})", kind, is_plain ? "" : "[" + arguments_of(impl, place.names, 0) + "]",
+                    list_briefly(tiles), list_briefly(sources));
     const double executions = place.executions;
     for (int child = 0; child < std::ssize(impl.children); ++child) {
       place.executions = executions * runs_of_child(loop, child);
@@ -109,12 +113,14 @@ class LineWriter {
       if (!moves_operand(impl.spec, action, number)) continue;
       is_output = impl.spec.operand(number).is_output();
       sources.push_back(place.tiles[number]);
-      place.tiles[number] = place.names.operands[number] + (action.level == register_level ? "R" : fmt::format("L{}", action.level));
+      place.tiles[number] = place.names.operands[number] +
+                            (action.level == register_level ? "R" : fmt::format("L{}", action.level));
       moved.push_back(place.tiles[number]);
     }
     const std::string options = arguments_of(impl, place.names, action.operand >= 0 ? 2 : 1);
-    lines_[place.parent].text = fmt::format("move{}[lvl={}{}] {} <- {}", is_output ? "*" : "", level_name(action.level, target_),
-                                            options.empty() ? "" : ", " + options, list_briefly(moved), list_briefly(sources));
+    lines_[place.parent].text =
+        fmt::format("move{}[lvl={}{}] {} <- {}", is_output ? "*" : "", level_name(action.level, target_),
+                    options.empty() ? "" : ", " + options, list_briefly(moved), list_briefly(sources));
     // A toy target prices a move as a whole, so its copy is not shown.
     const auto write_copy = [&] {
       if (impl.children.size() < 2 || target_.is_toy()) return;
@@ -126,8 +132,12 @@ class LineWriter {
     if (!is_output) write_copy();
     write_child(impl, 0, place);
     if (!is_output) return;
-    lines_.push_back({fmt::format("store {} <- {}", list_briefly(sources), list_briefly(moved)), place.indent, place.parent,
-                      nullptr, {}, place.executions});
+    lines_.push_back({fmt::format("store {} <- {}", list_briefly(sources), list_briefly(moved)),
+                      place.indent,
+                      place.parent,
+                      nullptr,
+                      {},
+                      place.executions});
     write_copy();
   }
 
@@ -135,7 +145,9 @@ class LineWriter {
     std::string& text = lines_[place.parent].text;
     if (!std::holds_alternative<PipelineAction>(pipeline.action)) {
       text = print_step(step_for(action_of(impl.node), impl.spec, place.names, target_));
-      if (!impl.spec.is_compose()) text = fmt::format("merge ({}) <- ({})", fmt::join(child_names(impl, place.names, 0).indices, ", "), fmt::join(place.names.indices, ", "));
+      if (!impl.spec.is_compose())
+        text = fmt::format("merge ({}) <- ({})", fmt::join(child_names(impl, place.names, 0).indices, ", "),
+                           fmt::join(place.names.indices, ", "));
       return write_child(impl, 0, place);
     }
     std::vector<std::string> buffers;

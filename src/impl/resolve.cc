@@ -13,7 +13,12 @@ constexpr i64 max_accumulators = 32;
 class Resolver {
  public:
   Resolver(const Step& step, const Spec& spec, const Names& names, const Target& target, Fit fit)
-      : step_(step), spec_(spec), names_(names), target_(target), fit_(fit), is_taken_(step.arguments.size()) {}
+      : step_(step),
+        spec_(spec),
+        names_(names),
+        target_(target),
+        fit_(fit),
+        is_taken_(step.arguments.size()) {}
 
   Resolved run() {
     const std::string& name = step_.name;
@@ -35,7 +40,8 @@ class Resolver {
     for (std::size_t number = 0; number < is_taken_.size(); ++number) {
       if (is_taken_[number]) continue;
       const std::string& keyword = step_.arguments[number].keyword;
-      fail(keyword.empty() ? "it has too many arguments" : fmt::format("{}= is no argument of it, or is given twice", keyword));
+      fail(keyword.empty() ? "it has too many arguments"
+                           : fmt::format("{}= is no argument of it, or is given twice", keyword));
     }
     return result_;
   }
@@ -43,15 +49,18 @@ class Resolver {
  private:
   [[noreturn]] void fail(const std::string& cause) const { refuse("{}: {}", step_.name, cause); }
   [[noreturn]] void fail_unknown() const {
-    fail("there is no such step; the steps are tile, split, move, move_left, move_right, move_output, move_inputs, "
-         "move_outputs, inline, pipeline, fuse, merge, leaf, complete and search");
+    fail(
+        "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
+        "move_inputs, "
+        "move_outputs, inline, pipeline, fuse, merge, leaf, complete and search");
   }
 
   // The first argument with this keyword that is not yet taken, if `accept` takes it.
   template <class Accept>
   const Argument* take_if(std::string_view keyword, Accept accept) {
     for (std::size_t number = 0; number < is_taken_.size(); ++number) {
-      if (is_taken_[number] || step_.arguments[number].keyword != keyword || !accept(step_.arguments[number])) continue;
+      if (is_taken_[number] || step_.arguments[number].keyword != keyword || !accept(step_.arguments[number]))
+        continue;
       is_taken_[number] = true;
       return &step_.arguments[number];
     }
@@ -64,14 +73,16 @@ class Resolver {
   template <class T>
   const T& as(const Argument& argument, std::string_view what) const {
     const T* value = std::get_if<T>(&argument.value);
-    if (value == nullptr) fail(fmt::format("{} must be {}", argument.keyword.empty() ? "an argument" : argument.keyword, what));
+    if (value == nullptr)
+      fail(fmt::format("{} must be {}", argument.keyword.empty() ? "an argument" : argument.keyword, what));
     return *value;
   }
 
   // An index may be called as a flag is, so a number under such a name is left for it.
   bool flag(std::string_view keyword) {
     const bool is_index = std::ranges::count(names_.indices, keyword) != 0;
-    const Argument* argument = take_if(keyword, [&](const Argument& a) { return !is_index || !std::holds_alternative<i64>(a.value); });
+    const Argument* argument = take_if(
+        keyword, [&](const Argument& a) { return !is_index || !std::holds_alternative<i64>(a.value); });
     return argument != nullptr && as<bool>(*argument, "True or False");
   }
 
@@ -80,13 +91,15 @@ class Resolver {
     const auto found = std::ranges::find(names_.indices, name);
     if (found != names_.indices.end()) return static_cast<int>(found - names_.indices.begin());
     if (fit_ == Fit::Clamped) return -1;
-    fail(fmt::format("there is no index '{}' here; the indices are ({})", name, fmt::join(names_.indices, ", ")));
+    fail(fmt::format("there is no index '{}' here; the indices are ({})", name,
+                     fmt::join(names_.indices, ", ")));
   }
 
   [[nodiscard]] int operand_named(std::string_view name) const {
     const auto found = std::ranges::find(names_.operands, name);
     if (found != names_.operands.end()) return static_cast<int>(found - names_.operands.begin());
-    fail(fmt::format("there is no operand '{}' here; the operands are {}", name, fmt::join(names_.operands, ", ")));
+    fail(fmt::format("there is no operand '{}' here; the operands are {}", name,
+                     fmt::join(names_.operands, ", ")));
   }
 
   [[nodiscard]] int intermediate_named(const std::string& name) const {
@@ -100,14 +113,16 @@ class Resolver {
         }
       }
     }
-    fail(fmt::format("there is no intermediate '{}' here; the intermediates are ({})", name, fmt::join(known, ", ")));
+    fail(fmt::format("there is no intermediate '{}' here; the intermediates are ({})", name,
+                     fmt::join(known, ", ")));
   }
 
   [[nodiscard]] std::optional<int> find_level(const Argument& argument) const {
     for (int level = 0; level <= target_.last_level(); ++level) {
       const auto* number = std::get_if<i64>(&argument.value);
       const auto* name = std::get_if<std::string>(&argument.value);
-      if ((number != nullptr && *number == level) || (name != nullptr && *name == target_.levels[level].name)) return level;
+      if ((number != nullptr && *number == level) || (name != nullptr && *name == target_.levels[level].name))
+        return level;
     }
     return std::nullopt;
   }
@@ -116,7 +131,8 @@ class Resolver {
     if (const auto level = argument != nullptr ? find_level(*argument) : std::nullopt) return *level;
     std::vector<std::string> known;
     for (const Level& level : target_.levels) known.push_back(level.name);
-    fail(fmt::format("the level must be 0 to {}, or one of {}", target_.last_level(), fmt::join(known, ", ")));
+    fail(
+        fmt::format("the level must be 0 to {}, or one of {}", target_.last_level(), fmt::join(known, ", ")));
   }
 
   void add_size(LoopAction& action, IndexSet& given, int index, const Argument& argument) const {
@@ -124,7 +140,8 @@ class Resolver {
     const i64 extent = spec_.sizes[index];
     if (contains(given, index)) fail(fmt::format("{} is given twice", names_.indices[index]));
     if (size < 1 || (size > extent && fit_ == Fit::Exact)) {
-      fail(fmt::format("{}={} must be from 1 to the extent, which is {}", names_.indices[index], size, extent));
+      fail(fmt::format("{}={} must be from 1 to the extent, which is {}", names_.indices[index], size,
+                       extent));
     }
     given |= index_bit(index);
     if (size < extent) action.sizes.push_back({index, size});
@@ -133,7 +150,8 @@ class Resolver {
   void loop(bool is_split) {
     LoopAction action{.is_parallel = flag("parallel"), .is_balanced = flag("balanced")};
     result_.is_apart = flag("apart");
-    if (const Argument* prefetch = take_if("prefetch", [](const Argument& a) { return !std::holds_alternative<i64>(a.value); })) {
+    if (const Argument* prefetch =
+            take_if("prefetch", [](const Argument& a) { return !std::holds_alternative<i64>(a.value); })) {
       action.prefetched = operand_set(as<std::string>(*prefetch, "operands' names, as in \"left,right\""));
     }
     IndexSet given = 0;
@@ -146,12 +164,14 @@ class Resolver {
       const int index = index_named(argument.keyword);
       if (index < 0) continue;
       if (spec_.operation->is_reduction(index) != is_split) {
-        fail(fmt::format("{} is {}a reduction index; use {}", argument.keyword, is_split ? "not " : "", is_split ? "tile" : "split"));
+        fail(fmt::format("{} is {}a reduction index; use {}", argument.keyword, is_split ? "not " : "",
+                         is_split ? "tile" : "split"));
       }
       add_size(action, given, index, argument);
     }
     if (take("") != nullptr && fit_ == Fit::Exact) {
-      fail(fmt::format("it has more sizes than there are {} indices among ({})", is_split ? "reduction" : "output", fmt::join(names_.indices, ", ")));
+      fail(fmt::format("it has more sizes than there are {} indices among ({})",
+                       is_split ? "reduction" : "output", fmt::join(names_.indices, ", ")));
     }
     while (take("") != nullptr) continue;
     if (given == 0 && fit_ == Fit::Exact) fail("it needs a size");
@@ -198,7 +218,8 @@ class Resolver {
     for (const auto& [name, width] : as<Panels>(argument, R"("row_major", "col_major" or panels(...))")) {
       const int index = index_named(name);
       if (width < 1) fail(fmt::format("panels({}={}) must be at least 1 wide", name, width));
-      if (std::ranges::count(choice.panels, index, &IndexSize::index) != 0) fail(fmt::format("{} is given twice", name));
+      if (std::ranges::count(choice.panels, index, &IndexSize::index) != 0)
+        fail(fmt::format("{} is given twice", name));
       if (index >= 0) choice.panels.push_back({index, width});
     }
     return choice;
@@ -209,19 +230,23 @@ class Resolver {
     const Argument* level = take("level");
     action.level = level_of(level != nullptr ? level : take(""));
     if (const Argument* layout = take("layout")) action.layout = layout_of(*layout);
-    if (const Argument* lanes = take("lanes")) action.lanes_index = index_named(as<std::string>(*lanes, "an index's name"));
+    if (const Argument* lanes = take("lanes"))
+      action.lanes_index = index_named(as<std::string>(*lanes, "an index's name"));
     if (action.lanes_index == spec_.lanes_index) action.lanes_index = -1;
     if (const Argument* accumulators = take("accumulators")) {
       const i64 count = as<i64>(*accumulators, "a whole number");
-      if (count < 1 || count > max_accumulators) fail(fmt::format("accumulators={} must be from 1 to {}", count, max_accumulators));
+      if (count < 1 || count > max_accumulators)
+        fail(fmt::format("accumulators={} must be from 1 to {}", count, max_accumulators));
       action.accumulators = static_cast<int>(count);
     }
-    const bool is_output = action.operand == all_outputs || (action.operand >= 0 && spec_.operand(action.operand).is_output());
+    const bool is_output =
+        action.operand == all_outputs || (action.operand >= 0 && spec_.operand(action.operand).is_output());
     action.is_streaming = flag("stream");
     if (action.is_streaming && !is_output) fail("stream= is for outputs");
     if (flag("prefetch")) {
       action.is_prefetched = is_output && action.level == register_level;
-      if (!action.is_prefetched && action.operand >= 0 && action.operand < 64) result_.prefetched_input = action.operand;
+      if (!action.is_prefetched && action.operand >= 0 && action.operand < 64)
+        result_.prefetched_input = action.operand;
     }
     result_.action = action;
   }
@@ -232,8 +257,9 @@ class Resolver {
     while (const Argument* argument = take("")) {
       // After a tensor's name, a last argument that names a level is one.
       const bool is_last = std::ranges::count(is_taken_, false) == 0;
-      const bool is_level = is_last && action.level < 0 &&
-                            (std::holds_alternative<i64>(argument->value) || (!action.ends.empty() && find_level(*argument)));
+      const bool is_level =
+          is_last && action.level < 0 &&
+          (std::holds_alternative<i64>(argument->value) || (!action.ends.empty() && find_level(*argument)));
       if (is_level) {
         action.level = level_of(argument);
       } else {

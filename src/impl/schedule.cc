@@ -11,7 +11,8 @@ Schedule unscheduled(Graph graph, Target target, int threads) {
   for (const TensorInfo& tensor : graph.tensors) {
     if (tensor.role == Role::Counter || tensor.role == Role::Intermediate) continue;
     const OffsetRange range = offset_range(tensor.shape, tensor.layout);
-    bytes += static_cast<double>(std::min(element_count(tensor.shape), range.end - range.begin)) * bytes_of(tensor.type);
+    bytes += static_cast<double>(std::min(element_count(tensor.shape), range.end - range.begin)) *
+             bytes_of(tensor.type);
   }
   PlacedGraph placed{std::move(graph), {}};
   for (const TensorInfo& tensor : placed.graph.tensors) {
@@ -22,13 +23,16 @@ Schedule unscheduled(Graph graph, Target target, int threads) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(placed.graph);
   const StageRange all{0, static_cast<int>(placed.graph.stages.size())};
   if (target.is_toy()) threads = 1;
-  const bool writes_intermediate = all.end == 1 && std::ranges::any_of(placed.graph.stages[0].outputs, [&](const Use& use) {
-                                     return placed.graph.tensors[use.tensor].role == Role::Intermediate;
-                                   });
-  Piece piece = writes_intermediate ? compose(placed, lifetimes, all, threads) : fold(placed, lifetimes, all, threads);
+  const bool writes_intermediate =
+      all.end == 1 && std::ranges::any_of(placed.graph.stages[0].outputs, [&](const Use& use) {
+        return placed.graph.tensors[use.tensor].role == Role::Intermediate;
+      });
+  Piece piece =
+      writes_intermediate ? compose(placed, lifetimes, all, threads) : fold(placed, lifetimes, all, threads);
   Impl root = open_impl(std::move(piece.spec), target);
-  return {std::make_shared<const Graph>(std::move(placed.graph)), std::make_shared<const Target>(std::move(target)),
-          std::move(root), std::make_shared<const StageCall>(StageCall{std::move(piece.bindings), std::move(piece.names)})};
+  return {std::make_shared<const Graph>(std::move(placed.graph)),
+          std::make_shared<const Target>(std::move(target)), std::move(root),
+          std::make_shared<const StageCall>(StageCall{std::move(piece.bindings), std::move(piece.names)})};
 }
 
 }  // namespace kirsch::core

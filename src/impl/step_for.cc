@@ -20,14 +20,18 @@ Step loop_step(const LoopAction& action, const Spec& spec, const Names& names) {
   add_flag(step, "balanced", action.is_balanced);
   std::string prefetched;
   for (int number = 0; number < std::min(spec.operand_count(), 64); ++number) {
-    if (contains(action.prefetched, number)) prefetched += (prefetched.empty() ? "" : ",") + names.operands[number];
+    if (contains(action.prefetched, number))
+      prefetched += (prefetched.empty() ? "" : ",") + names.operands[number];
   }
   if (!prefetched.empty()) step.arguments.push_back({"prefetch", prefetched});
   return step;
 }
 
 Step move_step(const MoveAction& action, const Names& names, const Target& target) {
-  Step step{action.operand == all_inputs ? "move_inputs" : action.operand == all_outputs ? "move_outputs" : "move", {}};
+  Step step{action.operand == all_inputs    ? "move_inputs"
+            : action.operand == all_outputs ? "move_outputs"
+                                            : "move",
+            {}};
   if (action.operand >= 0) step.arguments.push_back({"", names.operands[action.operand]});
   step.arguments.push_back(level_argument("", action.level, target));
   if (action.layout.kind == LayoutChoice::Kind::Panels) {
@@ -35,7 +39,9 @@ Step move_step(const MoveAction& action, const Names& names, const Target& targe
     for (const auto [index, width] : action.layout.panels) panels.emplace_back(names.indices[index], width);
     step.arguments.push_back({"layout", panels});
   } else if (action.layout.kind != LayoutChoice::Kind::Same) {
-    step.arguments.push_back({"layout", std::string(action.layout.kind == LayoutChoice::Kind::RowMajor ? "row_major" : "col_major")});
+    step.arguments.push_back(
+        {"layout",
+         std::string(action.layout.kind == LayoutChoice::Kind::RowMajor ? "row_major" : "col_major")});
   }
   if (action.lanes_index >= 0) step.arguments.push_back({"lanes", names.indices[action.lanes_index]});
   if (action.accumulators > 1) step.arguments.push_back({"accumulators", i64{action.accumulators}});
@@ -47,7 +53,9 @@ Step move_step(const MoveAction& action, const Names& names, const Target& targe
 }  // namespace
 
 Step step_for(const Action& action, const Spec& spec, const Names& names, const Target& target) {
-  const auto tensor_argument = [&](int tensor) { return Argument{"", spec.operation->composition->graph.tensors[tensor].name}; };
+  const auto tensor_argument = [&](int tensor) {
+    return Argument{"", spec.operation->composition->graph.tensors[tensor].name};
+  };
   return match(
       action, [](const LeafAction&) { return Step{"leaf", {}}; },
       [&](const LoopAction& loop) { return loop_step(loop, spec, names); },
@@ -59,7 +67,8 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
         return step;
       },
       [&](const RewriteAction& rewrite) {
-        if (rewrite.kind == RewriteAction::Kind::Inline) return Step{"inline", {tensor_argument(rewrite.tensor)}};
+        if (rewrite.kind == RewriteAction::Kind::Inline)
+          return Step{"inline", {tensor_argument(rewrite.tensor)}};
         return Step{rewrite.kind == RewriteAction::Kind::Fuse ? "fuse" : "merge", {}};
       });
 }

@@ -24,7 +24,8 @@ class ChainWriter {
   bool write(Siblings siblings) {
     std::unordered_set<u64> seen;
     std::erase_if(siblings, [&](const NamedImpl& s) {
-      const bool needs_no_step = std::holds_alternative<Leaf>(s.impl->node) && is_automatic_leaf(s.impl->spec, target_);
+      const bool needs_no_step =
+          std::holds_alternative<Leaf>(s.impl->node) && is_automatic_leaf(s.impl->spec, target_);
       return needs_no_step || !seen.insert(s.impl->hash).second;
     });
     if (siblings.empty()) return true;
@@ -42,7 +43,8 @@ class ChainWriter {
     steps_.back().arguments.push_back({"apart", true});
     seen.clear();
     for (int child = 0; child < body_count(*loop); ++child) {
-      if (seen.insert(hash_of(lead.impl->children[child]->spec)).second) KIRSCH_CHECK(write({child_of(lead, child)}));
+      if (seen.insert(hash_of(lead.impl->children[child]->spec)).second)
+        KIRSCH_CHECK(write({child_of(lead, child)}));
     }
     return true;
   }
@@ -63,7 +65,8 @@ class ChainWriter {
       const ImplData& impl = *sibling.impl;
       if (&impl != &lead) {
         // Rewrites may have left the remainders with other stages and operands.
-        if (sibling.names.operands != siblings[0].names.operands || impl.spec.is_compose() != lead.spec.is_compose() ||
+        if (sibling.names.operands != siblings[0].names.operands ||
+            impl.spec.is_compose() != lead.spec.is_compose() ||
             (lead.spec.is_compose() && impl.spec.operation->hash != lead.spec.operation->hash)) {
           return false;
         }
@@ -72,9 +75,12 @@ class ChainWriter {
           next[0].push_back(sibling);
           continue;
         }
-        if (is_hole(sibling) || *action != action_of(impl.node) || (has_stages && impl.children.size() != next.size())) return false;
+        if (is_hole(sibling) || *action != action_of(impl.node) ||
+            (has_stages && impl.children.size() != next.size()))
+          return false;
       }
-      for (int child = 0; child < scheduled_child_count(impl); ++child) next[has_stages ? child : 0].push_back(child_of(sibling, child));
+      for (int child = 0; child < scheduled_child_count(impl); ++child)
+        next[has_stages ? child : 0].push_back(child_of(sibling, child));
     }
     return std::ranges::all_of(next, [&](Siblings& stage) { return write(std::move(stage)); });
   }

@@ -12,7 +12,8 @@ namespace {
 std::vector<std::size_t> copy_order(const Spec& spec, int operand) {
   std::vector<std::size_t> order(spec.operand(operand).accesses.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t d) { return std::abs(spec.axes_of(operand)[d].stride); });
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](std::size_t d) { return std::abs(spec.axes_of(operand)[d].stride); });
   return order;
 }
 
@@ -37,7 +38,8 @@ OperandView accumulator_view(const Spec& spec, const BufferPlace& buffer, Role r
 i64 first_element_offset(const Spec& spec, int operand) {
   i64 offset = 0;
   const Axis* axis = spec.axes_of(operand).data();
-  for (const Access& access : spec.operand(operand).accesses) offset += (axis++)->offset_of(span_of(access, spec.sizes).first);
+  for (const Access& access : spec.operand(operand).accesses)
+    offset += (axis++)->offset_of(span_of(access, spec.sizes).first);
   return offset;
 }
 
@@ -49,7 +51,8 @@ Spec with_buffer(const Spec& spec, int operand, const BufferPlace& buffer) {
     if (info.fill) result.overhangs[info.first_overhang + d] = {};
   }
   Placement& place = result.placements[operand] = buffer.placement;
-  place.alignment_bytes = alignment_after(place.alignment_bytes, first_element_offset(result, operand) * bytes_of(info.type));
+  place.alignment_bytes =
+      alignment_after(place.alignment_bytes, first_element_offset(result, operand) * bytes_of(info.type));
   return result;
 }
 
@@ -57,8 +60,8 @@ Spec copy_spec(const Spec& spec, int operand, const BufferPlace& buffer) {
   const Operand& info = spec.operand(operand);
   const Sizes shape = shape_of(spec, operand);
   OperandView tile{{.type = info.type, .fill = info.fill}, {}, spec.placements[operand]};
-  tile.placement.alignment_bytes =
-      alignment_after(tile.placement.alignment_bytes, first_element_offset(spec, operand) * bytes_of(info.type));
+  tile.placement.alignment_bytes = alignment_after(tile.placement.alignment_bytes,
+                                                   first_element_offset(spec, operand) * bytes_of(info.type));
   OperandView copy{{.type = info.type}, {}, buffer.placement};
   Sizes sizes;
   for (const std::size_t d : copy_order(spec, operand)) {
@@ -72,7 +75,8 @@ Spec copy_spec(const Spec& spec, int operand, const BufferPlace& buffer) {
   views.push_back(std::move(info.is_output() ? tile : copy));
   views[1].operand.role = Role::Output;
   const Formula formula{.nodes = {{.op = Op::Read, .type = info.type}}, .results = {0}};
-  return build_spec({.formula = formula}, sizes, std::move(views), info.role == Role::Constant ? 1 : spec.threads);
+  return build_spec({.formula = formula}, sizes, std::move(views),
+                    info.role == Role::Constant ? 1 : spec.threads);
 }
 
 Names copy_names(const Spec& spec, int operand, const Names& names, const std::string& buffer_name) {
@@ -80,13 +84,15 @@ Names copy_names(const Spec& spec, int operand, const Names& names, const std::s
   if (spec.operand(operand).is_output()) std::swap(result.operands[0], result.operands[1]);
   for (const std::size_t d : copy_order(spec, operand)) {
     const Access& access = spec.operand(operand).accesses[d];
-    result.indices.push_back(access.terms.empty() ? fmt::format("d{}", d) : names.indices[access.terms[0].index]);
+    result.indices.push_back(access.terms.empty() ? fmt::format("d{}", d)
+                                                  : names.indices[access.terms[0].index]);
   }
   return result;
 }
 
 Spec reduce_into_buffer(const Spec& spec, const BufferPlace& buffer) {
-  Operation operation{.reduction_indices = spec.operation->reduction_indices, .formula = spec.operation->formula};
+  Operation operation{.reduction_indices = spec.operation->reduction_indices,
+                      .formula = spec.operation->formula};
   operation.formula.results = {static_cast<NodeId>(operation.formula.nodes.size())};
   operation.formula.nodes.push_back({.op = Op::Reduced, .type = spec.operation->accumulator_type()});
   operation.formula = remove_dead_nodes(std::move(operation.formula));
@@ -96,7 +102,8 @@ Spec reduce_into_buffer(const Spec& spec, const BufferPlace& buffer) {
 }
 
 Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResults parts) {
-  Operation operation{.reduction_indices = spec.operation->reduction_indices, .formula = spec.operation->formula};
+  Operation operation{.reduction_indices = spec.operation->reduction_indices,
+                      .formula = spec.operation->formula};
   Formula& formula = operation.formula;
   formula.reduction->term = static_cast<NodeId>(formula.nodes.size());
   formula.nodes.push_back({.op = Op::Read,
@@ -113,8 +120,10 @@ Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResu
     if (!view.operand.is_in_epilogue) view = {{.type = view.operand.type}, {}, view.placement};
     if (!view.operand.is_in_epilogue) view.placement.is_outside = false;
   }
-  std::vector<Dimension>& dimensions = views.emplace_back(accumulator_view(spec, buffer, Role::Input)).dimensions;
-  if (parts.index >= 0) dimensions.insert(dimensions.begin(), {Access::of_index(parts.index), {.stride = parts.stride}, {}});
+  std::vector<Dimension>& dimensions =
+      views.emplace_back(accumulator_view(spec, buffer, Role::Input)).dimensions;
+  if (parts.index >= 0)
+    dimensions.insert(dimensions.begin(), {Access::of_index(parts.index), {.stride = parts.stride}, {}});
   for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
     views.push_back(view_of(spec, number));
   }

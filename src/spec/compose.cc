@@ -46,8 +46,8 @@ class Composer {
 
  private:
   [[nodiscard]] bool is_internal(int tensor) const {
-    return graph_.tensors[tensor].role == Role::Intermediate && lifetimes_[tensor].first_stage >= range_.first &&
-           lifetimes_[tensor].last_stage < range_.end;
+    return graph_.tensors[tensor].role == Role::Intermediate &&
+           lifetimes_[tensor].first_stage >= range_.first && lifetimes_[tensor].last_stage < range_.end;
   }
   [[nodiscard]] const Stage& last() const { return graph_.stages[range_.end - 1]; }
   Region& indices_of(int stage) { return stage_indices_[stage - range_.first]; }
@@ -77,7 +77,8 @@ class Composer {
     } else {
       for (const Access& side : {*need, more}) {
         for (const Term& term : side.terms) {
-          if (need->coefficient_of(term.index) != more.coefficient_of(term.index)) refused_ |= index_bit(term.index);
+          if (need->coefficient_of(term.index) != more.coefficient_of(term.index))
+            refused_ |= index_bit(term.index);
         }
       }
     }
@@ -108,7 +109,8 @@ class Composer {
       if (tensor.layout[d].block != 0 && !touched.is_plain()) refused_ |= indices_in(touched);
       if (!is_internal(use.tensor) || touched.terms.empty()) continue;
       const Span span = span_of(use.accesses[d], sizes_of(stage));
-      const bool runs_backwards = std::ranges::any_of(touched.terms, [](Term t) { return t.coefficient < 0; });
+      const bool runs_backwards =
+          std::ranges::any_of(touched.terms, [](Term t) { return t.coefficient < 0; });
       if (span.first < 0 || span.last >= tensor.shape[d] || runs_backwards) refused_ |= indices_in(touched);
     }
   }
@@ -153,7 +155,8 @@ class Composer {
   void renumber(IndexSet tiled) {
     for (Region& indices : stage_indices_) {
       for (Access& access : indices) {
-        for (Term& term : access.terms) term.index = __builtin_popcountll(tiled & (index_bit(term.index) - 1));
+        for (Term& term : access.terms)
+          term.index = __builtin_popcountll(tiled & (index_bit(term.index) - 1));
       }
     }
   }
@@ -168,7 +171,8 @@ class Composer {
   int part_for(const Use& use, const Region& indices, Role role) {
     std::vector<int>& known = parts_of_tensor_[use.tensor];
     Use touched{use.tensor, region_of(use, indices), use.fill};
-    if (std::ranges::all_of(touched.accesses, [](const Access& a) { return a.terms.empty(); })) touched.fill.reset();
+    if (std::ranges::all_of(touched.accesses, [](const Access& a) { return a.terms.empty(); }))
+      touched.fill.reset();
     for (const int part : known) {
       if (parts_[part].role != Role::Input || parts_[part].use == touched) return part;
     }
@@ -185,7 +189,8 @@ class Composer {
         use.tensor = part_for(use, indices_of(number), uses == &stage.inputs ? Role::Input : Role::Output);
         for (std::size_t d = 0; d < use.accesses.size(); ++d) {
           Access& access = use.accesses[d];
-          for (const Term& term : access.terms) access.offset += term.coefficient * indices_of(number)[term.index].offset;
+          for (const Term& term : access.terms)
+            access.offset += term.coefficient * indices_of(number)[term.index].offset;
           access.offset -= parts_[use.tensor].use.accesses[d].offset;
         }
       }
@@ -203,7 +208,8 @@ class Composer {
       index_names.push_back(last().indices[index].name);
     }
     auto composition = std::make_shared<Composition>();
-    for (int number = range_.first; number < range_.end; ++number) composition->graph.stages.push_back(localize(number));
+    for (int number = range_.first; number < range_.end; ++number)
+      composition->graph.stages.push_back(localize(number));
     OperandList operands(placed_, sizes);
     for (const Role role : {Role::Input, Role::Output, Role::Intermediate}) {
       for (Part& part : parts_) {
@@ -241,7 +247,8 @@ class Composer {
 
 }  // namespace
 
-Piece compose(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads) {
+Piece compose(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range,
+              int threads) {
   return Composer(placed, lifetimes, range).build(threads);
 }
 

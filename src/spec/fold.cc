@@ -9,7 +9,8 @@ namespace {
 void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vector<Dimension>& dimensions) {
   SmallVector<Term, 2> terms = dimension.access.terms;
   if (terms.size() > 1) {
-    terms.resize(std::remove_if(terms.begin(), terms.end(), [&](Term t) { return sizes[t.index] == 1; }) - terms.begin());
+    terms.resize(std::remove_if(terms.begin(), terms.end(), [&](Term t) { return sizes[t.index] == 1; }) -
+                 terms.begin());
     dimension.access.terms = terms;
   }
   std::ranges::sort(terms, std::greater{}, [](Term term) { return std::abs(term.coefficient); });
@@ -21,7 +22,8 @@ void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vecto
   }
   if (!is_separable) return dimensions.push_back(dimension);
   for (const Term& term : terms) {
-    dimensions.push_back({Access::of_index(term.index), {.stride = dimension.axis.stride * term.coefficient}, {}});
+    dimensions.push_back(
+        {Access::of_index(term.index), {.stride = dimension.axis.stride * term.coefficient}, {}});
   }
 }
 
@@ -38,7 +40,8 @@ bool are_near(const Use& a, const Use& b) {
 void remove_reduction(Operation& operation) {
   Formula& formula = operation.formula;
   for (Node& node : formula.nodes) {
-    if (node.op == Op::Reduced) node = {.type = node.type, .immediate = identity_of(formula.reduction->combine, node.type)};
+    if (node.op == Op::Reduced)
+      node = {.type = node.type, .immediate = identity_of(formula.reduction->combine, node.type)};
   }
   formula.reduction.reset();
   formula = remove_dead_nodes(std::move(formula));
@@ -107,7 +110,8 @@ OperandView& OperandList::add(const Use& use, Role role) {
     dimension.access.offset = 0;
     view.dimensions.push_back(dimension);
   }
-  view.placement.alignment_bytes = alignment_after(view.placement.alignment_bytes, offset * bytes_of(tensor.type));
+  view.placement.alignment_bytes =
+      alignment_after(view.placement.alignment_bytes, offset * bytes_of(tensor.type));
   piece_.bindings.push_back({use.tensor, offset});
   const int count = ++name_counts_[tensor.name];
   piece_.names.operands.push_back(count == 1 ? tensor.name : fmt::format("{}:{}", tensor.name, count));

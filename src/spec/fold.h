@@ -49,6 +49,7 @@ class OperandList {
   std::unordered_map<std::string, int> name_counts_;
 };
 
-Piece compose(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads);
+Piece compose(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range,
+              int threads);
 
 }  // namespace kirsch::core

@@ -19,7 +19,8 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
     if (count <= 1 || stride == 0) return;
     footprint.is_regular &= stride > 0;
     repeats.push_back({std::abs(stride) * element_bytes, count});
-    for (std::size_t r = repeats.size() - 1; r > 0 && repeats[r].stride_bytes < repeats[r - 1].stride_bytes; --r) {
+    for (std::size_t r = repeats.size() - 1; r > 0 && repeats[r].stride_bytes < repeats[r - 1].stride_bytes;
+         --r) {
       std::swap(repeats[r], repeats[r - 1]);
     }
   };
@@ -44,7 +45,8 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
 
   int alignment_bytes = spec.placements[operand].alignment_bytes;
   for (const Repeat& repeat : repeats) {
-    if (footprint.run_stride_bytes == 0 && repeat.stride_bytes <= footprint.run_bytes + line_bytes - element_bytes) {
+    if (footprint.run_stride_bytes == 0 &&
+        repeat.stride_bytes <= footprint.run_bytes + line_bytes - element_bytes) {
       footprint.run_bytes += (repeat.count - 1) * repeat.stride_bytes;
       continue;
     }
@@ -57,7 +59,8 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
   // A run starts at any multiple of its alignment within a line, with equal odds.
   alignment_bytes = std::min(alignment_bytes, line_bytes);
   const i64 aligned_bytes = (footprint.run_bytes + alignment_bytes - 1) & -i64{alignment_bytes};
-  footprint.lines = footprint.runs * static_cast<double>(aligned_bytes + line_bytes - alignment_bytes) / line_bytes;
+  footprint.lines =
+      footprint.runs * static_cast<double>(aligned_bytes + line_bytes - alignment_bytes) / line_bytes;
   return footprint;
 }
 

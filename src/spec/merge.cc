@@ -66,12 +66,15 @@ class Merger {
   }
 
  private:
-  [[nodiscard]] bool is_reduction(const MergedIndex& index) const { return spec_.operation->is_reduction(index.source); }
+  [[nodiscard]] bool is_reduction(const MergedIndex& index) const {
+    return spec_.operation->is_reduction(index.source);
+  }
 
   [[nodiscard]] bool keeps_form(int operand, std::size_t d) const {
     if (is_irregular(spec_, operand, d)) return true;
     const Access& access = spec_.operand(operand).accesses[d];
-    return spec_.axes_of(operand)[d].block != 0 && !access.terms.empty() && contains(pinned_, access.terms[0].index);
+    return spec_.axes_of(operand)[d].block != 0 && !access.terms.empty() &&
+           contains(pinned_, access.terms[0].index);
   }
 
   void find_pinned() {
@@ -85,7 +88,8 @@ class Merger {
           is_changed_ |= axis.stride == 0 && spec_.sizes[term.index] > 1;
           if (axis.block == 0) continue;
           i64& block = blocks_[term.index];
-          if (!has_room_to_split || spec_.sizes[term.index] % axis.block != 0 || (block != 0 && block != axis.block)) {
+          if (!has_room_to_split || spec_.sizes[term.index] % axis.block != 0 ||
+              (block != 0 && block != axis.block)) {
             pinned_ |= index_bit(term.index);
           }
           block = axis.block;
@@ -109,7 +113,8 @@ class Merger {
   }
 
   void add(int index, i64 size, i64 step, std::string name) {
-    MergedIndex merged{index, size, std::abs(offset_along(spec_, leader_of(index), index, step)), {}, std::move(name)};
+    MergedIndex merged{
+        index, size, std::abs(offset_along(spec_, leader_of(index), index, step)), {}, std::move(name)};
     for (int number = 0; number < spec_.operand_count(); ++number) {
       i64 stride = 0;
       const Operand& operand = spec_.operand(number);
@@ -128,7 +133,8 @@ class Merger {
         contains(pinned_, inner.source) || __builtin_mul_overflow(outer.size, inner.size, &size)) {
       return false;
     }
-    return std::ranges::equal(outer.strides, inner.strides, [&](i64 a, i64 b) { return a == b * inner.size; });
+    return std::ranges::equal(outer.strides, inner.strides,
+                              [&](i64 a, i64 b) { return a == b * inner.size; });
   }
 
   void join_neighbours() {
@@ -163,7 +169,8 @@ class Merger {
       if (stride != 0) dimensions.push_back({Access::of_index(index), {.stride = stride}, {}});
     }
     if (!view.operand.is_gathered) {
-      std::ranges::stable_sort(dimensions, std::greater{}, [](const Dimension& d) { return std::abs(d.axis.stride); });
+      std::ranges::stable_sort(dimensions, std::greater{},
+                               [](const Dimension& d) { return std::abs(d.axis.stride); });
     }
     view.dimensions = std::move(dimensions);
     return view;

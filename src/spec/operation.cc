@@ -11,7 +11,9 @@ u64 hash_accesses(u64 hash, const std::vector<Access>& accesses) {
   return mix_hash(hash, accesses.size());
 }
 
-u64 hash_fill(u64 hash, std::optional<u64> fill) { return mix_hash(mix_hash(hash, fill ? 1 : 2), fill.value_or(0)); }
+u64 hash_fill(u64 hash, std::optional<u64> fill) {
+  return mix_hash(mix_hash(hash, fill ? 1 : 2), fill.value_or(0));
+}
 
 u64 hash_formula(u64 hash, const Formula& formula) {
   for (const Node& node : formula.nodes) hash = mix_hash(hash, hash_of(node));
@@ -25,7 +27,8 @@ u64 hash_composition(u64 hash, const Composition& composition) {
     hash = hash_formula(hash, stage.formula);
     for (const IndexInfo& index : stage.indices) hash = mix_hash(hash, index.is_reduction ? 1 : 2);
     for (const auto* uses : {&stage.inputs, &stage.outputs}) {
-      for (const Use& use : *uses) hash = hash_fill(hash_accesses(mix_hash(hash, use.tensor), use.accesses), use.fill);
+      for (const Use& use : *uses)
+        hash = hash_fill(hash_accesses(mix_hash(hash, use.tensor), use.accesses), use.fill);
     }
   }
   for (const TensorInfo& tensor : composition.graph.tensors) {

@@ -33,7 +33,7 @@ u64 hash_of(const Spec& spec) {
   for (const Placement& place : spec.placements) {
     hash = mix_hash(hash, place.level | place.residence << 4 | place.alignment_bytes << 8 |
                               (place.is_streamed ? 1 << 16 : 0) | (place.is_outside ? 1 << 17 : 0) |
- (place.is_reordered ? 1 << 18 : 0) | (place.is_column_major ? 1 << 19 : 0));
+                              (place.is_reordered ? 1 << 18 : 0) | (place.is_column_major ? 1 << 19 : 0));
   }
   for (const Axis& axis : spec.axes) {
     hash = axis.block == 0 ? mix_hash(hash, axis.stride)
@@ -46,7 +46,8 @@ u64 hash_of(const Spec& spec) {
 Sizes shape_of(const Spec& spec, int operand) {
   Sizes shape;
   for (const Access& access : spec.operand(operand).accesses) {
-    const bool is_empty = std::ranges::any_of(access.terms, [&](Term term) { return spec.sizes[term.index] == 0; });
+    const bool is_empty =
+        std::ranges::any_of(access.terms, [&](Term term) { return spec.sizes[term.index] == 0; });
     shape.push_back(is_empty ? 0 : span_of(access, spec.sizes).extent());
   }
   return shape;
@@ -77,7 +78,8 @@ i64 offset_along(const Spec& spec, int operand, int index, i64 position) {
   if (!contains(info.indices, index)) return 0;
   i64 offset = 0;
   const Axis* axis = spec.axes.data() + info.first_axis;
-  for (const Access& access : info.accesses) offset += (axis++)->offset_of(access.coefficient_of(index) * position);
+  for (const Access& access : info.accesses)
+    offset += (axis++)->offset_of(access.coefficient_of(index) * position);
   return offset;
 }
 
@@ -99,7 +101,8 @@ int transposed_index(const Spec& spec, int operand, int index) {
   }
   for (IndexSet rest = info.indices & ~index_bit(index); rest != 0; rest &= rest - 1) {
     const int other = std::countr_zero(rest);
-    if (spec.sizes[other] > 1 && offset_along(spec, operand, other, 1) == 1 && block_along(spec, operand, other) == 0) {
+    if (spec.sizes[other] > 1 && offset_along(spec, operand, other, 1) == 1 &&
+        block_along(spec, operand, other) == 0) {
       return other;
     }
   }

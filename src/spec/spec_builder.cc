@@ -5,7 +5,8 @@ namespace kirsch::core {
 OperandView view_of(const Spec& spec, int operand) {
   OperandView view{spec.operand(operand), {}, spec.placements[operand]};
   for (std::size_t d = 0; d < view.operand.accesses.size(); ++d) {
-    view.dimensions.push_back({view.operand.accesses[d], spec.axes_of(operand)[d], spec.overhang_of(operand, d)});
+    view.dimensions.push_back(
+        {view.operand.accesses[d], spec.axes_of(operand)[d], spec.overhang_of(operand, d)});
   }
   return view;
 }
@@ -16,9 +17,9 @@ Spec build_spec(Operation operation, const Sizes& sizes, std::vector<OperandView
   operation.operands.clear();
   operation.operands.reserve(views.size());
   for (OperandView& view : views) {
-    const bool is_padded = view.placement.is_outside || std::ranges::any_of(view.dimensions, [](const Dimension& d) {
-                             return d.overhang != Overhang{};
-                           });
+    const bool is_padded =
+        view.placement.is_outside ||
+        std::ranges::any_of(view.dimensions, [](const Dimension& d) { return d.overhang != Overhang{}; });
     if (!is_padded) view.operand.fill.reset();
     view.operand.accesses.clear();
     for (const Dimension& dimension : view.dimensions) {
@@ -33,7 +34,8 @@ Spec build_spec(Operation operation, const Sizes& sizes, std::vector<OperandView
   spec.operation = make_operation(std::move(operation));
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Operand& operand = spec.operand(number);
-    if (operand.fill) set_overhangs(spec, number, {&spec.overhangs[operand.first_overhang], operand.accesses.size()});
+    if (operand.fill)
+      set_overhangs(spec, number, {&spec.overhangs[operand.first_overhang], operand.accesses.size()});
   }
   return spec;
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cost/model.h"
+#include "cost/profile.h"
+
+// The work of the nodes in a register tile, as the lowering emits it.
+namespace kirsch::core {
+
+// The longest of the ports' times and the dependency chain, plus what overlaps with neither.
+double cycles_of(const Work& work, const CoreCosts& core);
+
+Work leaf_work(const Spec& spec, const Profile& profile, const Target& target);
+Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
+               const CoreCosts& core);
+// `body` is the Spec below the move, and `inner` its work.
+Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
+                        const Profile& profile, const Target& target);
+
+// The cycles that the arithmetic alone takes, on whole vectors of the native width or on those of
+// `commitments`.
+double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
+                         Commitments commitments = {});
+
+}  // namespace kirsch::core

@@ -1,0 +1,267 @@
+#include "cost/traffic.h"
+
+#include <numeric>
+
+namespace kirsch::core {
+namespace {
+
+// The share of a fetch that delays the core even when there is arithmetic to hide it behind: by level
+// for lines that are demanded, and for those that were prefetched. Fitted to the times of tuned schedules.
+constexpr std::array<double, max_levels> exposed_share = {0, 0, 0.15, 0.5, 0.6};
+constexpr double exposed_share_prefetched = 0.1;
+// The share of the arithmetic that a fetch can hide behind.
+constexpr double hiding_share = 0.8;
+
+using Footprints = SmallVector<Footprint, 6>;
+
+Footprints footprints_of(const Spec& spec, const Target& target) {
+  Footprints footprints;
+  for (int number = 0; number < spec.operand_count(); ++number)
+    footprints.push_back(footprint_of(spec, number, target.line));
+  return footprints;
+}
+
+double exposed(double fetch, double share, double compute) {
+  return std::max(share * fetch, fetch - (hiding_share * compute));
+}
+
+// Runs that lie a large power of two apart reach few of a cache's sets, and crowd them this many times over.
+double crowding_of(const Footprint& tile, const Target& target) {
+  if (tile.run_stride_bytes == 0) return 1;
+  const auto period = static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes));
+  return std::clamp(period / (tile.lines / tile.runs * target.line), 1.0, tile.runs);
+}
+
+// The share of lines that a level loses before they are touched again. Capacity is a soft limit.
+double miss_share(double bytes, const Level& level) {
+  return level.capacity == 0
+             ? 0
+             : std::clamp(((bytes / static_cast<double>(level.capacity)) - 0.55) / 0.6, 0.0, 1.0);
+}
+
+// One cut of a loop, from the Spec outside it to its largest run's tile.
+class CutPricer {
+ public:
+  CutPricer(const Spec& outer, const Footprints& whole, Spec& tile, const Footprints& tiles, int index,
+            double compute, const Target& target)
+      : outer_(outer),
+        whole_(whole),
+        tile_(tile),
+        tiles_(tiles),
+        index_(index),
+        compute_(compute),
+        target_(target),
+        count_(static_cast<double>(outer.sizes[index]) / static_cast<double>(tile.sizes[index])) {
+    for (int number = 0; number < tile.operand_count(); ++number) {
+      bytes_ += tiles[number].lines * target.line;
+      if (outer.placements[number].residence >= l3_level && contains(outer.operand(number).indices, index))
+        streams_ += tiles[number].runs;
+    }
+  }
+
+  [[nodiscard]] double count() const { return count_; }
+
+  double price(u64 prefetched) {
+    double cycles = 0;
+    double prefetched_cycles = 0;
+    for (int number = 0; number < outer_.operand_count(); ++number) {
+      Placement& place = tile_.placements[number];
+      const Footprint& tile = tiles_[number];
+      place.residence = outer_.placements[number].residence;
+      place.is_streamed = false;
+      if (tile.lines == 0) continue;
+      const bool is_stepped = contains(outer_.operand(number).indices, index_);
+      if (number < 64 && contains(prefetched, number) && is_stepped && tile.is_prefetchable()) {
+        cycles += prefetch(number, prefetched_cycles);
+      } else if (count_ * tile.lines > 1.3 * whole_[number].lines) {
+        cycles += reuse(number, is_stepped);
+      } else {
+        cycles += stream(number);
+      }
+    }
+    return cycles + exposed(prefetched_cycles, exposed_share_prefetched, (count_ - 1) * compute_);
+  }
+
+ private:
+  double prefetch(int number, double& hidden) {
+    Placement& place = tile_.placements[number];
+    const Footprint& tile = tiles_[number];
+    const double issue = count_ * (4 + (tile.lines / target_.core.loads_per_cycle));
+    if (place.residence <= l2_level ||
+        miss_share(2 * tile.lines * target_.line, target_.levels[l2_level]) > 0)
+      return issue;
+    const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
+    const double rest = (count_ - 1) * tile.lines * target_.levels[place.residence].line_cost;
+    hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
+    const double share = exposed_share.at(std::exchange(place.residence, l2_level));
+    return issue + exposed(first, share, compute_);
+  }
+
+  double reuse(int number, bool is_stepped) {
+    const Footprint& tile = tiles_[number];
+    const Footprint& whole = whole_[number];
+    const double between = bytes_ + (tile.lines * target_.line * (crowding_of(tile, target_) - 1));
+    std::uint8_t& residence = tile_.placements[number].residence;
+    int level = l1_level;
+    while (level < std::max<int>(residence, l3_level) && miss_share(between, target_.levels[level]) >= 0.5)
+      ++level;
+    double cycles = 0;
+    if (level < residence) {
+      const double hiding = is_stepped ? count_ * compute_ : compute_;
+      cycles += exposed(fetch_cycles(outer_, number, whole, residence, target_), exposed_share.at(residence),
+                        hiding);
+    }
+    if (level < l3_level) {
+      const double missed =
+          (count_ - (whole.lines / tile.lines)) * miss_share(between, target_.levels[level]);
+      cycles += missed * exposed_share.at(level + 1) * fetch_cycles(tile_, number, tile, level + 1, target_);
+    }
+    residence = static_cast<std::uint8_t>(level);
+    return cycles;
+  }
+
+  // Runs that the next tile continues are started once, here.
+  double stream(int number) {
+    const Footprint& tile = tiles_[number];
+    Placement& place = tile_.placements[number];
+    const i64 step =
+        offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
+    place.is_streamed = place.residence >= l2_level && std::abs(step) <= tile.run_bytes + target_.line &&
+                        std::max(streams_, tile.runs) <= target_.core.prefetch_streams;
+    if (!place.is_streamed || outer_.placements[number].is_streamed) return 0;
+    return tile.runs * target_.levels[place.residence].run_cycles;
+  }
+
+  const Spec& outer_;
+  const Footprints& whole_;
+  Spec& tile_;
+  const Footprints& tiles_;
+  int index_;
+  double compute_;
+  const Target& target_;
+  double count_;
+  double bytes_ = 0;
+  double streams_ = 0;
+};
+
+// Threads that all read from memory share its bandwidth.
+double parallel_cycles(const Spec& spec, const Loop& loop, const Profile& profile, const Target& target) {
+  double lines = 0;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (spec.placements[number].residence == memory_level)
+      lines += footprint_of(spec, number, target.line).lines;
+  }
+  const double alone =
+      std::max(arithmetic_cycles(spec, profile, target), lines * target.levels[memory_level].line_cost);
+  return target.core.fork_cycles +
+         std::max(0.0, (lines * target.core.shared_line_cycles) - (alone / loop.tasks));
+}
+
+// In a register tile's inner loop, each row of a broadcast operand keeps one line for several steps.
+// Rows that fall into one set of the first level, beyond its ways, lose that line at every step.
+double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, int lanes_index,
+                        const Target& target) {
+  const Operand& info = spec.operand(operand);
+  if (!info.is_in_term || !spec.has_reduction() || contains(info.indices, lanes_index) ||
+      tile.run_bytes <= target.line)
+    return 0;
+  const double rows = std::min(tile.runs, volume_of(spec, info.indices & ~spec.operation->reduction_indices));
+  const double sets = static_cast<double>(target.page_bytes) /
+                      static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes));
+  const double ways = target.levels[l1_level].ways;
+  const double missed = std::clamp(((rows / sets) - (0.6 * ways)) / (0.5 * ways), 0.0, 1.0);
+  return missed * missed * volume_of(spec, info.indices) * target.levels[l2_level].line_cost * 0.5;
+}
+
+}  // namespace
+
+double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int level, const Target& target) {
+  const Level& source = target.levels[level];
+  const double runs = spec.placements[operand].is_streamed ? 0 : tile.runs;
+  return (tile.lines * source.line_cost *
+          (spec.operand(operand).is_output() ? target.core.write_factor : 1)) +
+         (runs * source.run_cycles);
+}
+
+double settle_loop(const Spec& spec, Expansion& expansion, const Profile& profile, const Target& target) {
+  const Loop& loop = std::get<Loop>(expansion.node);
+  const double forking = loop.tasks > 1 ? parallel_cycles(spec, loop, profile, target) : 0;
+  if (loop.partial_result_bytes != 0 || (loop.tasks > 1 && loop.tasks == tile_count(loop))) return forking;
+
+  double cycles = 0;
+  double executions = 1;
+  Footprints whole = footprints_of(spec, target);
+  std::array<Spec, 2> nest;
+  const Spec* outer = &spec;
+  for (std::size_t depth = 0; depth < loop.cuts.size(); ++depth) {
+    const Cut& cut = loop.cuts[depth];
+    Spec& tile = nest.at(depth % 2) = *outer;
+    const Run& main =
+        *std::ranges::max_element(loop.runs_of(cut), {}, [](Run run) { return run.count * run.size; });
+    i64 origin = 0;
+    for (const Run* run = loop.runs_of(cut).data(); run != &main; ++run) origin += run->count * run->size;
+    narrow_to_run(tile, cut.index, origin, main);
+    Footprints tiles = footprints_of(tile, target);
+    CutPricer pricer(*outer, whole, tile, tiles, cut.index, arithmetic_cycles(tile, profile, target), target);
+    const bool can_prefetch = depth + 1 == loop.cuts.size() && loop.tasks == 1;
+    cycles += executions *
+              (pricer.price(can_prefetch ? loop.action.prefetched : 0) + target.core.mispredict_cycles / 4);
+    executions *= pricer.count();
+    whole = std::move(tiles);
+    outer = &tile;
+  }
+  for (Child& child : expansion.children) {
+    for (int number = 0; number < spec.operand_count(); ++number) {
+      child.spec.placements[number].residence = outer->placements[number].residence;
+      child.spec.placements[number].is_streamed = outer->placements[number].is_streamed;
+    }
+  }
+  return forking + (cycles / loop.tasks);
+}
+
+double with_traffic(const Spec& spec, const MoveAction& move, double compute_cycles, const Target& target) {
+  double fetching = 0;
+  double delay = 0;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const Footprint tile = footprint_of(spec, number, target.line);
+    const int level = spec.placements[number].residence;
+    double cycles = fetch_cycles(spec, number, tile, level, target);
+    double share = exposed_share.at(level);
+    if (spec.operand(number).is_output() && move.is_streaming) {
+      cycles = tile.lines * target.core.streaming_line_cycles;
+      share = exposed_share_prefetched;
+    } else if (spec.operand(number).is_output() && spec.has_reduction() && level >= l3_level) {
+      // A reduction touches its output in one burst, when there is no arithmetic left to hide it.
+      const double early =
+          move.is_prefetched && tile.is_prefetchable() ? std::min(1.0, compute_cycles / (4 * cycles)) : 0;
+      share = (early * 2 * exposed_share_prefetched) + ((1 - early) * 0.75);
+    }
+    if (spec.operand(number).is_output() && move.is_prefetched)
+      delay += 4 + tile.lines + (0.002 * compute_cycles);
+    fetching += cycles;
+    delay += (share * cycles) + thrashing_cycles(spec, number, tile, move.lanes_index, target);
+  }
+  return std::max(compute_cycles + delay, fetching + (0.1 * compute_cycles));
+}
+
+double least_with_traffic(const Spec& spec, double compute_cycles, const Target& target) {
+  double total = 0;
+  double largest = 0;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const Operand& operand = spec.operand(number);
+    const int level = spec.placements[number].residence;
+    if (level < l3_level || operand.fill || operand.is_gathered) continue;
+    // Packing a constant leaves it as many lines as its elements fill.
+    const double lines = std::min(footprint_of(spec, number, target.line).lines,
+                                  volume_of(spec, operand.indices) * bytes_of(operand.type) / target.line);
+    const double line_cycles = target.levels[level].line_cost;
+    const double cycles =
+        0.75 * lines *
+        (operand.is_output() ? std::min(line_cycles, target.core.streaming_line_cycles) : line_cycles);
+    total += cycles;
+    largest = std::max(largest, cycles);
+  }
+  return std::max(compute_cycles + (exposed_share_prefetched * total), largest);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,118 @@
+#include "lower/evaluate_row.h"
+
+namespace kirsch::core {
+namespace {
+
+class RowEvaluator {
+ public:
+  RowEvaluator(FunctionBuilder& builder, const Formula& formula, const VectorRow& row,
+               const RowInputs& inputs)
+      : builder_(builder),
+        nodes_(formula.nodes),
+        row_(row),
+        inputs_(inputs),
+        count_(row.vector_count()),
+        values_(nodes_.size() * count_),
+        varies_(nodes_.size()) {}
+
+  std::vector<RowValues> run(const std::vector<NodeId>& roots) {
+    const std::vector<bool> is_needed = nodes_needed_by(nodes_, roots);
+    for (NodeId id = 0; id < std::ssize(nodes_); ++id) {
+      if (!is_needed[id]) continue;
+      varies_[id] = varies(nodes_[id]);
+      if (is_deferred(id)) continue;
+      for (int vector = 0; vector < count_; ++vector) value_of(id, vector);
+    }
+    std::vector<RowValues> results(roots.size());
+    for (std::size_t root = 0; root < roots.size(); ++root) {
+      for (int vector = 0; vector < count_; ++vector) results[root].push_back(value_of(roots[root], vector));
+    }
+    return results;
+  }
+
+ private:
+  // A plain read is made just before its first use, so that it holds a register no longer than it must.
+  [[nodiscard]] bool is_deferred(NodeId id) const {
+    return nodes_[id].op == Op::Read && nodes_[id].arguments[0] == no_node;
+  }
+
+  [[nodiscard]] bool varies(const Node& node) const {
+    if (node.op == Op::Reduced) return row_.lanes_index() >= 0;
+    if (node.op == Op::Read && row_.varies(static_cast<int>(node.immediate))) return true;
+    return std::ranges::any_of(node.arguments,
+                               [&](NodeId argument) { return argument != no_node && varies_[argument]; });
+  }
+
+  ir::Vec value_of(NodeId id, int vector) {
+    if (!varies_[id]) vector = 0;
+    const std::size_t slot = (static_cast<std::size_t>(id) * count_) + vector;
+    if (values_[slot].id < 0) values_[slot] = emit(nodes_[id], vector);
+    return values_[slot];
+  }
+
+  ir::Vec emit(const Node& node, int vector) {
+    std::array<ir::Vec, 4> arguments;
+    for (std::size_t a = 0; a < arguments.size(); ++a) {
+      if (node.arguments.at(a) != no_node) arguments.at(a) = value_of(node.arguments.at(a), vector);
+    }
+    switch (node.op) {
+      case Op::Constant:
+        return builder_.constant(node.immediate, node.type, row_.lanes());
+      case Op::Reduced:
+        return inputs_.reduced[vector];
+      case Op::Read:
+        return read(node, arguments[0], vector);
+      case Op::Subscript:
+        return subscript(node, arguments[0], arguments[1]);
+      case Op::Require:
+        builder_.emit(ir::Require{arguments[1], row_.active_lanes(vector), static_cast<int>(node.immediate)});
+        return arguments[0];
+      default:
+        const ir::Vec result = builder_.new_vector(node.type, row_.lanes());
+        builder_.emit(ir::Compute{result, node.op, arguments, node.immediate});
+        return result;
+    }
+  }
+
+  ir::Vec read(const Node& node, ir::Vec offsets, int vector) {
+    const int operand = static_cast<int>(node.immediate);
+    if (offsets.id >= 0)
+      return read_gathered(builder_, row_, operand, vector, offsets, varies_[node.arguments[0]]);
+    if (inputs_.readers[operand] != nullptr) return inputs_.readers[operand]->read(row_, vector);
+    return TileReader(builder_, row_.spec, operand, row_.position).read(row_, vector);
+  }
+
+  ir::Vec subscript(const Node& node, ir::Vec position, ir::Vec earlier) {
+    const Axis& axis = row_.spec.axes_of(subscripted_operand(node))[subscripted_dimension(node)];
+    const auto with = [&](Op op, ir::Vec value, i64 number) {
+      if (op == Op::Multiply && number == 1) return value;
+      return builder_.compute(op, {value, builder_.constant(number, DType::I64, row_.lanes())});
+    };
+    ir::Vec offset =
+        with(Op::Multiply, axis.block == 0 ? position : with(Op::Modulo, position, axis.block), axis.stride);
+    if (axis.block != 0) {
+      offset = builder_.compute(
+          Op::Add,
+          {offset, with(Op::Multiply, with(Op::FloorDivide, position, axis.block), axis.block_stride)});
+    }
+    return earlier.id < 0 ? offset : builder_.compute(Op::Add, {offset, earlier});
+  }
+
+  FunctionBuilder& builder_;
+  const std::vector<Node>& nodes_;
+  const VectorRow& row_;
+  const RowInputs& inputs_;
+  int count_;
+  std::vector<ir::Vec> values_;
+  std::vector<bool> varies_;
+};
+
+}  // namespace
+
+std::vector<RowValues> evaluate_row(FunctionBuilder& builder, const Formula& formula,
+                                    const std::vector<NodeId>& roots, const VectorRow& row,
+                                    const RowInputs& inputs) {
+  return RowEvaluator(builder, formula, row, inputs).run(roots);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,72 @@
+#include "lower/function_builder.h"
+
+#include <algorithm>
+
+namespace kirsch::core {
+
+ir::Reg FunctionBuilder::add_parameter(std::string name) {
+  KIRSCH_CHECK(std::ssize(function_.parameters) == function_.register_count);
+  function_.parameters.push_back(std::move(name));
+  return new_reg();
+}
+
+ir::Vec FunctionBuilder::new_vector(DType type, int lanes) {
+  function_.vectors.push_back({type, lanes});
+  return {static_cast<int>(function_.vectors.size()) - 1};
+}
+
+ir::Vec FunctionBuilder::constant(u64 bits, DType type, int lanes) {
+  const auto [entry, is_new] = constants_.try_emplace({bits, type, lanes});
+  if (is_new) {
+    entry->second = new_vector(type, lanes);
+    function_.vectors.back().constant = bits;
+  }
+  return entry->second;
+}
+
+ir::Block FunctionBuilder::close_block() {
+  ir::Block block = std::move(blocks_.back());
+  blocks_.pop_back();
+  return block;
+}
+
+void FunctionBuilder::append(ir::Block block) {
+  std::ranges::move(block, std::back_inserter(blocks_.back()));
+}
+
+ir::Vec FunctionBuilder::compute(Op op, std::initializer_list<ir::Vec> arguments) {
+  const ir::VectorInfo like = info(*std::prev(arguments.end()));
+  ir::Compute statement{new_vector(like.type, like.lanes), op, {}};
+  std::ranges::copy(arguments, statement.arguments.begin());
+  emit(statement);
+  return statement.result;
+}
+
+ir::Scalar FunctionBuilder::arithmetic(Kind kind, ir::Scalar a, ir::Scalar b) {
+  const bool is_commutative = kind == Kind::Add || kind == Kind::Multiply || kind == Kind::And;
+  if (is_commutative && a.reg.id < 0) std::swap(a, b);
+  if (b.reg.id < 0) {
+    if (kind == Kind::Add) return {a.reg, a.constant + b.constant};
+    if (kind == Kind::Multiply && (a.reg.id < 0 || b.constant == 0)) return {{}, a.constant * b.constant};
+    if (kind == Kind::Divide && a.reg.id < 0) return {{}, a.constant / b.constant};
+    if (kind == Kind::Remainder && a.reg.id < 0) return {{}, a.constant % b.constant};
+    if ((kind == Kind::Multiply || kind == Kind::Divide) && b.constant == 1) return a;
+    if (kind == Kind::And) return b.constant != 0 ? a : b;  // Only conditions are joined this way.
+  }
+  const ir::Reg result = new_reg();
+  emit(ir::Arithmetic{result, kind, a, b});
+  return {result};
+}
+
+ir::Reg FunctionBuilder::copy(ir::Scalar value) {
+  const ir::Reg result = new_reg();
+  emit(ir::Arithmetic{result, Kind::Copy, value, {}});
+  return result;
+}
+
+ir::Function FunctionBuilder::finish() && {
+  function_.body = close_block();
+  return std::move(function_);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,43 @@
+#include "lower/lowerer.h"
+
+namespace kirsch::core {
+
+std::vector<ir::Scalar> Lowerer::arguments_of(const Spec& spec, const Frame& frame) {
+  std::vector<ir::Scalar> arguments = frame.cursors;
+  arguments.insert(arguments.end(), {frame.packed, frame.scratch});
+  if (spec.is_partial) arguments.insert(arguments.end(), {frame.is_first, frame.is_last});
+  return arguments;
+}
+
+int Lowerer::add_function(const Spec& spec, const std::vector<std::string>& leading, const FrameUser& body) {
+  FunctionBuilder builder;
+  for (const std::string& name : leading) builder.add_parameter(name);
+  std::vector<Cursor> cursors;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const int inputs = spec.operation->input_count;
+    cursors.push_back({builder.add_parameter(number < inputs ? fmt::format("in{}", number)
+                                                             : fmt::format("out{}", number - inputs))});
+  }
+  Frame frame{.builder = &builder,
+              .packed = {builder.add_parameter("packed")},
+              .scratch = {builder.add_parameter("scratch")}};
+  if (spec.is_partial) {
+    frame.is_first = {builder.add_parameter("is_first")};
+    frame.is_last = {builder.add_parameter("is_last")};
+  }
+  frame = frame.rebound(std::move(cursors), spec);
+  body(frame);
+  module_.functions.push_back(std::move(builder).finish());
+  return static_cast<int>(module_.functions.size()) - 1;
+}
+
+void Lowerer::lower_as_call(const Impl& impl, const Frame& frame) {
+  if (!functions_.contains(impl->hash)) {
+    const int function = add_function(impl->spec, {}, [&](Frame& inner) { lower_inline(impl, inner); });
+    functions_[impl->hash] = function;
+  }
+  note_origin(*impl, frame);
+  frame.builder->emit(ir::Call{functions_[impl->hash], arguments_of(impl->spec, frame)});
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,296 @@
+#include "lower/lowerer.h"
+
+namespace kirsch::core {
+namespace {
+
+using ScalarOp = FunctionBuilder::Kind;
+
+// A register tile's inner loop is unrolled to about this many statements, and wholly if that makes few more.
+constexpr std::size_t unrolled_statements = 150;
+constexpr std::size_t wholly_unrolled_statements = 280;
+constexpr i64 most_unrolled_tiles = 8;
+
+bool cuts_within_blocks(const Spec& spec, int index, i64 size) {
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (block_along(spec, number, index) > size) return true;
+  }
+  return false;
+}
+
+// The registers that a loop moves along. Cursors that move alike share one.
+class SteppedCursors {
+ public:
+  explicit SteppedCursors(FunctionBuilder& builder) : builder_(builder) {}
+
+  void step(Cursor& cursor, i64 amount) {
+    if (amount == 0) return;
+    const auto [entry, is_new] = copies_.try_emplace({cursor.reg.id, amount});
+    if (is_new) entry->second = {builder_.copy(cursor), cursor.constant};
+    cursor = {entry->second.reg, cursor.constant - entry->second.constant};
+    steps_.emplace_back(&cursor, amount);
+  }
+  // Moves the cursors by whole tiles, in their displacements alone.
+  void displace(i64 tiles) const {
+    for (const auto& [cursor, amount] : steps_) cursor->constant += tiles * amount;
+  }
+  void emit_advance(i64 tiles) const {
+    for (const auto& [key, copy] : copies_) builder_.advance(copy.reg, tiles * key.second);
+  }
+
+ private:
+  FunctionBuilder& builder_;
+  std::map<std::pair<int, i64>, Cursor> copies_;
+  std::vector<std::pair<Cursor*, i64>> steps_;
+};
+
+bool has_loop(const ir::Block& block) {
+  return std::ranges::any_of(block,
+                             [](const ir::Statement& s) { return std::holds_alternative<ir::Loop>(s.node); });
+}
+
+// How many tiles go into one pass of a loop whose first tile made `first`.
+i64 unroll_factor(const ir::Block& first, i64 count, const Frame& frame) {
+  if (frame.accumulators == nullptr || has_loop(first)) return 1;
+  const auto statements = static_cast<std::size_t>(std::ranges::count_if(
+      first, [](const ir::Statement& s) { return !std::holds_alternative<ir::Origin>(s.node); }));
+  if (count <= 4 * most_unrolled_tiles && count * statements <= wholly_unrolled_statements) return count;
+  i64 factor = 1;
+  while (factor < most_unrolled_tiles && 2 * factor * statements <= unrolled_statements + 30) factor *= 2;
+  // Tiles take the accumulators in turn, unless each already uses them all.
+  const bool takes_turns =
+      std::ranges::any_of(frame.accumulators->elements, [](const auto& e) { return e.second.next != 0; });
+  return std::min(count, takes_turns ? round_up(factor, frame.accumulators->copies) : factor);
+}
+
+}  // namespace
+
+void Frame::seek(const Spec& spec, int index, ir::Scalar to) {
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (!contains(spec.operand(number).indices, index)) continue;
+    const auto add = [&](ir::Scalar count, i64 positions) {
+      const i64 step = offset_along(spec, number, index, positions) * cursor_unit(spec.operand(number));
+      cursors[number] = builder->arithmetic(ScalarOp::Add, cursors[number],
+                                            builder->arithmetic(ScalarOp::Multiply, count, step));
+    };
+    const i64 block = block_along(spec, number, index);
+    add(block == 0 ? to : builder->arithmetic(ScalarOp::Remainder, to, block), 1);
+    if (block != 0) add(builder->arithmetic(ScalarOp::Divide, to, block), block);
+  }
+  if (to.reg.id < 0) position[index] += to.constant;
+}
+
+// One run of one cut.
+struct Lowerer::RunPlace {
+  std::size_t depth = 0;
+  int index = 0;
+  int body = 0;  // Numbers the combination of this run with those of the cuts around it.
+  Run run;
+  i64 origin = 0;
+  bool is_final = false;
+  i64 packed_step_bytes = 0;
+};
+
+void Lowerer::lower_loop(const Impl& impl, const Frame& frame) {
+  const Loop& loop = std::get<Loop>(impl->node);
+  if (loop.partial_result_bytes == 0 && (loop.tasks == 1 || phase_ == Phase::Pack))
+    return lower_cut(impl, 0, 0, frame);
+  if (loop.partial_result_bytes == 0) return lower_parallel(impl, frame);
+
+  const Spec& body = impl->children[0]->spec;
+  std::vector<Cursor> cursors = frame.cursors;
+  cursors.insert(cursors.begin() + body.operation->input_count, frame.scratch);
+  Frame parts = frame.rebound({cursors.begin(), cursors.begin() + body.operand_count()}, body);
+  parts.scratch.constant += memory_.needs_of(impl).own_scratch_bytes;
+  parts.is_first = parts.is_last = {{}, 1};
+  if (phase_ == Phase::Pack) return lower_cut(impl, 0, 0, parts);
+  lower_parallel(impl, parts);
+  Frame finish = frame.rebound(std::move(cursors), impl->children.back()->spec);
+  finish.scratch = parts.scratch;
+  lower(impl->children.back(), finish);
+}
+
+void Lowerer::lower_cut(const Impl& impl, std::size_t depth, int outer_body, const Frame& frame) {
+  const Loop& loop = std::get<Loop>(impl->node);
+  const Cut& cut = loop.cuts[depth];
+  const bool steps_packed = steps_through_constant(impl->spec, cut.index);
+  Frame inner = frame;
+  RunPlace place{depth, cut.index, outer_body * cut.run_count};
+  for (const Run& run : loop.runs_of(cut)) {
+    const i64 packed_bytes =
+        memory_.needs_of(impl).packed_bytes == 0 ? 0 : memory_.packed_tile_bytes(*impl, depth, place.body);
+    place.run = {phase_ == Phase::Pack && !steps_packed ? 1 : run.count, run.size};
+    place.is_final = &run == &loop.runs_of(cut).back();
+    place.packed_step_bytes = steps_packed ? packed_bytes : 0;
+    lower_run(impl, place, inner);
+    inner.packed.constant += packed_bytes * (steps_packed ? run.count : 1);
+    place.origin += run.count * run.size;
+    ++place.body;
+  }
+}
+
+void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& frame) {
+  FunctionBuilder& builder = *frame.builder;
+  const Spec& spec = impl->spec;
+  const auto [count, size] = place.run;
+  const auto lower_at = [&](ir::Scalar number) {
+    Frame tile = frame;
+    tile.seek(
+        spec, place.index,
+        builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Multiply, number, place.run.size),
+                           place.origin));
+    tile.packed = builder.arithmetic(ScalarOp::Add, tile.packed,
+                                     builder.arithmetic(ScalarOp::Multiply, number, place.packed_step_bytes));
+    lower_tile(impl, place, number, std::move(tile));
+  };
+  if (count == 1 || contains(frame.unrolled, place.index)) {
+    for (i64 number = 0; number < count; ++number) lower_at({{}, number});
+    return;
+  }
+  const bool is_irregular = cuts_within_blocks(spec, place.index, size);
+  const bool is_counted =
+      is_irregular || (spec.operation->is_reduction(place.index) && frame.accumulators == nullptr);
+  const ir::Reg counter = is_counted ? builder.copy({}) : ir::Reg{};
+  if (is_irregular) {
+    return builder.loop({{}, count}, [&] {
+      lower_at({counter});
+      builder.advance(counter, 1);
+    });
+  }
+
+  Frame tile = frame;
+  tile.seek(spec, place.index, {{}, place.origin});
+  SteppedCursors cursors(builder);
+  for (int number = 0; number < static_cast<int>(tile.cursors.size()); ++number) {
+    cursors.step(tile.cursors[number],
+                 offset_along(spec, number, place.index, size) * cursor_unit(spec.operand(number)));
+  }
+  cursors.step(tile.packed, place.packed_step_bytes);
+  const auto lower_tiles = [&](i64 tiles) {
+    for (i64 done = 0; done < tiles; ++done, cursors.displace(1)) lower_tile(impl, place, {counter}, tile);
+  };
+  builder.open_block();
+  lower_tiles(1);
+  const i64 factor = unroll_factor(builder.open_statements(), count, frame);
+  lower_tiles(factor - 1);
+  if (count / factor == 1) {
+    builder.append(builder.close_block());
+  } else {
+    note_origin(*impl, frame);
+    if (frame.is_in_registers) tick(builder, frame.streams);
+    cursors.emit_advance(factor);
+    cursors.displace(-factor);
+    if (is_counted) builder.advance(counter, 1);
+    builder.emit(ir::Loop{{{}, count / factor}, builder.close_block()});
+  }
+  lower_tiles(count % factor);
+}
+
+// `number` counts from the start of the run, and `frame` is at that tile.
+void Lowerer::lower_tile(const Impl& impl, const RunPlace& place, ir::Scalar number, Frame frame) {
+  FunctionBuilder& builder = *frame.builder;
+  const Spec& spec = impl->spec;
+  const Loop& loop = std::get<Loop>(impl->node);
+  if (spec.operation->is_reduction(place.index) && frame.accumulators == nullptr && phase_ == Phase::Call) {
+    const auto require = [&](ir::Scalar& condition, bool is_in_run, i64 wanted) {
+      ir::Scalar is_wanted{{}, is_in_run && number.constant == wanted ? 1 : 0};
+      if (is_in_run && number.reg.id >= 0) is_wanted = builder.arithmetic(ScalarOp::Equal, number, wanted);
+      condition = builder.arithmetic(ScalarOp::And, condition, is_wanted);
+    };
+    require(frame.is_first, place.origin == 0, 0);
+    if (spec.operation->has_epilogue()) require(frame.is_last, place.is_final, place.run.count - 1);
+  }
+  if (place.depth + 1 < loop.cuts.size()) return lower_cut(impl, place.depth + 1, place.body, frame);
+
+  const Impl& body = impl->children[place.body];
+  const bool has_next = phase_ == Phase::Call && !(place.is_final && place.run.count == 1);
+  for (int operand = 0; has_next && operand < std::min(spec.operand_count(), 64); ++operand) {
+    if (!contains(loop.action.prefetched, operand) || !contains(spec.operand(operand).indices, place.index))
+      continue;
+    Cursor next = frame.cursors[operand];
+    next.constant +=
+        offset_along(spec, operand, place.index, place.run.size) * cursor_unit(spec.operand(operand));
+    if (auto stream = start_prefetch(builder, *body, operand, next, target_))
+      frame.streams.push_back(std::move(*stream));
+  }
+  lower(body, frame);
+}
+
+// Finds the run and the place of tile `number`, counted over this cut and those within it.
+void Lowerer::lower_task_tile(const Impl& impl, std::size_t depth, int outer_body, ir::Scalar number,
+                              const Frame& frame) {
+  FunctionBuilder& builder = *frame.builder;
+  const Loop& loop = std::get<Loop>(impl->node);
+  if (depth == loop.cuts.size()) return lower(impl->children[outer_body], frame);
+  const Cut& cut = loop.cuts[depth];
+  i64 inner_tiles = 1;
+  for (std::size_t inner = depth + 1; inner < loop.cuts.size(); ++inner)
+    inner_tiles *= tile_count(loop, loop.cuts[inner]);
+  const ir::Scalar along = builder.arithmetic(ScalarOp::Divide, number, inner_tiles);
+  const ir::Scalar within =
+      inner_tiles == 1 ? ir::Scalar{} : builder.arithmetic(ScalarOp::Remainder, number, inner_tiles);
+  const bool steps_packed = steps_through_constant(impl->spec, cut.index);
+  Cursor packed = frame.packed;
+  i64 first_tile = 0;
+  i64 origin = 0;
+  int body = outer_body * cut.run_count;
+  for (const Run& run : loop.runs_of(cut)) {
+    const i64 packed_bytes = memory_.packed_tile_bytes(*impl, depth, body);
+    const ir::Scalar in_run = builder.arithmetic(ScalarOp::Add, along, -first_tile);
+    ir::Scalar is_here{{}, 1};
+    if (first_tile > 0) is_here = builder.arithmetic(ScalarOp::Less, {{}, -1}, in_run);
+    if (&run != &loop.runs_of(cut).back())
+      is_here =
+          builder.arithmetic(ScalarOp::And, is_here, builder.arithmetic(ScalarOp::Less, in_run, run.count));
+    const auto lower_here = [&] {
+      const ir::Scalar tile_number = run.count == 1 ? ir::Scalar{} : in_run;
+      Frame tile = frame;
+      tile.seek(impl->spec, cut.index,
+                builder.arithmetic(ScalarOp::Add,
+                                   builder.arithmetic(ScalarOp::Multiply, tile_number, run.size), origin));
+      tile.packed = builder.arithmetic(
+          ScalarOp::Add, packed,
+          builder.arithmetic(ScalarOp::Multiply, tile_number, steps_packed ? packed_bytes : 0));
+      lower_task_tile(impl, depth + 1, body, within, tile);
+    };
+    builder.branch(is_here, lower_here, [] {});
+    packed.constant += packed_bytes * (steps_packed ? run.count : 1);
+    first_tile += run.count;
+    origin += run.count * run.size;
+    ++body;
+  }
+}
+
+// Each task takes a contiguous share of the tiles, and has scratch of its own.
+void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
+  const Loop& loop = std::get<Loop>(impl->node);
+  const Spec& body = impl->children[0]->spec;
+  const i64 tiles = tile_count(loop);
+  const int function = add_function(body, {"task"}, [&](Frame& task_frame) {
+    FunctionBuilder& builder = *task_frame.builder;
+    const ir::Scalar task{ir::Reg{0}};
+    const auto add_product = [&](Cursor cursor, ir::Scalar count, i64 step) {
+      return builder.arithmetic(ScalarOp::Add, cursor, builder.arithmetic(ScalarOp::Multiply, count, step));
+    };
+    const auto lower_numbered = [&](ir::Scalar number) {
+      Frame tile = task_frame;
+      // The Spec's own output is not indexed by a split, so a partial result stays where this puts it.
+      tile.cursors.back() = add_product(tile.cursors.back(), number, loop.partial_result_bytes);
+      lower_task_tile(impl, 0, 0, number, tile);
+    };
+    note_origin(*impl, task_frame);
+    task_frame.scratch = add_product(task_frame.scratch, task, memory_.task_scratch_bytes(*impl));
+    if (tiles == loop.tasks) return lower_numbered(task);
+    const i64 longer_shares = tiles % loop.tasks;
+    const ir::Reg number = builder.copy(
+        add_product(builder.arithmetic(ScalarOp::Minimum, task, longer_shares), task, tiles / loop.tasks));
+    builder.loop(builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Less, task, longer_shares),
+                                    tiles / loop.tasks),
+                 [&] {
+                   lower_numbered({number});
+                   builder.advance(number, 1);
+                 });
+  });
+  frame.builder->emit(ir::Parallel{function, loop.tasks, arguments_of(body, frame)});
+}
+
+}  // namespace kirsch::core

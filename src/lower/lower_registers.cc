@@ -1,0 +1,231 @@
+#include "impl/expand.h"
+#include "impl/legality.h"
+#include "lower/lowerer.h"
+
+namespace kirsch::core {
+namespace {
+
+// Registers cannot be indexed, so the loops below a move to them are unrolled. A move that overfills them
+// so far that its code would pass this many vectors is not made: its operand stays in memory.
+constexpr double most_unrolled_vectors = 8192;
+
+bool is_row(const Spec& spec) {
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (spec.sizes[index] > (index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1))
+      return false;
+  }
+  return !spec.is_compose();
+}
+
+// The accumulators of one vector of a row.
+Accumulators::Element& element_at(const Frame& frame, const Spec& spec, int vector) {
+  Accumulators& all = *frame.accumulators;
+  i64 key = 0;
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (spec.operation->is_reduction(index)) continue;
+    key = (key * all.sizes[index]) + frame.position[index] - all.origin[index] +
+          (index == spec.lanes_index ? i64{vector} * spec.lanes : 0);
+  }
+  return all.elements[key];
+}
+
+ir::Vec new_accumulator(const Frame& frame, const Spec& spec, int depth) {
+  const DType type = spec.operation->accumulator_type();
+  const int lanes = frame.row(spec).lanes();
+  const ir::Vec identity =
+      frame.builder->constant(identity_of(spec.operation->formula.reduction->combine, type), type, lanes);
+  const ir::Vec result = frame.builder->new_vector(type, lanes);
+  frame.builder->emit_at(depth, ir::Compute{result, Op::Convert, {identity}});
+  return result;
+}
+
+using RowUser = std::function<void(const Spec&, const Frame&)>;
+
+// Visits the rows of an output tile.
+void for_each_row(const Spec& spec, const Frame& frame, int index, const RowUser& use) {
+  if (index == spec.index_count()) return use(spec, frame);
+  if (spec.operation->is_reduction(index) || index == spec.lanes_index)
+    return for_each_row(spec, frame, index + 1, use);
+  for (i64 position = 0; position < spec.sizes[index]; ++position) {
+    Spec row = spec;
+    narrow(row, index, position, 1);
+    Frame inner = frame;
+    inner.seek(spec, index, {{}, position});
+    for_each_row(row, inner, index + 1, use);
+  }
+}
+
+// Leaves an element's whole result in its first accumulator.
+void combine_copies(const Frame& frame, const Spec& spec, RowValues& copies) {
+  FunctionBuilder& builder = *frame.builder;
+  const Op combine = spec.operation->formula.reduction->combine;
+  if (copies.empty()) copies.push_back(new_accumulator(frame, spec, builder.depth()));
+  for (std::size_t gap = 1; gap < copies.size(); gap *= 2) {
+    for (std::size_t copy = 0; copy + gap < copies.size(); copy += 2 * gap) {
+      builder.emit(ir::Compute{copies[copy], combine, {copies[copy], copies[copy + gap]}});
+    }
+  }
+  if (!spec.operation->is_reduction(spec.lanes_index)) return;
+  const ir::Vec folded = builder.new_vector(spec.operation->accumulator_type(), spec.lanes);
+  builder.emit(ir::Fold{folded, combine, std::exchange(copies[0], folded)});
+}
+
+}  // namespace
+
+void Lowerer::lower_register_move(const Impl& impl, Frame frame) {
+  FunctionBuilder& builder = *frame.builder;
+  const Spec& spec = impl->spec;
+  const Spec& body = impl->children[0]->spec;
+  const MoveAction& action = std::get<Move>(impl->node).action;
+  const auto stores = action.is_streaming ? TileWriter::Stores::Streaming : TileWriter::Stores::Cached;
+  const bool starts_tile = !std::exchange(frame.is_in_registers, true);
+  std::deque<TileReader> readers;
+  std::deque<TileWriter> writers;
+  std::optional<Accumulators> accumulators;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const Operand& operand = spec.operand(number);
+    if (!moves_operand(spec, action, number) || operand.role == Role::Counter || operand.is_gathered)
+      continue;
+    if (vector_count(body, frame.unrolled | operand.indices) > most_unrolled_vectors) continue;
+    frame.unrolled |= operand.indices;
+    if (!operand.is_output()) {
+      frame.readers[number] = &readers.emplace_back(builder, spec, number, frame.position);
+    } else if (!spec.has_reduction()) {
+      frame.writers[number] = &writers.emplace_back(builder, spec, number, frame.position, stores);
+    } else if (!accumulators) {
+      frame.accumulators = &accumulators.emplace(
+          Accumulators{frame.position, spec.sizes, action.accumulators, builder.depth(), {}});
+    }
+    if (!action.is_prefetched) continue;
+    if (auto stream = start_prefetch(builder, *impl, number, frame.cursors[number], target_))
+      frame.streams.push_back(std::move(*stream));
+  }
+  const bool is_overfull = spec.has_reduction() && frame.accumulators == nullptr &&
+                           moves_operand(spec, action, spec.operation->input_count);
+  // Below here the output is taken to be in registers, and to keep partial results of any type.
+  if (is_overfull) return lower_naively(spec, frame);
+  if (starts_tile) tick(builder, frame.streams);
+  lower(impl->children[0], frame);
+  note_origin(*impl, frame);
+  for (TileWriter& writer : writers) writer.flush();
+  if (accumulators) store_accumulators(spec, body, frame, stores);
+}
+
+void Lowerer::lower_leaf(const Spec& spec, const Frame& frame) {
+  if (!is_row(spec)) return lower_naively(spec, frame);
+  FunctionBuilder& builder = *frame.builder;
+  if (spec.has_reduction()) {
+    if (frame.accumulators != nullptr) return accumulate(spec, frame);
+    Accumulators accumulators{frame.position, spec.sizes, 1, builder.depth(), {}};
+    Frame inner = frame;
+    inner.accumulators = &accumulators;
+    accumulate(spec, inner);
+    return store_accumulators(spec, spec, inner, TileWriter::Stores::Cached);
+  }
+  const Formula& formula = primitives_of(*spec.operation);
+  const VectorRow row = frame.row(spec);
+  const std::vector<RowValues> results =
+      evaluate_row(builder, formula, formula.results, row, {frame.readers, {}});
+  for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
+    TileWriter direct(builder, spec, number, frame.position, TileWriter::Stores::Cached);
+    TileWriter& writer = frame.writers[number] != nullptr ? *frame.writers[number] : direct;
+    for (int vector = 0; vector < row.vector_count(); ++vector)
+      writer.write(row, vector, results[number - spec.operation->input_count][vector]);
+  }
+}
+
+void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
+  FunctionBuilder& builder = *frame.builder;
+  const Formula& formula = primitives_of(*spec.operation);
+  const auto [combine, term] = *formula.reduction;
+  const Node& product = formula.nodes[term];
+  const bool is_fused = combine == Op::Add && product.op == Op::Multiply && is_float(product.type);
+  const std::vector<NodeId> roots =
+      is_fused ? std::vector{product.arguments[0], product.arguments[1]} : std::vector{term};
+  const VectorRow row = frame.row(spec);
+  const std::vector<RowValues> values = evaluate_row(builder, formula, roots, row, {frame.readers, {}});
+  for (int vector = 0; vector < row.vector_count(); ++vector) {
+    Accumulators::Element& element = element_at(frame, spec, vector);
+    if (element.next == element.copies.size())
+      element.copies.push_back(new_accumulator(frame, spec, frame.accumulators->depth));
+    const ir::Vec sum = element.copies[element.next];
+    element.next = (element.next + 1) % frame.accumulators->copies;
+    ir::Compute update = is_fused
+                             ? ir::Compute{sum, Op::MultiplyAdd, {values[0][vector], values[1][vector], sum}}
+                             : ir::Compute{sum, combine, {sum, values[0][vector]}};
+    // Lanes past the end of a reduction must add nothing; those of a parallel index are never stored.
+    const bool is_masked = spec.operation->is_reduction(spec.lanes_index) && !row.is_whole(vector);
+    if (is_masked) update.result = builder.new_vector(product.type, row.lanes());
+    builder.emit(update);
+    if (is_masked) builder.emit(ir::Blend{sum, update.result, sum, row.active_lanes(vector)});
+  }
+}
+
+// `tile` is the Spec as it was moved, and `body` the same with its lanes.
+void Lowerer::store_accumulators(const Spec& tile, const Spec& body, const Frame& frame,
+                                 TileWriter::Stores stores) {
+  FunctionBuilder& builder = *frame.builder;
+  const Formula& formula = primitives_of(*tile.operation);
+  const int output = tile.operation->input_count;
+  struct ResultRow {
+    Spec spec;
+    Frame frame;
+    RowValues values;
+    [[nodiscard]] VectorRow row() const {
+      return {spec, frame.cursors, frame.position, {}, spec.operation->is_reduction(spec.lanes_index)};
+    }
+  };
+  std::vector<ResultRow> rows;
+  for_each_row(body, frame, 0, [&](const Spec& spec, const Frame& at) {
+    ResultRow& result = rows.emplace_back(ResultRow{spec, at, {}});
+    for (int vector = 0; vector < result.row().vector_count(); ++vector) {
+      RowValues& copies = element_at(at, spec, vector).copies;
+      combine_copies(at, spec, copies);
+      result.values.push_back(copies[0]);
+    }
+  });
+
+  builder.branch(
+      frame.is_first, [] {},
+      [&] {
+        TileReader earlier(builder, tile, output, frame.position);
+        for (const ResultRow& result : rows) {
+          for (int vector = 0; vector < std::ssize(result.values); ++vector) {
+            const ir::Vec sum = result.values[vector];
+            builder.emit(
+                ir::Compute{sum, formula.reduction->combine, {sum, earlier.read(result.row(), vector)}});
+          }
+        }
+      });
+
+  const auto store = [&](bool is_finishing) {
+    std::deque<TileWriter> writers;
+    const int end = is_finishing ? tile.operand_count() : output + 1;
+    for (int number = output; number < end; ++number)
+      writers.emplace_back(builder, tile, number, frame.position, stores);
+    // What the epilogue reads is loaded as it is needed, as the accumulators leave few registers free.
+    std::deque<TileReader> readers;
+    std::vector<TileReader*> reader_of(tile.operand_count());
+    for (int number = 0; is_finishing && number < output; ++number) {
+      const bool is_transposed =
+          tile.operand(number).is_in_epilogue && transposed_index(tile, number, body.lanes_index) >= 0;
+      if (is_transposed) reader_of[number] = &readers.emplace_back(builder, tile, number, frame.position);
+    }
+    for (const ResultRow& result : rows) {
+      const VectorRow row = result.row();
+      const std::vector<RowValues> values =
+          is_finishing ? evaluate_row(builder, formula, formula.results, row, {reader_of, result.values})
+                       : std::vector{result.values};
+      for (std::size_t number = 0; number < writers.size(); ++number) {
+        for (int vector = 0; vector < row.vector_count(); ++vector)
+          writers[number].write(row, vector, values[number][vector]);
+      }
+    }
+    for (TileWriter& writer : writers) writer.flush();
+  };
+  builder.branch(
+      tile.operation->has_epilogue() ? frame.is_last : ir::Scalar{}, [&] { store(true); },
+      [&] { store(false); });
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <functional>
+
+#include "lower/evaluate_row.h"
+#include "lower/lower.h"
+#include "lower/memory_plan.h"
+#include "lower/prefetch.h"
+
+// The walk from an Impl to vector IR. Its parts are in lower_*.cc, one for each kind of node.
+namespace kirsch::core {
+
+// The partial results of an output tile that is in registers, by position.
+struct Accumulators {
+  struct Element {
+    RowValues copies;
+    std::size_t next = 0;
+  };
+  Sizes origin;
+  Sizes sizes;
+  int copies = 1;
+  int depth = 0;  // The block that sets them to the identity.
+  std::map<i64, Element> elements;
+};
+
+// What the nodes above have settled for an Impl.
+struct Frame {
+  FunctionBuilder* builder = nullptr;
+  std::vector<Cursor> cursors;  // For each operand.
+  Cursor packed;
+  Cursor scratch;
+  // Whether this is the first, and the last, part of a reduction.
+  ir::Scalar is_first = {{}, 1};
+  ir::Scalar is_last = {{}, 1};
+  std::vector<PrefetchStream> streams;
+
+  // The rest is for the nodes below a move to registers.
+  bool is_in_registers = false;
+  Sizes position;
+  IndexSet unrolled = 0;  // The indices that step through registers.
+  std::vector<TileReader*> readers;
+  std::vector<TileWriter*> writers;
+  Accumulators* accumulators = nullptr;
+  ir::Reg length;  // As in VectorRow.
+
+  [[nodiscard]] VectorRow row(const Spec& spec) const { return {spec, cursors, position, length}; }
+  // A frame for another Spec, which has these operands.
+  [[nodiscard]] Frame rebound(std::vector<Cursor> operands, const Spec& spec) const;
+  // Moves the operands along an index, by a position that may be known only at run time.
+  void seek(const Spec& spec, int index, ir::Scalar to);
+};
+
+enum class Phase : std::uint8_t {
+  Call,
+  Pack,  // Only the moves of constants run.
+};
+
+class Lowerer {
+ public:
+  Lowerer(const Schedule& schedule, MemoryPlan& memory, Phase phase, Origins origins);
+
+  // Fills in the module for this phase.
+  void lower_program(Lowered& lowered);
+
+  // The lengths that a flat elementwise Impl takes at run time; none for any other.
+  [[nodiscard]] static std::vector<i64> work_amounts_of(const Impl& root);
+
+ private:
+  using FrameUser = std::function<void(Frame&)>;
+
+  // lower.cc
+  void lower(const Impl& impl, const Frame& frame);
+  void lower_inline(const Impl& impl, const Frame& frame);
+  void lower_naively(const Spec& spec, const Frame& frame);
+  void lower_pipeline(const Impl& impl, const Frame& frame);
+  void lower_buffer_move(const Impl& impl, const Frame& frame);
+  Frame stage_frame(const Impl& pipeline, int stage, const Frame& frame);
+  void note_origin(const ImplData& impl, const Frame& frame) const;
+  void count_uses(const Impl& impl);
+  const Formula& primitives_of(const Operation& operation);
+
+  // lower_calls.cc
+  void lower_as_call(const Impl& impl, const Frame& frame);
+  // Adds a function whose first parameters are `leading`, and whose others are `arguments_of` a frame.
+  int add_function(const Spec& spec, const std::vector<std::string>& leading, const FrameUser& body);
+  static std::vector<ir::Scalar> arguments_of(const Spec& spec, const Frame& frame);
+
+  // lower_loops.cc
+  struct RunPlace;
+  void lower_loop(const Impl& impl, const Frame& frame);
+  void lower_cut(const Impl& impl, std::size_t depth, int outer_body, const Frame& frame);
+  void lower_run(const Impl& impl, const RunPlace& place, const Frame& frame);
+  void lower_tile(const Impl& impl, const RunPlace& place, ir::Scalar number, Frame frame);
+  void lower_task_tile(const Impl& impl, std::size_t depth, int outer_body, ir::Scalar number,
+                       const Frame& frame);
+  void lower_parallel(const Impl& impl, const Frame& frame);
+
+  // lower_flat.cc
+  void lower_flat(const Impl& impl, const Frame& frame, std::span<const ir::Scalar> amounts);
+
+  // lower_registers.cc
+  void lower_register_move(const Impl& impl, Frame frame);
+  void lower_leaf(const Spec& spec, const Frame& frame);
+  void accumulate(const Spec& spec, const Frame& frame);
+  void store_accumulators(const Spec& tile, const Spec& body, const Frame& frame, TileWriter::Stores stores);
+
+  const Schedule& schedule_;
+  const Target& target_;
+  MemoryPlan& memory_;
+  Phase phase_;
+  ir::Module module_;
+  std::unordered_map<u64, int> lines_;           // By Impl.
+  std::unordered_map<u64, int> use_counts_;      // By Impl.
+  std::unordered_map<u64, int> functions_;       // By Impl.
+  std::unordered_map<u64, Formula> primitives_;  // By Operation.
+};
+
+}  // namespace kirsch::core

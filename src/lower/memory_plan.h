@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "impl/impl.h"
+
+namespace kirsch::core {
+
+// The memory that an Impl needs besides its operands. A node's own buffers come first, and its children's
+// follow. Children that run one after another share scratch; packed constants are never shared, except by
+// the tiles of a loop that does not step through them.
+struct MemoryNeeds {
+  i64 scratch_bytes = 0;
+  i64 own_scratch_bytes = 0;
+  i64 packed_bytes = 0;
+  std::vector<i64> buffer_offsets;  // For a pipeline.
+  std::vector<bool> is_touched;     // For each operand: whether a call reads or writes it.
+};
+
+class MemoryPlan {
+ public:
+  const MemoryNeeds& needs_of(const Impl& impl);
+
+  // The packed bytes of one tile of cut number `depth`, within the runs that `body` numbers so far.
+  i64 packed_tile_bytes(const ImplData& loop, std::size_t depth, int body);
+  // The scratch that each task of a parallel loop has to itself.
+  i64 task_scratch_bytes(const ImplData& loop);
+
+ private:
+  MemoryNeeds measure(const ImplData& impl);
+  i64 packed_cut_bytes(const ImplData& loop, std::size_t depth, int outer_body);
+  void measure_pipeline(const ImplData& impl, MemoryNeeds& needs);
+
+  std::unordered_map<u64, MemoryNeeds> known_;
+};
+
+// Whether a move runs at compile time.
+bool packs_constant(const Spec& spec, const Move& move);
+bool steps_through_constant(const Spec& spec, int index);
+
+}  // namespace kirsch::core

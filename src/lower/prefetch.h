@@ -1,0 +1,27 @@
+#pragma once
+
+#include "impl/impl.h"
+#include "lower/vector_access.h"
+
+// Prefetches are spread over the work that they hide behind. That work has ticks: one as each register
+// tile starts, and one in each pass of the loops within it. Every tick requests a few more lines.
+namespace kirsch::core {
+
+// The vector operations between two ticks of a register tile's unrolled loop, roughly.
+constexpr int operations_per_tick = 110;
+
+struct PrefetchStream {
+  ir::Reg next;
+  ir::Reg end;
+  i64 step_bytes = 0;
+  std::vector<i64> offsets;  // What one tick requests, from `next`.
+};
+
+// Prepares to fetch, while `work` runs, the tile at `start` that is shaped as `work`'s `operand`. There is
+// no stream for a tile that one pointer cannot walk.
+std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
+                                             Cursor start, const Target& target);
+
+void tick(FunctionBuilder& builder, const std::vector<PrefetchStream>& streams);
+
+}  // namespace kirsch::core

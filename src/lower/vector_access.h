@@ -1,0 +1,100 @@
+#pragma once
+
+#include "lower/function_builder.h"
+#include "spec/spec.h"
+
+// Loads and stores of operands' vectors.
+namespace kirsch::core {
+
+// An address in bytes or, for a counter, its value.
+using Cursor = ir::Scalar;
+
+// What a cursor moves by for each element.
+inline i64 cursor_unit(const Operand& operand) {
+  return operand.role == Role::Counter ? 1 : bytes_of(operand.type);
+}
+
+// A row of vectors: a Spec whose size is 1 in every index of interest but the one with lanes.
+struct VectorRow {
+  const Spec& spec;
+  std::span<const Cursor> cursors;
+  const Sizes& position;  // Along each index, counting only the loops that were unrolled.
+  // A register, if the row is one vector whose length is known only at run time.
+  ir::Reg length = {};
+  // Whether the row is one result of a reduction whose lanes have been combined.
+  bool is_folded = false;
+
+  [[nodiscard]] int lanes_index() const { return is_folded ? -1 : spec.lanes_index; }
+  [[nodiscard]] int lanes() const {
+    return spec.lanes_index < 0 ? 16 / spec.operation->lane_bytes : spec.lanes;
+  }
+  [[nodiscard]] int vector_count() const {
+    return lanes_index() < 0 || length.id >= 0
+               ? 1
+               : static_cast<int>(ceil_div(spec.sizes[spec.lanes_index], spec.lanes));
+  }
+  [[nodiscard]] ir::Lanes active_lanes(int vector) const;
+  [[nodiscard]] bool is_whole(int vector) const {
+    return active_lanes(vector) == ir::Lanes{0, {{}, lanes()}};
+  }
+  [[nodiscard]] bool varies(int operand) const {
+    return contains(spec.operand(operand).indices, lanes_index());
+  }
+};
+
+// An operand's tile, as it is read. Each vector is loaded when it is first asked for, but in the block that
+// was open when the reader was made, so loops that started since do not load it again.
+class TileReader {
+ public:
+  TileReader(FunctionBuilder& builder, const Spec& tile, int operand, Sizes position)
+      : builder_(builder),
+        tile_(tile),
+        operand_(operand),
+        origin_(std::move(position)),
+        depth_(builder.depth()) {}
+
+  ir::Vec read(const VectorRow& row, int vector);
+
+ private:
+  void load_transposed(const VectorRow& row, int vector, int index);
+
+  FunctionBuilder& builder_;
+  const Spec& tile_;
+  int operand_;
+  Sizes origin_;
+  int depth_;
+  std::map<std::tuple<i64, int, i64>, ir::Vec> loaded_;  // By displacement and active lanes.
+};
+
+// Reads the elements that an i64 vector of offsets picks. If it does not vary, lane 0 holds it.
+ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
+                      ir::Vec offsets, bool offsets_vary);
+
+// An output's tile, as it is written. Vectors are stored at once, unless they must be transposed first.
+class TileWriter {
+ public:
+  enum class Stores : std::uint8_t { Cached, Streaming };
+  TileWriter(FunctionBuilder& builder, const Spec& tile, int operand, Sizes position, Stores stores)
+      : builder_(builder), tile_(tile), operand_(operand), origin_(std::move(position)), stores_(stores) {}
+
+  void write(const VectorRow& row, int vector, ir::Vec value);
+  void flush();
+
+ private:
+  // Vectors that neighbour each other in memory, lane by lane.
+  struct Square {
+    std::vector<ir::Vec> rows;
+    ir::Reg base;
+    i64 stride_bytes = 0;
+    i64 lanes = 0;
+  };
+
+  FunctionBuilder& builder_;
+  const Spec& tile_;
+  int operand_;
+  Sizes origin_;
+  Stores stores_;
+  std::map<i64, Square> squares_;  // By displacement.
+};
+
+}  // namespace kirsch::core

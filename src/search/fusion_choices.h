@@ -1,0 +1,12 @@
+#pragma once
+
+#include "search/space.h"
+
+namespace kirsch::core {
+
+// The choices for a Compose on a CPU. Elementwise stages are fused first, without search. What is left is
+// cut into groups of a few stages, so that the search grows linearly with a program. A group is shared
+// among the threads, tiled so that its intermediates stay in a cache, and run as a pipeline.
+void add_fusion_choices(const State& state, const Target& target, std::vector<Choice>& choices);
+
+}  // namespace kirsch::core
