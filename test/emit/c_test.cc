@@ -44,6 +44,8 @@ std::string fault_as_program(const Trial& trial, Isa isa, std::vector<std::strin
   compiler.insert(compiler.end(), {"-O2", "-Wall", "-Wextra", "-Werror", "-o", program, "-include",
                                    folder.write("kernel.c", c::write_hosted_source(trial.module(), isa)),
                                    std::string(KIRSCH_SOURCE_DIR) + "/test/emit/driver.c", "-lm"});
+  // Random programs have sent an optimiser round in circles.
+  compiler.insert(compiler.begin(), {"timeout", "60"});
   std::optional<std::string> failure = failure_of_program(compiler);
   if (failure) return *failure;
   const std::string fault = trial.fault([&](const auto& buffers) -> std::optional<int> {

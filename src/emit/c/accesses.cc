@@ -65,6 +65,7 @@ std::string packing(Prelude& prelude, Shape shape) {
     return declaration + (prelude.is_x86() ? "$X_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);\n"
                                            : "(uint16x4_t)vcvt_f16_f32(value);\n");
   }
+  if (prelude.is_bit_mask(shape)) return declaration + "_mm_maskz_set1_epi8(value, 1);\n";
   const bool is_bytes = bytes_of(shape.type) == 1;
   std::string wide = shape.type == DType::BF16 ? "(($U)value >> 16)" : "value";
   if (shape.type == DType::Bool) wide = conversion(prelude, shape, shape.as(DType::I32)) + "(value)";

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view round_to_half_text =
     R"(KIRSCH_INLINE float round_to_half(double x, int fraction_bits, int bias) {
-  if (x == 0 || !isfinite(x)) return (float)x;
+  if (isnan(x)) return NAN;
+  if (x == 0 || isinf(x)) return (float)x;
   int exponent = ilogb(x) > -bias ? ilogb(x) : 1 - bias;
   double rounded = ldexp(rint(ldexp(x, fraction_bits - exponent)), exponent - fraction_bits);
   return (float)(fabs(rounded) < ldexp(2, bias) ? rounded : copysign(INFINITY, x));

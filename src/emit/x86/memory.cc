@@ -36,12 +36,14 @@ bool has_masked_move(const Vector& x, const Place& place) {
   return place.stride_bytes == bytes_of(x.type) && (x.is_avx512() || bytes_of(x.type) >= 4);
 }
 
-// Whether a gather or scatter can do it, and is worth its fixed cost.
-bool is_worth_gathering(const Vector& x, const Place& place) {
-  constexpr int fewest_lanes = 5;
-  const bool is_few = is_fixed(place.lanes) && place.lanes.end.constant - place.lanes.first < fewest_lanes;
-  return bytes_of(x.type) >= 4 && !is_few && fits_int32(place.stride_bytes) &&
-         fits_int32(place.stride_bytes * x.lanes);
+// Whether a gather or a scatter with 32-bit offsets can do it.
+bool has_indexed_move(const Vector& x, const Place& place) {
+  return bytes_of(x.type) >= 4 && fits_int32(place.stride_bytes) && fits_int32(place.stride_bytes * x.lanes);
+}
+
+// Whether some of `count` lanes from `first` may be active.
+bool may_be_active(const ir::Lanes& lanes, int first, int count) {
+  return !is_fixed(lanes) || (lanes.first < first + count && first < lanes.end.constant);
 }
 
 Operand zero_register(Builder& builder, int bytes) { return builder.constant(Bank::Vector, {}, bytes); }
@@ -81,16 +83,22 @@ Operand load_lane_by_lane(const Vector& shape, const ir::Lanes& lanes,
   Builder& builder = *shape.builder;
   const int bytes = bytes_of(shape.type);
   const int per_part = std::min(shape.lanes, 16 / bytes);
-  Operand whole;
+  // The first part is written in place, which clears the others.
+  Operand whole = builder.temporary(Bank::Vector, packed_register_bytes(shape));
   for (int first = 0; first < shape.lanes; first += per_part) {
-    const Operand part = builder.vector(Opcode::Move, 16, {zero_register(builder, 16)});
+    if (first > 0 && !may_be_active(lanes, first, per_part)) continue;
+    const Operand part = first == 0 ? whole.as(16) : builder.temporary(Bank::Vector, 16);
+    builder.emit(Opcode::Move, part, {zero_register(builder, 16)});
     for_each_active_lane(builder, lanes, {first, per_part}, [&](int lane) {
       const Memory memory = address_of(lane);
-      builder.emit(for_elements(inserts, bytes), part, {part, memory_operand(bytes)}, lane - first).memory =
-          memory;
+      if (lane == first && bytes >= 4) {
+        builder.emit(bytes == 4 ? Opcode::vmovss : Opcode::vmovsd, part, {memory_operand(bytes)});
+      } else {
+        builder.emit(for_elements(inserts, bytes), part, {part, memory_operand(bytes)}, lane - first);
+      }
+      builder.last().memory = memory;
     });
-    whole = first == 0 ? part.as(packed_register_bytes(shape))
-                       : insert_part(builder, whole, part, first / per_part);
+    if (first > 0) whole = insert_part(builder, whole, part, first / per_part);
   }
   return whole;
 }
@@ -221,8 +229,10 @@ Vector load(const Vector& shape, const Place& place) {
       shape.lanes >= 4) {
     return load_alternate(shape, place);
   }
-  if (is_worth_gathering(shape, place))
+  // A gather took three times as long as 8 single loads on an Ice Lake, so it is only for sparing branches.
+  if (!is_fixed(place.lanes) && has_indexed_move(shape, place)) {
     return gather_from(shape, place, strided_address(shape, place), kind_by_int32(shape));
+  }
   return unpack(shape, load_lane_by_lane(shape, place.lanes,
                                          [&](int lane) { return lane_address(builder, place, lane); }));
 }
@@ -266,7 +276,7 @@ void store(const Vector& x, const Place& place) {
     store_element(builder, packed, 0, bytes, lane_address(builder, place, 0));
   } else if (has_masked_move(x, place)) {
     store_masked(x, packed, place);
-  } else if (builder.is_avx512() && is_worth_gathering(x, place)) {
+  } else if (builder.is_avx512() && has_indexed_move(x, place) && may_be_active(place.lanes, 8, x.lanes)) {
     scatter(x, place);
   } else {
     store_lane_by_lane(x, packed, place);
