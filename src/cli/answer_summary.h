@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/json.h"
+#include "store/answers.h"
+
+namespace kirsch::core {
+
+// `cost`, `peak`, `schedule`, `search_ms` and the like, followed by `more`. The first two are null for a
+// schedule that has no cost.
+JsonText answer_json(const Answer& answer, const JsonText::Members& more = {});
+
+// "searched in 3.2 ms"
+std::string print_source(const Answer& answer);
+// "avx512, 2 threads"
+std::string print_machine(const Schedule& schedule);
+std::string chain_of(const Schedule& schedule);
+
+}  // namespace kirsch::core

@@ -1,0 +1,94 @@
+// The commands that show a schedule, and run nothing.
+
+#include <filesystem>
+
+#include "api/emit_text.h"
+#include "cli/answer_summary.h"
+#include "cli/commands.h"
+#include "cli/output_files.h"
+#include "cli/problem.h"
+#include "cost/table.h"
+#include "report/page.h"
+
+namespace kirsch::core {
+namespace {
+
+// What the constants hold can change the schedule.
+Problem problem_with_data(const Call& call) {
+  Problem problem(call);
+  if (!call.inputs.empty()) problem.load_data(Problem::Rest::Leave);
+  return problem;
+}
+
+// Where -o leads, or nothing for standard output.
+std::vector<std::string> destinations_of(const Call& call) {
+  if (call.output_path.value_or("-") == "-") return {};
+  const std::string& path = *call.output_path;
+  std::vector<std::string> paths = {path};
+  std::error_code ignored;
+  if (call.verb == Verb::Emit && call.format == "c" && !std::filesystem::is_other(path, ignored) &&
+      !path.starts_with("/dev/")) {
+    if (path.ends_with(".h")) misuse("-o names the C file, and the header is written beside it");
+    paths.push_back(std::filesystem::path(path).replace_extension(".h"));
+  }
+  for (const std::string& written : paths) {
+    if (std::filesystem::equivalent(written, call.words[0], ignored)) {
+      refuse("writing '{}' would overwrite the program", written);
+    }
+  }
+  check_destinations(paths);
+  return paths;
+}
+
+// Writes each text to its path or, with no paths, hands the first on under `key`.
+Outcome deliver(const Answer& answer, const std::vector<std::string>& paths,
+                const std::vector<std::string>& texts, std::string_view key) {
+  if (paths.empty()) return {texts[0], answer_json(answer, {{key, texts[0]}})};
+  std::vector<OutputFile> files;
+  for (const std::string& path : paths) files.push_back({path, {texts[files.size()]}});
+  write_files(files);
+  return {"", answer_json(answer, {{"files", JsonText::list({paths.begin(), paths.end()})}})};
+}
+
+}  // namespace
+
+Outcome schedule_command(const Call& call) {
+  const Answer answer = problem_with_data(call).answer();
+  const Schedule& schedule = answer.schedule;
+  Outcome outcome{call.wants_json ? "" : print_table(schedule), answer_json(answer)};
+  try {
+    summarize(schedule);
+  } catch (const UnscheduledSpecError& error) {
+    outcome.refusal = error.what();
+    return outcome;
+  }
+  if (!schedule.target->is_toy()) {
+    outcome.text += fmt::format("\nChain: {}\nFor {}; {}. Costs are in cycles, and memory in bytes.\n",
+                                chain_of(schedule), print_machine(schedule), print_source(answer));
+  }
+  return outcome;
+}
+
+Outcome emit_command(const Call& call) {
+  if (call.format == "c" && !call.inputs.empty()) {
+    misuse("C takes its constants when it runs, through {}_pack, so --in has no use here", call.name);
+  }
+  const Problem problem = problem_with_data(call);
+  const std::vector<std::string> paths = destinations_of(call);
+  const Answer answer = problem.complete_answer();
+  const Format format = call.format == "c" ? Format::C : call.format == "asm" ? Format::Asm : Format::Ir;
+  std::vector<std::string> texts = {emit_text(answer.schedule, format, call.name)};
+  if (paths.size() > 1) texts.push_back(emit_text(answer.schedule, Format::CHeader, call.name));
+  return deliver(answer, paths, texts, "code");
+}
+
+Outcome explain_command(const Call& call) {
+  const Problem problem = problem_with_data(call);
+  if (!call.output_path)
+    misuse("`explain` writes a web page: add -o report.html, or -o - for standard output");
+  const std::vector<std::string> paths = destinations_of(call);
+  const Answer answer = problem.complete_answer();
+  return deliver(answer, paths, {explain_page(answer.schedule, {problem.title(), problem.source()})}, "html");
+}
+
+}  // namespace kirsch::core
