@@ -1,0 +1,213 @@
+#include <gtest/gtest.h>
+
+#include <iterator>
+#include <set>
+#include <sstream>
+
+#include "cost/table.h"
+#include "front/builders.h"
+#include "front/kir.h"
+#include "impl/legality.h"
+#include "impl/steps_of.h"
+#include "search/space.h"
+#include "target/target.h"
+
+namespace kirsch::core {
+namespace {
+
+using TileSizes = SearchOptions::TileSizes;
+
+i64 best_cost(const Graph& graph, const Target& target, const SearchOptions& options = {}) {
+  return summarize(search(unscheduled(graph, target, 1), options)).cost;
+}
+
+Target toy_with_registers(i64 capacity) {
+  Target target = toy_target();
+  target.levels[0].capacity = capacity;
+  return target;
+}
+
+// The toy matmul from its definition, sharing nothing with the search: no memo, no bound, no Spec.
+struct ToyMatmul {
+  std::array<i64, 3> sizes;  // m, n, k
+  unsigned in_registers = 0;
+  i64 free = 0;
+
+  [[nodiscard]] double enumerate() const {
+    if (in_registers == 7) return 0;
+    const auto [m, n, k] = sizes;
+    const std::array<std::array<i64, 2>, 3> shapes = {{{m, k}, {k, n}, {m, n}}};
+    double best = infinite_cost;
+    for (unsigned operand = 0; operand < 3; ++operand) {
+      const auto [rows, columns] = shapes.at(operand);
+      if ((in_registers >> operand & 1) != 0 || rows * columns > free) continue;
+      const ToyMatmul moved{sizes, in_registers | 1U << operand, free - (rows * columns)};
+      best = std::min(best, static_cast<double>(100 * rows * ceil_div(columns, 4)) + moved.enumerate());
+    }
+    for (std::size_t index = 0; index < 3; ++index) {
+      for (i64 size = 1; size < sizes.at(index); size *= 2) {
+        ToyMatmul tile = *this;
+        tile.sizes.at(index) = size;
+        const i64 whole_tiles = sizes.at(index) / size;
+        double cost = static_cast<double>(whole_tiles) * tile.enumerate();
+        tile.sizes.at(index) = sizes.at(index) % size;
+        if (tile.sizes.at(index) != 0) cost += tile.enumerate();
+        best = std::min(best, cost);
+      }
+    }
+    return best;
+  }
+};
+
+// Every Impl of a space, with no memo and no bound.
+double enumerate_space(const State& state, SearchSpace& space, CostModel& model) {
+  const Target& target = model.target();
+  if (is_automatic_leaf(state.spec, target)) return 0;
+  std::vector<Choice> choices;
+  space.choices(state, choices);
+  double best = infinite_cost;
+  for (const Choice& choice : choices) {
+    if (obstacle_to(state.spec, choice.action, target)) continue;
+    Expansion expansion;
+    expand(state.spec, choice.action, target, expansion);
+    double cost = model.settle(state.spec, expansion);
+    std::vector<Amounts> held(expansion.children.size());
+    amounts_held(expansion.node, held);
+    for (std::size_t child = 0; child < held.size() && cost < infinite_cost; ++child) {
+      const State inner{expansion.children[child].spec, {state.limits[0] - held[child][0]}, {}};
+      cost += inner.limits[0] < 0 ? infinite_cost
+                                  : expansion.children[child].count * enumerate_space(inner, space, model);
+    }
+    best = std::min(best, cost);
+  }
+  return best;
+}
+
+std::vector<std::string> words_of(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+TEST(ToySearch, PrintsTheDocumentedTable) {
+  const std::string table =
+      print_table(search(unscheduled(matmul_graph(MatmulSizes{8, 4, 8}), toy_target(), 1)));
+  std::vector<std::string> words = words_of(table);
+  std::erase_if(words, [](const std::string& word) { return word.starts_with("--"); });
+  EXPECT_EQ(words, words_of(R"(Schedule
+    Inputs: left: Tensor(8×4), right: Tensor(4×8)
+    Output: output: Tensor(8×8)
+    spec cost lvl0 lvl1
+    move[lvl=0] leftR <- left       Matmul((8×4), (4×8), (8×8))               3200 = 800 + _  128 0
+    move[lvl=0] rightR <- right     Matmul((8×4, lvl=0), (4×8), (8×8))        2400 = 800 + _   96 0
+    move*[lvl=0] outputR <- output  Matmul((8×4, lvl=0), (4×8, lvl=0), (8×8)) 1600 = 1600 + _  64 0
+    tile (left_1: 1×4, right_1: 4×1, output_1: 1×1) <- (leftR, rightR, outputR)
+        Matmul((8×4, lvl=0), (4×8, lvl=0), (8×8, lvl=0)) 0 = 64 * _ 0 0
+      split (left_2: 1×1, right_2: 1×1) <- (left_1, right_1)
+          Matmul((1×4, lvl=0), (4×1, lvl=0), (1×1, lvl=0)) 0 = 4 * _ 0 0
+        Matmul(left_2, right_2, output_1) Matmul((1×1, lvl=0), (1×1, lvl=0), (1×1, lvl=0)) 0 0 0
+    store output <- outputR)"));
+}
+
+TEST(ToySearch, FindsTheDocumentedCosts) {
+  const auto cost = [](MatmulSizes sizes, TileSizes tiles) {
+    return best_cost(matmul_graph(sizes), toy_target(), {.tile_sizes = tiles});
+  };
+  EXPECT_EQ(cost({7, 13, 9}, TileSizes::PowersOfTwo), 8800);
+  EXPECT_EQ(cost({16, 16, 16}, TileSizes::PowersOfTwo), 32000);
+  EXPECT_EQ(cost({32, 32, 32}, TileSizes::PowersOfTwo), 230400);
+  EXPECT_EQ(cost({64, 64, 64}, TileSizes::PowersOfTwo), 1740800);
+  EXPECT_EQ(cost({8, 4, 8}, TileSizes::All), 3200);
+  EXPECT_EQ(cost({7, 13, 9}, TileSizes::All), 8800);
+  EXPECT_EQ(cost({16, 16, 16}, TileSizes::All), 29600);
+}
+
+TEST(ToySearch, MatchesAnIndependentEnumerationOfMatmuls) {
+  for (const i64 registers : {3, 6, 11, 20}) {
+    for (const MatmulSizes sizes : {MatmulSizes{2, 3, 5}, {4, 4, 4}, {1, 7, 3}, {5, 2, 4}}) {
+      const ToyMatmul plain{{sizes.m, sizes.n, sizes.k}, 0, registers};
+      EXPECT_EQ(best_cost(matmul_graph(sizes), toy_with_registers(registers)), plain.enumerate())
+          << sizes.m << " " << sizes.k << " " << sizes.n << " in " << registers;
+    }
+  }
+}
+
+TEST(ToySearch, MatchesEnumerationOfConvolutionsAndPipelines) {
+  const std::vector<Graph> graphs = {
+      conv_graph({3, 3, 2, 2, 2}),
+      conv_graph({2, 5, 1, 3, 1}),
+      compose_graphs(
+          {conv_graph({3, 2, 2, 2, 2}), reduce_sum_graph(dense_tensor("x", DType::F32, {2, 1, 2}))}),
+      KirProgram("input x: f32[5]\nlet t[i < 4] = x[i] * x[i + 1]\noutput y[i < 3] = sum[r < 2](t[i + r])")
+          .elaborate(),
+  };
+  for (const i64 registers : {4, 9, 16}) {
+    const Target target = toy_with_registers(registers);
+    for (const Graph& graph : graphs) {
+      const State root{unscheduled(graph, target, 1).root->spec, {registers}, {}};
+      EXPECT_EQ(
+          best_cost(graph, target),
+          enumerate_space(root, *make_toy_space(target, TileSizes::PowersOfTwo), *make_cost_model(target)))
+          << "program " << &graph - graphs.data() << " in " << registers;
+    }
+  }
+}
+
+// Also holds the replayed chain to the cost that the search reported.
+void expect_pruning_changes_nothing(const Graph& graph, const Target& target, int threads) {
+  const Schedule start = unscheduled(graph, target, threads);
+  const Schedule pruned = search(start);
+  const std::string chain = print_chain(steps_of(pruned));
+  EXPECT_EQ(chain, print_chain(steps_of(search(start, {.pruning = SearchOptions::Pruning::Off}))));
+  EXPECT_EQ(print_table(apply_steps(start, parse_chain(chain))), print_table(pruned));
+}
+
+TEST(Search, PruningChangesNothingOnTheToyTarget) {
+  for (const Graph& graph : {matmul_graph(MatmulSizes{7, 13, 9}), matmul_graph(MatmulSizes{16, 8, 16}),
+                             conv_graph({6, 6, 3, 3, 2})}) {
+    expect_pruning_changes_nothing(graph, toy_target(), 1);
+  }
+}
+
+TEST(Search, PruningChangesNothingOnCpus) {
+  const std::string convolution =
+      "input x: f32[14, 14, 96]\nconst w: f32[3, 3, 96, 80]\n"
+      "output y[h < 14, v < 14, f] = sum[r, s, c](pad(x[h + r - 1, v + s - 1, c], 0) * w[r, s, c, f])";
+  const std::string softmax =
+      "input x: f32[300, 1000]\nlet e[r, c] = exp(x[r, c])\noutput y[r, c] = e[r, c] / sum[j](e[r, j])";
+  std::vector<Graph> graphs = {KirProgram(convolution).elaborate(), KirProgram(softmax).elaborate()};
+  for (const MatmulSizes sizes : {MatmulSizes{23, 23, 23},
+                                  {127, 255, 511},
+                                  {1024, 1024, 1024},
+                                  {35, 2048, 700},
+                                  {1, 4096, 4096},
+                                  {32, 50000, 32}}) {
+    graphs.push_back(matmul_graph(sizes));
+  }
+  for (const Graph& graph : graphs) {
+    expect_pruning_changes_nothing(graph, typical_target(Isa::Avx512), 2);
+    expect_pruning_changes_nothing(graph, typical_target(Isa::Avx2), 1);
+  }
+}
+
+TEST(Search, AlternativesDifferAndStartWithTheBest) {
+  const Schedule start =
+      unscheduled(matmul_graph(MatmulSizes{500, 600, 700}), typical_target(Isa::Avx512), 1);
+  const std::vector<Schedule> found = search_alternatives(start, 32);
+  std::set<std::string> chains;
+  for (const Schedule& schedule : found) chains.insert(print_chain(steps_of(schedule)));
+  EXPECT_EQ(chains.size(), 32);
+  EXPECT_EQ(found[0].root->hash, search(start).root->hash);
+}
+
+TEST(Search, KnownDecisionsGiveTheSameAnswer) {
+  const Schedule start = unscheduled(matmul_graph(MatmulSizes{500, 600, 700}), typical_target(Isa::Avx2), 2);
+  Decisions decisions;
+  const Schedule first = search(start, {.used = &decisions});
+  ASSERT_FALSE(decisions.empty());
+  EXPECT_EQ(search(start, {.known = &decisions}).root->hash, first.root->hash);
+  for (auto& [key, choice] : decisions) choice = 1000;
+  EXPECT_EQ(search(start, {.known = &decisions}).root->hash, first.root->hash);
+}
+
+}  // namespace
+}  // namespace kirsch::core
