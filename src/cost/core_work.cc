@@ -118,8 +118,8 @@ double cycles_of(const Work& work, const CoreCosts& core) {
       {(work.arithmetic + work.shuffles) / core.arithmetic_per_cycle, work.shuffles / core.shuffles_per_cycle,
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
-  // No two resources overlap perfectly, so every instruction costs a little.
-  return ports + (0.03 * instructions) + work.serial_cycles;
+  // No two resources overlap perfectly, so every instruction costs a little, and a load more.
+  return ports + (0.02 * instructions) + (load_overhead_cycles * work.loads) + work.serial_cycles;
 }
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {

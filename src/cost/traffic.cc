@@ -7,7 +7,7 @@ namespace {
 
 // The share of a fetch that delays the core even when there is arithmetic to hide it behind: by level
 // for lines that are demanded, and for those that were prefetched. Fitted to the times of tuned schedules.
-constexpr std::array<double, max_levels> exposed_share = {0, 0, 0.15, 0.5, 0.6};
+constexpr std::array<double, max_levels> exposed_share = {0, 0, 0.08, 0.5, 0.6};
 constexpr double exposed_share_prefetched = 0.1;
 // The share of the arithmetic that a fetch can hide behind.
 constexpr double hiding_share = 0.8;

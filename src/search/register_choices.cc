@@ -6,6 +6,8 @@ namespace {
 
 // With more operands than this, the rest are moved in one step.
 constexpr int most_moved_singly = 3;
+// A shorter reduction ends before its output could arrive.
+constexpr double least_prefetching_terms = 40;
 
 class RegisterChoices {
  public:
@@ -67,15 +69,17 @@ class RegisterChoices {
   void add_output_move(MoveAction move) {
     choices_.push_back({move, form_});
     move.is_streaming = can_stream();
+    move.is_prefetched = false;
     if (move.is_streaming) choices_.push_back({move, form_});
   }
 
   void add_accumulators() {
     MoveAction move = move_of(operation_.input_count);
     move.accumulators = tile_.accumulators;
+    move.is_prefetched = spec_.placements[operation_.input_count].residence >= l3_level &&
+                         volume_of(spec_, operation_.reduction_indices) >= least_prefetching_terms &&
+                         volume_of(spec_, ~operation_.reduction_indices) > 16;
     add_output_move(move);
-    move.is_prefetched = spec_.placements[operation_.input_count].residence >= l3_level;
-    if (move.is_prefetched) choices_.push_back({move, form_});
     // After a user's own move to registers, the output may still have to be cut down to fit beside it.
     for (int index = 0; has_operand_in_registers(spec_) && index < spec_.index_count(); ++index) {
       const i64 unit = index == spec_.lanes_index ? spec_.lanes : 1;

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "impl/legality.h"
+#include "cost/core_work.h"
 
 namespace kirsch::core {
 namespace {
@@ -203,7 +203,7 @@ class TileChooser {
     const double finishing =
         is_dot ? 4 * results
                : (is_stored_plainly ? 1 : 5) * results / length * std::ceil(length / tile.lanes);
-    return ports + (0.03 * loads) + (0.15 * target_.levels[l2_level].line_cost * lines) +
+    return ports + (load_overhead_cycles * loads) + (0.08 * target_.levels[l2_level].line_cost * lines) +
            (finishing * (1 + (0.2 * tile.accumulators)));
   }
 
