@@ -90,6 +90,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl apply(std::string_view chain) const;
   [[nodiscard]] Impl apply(const Node& node) const { return apply(node.chain); }
 
+  [[nodiscard]] Program program() const;
   [[nodiscard]] bool is_complete() const;
   // Both throw UnscheduledSpecError if the Impl has no cost. The peak is by level.
   [[nodiscard]] std::int64_t cost() const;
@@ -119,7 +120,8 @@ KIRSCH_API Impl Matmul(Tensor left, Tensor right, const Options& options = {});
 KIRSCH_API Impl DirectConv(Tensor image, Tensor filters, const Options& options = {});
 // Sums over the last dimension.
 KIRSCH_API Impl ReduceSum(Tensor x, const Options& options = {});
-// Runs unscheduled `parts` in order, the output of each being the first operand of the next.
-KIRSCH_API Impl Compose(const std::vector<Impl>& parts, const Options& options = {});
+// Runs unscheduled `parts` in order, the output of each being the first operand of the next. The options are
+// the first part's, unless others are given.
+KIRSCH_API Impl Compose(const std::vector<Impl>& parts, const std::optional<Options>& options = std::nullopt);
 
 }  // namespace kirsch

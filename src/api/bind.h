@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "api/emit_text.h"
+
 #include "impl/schedule.h"
 #include "interpret/interpret.h"
 

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <kirsch/program.hpp>
+
+#include "spec/graph.h"
+
+namespace kirsch::core {
+
+// Some memory, and what keeps it alive.
+using Memory = std::shared_ptr<const void>;
+
+// The values of a kernel's constants, each in its declared layout. Safe from any thread.
+class ConstantSet {
+ public:
+  ConstantSet() = default;
+  // Refuses a constant that is missing, unknown, or not as `graph` declares it.
+  ConstantSet(const Graph& graph, const Constants& constants);
+
+  // Gives the graph's constants their layouts, and says which are finite.
+  void describe_in(Graph& graph) const;
+
+  // In the order of the declarations.
+  [[nodiscard]] std::size_t size() const { return values_.size(); }
+  [[nodiscard]] const TensorInfo& tensor(std::size_t number) const { return values_[number].tensor; }
+  [[nodiscard]] i64 bytes() const { return bytes_; }
+
+  // The first element, in memory that may be the caller's. Refuses if that has changed, or was released.
+  [[nodiscard]] Memory borrow(std::size_t number) const;
+  // The same in the layout of `tensor`.
+  [[nodiscard]] Memory borrow_as(std::size_t number, const TensorInfo& tensor) const;
+  // The same in memory of the kernel's own, which takes the place of the caller's.
+  [[nodiscard]] Memory own(std::size_t number) const;
+
+  // The constructor has just read the callers' memory. From now on, each use checks that it is unchanged.
+  void distrust_callers() { is_trusted_ = false; }
+  void release() const;
+  [[nodiscard]] bool is_released() const;
+
+ private:
+  struct Holding {
+    Memory memory;
+    bool is_callers = false;
+  };
+  struct Value {
+    TensorInfo tensor;
+    u64 checksum = 0;
+    mutable Holding holding;  // Under the cache mutex.
+  };
+
+  [[nodiscard]] Holding hold(std::size_t number) const;
+
+  std::vector<Value> values_;
+  i64 bytes_ = 0;
+  bool is_trusted_ = true;
+};
+
+}  // namespace kirsch::core

@@ -1,0 +1,36 @@
+// What can be asked of an Impl.
+
+#include <kirsch/kernel.hpp>
+
+#include "api/emit_text.h"
+#include "api/kernel_state.h"
+#include "cost/table.h"
+#include "impl/steps_of.h"
+#include "report/page.h"
+
+namespace kirsch {
+
+Program Impl::program() const { return Program(draft_->recipe.source); }
+bool Impl::is_complete() const { return !draft_->schedule.root->has_hole; }
+std::int64_t Impl::cost() const { return core::summarize(draft_->schedule).cost; }
+std::vector<std::int64_t> Impl::peak() const { return core::summarize(draft_->schedule).peak; }
+std::string Impl::table() const { return core::print_table(draft_->schedule); }
+std::string Impl::chain() const { return core::print_chain(core::steps_of(draft_->schedule)); }
+
+std::string Impl::emit(Format format, std::string_view name) const {
+  return core::emit_text(draft_->schedule, format, name);
+}
+
+std::string Impl::explain() const {
+  const core::Source& source = *draft_->recipe.source;
+  const std::string title = source.kir && source.file_name != "<source>"
+                                ? source.file_name
+                                : core::describe(draft_->schedule.root->spec, *draft_->schedule.target);
+  return core::explain_page(draft_->schedule, {title, source.text});
+}
+
+Kernel Impl::compile(const Constants& constants) const {
+  return Kernel(std::make_shared<const core::KernelState>(*draft_, constants));
+}
+
+}  // namespace kirsch

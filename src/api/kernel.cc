@@ -1,0 +1,55 @@
+#include <kirsch/kernel.hpp>
+
+#include "api/prepared_call.h"
+
+namespace kirsch {
+namespace {
+
+std::shared_ptr<const core::Instance> instance_of(const core::KernelState& kernel,
+                                                  std::span<const View> arguments) {
+  const core::Instance& declared = kernel.declared();
+  if (arguments.size() != declared.arguments.size()) {
+    core::refuse("the kernel takes {} arguments ({} in, then {} out), but {} are given",
+                 declared.arguments.size(), declared.input_count, declared.outputs.size(), arguments.size());
+  }
+  return kernel.instance_for(arguments.first(declared.input_count));
+}
+
+}  // namespace
+
+void BoundCall::operator()() const { call_->run(); }
+
+void Kernel::operator()(std::span<const View> arguments, const CallOptions& options) const {
+  core::call_kernel(*state_, *instance_of(*state_, arguments), arguments, options);
+}
+
+BoundCall Kernel::bind(std::span<const View> arguments, const CallOptions& options) const {
+  return BoundCall(std::make_shared<const core::PreparedCall>(*state_, *instance_of(*state_, arguments),
+                                                              arguments, options));
+}
+
+void Kernel::run(const void* const* arguments, const CallOptions& options) const {
+  state_->declared_routine().call([arguments](std::size_t n) { return arguments[n]; }, options);
+}
+
+const std::vector<Tensor>& Kernel::inputs() const { return state_->inputs(); }
+const std::vector<Tensor>& Kernel::outputs() const { return state_->declared().outputs; }
+std::size_t Kernel::scratch_bytes() const { return state_->declared_routine().scratch_bytes(); }
+
+Impl Kernel::schedule() const {
+  return Impl(std::make_shared<const core::Draft>(
+      core::Draft{state_->recipe(), state_->declared_routine().schedule(), state_->declared().threads}));
+}
+
+std::vector<Tensor> Kernel::outputs_for(std::span<const View> inputs) const {
+  return state_->instance_for(inputs)->outputs;
+}
+
+void Kernel::release_constants() const { state_->constants().release(); }
+
+Kernel compile(const Program& program, const Options& options, const Constants& constants) {
+  return Kernel(
+      std::make_shared<const core::KernelState>(core::make_recipe(program.internal(), options), constants));
+}
+
+}  // namespace kirsch

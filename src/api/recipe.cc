@@ -1,0 +1,101 @@
+#include "api/recipe.h"
+
+#include <cmath>
+
+#include "api/bind.h"
+#include "runtime/thread_pool.h"
+#include "store/answers.h"
+#include "store/target_file.h"
+#include "tune/tune.h"
+
+namespace kirsch::core {
+namespace {
+
+SearchOptions search_options_of(const Options& options) {
+  return {.tile_sizes = options.tile_sizes == TileSizes::All ? SearchOptions::TileSizes::All
+                                                             : SearchOptions::TileSizes::PowersOfTwo,
+          .poll = options.poll};
+}
+
+// The operator `search`, with the database and the tuner.
+Schedule search_or_tune(const Schedule& start, const Options& options) {
+  if (!start.root->has_hole) return start;
+  const SearchOptions search_options = search_options_of(options);
+  std::optional<Store> store;
+  if (options.cache != "off") {
+    if (auto path = options.cache.empty() ? default_store_path() : options.cache) {
+      store = Store{std::move(*path), [](const std::string& /*warning*/) {}};
+    }
+  }
+  const char* named = std::getenv("KIRSCH_CACHE");
+  const bool keeps_searches = store && (!options.cache.empty() || (named != nullptr && *named != '\0'));
+  if (keeps_searches && options.tune_seconds == 0)
+    return search_with_store(*store, start, search_options).schedule;
+  if (store) {
+    if (std::optional<Schedule> tuned = find_tuned(*store, start, search_options)) return *tuned;
+  }
+  if (options.tune_seconds == 0) return search(start, search_options);
+  const Tuning tuning =
+      tune(start, bind_schedule, {.budget_seconds = options.tune_seconds, .search = search_options});
+  if (store) store_tuned(*store, start, tuning.schedule(), tuning.seconds, search_options);
+  return tuning.schedule();
+}
+
+Schedule take_steps(Schedule schedule, std::vector<Step> steps, const Options& options) {
+  const bool ends_in_search =
+      !steps.empty() && steps.back().name == "search" && steps.back().arguments.empty();
+  if (ends_in_search) steps.pop_back();
+  schedule = apply_steps(std::move(schedule), steps, search_options_of(options));
+  return ends_in_search ? search_or_tune(schedule, options) : schedule;
+}
+
+}  // namespace
+
+Recipe Recipe::or_search() && {
+  if (steps.empty()) steps.push_back({"search", {}});
+  return std::move(*this);
+}
+
+Recipe make_recipe(std::shared_ptr<const Source> source, Options options, std::optional<Target> target) {
+  if (options.threads < 0 || options.threads > max_pool_threads) {
+    refuse("threads is {}; it must be from 1 to {}", options.threads, max_pool_threads);
+  }
+  if (!std::isfinite(options.tune_seconds) || options.tune_seconds < 0) {
+    refuse("the time to tune is {}; it must be a number of seconds", options.tune_seconds);
+  }
+  std::vector<Step> steps;
+  if (!options.schedule.empty()) steps = parse_chain(std::exchange(options.schedule, {}));
+  auto shared = std::make_shared<const Target>(target ? std::move(*target) : load_target(options.target));
+  return {std::move(source), std::move(options), std::move(shared), std::move(steps)};
+}
+
+Schedule follow_recipe(const Recipe& recipe, Graph graph, int threads) {
+  return take_steps(unscheduled(std::move(graph), *recipe.target, threads), recipe.steps, recipe.options);
+}
+
+kirsch::Impl start_impl(Recipe recipe) {
+  const int threads = recipe.threads();
+  Schedule schedule = follow_recipe(recipe, declared_graph(*recipe.source), threads);
+  return kirsch::Impl(std::make_shared<const Draft>(Draft{std::move(recipe), std::move(schedule), threads}));
+}
+
+kirsch::Impl extend_impl(const kirsch::Impl& impl, const std::vector<Step>& steps) {
+  Draft draft = impl.internal();
+  draft.schedule = take_steps(draft.schedule, steps, draft.recipe.options);
+  draft.recipe.steps.insert(draft.recipe.steps.end(), steps.begin(), steps.end());
+  return kirsch::Impl(std::make_shared<const Draft>(std::move(draft)));
+}
+
+kirsch::Node make_node(const Step& step, const std::vector<kirsch::Node>& children) {
+  std::string chain = print_step(step);
+  for (const kirsch::Node& child : children) {
+    if (&child != &children.back() && !child.chain.ends_with("leaf()")) {
+      refuse("{}: each stage but the last must end in a Leaf, or the next one would fill its hole",
+             step.name);
+    }
+    if (!child.chain.empty()) chain += "." + child.chain;
+  }
+  return {chain};
+}
+
+}  // namespace kirsch::core

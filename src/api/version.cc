@@ -1,0 +1,3 @@
+#include <kirsch/program.hpp>
+
+const char* kirsch::version() { return KIRSCH_VERSION; }
