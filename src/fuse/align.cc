@@ -135,6 +135,20 @@ void substitute_indices(Stage& stage, const IndexValues& values) {
   for (Use& use : stage.outputs) use = substitute_indices(std::move(use), values);
 }
 
+bool keeps_blocks_whole(const Stage& stage, const IndexValues& values,
+                        const std::vector<TensorInfo>& tensors) {
+  const auto is_whole = [&](const Use& use) {
+    for (std::size_t d = 0; d < use.accesses.size(); ++d) {
+      if (tensors[use.tensor].layout[d].block == 0) continue;
+      const Access access = substitute_in(use.accesses[d], values);
+      if (!access.terms.empty() && !access.is_plain()) return false;
+    }
+    return true;
+  };
+  return values.empty() ||
+         (std::ranges::all_of(stage.inputs, is_whole) && std::ranges::all_of(stage.outputs, is_whole));
+}
+
 std::optional<Alignment> align(const std::vector<IndexInfo>& reader, const Use& read,
                                const std::vector<IndexInfo>& writer, const Use& write) {
   if (std::ranges::any_of(writer, [](const IndexInfo& index) { return index.size == 0; }))

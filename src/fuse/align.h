@@ -14,6 +14,10 @@ using IndexValues = std::vector<Access>;
 // In every input and output. The caller sets the stage's indices.
 void substitute_indices(Stage& stage, const IndexValues& values);
 
+// Whether, after the substitution, each blocked dimension still has one whole index or none, as it must.
+bool keeps_blocks_whole(const Stage& stage, const IndexValues& values,
+                        const std::vector<TensorInfo>& tensors);
+
 // How a writer's index space looks from a reader's.
 struct Alignment {
   // The reader's indices, with some split in two where the writer's are finer.

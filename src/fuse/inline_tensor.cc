@@ -20,8 +20,13 @@ std::string why_read_stays(const Graph& graph, const Stage& reader, const Use& r
   if (std::ranges::any_of(read.accesses, [](const Access& access) { return access.reach != 0; })) {
     return fmt::format("'{}' reads it at a computed position", name);
   }
-  if (!align(reader.indices, read, recipe.indices, recipe.outputs[0])) {
+  const std::optional<Alignment> alignment = align(reader.indices, read, recipe.indices, recipe.outputs[0]);
+  if (!alignment) {
     return fmt::format("'{}' reads it in pieces that do not line up with those that it is written in", name);
+  }
+  if (!keeps_blocks_whole(reader, alignment->reader, graph.tensors) ||
+      !keeps_blocks_whole(recipe, alignment->writer, graph.tensors)) {
+    return fmt::format("'{}' would cut across the blocks of a blocked tensor", name);
   }
   if (std::ssize(reader.inputs) + std::ssize(reader.outputs) + std::ssize(recipe.inputs) + max_rank >
       max_operands) {
@@ -55,6 +60,8 @@ std::optional<std::string> make_readers_epilogues(Graph& graph, int tensor) {
         return because("that is a reduction too");
       case StageMerger::Outcome::DifferentPoints:
         return because("it does not read each element exactly once, in order");
+      case StageMerger::Outcome::CutsBlocks:
+        return because("it would cut across the blocks of a blocked tensor");
       case StageMerger::Outcome::Cycle:
         return because("other stages must run between the two");
       case StageMerger::Outcome::TooManyOperands:

@@ -63,7 +63,8 @@ NodeId fill_outside(StageBuilder& builder, NodeId value, const Use& read, std::v
 NodeId import_recipe(StageBuilder& builder, const Stage& reader, const Use& read, Stage recipe,
                      std::vector<TensorInfo>& tensors) {
   const std::optional<Alignment> alignment = align(reader.indices, read, recipe.indices, recipe.outputs[0]);
-  if (!alignment || !alignment->reader.empty()) return no_node;
+  if (!alignment || !alignment->reader.empty() || !keeps_blocks_whole(recipe, alignment->writer, tensors))
+    return no_node;
   const bool is_padded = read.fill && falls_outside(read, reader.indices, tensors[read.tensor]);
   const bool hands_on_fill = is_padded && can_hand_on_fill(read, reader, recipe, tensors);
   substitute_indices(recipe, alignment->writer);
@@ -92,7 +93,10 @@ std::vector<const Stage*> prepare_reader(Stage& reader, const Recipes& recipes,
       added += std::ssize(read.accesses);
     }
     std::optional<Alignment> alignment = align(reader.indices, read, recipe.indices, recipe.outputs[0]);
-    if (!alignment || operands + added > max_operands) continue;
+    if (!alignment || operands + added > max_operands ||
+        !keeps_blocks_whole(reader, alignment->reader, tensors) ||
+        !keeps_blocks_whole(recipe, alignment->writer, tensors))
+      continue;
     if (!alignment->reader.empty()) {
       substitute_indices(reader, alignment->reader);
       reader.indices = std::move(alignment->indices);

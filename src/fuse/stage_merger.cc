@@ -60,6 +60,12 @@ StageMerger::Outcome StageMerger::merge(Side host, Side guest, i64 operands_save
   std::optional<Alignment> alignment = align(into.indices, *host.use, from.indices, *guest.use);
   if (!alignment || !passes_values_in_place(host.group, guest.group, *alignment))
     return Outcome::DifferentPoints;
+  const auto can_take = [&](const Group& group, const IndexValues& values) {
+    return values.empty() || std::ranges::all_of(group.stages, [&](int stage) {
+             return keeps_blocks_whole(graph_.stages[stage], values, graph_.tensors);
+           });
+  };
+  if (!can_take(into, alignment->reader) || !can_take(from, alignment->writer)) return Outcome::CutsBlocks;
   const std::optional<int> position = make_adjacent(host.group, guest.group);
   if (!position) return Outcome::Cycle;
 

@@ -13,7 +13,14 @@ namespace kirsch::core {
 // formulas are joined once, at the end.
 class StageMerger {
  public:
-  enum class Outcome : std::uint8_t { Merged, TwoReductions, DifferentPoints, Cycle, TooManyOperands };
+  enum class Outcome : std::uint8_t {
+    Merged,
+    TwoReductions,
+    DifferentPoints,
+    CutsBlocks,
+    Cycle,
+    TooManyOperands
+  };
 
   explicit StageMerger(Graph graph);
 

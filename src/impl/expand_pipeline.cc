@@ -23,7 +23,9 @@ class Stager {
         offsets_(std::move(unfolded.offsets)),
         placed_(std::move(unfolded.placed)),
         lifetimes_(lifetimes_of(placed_.graph)) {
-    placed_.placements.resize(placed_.graph.tensors.size());
+    // A rewrite may have added intermediates, and a counter.
+    placed_.placements.resize(placed_.graph.tensors.size(),
+                              {.level = static_cast<std::uint8_t>(target.last_level())});
   }
 
   [[nodiscard]] int stage_count() const { return static_cast<int>(placed_.graph.stages.size()); }
@@ -48,6 +50,8 @@ class Stager {
       for (Binding& binding : piece.bindings) {
         if (binding.source < spec_.operand_count()) {
           binding.offset += offsets_[binding.source];
+        } else if (placed_.graph.tensors[binding.source].role == Role::Counter) {
+          binding.source = -1;
         } else {
           binding.source = spec_.operand_count() + buffer_of[binding.source];
         }
@@ -64,7 +68,7 @@ class Stager {
     for (int number = 0; number < std::ssize(ranges); ++number) range_of.resize(ranges[number].end, number);
     std::vector<int> buffer_of(lifetimes_.size(), -1);
     for (int number = spec_.operand_count(); number < std::ssize(lifetimes_); ++number) {
-      if (lifetimes_[number].first_stage < 0) continue;
+      if (lifetimes_[number].first_stage < 0 || placed_.graph.tensors[number].role == Role::Counter) continue;
       const int first = range_of[lifetimes_[number].first_stage];
       const int last = range_of[lifetimes_[number].last_stage];
       if (first == last && ranges[first].end - ranges[first].first > 1) continue;

@@ -45,7 +45,8 @@ Found lanes_obstacle(const Spec& spec, int index, const Target& target) {
 
 Found buffer_obstacle(const Spec& spec, const MoveAction& action) {
   const Operand& operand = spec.operand(action.operand);
-  if (operand.role == Role::Counter || (operand.is_output() && spec.is_compose()))
+  const bool is_unread = !operand.is_in_term && !operand.is_in_epilogue;
+  if (operand.role == Role::Counter || (operand.is_output() ? spec.is_compose() : is_unread))
     return Obstacle{Why::NotMovable, action.operand};
   if (operand.is_output() && has_operand_in_registers(spec))
     return Obstacle{Why::OutputAfterRegisters, action.operand};
@@ -145,8 +146,9 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
       return fmt::format("'{}' is already at {}, and {} is no faster", operand(), level(obstacle.unit),
                          level(obstacle.asked));
     case Why::NotMovable:
-      return fmt::format("'{}' cannot be given a buffer: it is an index, or the output of several stages",
-                         operand());
+      return fmt::format(
+          "'{}' cannot be given a buffer: it is an index, is not read, or is the output of several stages",
+          operand());
     case Why::OutputAfterRegisters:
       return fmt::format("'{}' must be moved to a buffer before any operand is moved to level 0", operand());
     case Why::LanesOnToy:

@@ -115,7 +115,9 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
   const int operands = pipeline->spec.operand_count();
   std::vector<Cursor> cursors;
   for (const Binding& binding : std::get<Pipeline>(pipeline->node).stages[stage].bindings) {
-    const Cursor source = binding.source < operands
+    // A counter that a rewrite added has no source, and starts from 0.
+    const Cursor source = binding.source < 0 ? Cursor{}
+                          : binding.source < operands
                               ? frame.cursors[binding.source]
                               : moved_by(frame.scratch, needs.buffer_offsets[binding.source - operands]);
     cursors.push_back(moved_by(

@@ -86,7 +86,8 @@ void MemoryPlan::measure_pipeline(const ImplData& impl, MemoryNeeds& needs) {
     needs.packed_bytes = checked_add(needs.packed_bytes, inner.packed_bytes);
     for (std::size_t number = 0; number < inner.is_touched.size(); ++number) {
       const int source = pipeline.stages[stage].bindings[number].source;
-      if (inner.is_touched[number] && source < impl.spec.operand_count()) needs.is_touched[source] = true;
+      if (inner.is_touched[number] && source >= 0 && source < impl.spec.operand_count())
+        needs.is_touched[source] = true;
     }
   }
 }
@@ -122,7 +123,9 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
         const bool is_packed = packs_constant(spec, move);
         i64& bytes = is_packed ? needs.packed_bytes : needs.own_scratch_bytes;
         bytes = checked_add(bytes, whole_lines(move.buffer_bytes));
-        needs.is_touched[move.action.operand] = !is_packed;
+        // An output that is already in registers is finished outside this move, from the operand itself.
+        needs.is_touched[move.action.operand] =
+            !is_packed || spec.is_in_registers(spec.operation->input_count);
         if (spec.operand(move.action.operand).is_output() && spec.has_reduction())
           inherit_inputs(impl.children[1]);
       },

@@ -41,6 +41,11 @@ void expect_well_formed(const Graph& graph, const Stage& stage) {
   for (const Use& input : stage.inputs) {
     EXPECT_TRUE(is_empty || input.fill || !falls_outside(input, stage.indices, graph.tensors[input.tensor]));
     EXPECT_EQ(std::ranges::count(stage.inputs, input), 1);
+    for (std::size_t d = 0; d < input.accesses.size(); ++d) {
+      const Access& access = input.accesses[d];
+      EXPECT_TRUE(graph.tensors[input.tensor].layout[d].block == 0 || access.terms.empty() ||
+                  access.is_plain());
+    }
   }
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
     const TensorInfo& tensor = graph.tensors[stage.outputs[i].tensor];
@@ -91,7 +96,9 @@ const std::string matrices = "input a: f32[6, 8]\ninput b: f32[8, 12]\ninput c: 
 const std::string product = matrices + "let t[i, j] = sum[k](a[i, k] * b[k, j])\n";
 
 TEST(Fuse, Examples) {
-  const auto outline = [](const char* name) { return outline_of(fuse_elementwise(graph_of(example_source(name)))); };
+  const auto outline = [](const char* name) {
+    return outline_of(fuse_elementwise(graph_of(example_source(name))));
+  };
   EXPECT_EQ(outline("adam"), "m2,v2,p2");
   EXPECT_EQ(outline("dense"), "y");
   EXPECT_EQ(outline("softmax"), "top e total y");
@@ -116,7 +123,8 @@ TEST(Fuse, AnEpilogueWaitsForItsOtherInputs) {
 }
 
 TEST(Fuse, MakesNoCycle) {
-  EXPECT_EQ(fused_outline(product + "let top[i] = max[j](t[i, j])\noutput y[i, j] = t[i, j] - top[i]"), "t top y");
+  EXPECT_EQ(fused_outline(product + "let top[i] = max[j](t[i, j])\noutput y[i, j] = t[i, j] - top[i]"),
+            "t top y");
 }
 
 TEST(Fuse, OnlyViewsGoIntoAContraction) {
@@ -126,8 +134,13 @@ TEST(Fuse, OnlyViewsGoIntoAContraction) {
 }
 
 TEST(Fuse, AViewKeepsItsReadersPadding) {
-  EXPECT_EQ(fused_outline(matrices + "let t[j, i] = c[i, j]\noutput y[j < 12, i] = sum[r < 3](pad(t[j + r - 1, i], 5))"), "y");
-  EXPECT_EQ(fused_outline(matrices + "let t[j < 9, i] = c[i, j]\noutput y[j < 9, i] = sum[r < 3](pad(t[j + r - 1, i], 5))"), "t y");
+  EXPECT_EQ(fused_outline(matrices +
+                          "let t[j, i] = c[i, j]\noutput y[j < 12, i] = sum[r < 3](pad(t[j + r - 1, i], 5))"),
+            "y");
+  EXPECT_EQ(
+      fused_outline(matrices +
+                    "let t[j < 9, i] = c[i, j]\noutput y[j < 9, i] = sum[r < 3](pad(t[j + r - 1, i], 5))"),
+      "t y");
 }
 
 TEST(Fuse, MergesSiblingsAndDropsDeadStages) {
@@ -147,30 +160,39 @@ TEST(Fuse, LongChainsStopAtTheOperandLimit) {
 }
 
 TEST(Inline, SplitsTheReadersIndex) {
-  EXPECT_EQ(inlined_outline(matrices + "let t[n < 48] = exp(a[n // 8, n % 8])\noutput y = sum[n](t[n] * n)"), "y");
+  EXPECT_EQ(inlined_outline(matrices + "let t[n < 48] = exp(a[n // 8, n % 8])\noutput y = sum[n](t[n] * n)"),
+            "y");
 }
 
 TEST(Inline, KeepsTheFillOfAPaddedRead) {
-  EXPECT_EQ(inlined_outline(matrices + "let t[i, j] = exp(a[i, j]) + j\noutput y[i < 9, j] = pad(t[i - 1, j], 7)"), "y");
+  EXPECT_EQ(
+      inlined_outline(matrices + "let t[i, j] = exp(a[i, j]) + j\noutput y[i < 9, j] = pad(t[i - 1, j], 7)"),
+      "y");
 }
 
 TEST(Inline, MakesAReductionsReadersItsEpilogue) {
-  EXPECT_EQ(inlined_outline(product + "output p[j, i] = t[i, j] * 2\noutput q[i, j] = t[i, j] + c[i, j]"), "p,q");
+  EXPECT_EQ(inlined_outline(product + "output p[j, i] = t[i, j] * 2\noutput q[i, j] = t[i, j] + c[i, j]"),
+            "p,q");
 }
 
 TEST(Inline, SaysWhyNot) {
-  EXPECT_EQ(inlined_outline(product + "output y[i] = max[j](t[i, j])"),
-            "'t' cannot be inlined: it is a reduction, and 'y' cannot be its epilogue: that is a reduction too");
+  EXPECT_EQ(
+      inlined_outline(product + "output y[i] = max[j](t[i, j])"),
+      "'t' cannot be inlined: it is a reduction, and 'y' cannot be its epilogue: that is a reduction too");
   EXPECT_EQ(inlined_outline(product + "output y[i] = t[i, 0]"),
-            "'t' cannot be inlined: it is a reduction, and 'y' cannot be its epilogue: it does not read each element exactly once, in order");
+            "'t' cannot be inlined: it is a reduction, and 'y' cannot be its epilogue: it does not read each "
+            "element exactly once, in order");
   EXPECT_EQ(inlined_outline(matrices + "input ids: i32[3]\nlet t[i] = a[i, 0] + 1\noutput y[n] = t[ids[n]]"),
             "'t' cannot be inlined: 'y' reads it at a computed position");
-  EXPECT_EQ(inlined_outline(matrices + "output t[i] = a[i, 0]"), "'t' is not an intermediate; only a `let` can be inlined");
+  EXPECT_EQ(inlined_outline(matrices + "output t[i] = a[i, 0]"),
+            "'t' is not an intermediate; only a `let` can be inlined");
 }
 
 TEST(RandomPrograms, KeepTheirResultsWhenFusedOrInlined) {
-  for (u64 seed = first_test_seed(); seed < first_test_seed() + (400 * test_scale()) && !HasFailure(); ++seed) {
-    const std::string source = random_program(seed, {.most_statements = 9, .most_points = seed % 8 == 0 ? 3000 : 100});
+  for (u64 seed = first_test_seed(); seed < first_test_seed() + (400 * test_scale()) && !HasFailure();
+       ++seed) {
+    const std::string source =
+        random_program(seed, {.most_statements = 9, .most_points = seed % 8 == 0 ? 3000 : 100});
     SCOPED_TRACE(fmt::format("KIRSCH_TEST_SEED={}\n{}", seed, source));
     ASSERT_NO_THROW({
       const Graph graph = graph_of(source);

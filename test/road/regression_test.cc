@@ -1,0 +1,49 @@
+// Programs and schedules that random trials once found wrong, cut down.
+#include <gtest/gtest.h>
+
+#include "road/trial.h"
+
+namespace kirsch::core {
+namespace {
+
+struct Regression {
+  const char* name;
+  const char* source;
+  const char* chain;
+  const char* refusal = "";
+};
+
+const std::vector<Regression> regressions = {
+    {"an epilogue must not split a blocked index",
+     "input x: f64[4, 24, 2] blocked(1, 8)\n"
+     "let t[i, j] = max[k](x[i, j, k])\n"
+     "output y[i, a < 12, b < 2] = t[i, 2 * a + b]",
+     "fuse().complete()"},
+    {"inlining under a pad adds a counter",
+     "input x: f32[13]\nlet t[i] = x[i] + 1\noutput y[i < 15] = pad(t[i - 1], 0)",
+     R"(inline("t").complete())"},
+    {"an epilogue reads a constant that is packed below it",
+     "input x: f32[2, 3]\nconst b: f32[2]\noutput y[i] = sum[k](x[i, k]) + b[i]",
+     R"(move("y", 0).move("b", 2).complete())"},
+    {"an empty sum reads nothing", "input x: f32[128, 0]\noutput y[i] = sum[k](x[i, k])",
+     R"(move("x", 2).complete())",
+     "thrown: move: 'x' cannot be given a buffer: it is an index, is not read, or is the output of several "
+     "stages"},
+};
+
+TEST(Regressions, StayMended) {
+  if (runnable_isas().empty()) GTEST_SKIP() << "needs AVX2 or AVX-512";
+  for (const Regression& regression : regressions) {
+    for (const Isa isa : runnable_isas()) {
+      Trial trial{.source = regression.source,
+                  .chain = regression.chain,
+                  .scheduling = Scheduling::Random,
+                  .isa = isa,
+                  .threads = 2};
+      EXPECT_EQ(run_trial(trial), regression.refusal) << regression.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kirsch::core

@@ -1,0 +1,279 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <csignal>
+
+#include "front/kir.h"
+#include "road/trial.h"
+#include "search/search.h"
+#include "support/examples.h"
+#include "target/host.h"
+
+namespace kirsch::core {
+namespace {
+
+const Trial* running_trial = nullptr;
+
+// A kernel that touches a guard page ends the program, so the handler says which one it was.
+void describe_crash(int signal_number) {
+  if (running_trial != nullptr) std::fputs(describe(*running_trial).c_str(), stderr);
+  std::signal(signal_number, SIG_DFL);
+}
+
+void expect_right(Trial trial) {
+  running_trial = &trial;
+  std::signal(SIGSEGV, describe_crash);
+  EXPECT_EQ(run_trial(trial), "") << describe(trial);
+  running_trial = nullptr;
+}
+
+class Road : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (runnable_isas().empty()) GTEST_SKIP() << "needs AVX2 or AVX-512";
+  }
+
+  static void run_random_trials(Scheduling scheduling, i64 count) {
+    for (u64 seed = first_test_seed(); seed < first_test_seed() + (count * test_scale()) && !HasFailure();
+         ++seed) {
+      expect_right(random_trial(seed, scheduling));
+    }
+  }
+
+  // Searched, on each instruction set, against the interpreter.
+  static void expect_matches(const std::string& source, Trial trial = {}) {
+    trial.source = source;
+    for (const Isa isa : runnable_isas()) {
+      trial.isa = isa;
+      trial.threads = 1 + static_cast<int>(++trial.seed % 2);
+      expect_right(trial);
+    }
+  }
+
+  using Values = std::vector<double>;
+  using Inputs = std::map<std::string, Values>;
+
+  // Expects the elements of `y` to repeat `expected`, within `relative_error`, when the inputs repeat theirs.
+  static void expect_values(const std::string& source, const Inputs& inputs, const Values& expected,
+                            double relative_error = 0) {
+    const Graph graph = KirProgram(source).elaborate();
+    GuardedTensors tensors(graph, 0);
+    for (const auto& [name, values] : inputs) tensors[name].fill(values);
+    for (const Isa isa : runnable_isas()) {
+      for (const int threads : {1, 2}) {
+        tensors["y"].fill(Values{77});
+        ASSERT_EQ(
+            run_schedule(search(unscheduled(graph, host_target(isa), threads)), isa, tensors.addresses()),
+            "");
+        const Values actual = tensors["y"].values();
+        ASSERT_FALSE(actual.empty());
+        for (std::size_t i = 0; i < actual.size(); ++i) {
+          const double wanted = expected[i % expected.size()];
+          ASSERT_TRUE(actual[i] == wanted || (std::isnan(wanted) && std::isnan(actual[i])) ||
+                      std::abs(actual[i] - wanted) <= relative_error * std::abs(wanted))
+              << "element " << i << " is " << actual[i] << " on " << name_of(isa) << ", " << threads
+              << " threads\n"
+              << source;
+        }
+      }
+    }
+  }
+};
+
+TEST_F(Road, SearchedSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Searched, 200); }
+TEST_F(Road, NaiveSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Completed, 100); }
+TEST_F(Road, RandomSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Random, 300); }
+TEST_F(Road, RandomToySchedulesOfRandomPrograms) { run_random_trials(Scheduling::RandomOnToy, 100); }
+
+TEST_F(Road, Examples) {
+  const std::map<std::string, std::string> sizes = {{"adam", "N = 1003"},
+                                                    {"attention", "H = 2, S = 37, D = 9"},
+                                                    {"blur", "H = 35, W = 70"},
+                                                    {"conv_relu_pool", "H = 6, W = 10, C = 3, F = 17"},
+                                                    {"dense", "M = 13, K = 31, N = 67"},
+                                                    {"distances", "M = 13, N = 35, D = 19"},
+                                                    {"layernorm", "R = 19, C = 130"},
+                                                    {"min_plus", "N = 23"},
+                                                    {"softmax", "R = 19, C = 101"}};
+  for (const auto& [name, small] : sizes) {
+    std::string source = example_source(name);
+    const std::size_t first = source.find("size ") + 5;
+    source.replace(first, source.find('\n', first) - first, small);
+    expect_matches(source, {.data = Data::Reals});
+    expect_matches(source, {.has_tiny_caches = true, .data = Data::Reals, .seed = 1});
+  }
+}
+
+TEST_F(Road, EveryTailStaysInsideItsTensors) {
+  for (int length = 0; length <= 67; ++length) {
+    for (const char* program :
+         {"input a: f32[N]\ninput b: u8[N]\noutput y[i] = a[i] * b[i]\noutput z[i] = b[i] + 1",
+          "input a: f64[3, N]\noutput y[i] = sum[k](a[i, k])", "input a: f32[3, N]\noutput y[k, i] = a[i, k]",
+          "input a: f32[3, 4]\ninput b: f32[4, N]\noutput y[i, j] = sum[k](a[i, k] * b[k, j])"}) {
+      expect_matches(fmt::format("size N = {}\n{}", length, program),
+                     {.alignment_bytes = 0, .seed = static_cast<u64>(length)});
+    }
+  }
+}
+
+TEST_F(Road, AFarLeadingDimension) {
+  expect_matches(
+      "input a: f64[126, 126] strides(1, 31509)\ninput b: f64[126, 1] strides(1, 31509)\n"
+      "output y[i, j]: strides(1, 31509) = sum[k](a[i, k] * b[k, j])");
+}
+
+TEST_F(Road, AReductionVectorisedByHand) {
+  expect_matches("input x: f32[64, 64]\noutput y[i] = sum[k](x[i, k])",
+                 {.chain = R"(tile(i=1).move_output("reg", lanes="k").complete())"});
+}
+
+TEST_F(Road, SizesZeroAndOne) {
+  expect_values(
+      "input a: f32[10, 0]\ninput b: f32[0]\ninput bias: f32[10]\noutput y[i] = sum[k](a[i, k] * b[k]) + "
+      "bias[i]",
+      {{"bias", {1, 2, 3}}}, {1, 2, 3});
+  expect_matches("input s: f32[]\ninput x: f32[0, 2, 2]\noutput y[i, j, k] = s + x[i, j, k]");
+  expect_values("input x: f32[1, 3]\noutput y[j] = sum[i](x[i, j])", {{"x", {1, 2, 3}}}, {1, 2, 3});
+}
+
+TEST_F(Road, Broadcasts) {
+  for (const auto& [a, b] : {std::pair(1, 28), std::pair(1, 1), std::pair(28, 1)}) {
+    expect_matches(fmt::format("input a: f32[2, 4, {}]\ninput b: f32[2, 4, {}]\noutput y[i, j, k < {}] = "
+                               "a[i, j, {}] - b[i, j, {}]",
+                               a, b, std::max(a, b), a == 1 ? "0" : "k", b == 1 ? "0" : "k"),
+                   {.alignment_bytes = 0});
+  }
+}
+
+TEST_F(Road, Strides) {
+  expect_matches("input x: f64[300, 1000] strides(-2000, 2) offset(598000)\noutput y[i, j] = x[i, j] - 0.25",
+                 {.data = Data::Reals});
+  expect_matches(
+      "input a: i8[1, 512] strides(0, 1)\ninput b: i8[512, 512]\noutput y[i, j] = sum[k](a[i, k] * b[k, j])",
+      {.data = Data::Reals});
+  expect_values(
+      "input a: f32[3, 1] strides(3, 1)\ninput b: f32[3, 1] strides(3, 1)\noutput y[h < 1, w < 1] = sum[r, "
+      "s](a[h + r, w + s] * b[r, s])",
+      {{"a", {2, 1, 0}}, {"b", {0, 3, 1}}}, {3});
+  expect_matches("input x: f64[100]\noutput y[i] = x[i] * 2", {.alignment_bytes = 1});
+}
+
+TEST_F(Road, AnOutputsOldContentsAreIgnored) {
+  expect_matches("input a: f32[7, 5]\ninput b: f32[5, 17]\noutput y[i, j] = sum[k](a[i, k] * b[k, j])");
+}
+
+TEST_F(Road, ANaNInAnyLaneIsTheMaximum) {
+  constexpr int length = 37;
+  Values rows(std::size_t{length} * length, 1);
+  for (std::size_t i = 0; i < length; ++i) rows[i * (length + 1)] = NAN;
+  for (const char* subscripts : {"i, k", "k, i"}) {
+    expect_values(fmt::format("input x: f32[37, 37]\noutput y[i] = max[k](x[{}])", subscripts), {{"x", rows}},
+                  {NAN});
+  }
+}
+
+TEST_F(Road, SpecialValues) {
+  const auto function = [](const char* body) {
+    return fmt::format("input x: f32[20]\noutput y[i] = {}", body);
+  };
+  expect_values(function("relu(x[i])"), {{"x", {NAN}}}, {NAN});
+  expect_values(function("exp(x[i])"), {{"x", {NAN}}}, {NAN});
+  expect_values(function("tanh(x[i])"), {{"x", {100, -100, 1e4, -1e4}}}, {1, -1});
+  expect_values(function("gelu(x[i])"), {{"x", {10.5}}}, {10.5});
+  expect_values(function("gelu(x[i])"), {{"x", {HUGE_VAL}}}, {HUGE_VAL});
+  expect_values(function("log1p(exp(x[i]))"), {{"x", {-75}}}, {2.678637e-33}, 1e-6);
+  expect_values(function("x[i] * 2.0 ** -124"), {{"x", {0.1875}}}, {0.1875 * 0x1p-124});
+  expect_values(example_source("layernorm"), {{"x", {1234}}, {"skip", {0}}, {"bias", {0}}}, {0});
+  Values row(1000, 0);
+  std::fill_n(row.begin(), 500, -HUGE_VAL);
+  Values shares(1000, 0.002);
+  std::fill_n(shares.begin(), 500, 0);
+  std::string softmax = example_source("softmax");
+  expect_values(softmax.replace(softmax.find("4096"), 4, "3"), {{"x", row}}, shares, 1e-6);
+}
+
+TEST_F(Road, Integers) {
+  expect_values("input x: u8[2]\ninput w: i8[2]\noutput y = sum[k](x[k] * w[k])",
+                {{"x", {255}}, {"w", {127}}}, {64770});
+  expect_values("input x: u8[1]\ninput w: i8[1]\noutput y = sum[k]((x[k] - 128) * w[k])",
+                {{"x", {3}}, {"w", {1}}}, {-125});
+  expect_values("input a: i32[2]\ninput b: i32[2]\noutput y[i] = a[i] // b[i]",
+                {{"a", {-0x1p31, 5}}, {"b", {-1, 0}}}, {-0x1p31, 0});
+}
+
+TEST_F(Road, LongSums) {
+  if (test_scale() > 1) {
+    expect_values("input x: f32[20000000, 2]\noutput y[j] = sum[i](x[i, j])", {{"x", {1}}}, {2e7});
+    expect_values("input x: f32[20000000]\noutput y = sum[i](x[i])", {{"x", {0.1}}}, {2e6}, 1e-4);
+  }
+  expect_values("input x: f32[2]\noutput y[j] = sum[i < 20000000](x[j])", {{"x", {1}}}, {2e7});
+  expect_values("input x: f32[1000]\noutput y = sum[n < 20000, i](x[i])", {{"x", {0.1}}}, {2e6}, 1e-4);
+}
+
+TEST_F(Road, Convolutions) {
+  expect_matches(
+      "input x: f32[4, 32, 32]\nconst w: f32[4, 4, 3, 3]\nconst b: f32[4]\n"
+      "output y[f, h < 32, v < 36] = sum[c, r, s](pad(x[c, h + r - 1, v + s - 3], 0) * w[f, c, r, s]) + "
+      "b[f]");
+  expect_matches(
+      fmt::format("input x: f32[136, 136, {0}]\nconst w: f32[3, 3, {0}]\n"
+                  "output y[h < 65, v < 65, c] = sum[r, s](x[2 * h + 3 * r, 2 * v + 3 * s, c] * w[r, s, c])",
+                  test_scale() > 1 ? 72 : 5));
+  expect_matches(
+      "input x: f32[4, 6, 6]\nconst w: f32[16, 2, 3, 3]\n"
+      "output y[f, h < 4, v < 4] = sum[c, r, s](x[f // 8 * 2 + c, h + r, v + s] * w[f, c, r, s])");
+}
+
+TEST_F(Road, ManyInputsAndLiveValues) {
+  for (const int count : {32, 400, 650}) {
+    std::string source;
+    std::string sum = "output y[i] = x0[i]";
+    for (int n = 0; n < count; ++n) source += fmt::format("input x{}: f32[37]\n", n);
+    for (int n = 1; n < count; ++n) sum += fmt::format(" + x{}[i]", n);
+    expect_matches(source + sum);
+  }
+  std::string forwards = "0";
+  std::string backwards = "0";
+  for (int n = 1; n <= 100; ++n) {
+    forwards += fmt::format(" + (x[i] + {})", n);
+    backwards = fmt::format("maximum({}, (x[i] + {}) * s[i])", backwards, 101 - n);
+  }
+  expect_matches(fmt::format("input x: f32[37]\ninput s: f32[37]\nlet t[i] = {}\noutput y[i] = t[i] - {}",
+                             forwards, backwards));
+}
+
+TEST_F(Road, PastTwoToThe31Elements) {
+  if (test_scale() == 1) GTEST_SKIP() << "takes 2 GiB; set KIRSCH_TEST_SCALE";
+  const Graph graph = KirProgram("input x: u8[32775, 65536]\noutput y[i] = max[k](x[i, k])").elaborate();
+  constexpr i64 rows = 32775;
+  constexpr i64 columns = 65536;
+  const GuardedBuffer x(rows * columns, Flush::Back);
+  std::memset(x.data(), 0, rows * columns);
+  for (i64 row = 0; row < rows; ++row) x.data()[(row * columns) + (row * 7 % columns)] = std::byte(row % 251);
+  for (const Isa isa : runnable_isas()) {
+    const GuardedTensor y(graph.tensors[1], Flush::Back);
+    ASSERT_EQ(run_schedule(search(unscheduled(graph, host_target(isa), 2)), isa, {x.data(), y.data()}), "");
+    for (i64 row = 0; row < rows; ++row) ASSERT_EQ(y.at({row}), row % 251);
+  }
+}
+
+TEST_F(Road, AGatherOutOfRangeFailsTheCall) {
+  const Graph graph =
+      KirProgram("input table: f32[5, 20]\ninput ids: i64[19]\noutput y[i, j] = table[ids[i], j]")
+          .elaborate();
+  for (const Isa isa : runnable_isas()) {
+    const Schedule schedule = search(unscheduled(graph, host_target(isa), 1));
+    GuardedTensors tensors(graph, 0);
+    tensors["ids"].fill({-5, 4});
+    EXPECT_EQ(run_schedule(schedule, isa, tensors.addresses()), "");
+    for (const double bad : {5.0, -6.0, 1e15}) {
+      Values ids(19, 0);
+      ids.back() = bad;
+      tensors["ids"].fill(ids);
+      EXPECT_EQ(run_schedule(schedule, isa, tensors.addresses()), graph.checks.at(0));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kirsch::core

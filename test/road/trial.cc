@@ -1,0 +1,216 @@
+#include "road/trial.h"
+
+#include "cost/table.h"
+#include "emit/x86.h"
+#include "front/kir.h"
+#include "impl/steps_of.h"
+#include "ir/verify.h"
+#include "lower/lower.h"
+#include "runtime/thread_pool.h"
+#include "search/search.h"
+#include "support/random_program.h"
+#include "target/host.h"
+
+namespace kirsch::core {
+namespace {
+
+// The toy search is exhaustive, and slow on more.
+constexpr double most_toy_search_points = 64;
+
+Target target_for(const Trial& trial) {
+  if (trial.scheduling == Scheduling::RandomOnToy) return toy_target();
+  Target target = typical_target(trial.isa);
+  if (trial.has_tiny_caches) {
+    target.levels[l1_level].capacity = 2048;
+    target.levels[l2_level].capacity = 8192;
+    target.levels[l3_level].capacity = 16384;
+    target.core.fork_cycles = 10;
+  }
+  return target;
+}
+
+Graph graph_for(const Trial& trial) {
+  Graph graph = KirProgram(trial.source).elaborate();
+  Random random(trial.seed);
+  for (TensorInfo& tensor : graph.tensors) {
+    if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;
+    const int bytes = trial.alignment_bytes < 0 ? random.pick({0, 0, 1, 16, 64}) : trial.alignment_bytes;
+    tensor.alignment_bytes = std::min(tensor.alignment_bytes, bytes == 0 ? bytes_of(tensor.type) : bytes);
+    tensor.is_finite = tensor.role == Role::Constant && trial.data != Data::Extremes;
+  }
+  return graph;
+}
+
+Line first_hole(const Schedule& schedule) {
+  for (Line& line : lines_of(schedule)) {
+    if (line.impl && std::holds_alternative<Hole>(line.impl->node)) return std::move(line);
+  }
+  KIRSCH_UNREACHABLE();
+}
+
+std::string random_loop(Random& random, const Line& hole, bool is_split) {
+  const Spec& spec = hole.impl->spec;
+  std::string arguments;
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (spec.operation->is_reduction(index) != is_split || spec.sizes[index] < 2 || random.chance(0.3))
+      continue;
+    const i64 size =
+        random.chance(0.5) ? random.between(1, spec.sizes[index]) : random.pick({1, 1, 1, 2, 4, 8, 16, 32});
+    arguments += fmt::format("{}={}, ", hole.names.indices[index], std::min(size, spec.sizes[index]));
+  }
+  if (arguments.empty()) return "";
+  if (random.chance(0.3)) arguments += "parallel=True, ";
+  if (random.chance(0.2)) arguments += "balanced=True, ";
+  if (random.chance(0.05)) arguments += "apart=True, ";
+  if (random.chance(0.1)) arguments += fmt::format("prefetch=\"{}\", ", random.pick(hole.names.operands));
+  return fmt::format("{}({})", is_split ? "split" : "tile", arguments.substr(0, arguments.size() - 2));
+}
+
+std::string random_move(Random& random, const Line& hole, const Target& target) {
+  const auto any_index = [&] {
+    return hole.names.indices.empty() ? "none" : random.pick(hole.names.indices);
+  };
+  const i64 level = random.chance(0.55) ? register_level : random.between(0, target.last_level());
+  // Loops over registers unroll.
+  if (level == register_level &&
+      volume_of(hole.impl->spec, ~hole.impl->spec.operation->reduction_indices) > 600)
+    return "";
+  std::string step = random.chance(0.7) ? fmt::format("move(\"{}\", ", random.pick(hole.names.operands))
+                                        : random.pick({"move_inputs(", "move_outputs("});
+  step += std::to_string(level);
+  if (random.chance(level == register_level ? 0.05 : 0.3)) {
+    step += random.pick({", layout=\"col_major\"", ", layout=\"row_major\""});
+  } else if (level != register_level && random.chance(0.4)) {
+    step += ", layout=panels(" + any_index();
+    step += fmt::format("={})", random.pick({2, 3, 4, 8, 16, 32}));
+  }
+  if (level == register_level) {
+    if (random.chance(0.6)) step += ", lanes=\"" + any_index() + "\"";
+    if (random.chance(0.15)) step += fmt::format(", accumulators={}", random.between(2, 4));
+    if (random.chance(0.1)) step += random.pick({", prefetch=True", ", stream=True"});
+  }
+  return step + ")";
+}
+
+// It may be illegal, or empty.
+std::string random_step(Random& random, const Schedule& schedule) {
+  const Line hole = first_hole(schedule);
+  const Spec& spec = hole.impl->spec;
+  if (spec.is_compose() && random.chance(0.6)) {
+    const std::string name = random.pick(spec.operation->composition->graph.tensors).name;
+    return random.pick<std::string>(
+        {"fuse()", "pipeline()", "pipeline(\"" + name + "\")", "inline(\"" + name + "\")"});
+  }
+  if (random.chance(0.05)) return "merge()";
+  if (random.chance(0.5)) return random_loop(random, hole, spec.has_reduction() && random.chance(0.4));
+  return random_move(random, hole, *schedule.target);
+}
+
+// Keeps the steps that are not refused.
+Schedule draw_steps(Schedule schedule, Trial& trial) {
+  Random random(trial.seed);
+  const auto apply = [&](const std::string& step) {
+    const std::string before = trial.chain;
+    trial.chain += (before.empty() ? "" : ".") + step;
+    try {
+      schedule = apply_steps(schedule, parse_chain(step));
+    } catch (const Error&) {
+      trial.chain = before;
+    }
+  };
+  for (i64 left = random.between(1, 16); left > 0 && schedule.root->has_hole; --left) {
+    const std::string step = random_step(random, schedule);
+    if (!step.empty()) apply(step);
+  }
+  if (!schedule.root->has_hole) return schedule;
+  const Spec& whole = schedule.root->spec;
+  if (random.chance(0.6) &&
+      (!schedule.target->is_toy() || (volume_of(whole) <= most_toy_search_points && !whole.is_compose())))
+    apply("search()");
+  if (!schedule.root->has_hole) return schedule;
+  trial.chain += trial.chain.empty() ? "complete()" : ".complete()";
+  return apply_steps(schedule, parse_chain("complete()"));
+}
+
+std::string replay_fault(const Schedule& start, const Schedule& schedule) {
+  const std::string chain = print_chain(steps_of(schedule));
+  try {
+    if (print_table(apply_steps(start, parse_chain(chain))) == print_table(schedule)) return "";
+  } catch (const Error& error) {
+    return fmt::format("the printed chain is refused: {}\n{}", error.what(), chain);
+  }
+  return "the printed chain gives another table: " + chain;
+}
+
+}  // namespace
+
+std::vector<Isa> runnable_isas() {
+  std::vector<Isa> isas = {Isa::Avx512, Isa::Avx2};
+  std::erase_if(isas, [](Isa isa) { return !can_run(isa); });
+  return isas;
+}
+
+std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<void*>& addresses) {
+  const Lowered lowered = lower(schedule);
+  ir::verify(lowered.main);
+  if (!lowered.pack.functions.empty()) ir::verify(lowered.pack);
+  const GuardedBuffer packed(lowered.packed_bytes, Flush::Back, 64);
+  const GuardedBuffer scratch(lowered.scratch_bytes,
+                              lowered.scratch_bytes % 128 == 0 ? Flush::Front : Flush::Back, 64);
+  std::vector<u64> parameters;
+  for (const int tensor : lowered.tensors) parameters.push_back(reinterpret_cast<u64>(addresses[tensor]));
+  parameters.insert(parameters.end(),
+                    {reinterpret_cast<u64>(packed.data()), reinterpret_cast<u64>(scratch.data())});
+  parameters.insert(parameters.end(), lowered.work_amounts.begin(), lowered.work_amounts.end());
+
+  std::optional<int> failed;
+  if (!lowered.pack.functions.empty())
+    failed = compile_x86(lowered.pack, isa)->call(parameters, thread_pool());
+  for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
+    if (!lowered.is_touched[i]) parameters[i] = 0;
+  }
+  if (!failed) failed = compile_x86(lowered.main, isa)->call(parameters, thread_pool());
+  if (failed) return schedule.graph->checks.at(*failed);
+  if (!packed.has_clean_margins()) return "a write fell outside the packed constants";
+  return scratch.has_clean_margins() ? "" : "a write fell outside the scratch";
+}
+
+Trial random_trial(u64 seed, Scheduling scheduling) {
+  Random random(~seed);
+  const i64 most_points =
+      scheduling == Scheduling::Searched ? random.pick({300, 3000, 3000, 30000}) : random.pick({100, 2000});
+  return {.source = random_program(seed, {random.pick({1, 3, 6}), most_points}),
+          .scheduling = scheduling,
+          .isa = random.pick(runnable_isas()),
+          .threads = random.pick({1, 1, 2, 2, 3}),
+          .has_tiny_caches = random.chance(0.5),
+          .alignment_bytes = random.pick({64, 0, -1}),
+          .data = random.pick({Data::SmallIntegers, Data::SmallIntegers, Data::Reals, Data::Extremes}),
+          .seed = seed};
+}
+
+std::string describe(const Trial& trial) {
+  return fmt::format("KIRSCH_TEST_SEED={} {}{}, {} threads, alignment {}, data {}{}\n{}\n{}\n", trial.seed,
+                     trial.scheduling == Scheduling::RandomOnToy ? "toy on " : "", name_of(trial.isa),
+                     trial.threads, trial.alignment_bytes, static_cast<int>(trial.data),
+                     trial.has_tiny_caches ? ", tiny caches" : "", trial.source, trial.chain);
+}
+
+std::string run_trial(Trial& trial) try {
+  if (trial.chain.empty() && trial.scheduling == Scheduling::Searched) trial.chain = "search()";
+  if (trial.chain.empty() && trial.scheduling == Scheduling::Completed) trial.chain = "complete()";
+  const Graph graph = graph_for(trial);
+  const Schedule start = unscheduled(graph, target_for(trial), trial.threads);
+  const Schedule schedule =
+      trial.chain.empty() ? draw_steps(start, trial) : apply_steps(start, parse_chain(trial.chain));
+  // A searched schedule must have a cost.
+  if (trial.scheduling == Scheduling::Searched) static_cast<void>(summarize(schedule));
+  GuardedTensors tensors(graph, trial.seed, trial.data);
+  std::string fault = run_schedule(schedule, trial.isa, tensors.addresses());
+  if (fault.empty()) fault = tensors.fault();
+  return fault.empty() ? replay_fault(start, schedule) : fault;
+} catch (const std::exception& error) {
+  return fmt::format("thrown: {}", error.what());
+}
+
+}  // namespace kirsch::core

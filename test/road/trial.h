@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "impl/schedule.h"
+#include "support/guarded.h"
+
+namespace kirsch::core {
+
+// Those of AVX-512 and AVX2 that this machine runs.
+std::vector<Isa> runnable_isas();
+
+// Lowers, compiles and calls a schedule, with guarded scratch and packed constants. Returns the message of a
+// check that failed, or says what was written out of bounds; else nothing.
+std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<void*>& addresses);
+
+enum class Scheduling : std::uint8_t { Searched, Completed, Random, RandomOnToy };
+
+// One program and one way to run it.
+struct Trial {
+  std::string source;
+  // The steps, or empty to draw them: then `run_trial` fills them in as it goes.
+  std::string chain;
+  Scheduling scheduling = Scheduling::Searched;
+  Isa isa = Isa::Avx2;
+  int threads = 1;
+  // Caches of a few lines and cheap threads, which make the search cut, pack and share out small problems.
+  bool has_tiny_caches = false;
+  int alignment_bytes = 64;  // Of each tensor. 0 stands for its element's size, and -1 for any of these.
+  Data data = Data::SmallIntegers;
+  u64 seed = 0;
+};
+
+Trial random_trial(u64 seed, Scheduling scheduling);
+std::string describe(const Trial& trial);
+
+// Empty if the compiled program matches the interpreter, touches nothing else, and its printed chain replays
+// to the same table; else what went wrong.
+std::string run_trial(Trial& trial);
+
+}  // namespace kirsch::core
