@@ -1,0 +1,39 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <kirsch/tensor.hpp>
+#include <optional>
+#include <string_view>
+
+#include "base/arithmetic.h"
+
+// Between Python objects and Views. All of it needs the GIL, and `name` is what a refusal calls the object.
+namespace kirsch::python {
+
+namespace nb = nanobind;
+
+void import_numpy();
+
+struct Array {
+  View view;
+  nb::object owner;  // Keeps the memory alive.
+};
+
+// A NumPy array, or anything with DLPack or the buffer protocol, as it is. Whatever else NumPy can make an
+// array of is converted, as is an array in the other byte order. A list of numbers becomes `wanted` if that
+// is their kind of type.
+Array read_array(nb::handle object, std::string_view name, std::optional<DType> wanted = std::nullopt);
+// Never a copy.
+Array written_array(nb::handle object, std::string_view name);
+
+// A NumPy array whose first element is 64-byte aligned. It is zeroed if `has_padding` or if it has gaps.
+Array new_array(const View& like, bool has_padding);
+
+// A Python bool, int or float, as `type`. Refuses one that does not fit.
+core::u64 scalar_bits(nb::handle number, DType type, std::string_view name);
+
+// A `.kir` name, or anything that numpy.dtype takes.
+DType dtype_from(nb::handle type);
+
+}  // namespace kirsch::python
