@@ -22,7 +22,7 @@ std::optional<Isa> isa_named(std::string_view name) {
 int level_holding(const Target& target, double bytes) {
   if (target.is_toy()) return target.last_level();
   for (int level = l1_level; level < memory_level; ++level) {
-    const double share = level == l3_level ? 0.5 : 0.8;  // Other cores use the third level too.
+    const double share = level == l3_level ? 0.25 : 0.8;  // Other cores use the third level too.
     if (bytes <= share * static_cast<double>(target.levels[level].capacity)) return level;
   }
   return memory_level;
@@ -43,9 +43,10 @@ Target typical_target(Isa isa) {
       {.name = "reg", .capacity = i64{vector_registers_of(isa)} * vector_bytes_of(isa)},
       {.name = "l1", .capacity = 32 * kib, .ways = 8},
       {.name = "l2", .capacity = 1024 * kib, .ways = 16, .line_cost = 2, .run_cycles = 2},
-      {.name = "l3", .capacity = 16384 * kib, .ways = 12, .line_cost = 9, .run_cycles = 24},
+      {.name = "l3", .capacity = 16384 * kib, .ways = 12, .line_cost = 10, .run_cycles = 24},
       {.name = "mem", .line_cost = 14, .run_cycles = 48},
   };
+  target.core.streaming_line_cycles = 7;
   if (isa != Isa::Avx512) target.core.divide_cycles = 5;
   return target;
 }
