@@ -11,6 +11,8 @@ constexpr std::array<double, max_levels> exposed_share = {0, 0, 0.08, 0.5, 0.6};
 constexpr double exposed_share_prefetched = 0.1;
 // The share of the arithmetic that a fetch can hide behind.
 constexpr double hiding_share = 0.8;
+// The second-level TLBs of Intel and AMD cores since Skylake and Zen have 1,536 to 3,072 entries.
+constexpr double mapped_pages = 1536;
 
 using Footprints = SmallVector<Footprint, 6>;
 
@@ -39,6 +41,12 @@ double miss_share(double bytes, const Level& level) {
              : std::clamp(((bytes / static_cast<double>(level.capacity)) - 0.55) / 0.6, 0.0, 1.0);
 }
 
+// The pages that a tile touches.
+double pages_of(const Footprint& tile, const Target& target) {
+  const i64 spacing = std::max(tile.run_bytes, std::min<i64>(tile.run_stride_bytes, target.page_bytes));
+  return tile.runs * static_cast<double>(spacing) / target.page_bytes;
+}
+
 // One cut of a loop, from the Spec outside it to its largest run's tile.
 class CutPricer {
  public:
@@ -54,6 +62,7 @@ class CutPricer {
         count_(static_cast<double>(outer.sizes[index]) / static_cast<double>(tile.sizes[index])) {
     for (int number = 0; number < tile.operand_count(); ++number) {
       bytes_ += tiles[number].lines * target.line;
+      pages_ += pages_of(tiles[number], target);
       if (outer.placements[number].residence >= l3_level && contains(outer.operand(number).indices, index))
         streams_ += tiles[number].runs;
     }
@@ -88,10 +97,12 @@ class CutPricer {
     const Footprint& tile = tiles_[number];
     const double issue = count_ * (4 + (tile.lines / target_.core.loads_per_cycle));
     if (place.residence <= l2_level ||
-        miss_share(2 * tile.lines * target_.line, target_.levels[l2_level]) > 0)
+        miss_share(2 * tile.lines * target_.line * crowding_of(tile, target_), target_.levels[l2_level]) > 0)
       return issue;
     const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
-    const double rest = (count_ - 1) * tile.lines * target_.levels[place.residence].line_cost;
+    const Level& source = target_.levels[place.residence];
+    const double rest =
+        (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles / 3));
     hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
     const double share = exposed_share.at(std::exchange(place.residence, l2_level));
     return issue + exposed(first, share, compute_);
@@ -108,9 +119,19 @@ class CutPricer {
     double cycles = 0;
     if (level < residence) {
       const double hiding = is_stepped ? count_ * compute_ : compute_;
-      cycles += exposed(fetch_cycles(outer_, number, whole, residence, target_), exposed_share.at(residence),
+      // Lines are first touched in the order of the tiles, whose runs may be far shorter than the whole's.
+      Footprint touched = whole;
+      if (is_stepped && !is_followed(number))
+        touched.runs = std::max(whole.runs, whole.lines * tile.runs / tile.lines);
+      tile_.placements[number].is_streamed =
+          outer_.placements[number].is_streamed && touched.runs == whole.runs;
+      cycles += exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share.at(residence),
                         hiding);
+      tile_.placements[number].is_streamed = false;
     }
+    const double unmapped = std::clamp((pages_ / mapped_pages) - 0.5, 0.0, 1.0);
+    if (tile.runs > 1)
+      cycles += (count_ - 1) * unmapped * pages_of(tile, target_) * target_.levels[l3_level].run_cycles;
     if (level < l3_level) {
       const double missed =
           (count_ - (whole.lines / tile.lines)) * miss_share(between, target_.levels[level]);
@@ -120,14 +141,20 @@ class CutPricer {
     return cycles;
   }
 
-  // Runs that the next tile continues are started once, here.
+  // Whether each tile continues the runs of the last, and they are few enough for the hardware to follow.
+  [[nodiscard]] bool is_followed(int number) const {
+    const Footprint& tile = tiles_[number];
+    const i64 step =
+        offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
+    return std::abs(step) <= tile.run_bytes + target_.line &&
+           std::max(streams_, tile.runs) <= target_.core.prefetch_streams;
+  }
+
+  // Such runs are started once, here.
   double stream(int number) {
     const Footprint& tile = tiles_[number];
     Placement& place = tile_.placements[number];
-    const i64 step =
-        offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
-    place.is_streamed = place.residence >= l2_level && std::abs(step) <= tile.run_bytes + target_.line &&
-                        std::max(streams_, tile.runs) <= target_.core.prefetch_streams;
+    place.is_streamed = place.residence >= l2_level && is_followed(number);
     if (!place.is_streamed || outer_.placements[number].is_streamed) return 0;
     return tile.runs * target_.levels[place.residence].run_cycles;
   }
@@ -141,6 +168,7 @@ class CutPricer {
   const Target& target_;
   double count_;
   double bytes_ = 0;
+  double pages_ = 0;
   double streams_ = 0;
 };
 
@@ -235,6 +263,10 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
       const double early =
           move.is_prefetched && tile.is_prefetchable() ? std::min(1.0, compute_cycles / (4 * cycles)) : 0;
       share = (early * 2 * exposed_share_prefetched) + ((1 - early) * 0.75);
+    }
+    // Stores leave in order, so those that each take a line of their own cannot overlap their misses.
+    if (spec.operand(number).is_output() && tile.run_bytes < target.line / 2 && level >= l2_level) {
+      delay += tile.runs * 2 * target.levels[l2_level].run_cycles;
     }
     if (spec.operand(number).is_output() && move.is_prefetched)
       delay += 4 + tile.lines + (0.002 * compute_cycles);

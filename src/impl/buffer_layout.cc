@@ -76,7 +76,13 @@ BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& ch
                            const Target& target) {
   const Operand& info = spec.operand(operand);
   const Sizes shape = shape_of(spec, operand);
-  if (choice.kind == LayoutChoice::Kind::Same) return dense_like(shape, spec.axes_of(operand), type, target);
+  if (choice.kind == LayoutChoice::Kind::Same) {
+    // An output that has no gaps keeps its layout, and is then written back as one flat run.
+    const Layout same(spec.axes_of(operand).begin(), spec.axes_of(operand).end());
+    if (info.is_output() && same == row_major(shape))
+      return {same, checked_multiply(element_count(shape), bytes_of(type))};
+    return dense_like(shape, spec.axes_of(operand), type, target);
+  }
   const DimensionOrder order = order_by(shape.size(), [&](int d) {
     if (choice.kind == LayoutChoice::Kind::RowMajor) return d;
     if (choice.kind == LayoutChoice::Kind::ColumnMajor) return -d;

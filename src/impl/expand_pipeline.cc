@@ -49,6 +49,9 @@ class Stager {
       Piece piece = fold(placed_, lifetimes_, range, spec_.threads);
       for (Binding& binding : piece.bindings) {
         if (binding.source < spec_.operand_count()) {
+          // Later stages find what this one has touched nearer.
+          std::uint8_t& residence = placed_.placements[binding.source].residence;
+          residence = std::min<int>(residence, level_holding(target_, 1.5 * stage_bytes_[range.end - 1]));
           binding.offset += offsets_[binding.source];
         } else if (placed_.graph.tensors[binding.source].role == Role::Counter) {
           binding.source = -1;
@@ -103,7 +106,6 @@ class Stager {
   }
 
   void place_buffers(const std::vector<int>& buffer_of, int level, Pipeline& pipeline) {
-    std::vector<double> stage_bytes;
     for (const Stage& stage : placed_.graph.stages) {
       double bytes = 0;
       int previous = -1;
@@ -113,13 +115,13 @@ class Stager {
           previous = use.tensor;
         }
       }
-      stage_bytes.push_back(bytes / spec_.threads);
+      stage_bytes_.push_back(bytes / spec_.threads);
     }
     for (std::size_t number = 0; number < buffer_of.size(); ++number) {
       if (buffer_of[number] < 0) continue;
       pipeline.buffers[buffer_of[number]].level = level;
       const double bytes =
-          std::max(stage_bytes[lifetimes_[number].first_stage], stage_bytes[lifetimes_[number].last_stage]);
+          std::max(stage_bytes_[lifetimes_[number].first_stage], stage_bytes_[lifetimes_[number].last_stage]);
       placed_.placements[number] = {.level = static_cast<std::uint8_t>(level),
                                     .residence = static_cast<std::uint8_t>(level_holding(target_, bytes))};
     }
@@ -130,6 +132,7 @@ class Stager {
   std::vector<i64> offsets_;
   PlacedGraph placed_;
   std::vector<Lifetime> lifetimes_;
+  std::vector<double> stage_bytes_;  // What each stage touches, for each thread.
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int most_grouped_stages = 7;
 constexpr int most_grouped_contractions = 2;
+constexpr double most_intermediate_bytes = 12 << 20;
 
 // Whether a stage has the reuse of a matmul or a convolution, and so a search of some milliseconds.
 bool is_contraction(const Stage& stage) {
@@ -72,8 +73,12 @@ double moving_bytes(const Spec& spec, const Sizes& sizes) {
 
 class Grouper {
  public:
-  Grouper(const Spec& spec, const Target& target)
-      : target_(target), placed_(unfold(spec).placed), lifetimes_(lifetimes_of(placed_.graph)) {}
+  // With no contraction to a group, those stages stand alone, and the ones between them are grouped.
+  Grouper(const Spec& spec, int most_contractions, const Target& target)
+      : target_(target),
+        most_contractions_(most_contractions),
+        placed_(unfold(spec).placed),
+        lifetimes_(lifetimes_of(placed_.graph)) {}
 
   // The tensors after whose producers a group ends. Groups grow backwards from the last stage.
   PipelineAction group() {
@@ -92,31 +97,55 @@ class Grouper {
     int contractions = is_contraction(graph.stages[end - 1]) ? 1 : 0;
     int first = end - 1;
     for (int stage = end - 2; stage >= 0 && end - stage <= most_grouped_stages; --stage) {
-      const auto stays_within = [&](const Use& use) {
-        return graph.tensors[use.tensor].role == Role::Intermediate &&
-               lifetimes_[use.tensor].last_stage < end;
-      };
-      if (!std::ranges::all_of(graph.stages[stage].outputs, stays_within)) break;
-      if (is_contraction(graph.stages[stage])) {
-        // Smaller tiles make a contraction less efficient, which only a trip to memory outweighs.
-        const TensorInfo& result = graph.tensors[graph.stages[stage].outputs[0].tensor];
-        const double bytes = static_cast<double>(element_count(result.shape)) * bytes_of(result.type);
-        if (++contractions > most_grouped_contractions || level_holding(target_, 1.5 * bytes) <= l2_level)
-          break;
-      }
+      const bool is_heavy = is_contraction(graph.stages[stage]);
+      contractions += is_heavy ? 1 : 0;
+      // Smaller tiles make a contraction less efficient, which only a trip to memory outweighs.
+      const TensorInfo& result = graph.tensors[graph.stages[stage].outputs[0].tensor];
+      const double bytes = static_cast<double>(element_count(result.shape)) * bytes_of(result.type);
+      const bool is_kept =
+          result.role == Role::Output || lifetimes_[graph.stages[stage].outputs[0].tensor].last_stage >= end;
+      if (contractions > most_contractions_ ||
+          (contractions > 0 && level_holding(target_, 1.5 * bytes) <= l2_level &&
+           (is_heavy || first == end - 1) && !has_large_input(stage)) ||
+          (is_heavy && is_kept))
+        break;
       if (shared_indices(compose(placed_, lifetimes_, {stage, end}, 1).spec) == 0) break;
       first = stage;
     }
     return first;
   }
 
+  // Whether a stage reads an intermediate that no nearby cache holds.
+  [[nodiscard]] bool has_large_input(int stage) const {
+    return !is_contraction(placed_.graph.stages[stage]) &&
+           std::ranges::any_of(placed_.graph.stages[stage].inputs, [&](const Use& use) {
+             const TensorInfo& tensor = placed_.graph.tensors[use.tensor];
+             return tensor.role == Role::Intermediate &&
+                    level_holding(target_, 1.5 * static_cast<double>(element_count(tensor.shape)) *
+                                               bytes_of(tensor.type)) > l2_level;
+           });
+  }
+
   const Target& target_;
+  int most_contractions_;
   PlacedGraph placed_;
   std::vector<Lifetime> lifetimes_;
 };
 
+// The multiple of `index` at which every output's tile starts on a line, so that it can be streamed.
+i64 aligned_unit(const Spec& spec, int index, const Target& target) {
+  i64 unit = 1;
+  for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
+    if (spec.placements[number].residence < memory_level) continue;
+    const i64 step = offset_along(spec, number, index, 1) * bytes_of(spec.operand(number).type);
+    unit = std::max<i64>(unit, target.line / alignment_after(target.line, step));
+  }
+  return unit;
+}
+
 // Cuts the outermost indices first, until a tile has at most `bytes`. Sizes suit many register tiles.
-LoopAction tile_within(const Spec& spec, IndexSet indices, double bytes, i64 least_rows) {
+LoopAction tile_within(const Spec& spec, IndexSet indices, double bytes, i64 least_rows,
+                       const Target& target) {
   Sizes sizes = spec.sizes;
   LoopAction loop;
   for (IndexSet rest = indices; rest != 0 && moving_bytes(spec, sizes) > bytes; rest &= rest - 1) {
@@ -132,12 +161,42 @@ LoopAction tile_within(const Spec& spec, IndexSet indices, double bytes, i64 lea
     const i64 least = std::min(spec.sizes[index], is_last ? least_rows : has_halo ? 8 : 1);
     while (sizes[index] > least && moving_bytes(spec, sizes) > bytes)
       sizes[index] = std::max(least, sizes[index] * 7 / 8);
-    const i64 unit = sizes[index] >= 192 ? 64 : sizes[index] >= 16 ? 16 : 1;
+    const i64 unit =
+        std::max<i64>(sizes[index] >= 192  ? 64
+                      : sizes[index] >= 32 ? 16
+                                           : 1,
+                      is_last && sizes[index] < 8 ? std::min<i64>(aligned_unit(spec, index, target), 2)
+                      : has_halo || is_last       ? aligned_unit(spec, index, target)
+                                                  : 1);
     sizes[index] =
         std::min(spec.sizes[index], even_cut(spec.sizes[index], static_cast<double>(sizes[index]), unit));
     if (sizes[index] < spec.sizes[index]) loop.sizes.push_back({index, sizes[index]});
   }
   return loop;
+}
+
+// An operand that every tile along `indices` reads whole, and that a contraction would have to transpose
+// each time, because its output is contiguous along the operand's outermost dimension. Else -1.
+int operand_to_transpose(const Spec& spec, IndexSet indices) {
+  const Graph graph = unfold(spec).placed.graph;
+  for (const Stage& stage : graph.stages) {
+    if (!is_contraction(stage) || stage.outputs[0].accesses.empty()) continue;
+    for (const Use& use : stage.inputs) {
+      if (use.tensor >= spec.operation->input_count || spec.operand(use.tensor).role != Role::Input ||
+          (spec.operand(use.tensor).indices & indices) != 0)
+        continue;
+      const TensorInfo& tensor = graph.tensors[use.tensor];
+      const std::size_t d =
+          std::ranges::find_if(tensor.shape, [](i64 extent) { return extent > 1; }) - tensor.shape.begin();
+      if (d < tensor.shape.size() && tensor.layout[d].stride > 1 &&
+          use.accesses[d] == stage.outputs[0].accesses.back() &&
+          static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type) <=
+              most_intermediate_bytes / 2) {
+        return use.tensor;
+      }
+    }
+  }
+  return -1;
 }
 
 void add_pipeline(PipelineAction action, const Form& form, std::vector<Choice>& choices) {
@@ -146,29 +205,74 @@ void add_pipeline(PipelineAction action, const Form& form, std::vector<Choice>& 
   choices.push_back({action, form, true});
 }
 
-void add_group_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
+void add_tiles(const State& state, IndexSet indices, bool has_contraction, const Target& target,
+               std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
-  const Form grouped{.flags = Form::Fused | Form::Grouped};
-  const IndexSet indices = shared_indices(spec);
-  add_pipeline({}, {.flags = Form::Fused}, choices);
-  if (spec.threads > 1) {
-    std::vector<LoopAction> loops = parallel_loops(spec, {}, indices, target);
-    if (!loops.empty()) return choices.push_back({std::move(loops[0]), grouped});
-  }
-  if (state.form.has(Form::Blocked)) return;
-  const bool has_contraction = std::ranges::any_of(spec.operation->composition->graph.stages, is_contraction);
   const auto l1_bytes = static_cast<double>(target.levels[l1_level].capacity);
   const auto l2_bytes = static_cast<double>(target.levels[l2_level].capacity);
-  const std::array<double, 3> sizes = has_contraction
-                                          ? std::array{0.7 * l2_bytes, 0.35 * l2_bytes, 0.15 * l2_bytes}
-                                          : std::array{0.7 * l1_bytes, 0.1 * l2_bytes, 0.4 * l2_bytes};
+  const Form grouped{.flags = Form::Fused | Form::Grouped};
+  const IndexSet innermost = std::bit_floor(indices);
+  if (has_contraction && indices != innermost) {
+    // Where one step of the outer indices is still too large, they get a loop of their own, and operands
+    // can be moved between the two.
+    LoopAction outer;
+    Sizes sizes = spec.sizes;
+    for (IndexSet rest = indices & ~innermost; rest != 0; rest &= rest - 1)
+      outer.sizes.push_back({std::countr_zero(rest), sizes[std::countr_zero(rest)] = 1});
+    if (moving_bytes(spec, sizes) > l2_bytes) return choices.push_back({std::move(outer), grouped});
+  }
+  if (const int operand = has_contraction && moving_bytes(spec, spec.sizes) > l2_bytes
+                              ? operand_to_transpose(spec, indices)
+                              : -1;
+      operand >= 0) {
+    choices.push_back(
+        {MoveAction{operand, spec.placements[operand].level, {LayoutChoice::Kind::ColumnMajor}}, grouped});
+  }
+  struct Size {
+    double bytes;
+    i64 least_rows;
+  };
+  const std::array sizes =
+      has_contraction
+          ? std::array<Size, 3>{{{0.7 * l2_bytes, 96}, {0.4 * l2_bytes, 48}, {0.2 * l2_bytes, 24}}}
+          : std::array<Size, 3>{{{0.7 * l1_bytes, 1}, {0.1 * l2_bytes, 1}, {0.4 * l2_bytes, 1}}};
   IndexSizes previous;
-  for (const double bytes : sizes) {
-    LoopAction loop = tile_within(spec, indices, bytes, has_contraction ? 32 : 1);
+  for (const Size size : sizes) {
+    LoopAction loop = tile_within(spec, indices, size.bytes, size.least_rows, target);
     if (loop.sizes.empty() || loop.sizes == previous) continue;
     previous = loop.sizes;
     choices.push_back({std::move(loop), grouped.with(Form::Blocked)});
   }
+}
+
+void add_group_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
+  const Spec& spec = state.spec;
+  const IndexSet indices = shared_indices(spec);
+  const std::vector<Stage>& stages = spec.operation->composition->graph.stages;
+  const bool has_contraction = std::ranges::any_of(stages, is_contraction);
+  const double bytes = moving_bytes(spec, spec.sizes);
+  std::vector<LoopAction> shares =
+      spec.threads > 1 ? parallel_loops(spec, {}, indices, target) : std::vector<LoopAction>{};
+  if (!shares.empty()) {
+    for (IndexSize& cut : shares[0].sizes) {
+      const i64 aligned = round_up(cut.size, aligned_unit(spec, cut.index, target));
+      if (aligned - cut.size <= cut.size / 32) cut.size = std::min(aligned, spec.sizes[cut.index] - 1);
+    }
+    choices.push_back({std::move(shares[0]), {.flags = Form::Fused | Form::Grouped}});
+  } else if (!state.form.has(Form::Blocked) && indices != 0) {
+    add_tiles(state, indices, has_contraction, target, choices);
+  }
+  // Large intermediates are held whole only if there is no other way.
+  const std::size_t tiled = choices.size();
+  if (has_contraction && level_holding(target, bytes) > l2_level) {
+    const PipelineAction inner = Grouper(spec, 0, target).group();
+    if (inner.ends.size() + 1 < stages.size())
+      add_pipeline(inner, {.flags = Form::Fused | Form::Grouped}, choices);
+  }
+  add_pipeline({}, {.flags = Form::Fused}, choices);
+  for (std::size_t number = tiled; tiled > 0 && bytes > most_intermediate_bytes && number < choices.size();
+       ++number)
+    choices[number].is_fallback = true;
 }
 
 }  // namespace
@@ -178,7 +282,7 @@ void add_fusion_choices(const State& state, const Target& target, std::vector<Ch
   if (!state.form.has(Form::Fused))
     return choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});
   if (!state.form.has(Form::Grouped)) {
-    const PipelineAction groups = Grouper(state.spec, target).group();
+    const PipelineAction groups = Grouper(state.spec, most_grouped_contractions, target).group();
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }
   add_group_choices(state, target, choices);

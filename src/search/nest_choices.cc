@@ -49,6 +49,7 @@ class NestChoices {
     add_splits();
     add_blocks();
     add_packs();
+    add_output_buffer();
     for (const IndexSet role : roles_) {
       if (roles_.size() > 1 || !is_sum_too_long()) add_register_loop(role);
     }
@@ -94,8 +95,10 @@ class NestChoices {
     return !form_.has(Form::Split) && reduced_volume() > most_terms();
   }
 
-  [[nodiscard]] int level_for(int operand, double bytes) const {
-    return std::min<int>(level_holding(target_, bytes), spec_.placements[operand].level);
+  [[nodiscard]] int level_with_room(int operand, double bytes) const {
+    int level = level_holding(target_, bytes);
+    while (level < memory_level && static_cast<double>(state_.limits.at(level)) < 1.25 * bytes) ++level;
+    return std::min<int>(level, spec_.placements[operand].level);
   }
 
   [[nodiscard]] bool is_packable(int number) const {
@@ -202,8 +205,7 @@ class NestChoices {
       Form form = form_;
       form.flags &= ~Form::Staged;
       const int output = operation_.input_count;
-      choices_.push_back({MoveAction{output, level_for(output, 2 * bytes)}, form});
-      choices_.push_back({MoveAction{output, spec_.placements[output].level}, form, true});
+      choices_.push_back({MoveAction{output, level_with_room(output, 2 * bytes)}, form});
     } else {
       const double volume = std::max(reduced_volume() / most_parts, most_terms() * most_parts / 4);
       choices_.push_back({block_loop(spec_, tile_, operation_.reduction_indices, volume, target_),
@@ -361,12 +363,23 @@ class NestChoices {
       } else {
         form.unused_packs |= u64{1} << number;
       }
-      int level = level_for(number, bytes);
-      while (level < spec_.placements[number].level &&
-             static_cast<double>(state_.limits.at(level)) < 1.25 * bytes)
-        ++level;
-      choices_.push_back({MoveAction{number, level, packed_layout(number)}, form});
+      choices_.push_back({MoveAction{number, level_with_room(number, bytes), packed_layout(number)}, form});
     }
+  }
+
+  // Rows that start off a line cannot be stored past the caches, but a buffer that holds them all can.
+  void add_output_buffer() {
+    const int output = operation_.input_count;
+    const Placement& place = spec_.placements[output];
+    const Footprint& tile = footprints_[output];
+    if (spec_.has_reduction() || form_.has(Form::Helper) || output + 1 != spec_.operand_count() ||
+        tile_.lanes_index < 0 || place.residence < memory_level || place.alignment_bytes < target_.line ||
+        tile.runs != 1 || bytes_of_operand(output) > l2_bytes_ / 4 ||
+        spec_.sizes[tile_.lanes_index] * bytes_of(spec_.operand(output).type) % target_.line == 0 ||
+        spec_.index_count() == 1) {
+      return;
+    }
+    choices_.push_back({MoveAction{output, level_with_room(output, bytes_of_operand(output))}, form_});
   }
 
   void add_register_loop(IndexSet role) {

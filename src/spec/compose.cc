@@ -1,7 +1,8 @@
 // A Compose is tiled along the parallel indices of its last stage. Working backwards from that stage, each
 // producer covers the union of what its readers need, halos included. An index is left out of the Compose
 // if some tile would not lie at a fixed place in its producer's tile: when two readers move differently
-// along it, when it runs over a padded intermediate, or when an earlier stage also writes a result.
+// along it, when it runs over a padded intermediate, or when an earlier stage's tiles would not cover a
+// result of its own exactly once.
 #include <map>
 
 #include "spec/fold.h"
@@ -49,15 +50,17 @@ class Composer {
     return graph_.tensors[tensor].role == Role::Intermediate &&
            lifetimes_[tensor].first_stage >= range_.first && lifetimes_[tensor].last_stage < range_.end;
   }
+  [[nodiscard]] bool is_produced(int tensor) const {
+    const Role role = graph_.tensors[tensor].role;
+    return (role == Role::Intermediate || role == Role::Output) &&
+           lifetimes_[tensor].first_stage >= range_.first;
+  }
   [[nodiscard]] const Stage& last() const { return graph_.stages[range_.end - 1]; }
   Region& indices_of(int stage) { return stage_indices_[stage - range_.first]; }
 
   [[nodiscard]] IndexSet candidate_indices() const {
     if (range_.first == range_.end) return 0;
     for (int stage = range_.first; stage < range_.end; ++stage) {
-      for (const Use& use : graph_.stages[stage].outputs) {
-        if (is_internal(use.tensor) == (stage == range_.end - 1)) return 0;
-      }
       if (std::ranges::count(graph_.stages[stage].indices, 0, &IndexInfo::size) != 0) return 0;
     }
     IndexSet set = 0;
@@ -107,11 +110,26 @@ class Composer {
     for (std::size_t d = 0; d < use.accesses.size(); ++d) {
       const Access touched = substitute(use.accesses[d], indices);
       if (tensor.layout[d].block != 0 && !touched.is_plain()) refused_ |= indices_in(touched);
-      if (!is_internal(use.tensor) || touched.terms.empty()) continue;
+      if (!is_produced(use.tensor) || touched.terms.empty()) continue;
       const Span span = span_of(use.accesses[d], sizes_of(stage));
       const bool runs_backwards =
           std::ranges::any_of(touched.terms, [](Term t) { return t.coefficient < 0; });
       if (span.first < 0 || span.last >= tensor.shape[d] || runs_backwards) refused_ |= indices_in(touched);
+    }
+  }
+
+  // A stage that writes a result must take each tiled index as one of its own, with no halo.
+  void refuse_inexact(const Sizes& sizes, const Region& indices, IndexSet tiled) {
+    IndexSet covered = 0;
+    for (const Access& access : indices) {
+      if (!access.is_plain() || (covered & indices_in(access)) != 0) refused_ |= indices_in(access);
+      covered |= indices_in(access);
+    }
+    refused_ |= tiled & ~covered;
+    // Its tiles must also reach its end.
+    for (std::size_t index = 0; index < indices.size(); ++index) {
+      if (indices[index].is_plain() && sizes[index] != last().indices[indices[index].terms[0].index].size)
+        refused_ |= indices_in(indices[index]);
     }
   }
 
@@ -129,10 +147,13 @@ class Composer {
       }
       if (tiled == 0) continue;
       derive_producer(stage, indices);
-      for (const Use& use : stage.outputs) note_use(use, stage, indices);
+      for (const Use& use : stage.outputs) {
+        note_use(use, stage, indices);
+        if (!is_internal(use.tensor)) refuse_inexact(sizes_of(stage), indices, tiled);
+      }
       for (const Use& use : stage.inputs) {
         note_use(use, stage, indices);
-        if (!is_internal(use.tensor)) continue;
+        if (!is_produced(use.tensor)) continue;
         auto& need = needs_[use.tensor];
         need.resize(use.accesses.size());
         for (std::size_t d = 0; d < need.size(); ++d) unite(need[d], region_of(use, indices)[d]);
