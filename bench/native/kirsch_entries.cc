@@ -1,19 +1,16 @@
 #include "kirsch_entries.h"
 
-#include <array>
 #include <kirsch/kirsch.hpp>
 
 namespace bench {
 namespace {
 
-// Uses the unchecked call with the caller's own scratch, which is what the peers' entry points amount to.
+// The arguments are checked and bound once, as oneDNN's are, and as libxsmm's and MKL's shapes are.
 Contender bind_kernel(const std::string& variant, const kirsch::Kernel& kernel, const Problem& problem) {
-  std::array<const void*, 3> arguments{problem.left.data(), problem.right.data(), problem.output.data()};
-  if (kernel.inputs().size() == 1) arguments[1] = problem.output.data();
-  const auto scratch = std::make_shared<Array>(Precision::F32, kernel.scratch_bytes() / 4 + 1);
-  const kirsch::CallOptions call{.scratch = {static_cast<std::byte*>(scratch->data()), scratch->bytes()}};
-  return make_contender(variant, Side::Kirsch,
-                        [kernel, arguments, scratch, call] { kernel.run(arguments.data(), call); });
+  std::vector<kirsch::View> arguments{{problem.left.data(), kernel.inputs()[0]}};
+  if (kernel.inputs().size() == 2) arguments.emplace_back(problem.right.data(), kernel.inputs()[1]);
+  arguments.emplace_back(problem.output.data(), kernel.outputs()[0]);
+  return make_contender(variant, Side::Kirsch, kernel.bind(arguments));
 }
 
 KirschEntry enter_variant(const std::string& variant, const Problem& problem, kirsch::Options options) {
