@@ -65,9 +65,8 @@ OperationCounts count_operations(const std::vector<Node>& nodes, const std::vect
   return counts;
 }
 
-Profile profile_of(const Operation& operation) {
-  if (operation.composition) return {};
-  const Formula formula = expand_functions(operation.formula);
+Profile profile_of_formula(const Formula& source) {
+  const Formula formula = expand_functions(source);
   const OperationCounts results = count_operations(formula.nodes, formula.results);
   if (!formula.reduction) return {results, {}};
   const auto [combine, term] = *formula.reduction;
@@ -81,12 +80,31 @@ Profile profile_of(const Operation& operation) {
   return profile;
 }
 
+// A Compose's arithmetic for each point of its own indices, halos aside.
+Profile profile_of_stages(const Operation& operation) {
+  Profile profile;
+  const Composition& composition = *operation.composition;
+  for (std::size_t stage = 0; operation.index_count > 0 && stage < composition.stage_indices.size();
+       ++stage) {
+    double points = 1;
+    for (const Access& access : composition.stage_indices[stage]) {
+      points *= static_cast<double>(access.terms.empty() ? access.reach + 1 : access.terms[0].coefficient);
+    }
+    // Each stage also loads and stores.
+    profile.term.arithmetic +=
+        points * (profile_of_formula(composition.graph.stages[stage].formula).term.arithmetic + 1);
+  }
+  return profile;
+}
+
 }  // namespace
 
 const Profile& Profiles::of(const Operation& operation) {
   if (last_ != nullptr && last_hash_ == operation.hash) return *last_;
   const auto [entry, is_new] = known_.try_emplace(operation.hash);
-  if (is_new) entry->second = profile_of(operation);
+  if (is_new)
+    entry->second =
+        operation.composition ? profile_of_stages(operation) : profile_of_formula(operation.formula);
   last_hash_ = operation.hash;
   return *(last_ = &entry->second);
 }

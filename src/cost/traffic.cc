@@ -11,6 +11,7 @@ constexpr std::array<double, max_levels> exposed_share = {0, 0, 0.08, 0.5, 0.6};
 constexpr double exposed_share_prefetched = 0.1;
 // The share of the arithmetic that a fetch can hide behind.
 constexpr double hiding_share = 0.8;
+constexpr double straddling_cycles = 0.6;
 // The second-level TLBs of Intel and AMD cores since Skylake and Zen have 1,536 to 3,072 entries.
 constexpr double mapped_pages = 1536;
 
@@ -102,10 +103,12 @@ class CutPricer {
     const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
     const Level& source = target_.levels[place.residence];
     const double rest =
-        (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles / 3));
+        (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles / 6));
     hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
     const double share = exposed_share.at(std::exchange(place.residence, l2_level));
-    return issue + exposed(first, share, compute_);
+    // A prefetch that misses the TLB holds up the instructions behind it.
+    return issue + exposed(first, share, compute_) +
+           (count_ * pages_of(tile, target_) * source.run_cycles / 4);
   }
 
   double reuse(int number, bool is_stepped) {
@@ -205,7 +208,10 @@ double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, in
 
 double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int level, const Target& target) {
   const Level& source = target.levels[level];
-  const double runs = spec.placements[operand].is_streamed ? 0 : tile.runs;
+  // Stores leave in order, so the misses that start their runs hardly overlap.
+  const double runs = spec.placements[operand].is_streamed
+                          ? 0
+                          : tile.runs * (spec.operand(operand).is_output() && level >= l3_level ? 2 : 1);
   return (tile.lines * source.line_cost *
           (spec.operand(operand).is_output() ? target.core.write_factor : 1)) +
          (runs * source.run_cycles);
@@ -264,12 +270,20 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
           move.is_prefetched && tile.is_prefetchable() ? std::min(1.0, compute_cycles / (4 * cycles)) : 0;
       share = (early * 2 * exposed_share_prefetched) + ((1 - early) * 0.75);
     }
-    // Stores leave in order, so those that each take a line of their own cannot overlap their misses.
+    // Stores that each take a line of their own wait for it one by one.
     if (spec.operand(number).is_output() && tile.run_bytes < target.line / 2 && level >= l2_level) {
       delay += tile.runs * 2 * target.levels[l2_level].run_cycles;
     }
     if (spec.operand(number).is_output() && move.is_prefetched)
       delay += 4 + tile.lines + (0.002 * compute_cycles);
+    // A load that straddles two lines waits for both, which costs more when they come from farther away.
+    if (level >= l2_level && spec.operand(number).is_in_term && spec.has_reduction() &&
+        contains(spec.operand(number).indices, move.lanes_index) && tile.runs > 1) {
+      delay += tile.lines * straddling_cycles *
+               (1 - (static_cast<double>(
+                         alignment_after(spec.placements[number].alignment_bytes, tile.run_stride_bytes)) /
+                     target.line));
+    }
     fetching += cycles;
     delay += (share * cycles) + thrashing_cycles(spec, number, tile, move.lanes_index, target);
   }

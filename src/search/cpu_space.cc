@@ -39,7 +39,8 @@ class CpuSpace final : public SearchSpace {
     const Spec& spec = state.spec;
     Form& form = state.form;
     if (!spec.is_compose()) form.flags &= ~(Form::Fused | Form::Grouped);
-    const bool takes_buffers = spec.is_compose() || (spec.has_reduction() && !has_operand_in_registers(spec));
+    const bool takes_buffers = spec.is_compose() || (!has_operand_in_registers(spec) &&
+                                                     (spec.has_reduction() || !form.has(Form::Helper)));
     for (int level = l1_level; level < memory_level; ++level) {
       i64& limit = state.limits.at(level);
       if (limit < target_.levels[level].capacity) limit = static_cast<i64>(std::bit_floor<u64>(limit));

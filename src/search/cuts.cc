@@ -20,17 +20,21 @@ i64 line_elements(const Spec& spec, int index, const Target& target) {
   return elements;
 }
 
-i64 least_stride(const Spec& spec, int index) {
-  i64 least = std::numeric_limits<i64>::max();
+// An index's stride in the largest operand that has any of `indices`; one that it lacks counts as far.
+i64 leading_stride(const Spec& spec, IndexSet indices, int index) {
+  int largest = -1;
+  double most = 0;
   for (int number = 0; number < spec.operand_count(); ++number) {
-    const i64 stride =
-        spec.operand(number).has_traffic() ? std::abs(offset_along(spec, number, index, 1)) : 0;
-    if (stride != 0) least = std::min(least, stride);
+    const Operand& operand = spec.operand(number);
+    const double volume =
+        operand.has_traffic() && (operand.indices & indices) != 0 ? volume_of(spec, operand.indices) : 0;
+    if (volume > most) std::tie(most, largest) = std::pair(volume, number);
   }
-  return least;
+  const i64 stride = largest < 0 ? 0 : std::abs(offset_along(spec, largest, index, 1));
+  return stride == 0 ? std::numeric_limits<i64>::max() : stride;
 }
 
-bool has_blocks_or_borders(const Spec& spec, int index) {
+bool has_blocks(const Spec& spec, int index) {
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (block_along(spec, number, index) != 0) return true;
   }
@@ -77,7 +81,8 @@ LoopAction block_loop(const Spec& spec, const RegisterTile& tile, IndexSet indic
     const i64 unit = cut_unit(spec, tile, index, target);
     const i64 line = is_alone ? 0 : line_elements(spec, index, target);
     const i64 least = std::min(extent, extent <= 3 * line ? extent : round_up(std::max<i64>(line, 1), unit));
-    growths.push_back({index, contains(windows, index) ? 0 : least_stride(spec, index), unit, least});
+    growths.push_back(
+        {index, contains(windows, index) ? 0 : leading_stride(spec, indices, index), unit, least});
     taken *= static_cast<double>(least);
   }
   std::ranges::sort(growths, {}, [](const Growth& growth) { return std::pair(growth.rank, -growth.index); });
@@ -102,11 +107,21 @@ LoopAction register_loop(const Spec& spec, const RegisterTile& tile, IndexSet in
     if (!contains(indices, index) || spec.sizes[index] <= size) continue;
     loop.sizes.push_back({index, size});
     const i64 remainder = spec.sizes[index] % size;
-    can_balance &= !has_blocks_or_borders(spec, index) && (index != tile.lanes_index || remainder == 0);
+    can_balance &= !has_blocks(spec, index) && (index != tile.lanes_index || remainder == 0);
     is_uneven |= remainder != 0 && remainder + 1 < size;
   }
   loop.is_balanced = can_balance && is_uneven;
   return loop;
+}
+
+int farthest_index(const Spec& spec, IndexSet indices) {
+  int farthest = -1;
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (!contains(indices, index)) continue;
+    if (farthest < 0 || leading_stride(spec, indices, index) > leading_stride(spec, indices, farthest))
+      farthest = index;
+  }
+  return farthest;
 }
 
 std::vector<LoopAction> parallel_loops(const Spec& spec, const RegisterTile& tile, IndexSet indices,
@@ -118,8 +133,8 @@ std::vector<LoopAction> parallel_loops(const Spec& spec, const RegisterTile& til
   std::vector<Shared> found;
   const auto add_cut = [&](Shared& shared, int index, int parts) {
     // Rows need not be whole register tiles, which are balanced within each share anyway.
-    const bool is_free = index != tile.lanes_index && !spec.operation->is_reduction(index) &&
-                         !has_blocks_or_borders(spec, index);
+    const bool is_free =
+        index != tile.lanes_index && !spec.operation->is_reduction(index) && !has_blocks(spec, index);
     const i64 extent = spec.sizes[index];
     const i64 unit =
         is_free && extent < 16 * tile.size_of(index) * parts ? 1 : cut_unit(spec, tile, index, target);

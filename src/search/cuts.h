@@ -21,6 +21,9 @@ LoopAction block_loop(const Spec& spec, const RegisterTile& tile, IndexSet indic
 // The loop over register tiles along `indices`.
 LoopAction register_loop(const Spec& spec, const RegisterTile& tile, IndexSet indices);
 
+// Of `indices`, the one whose steps are longest in the largest operand that has them.
+int farthest_index(const Spec& spec, IndexSet indices);
+
 // Parallel loops with one tile for each thread, along one or two of `indices`, the most even first.
 std::vector<LoopAction> parallel_loops(const Spec& spec, const RegisterTile& tile, IndexSet indices,
                                        const Target& target);

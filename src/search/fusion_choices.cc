@@ -241,7 +241,14 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
     LoopAction loop = tile_within(spec, indices, size.bytes, size.least_rows, target);
     if (loop.sizes.empty() || loop.sizes == previous) continue;
     previous = loop.sizes;
-    choices.push_back({std::move(loop), grouped.with(Form::Blocked)});
+    choices.push_back({loop, grouped.with(Form::Blocked)});
+    // Stages that wait for memory in turn can have their next inputs fetched by those that do not.
+    for (int number = 0; !has_contraction && number < std::min(spec.operation->input_count, 64); ++number) {
+      const bool is_stepped = contains(spec.operand(number).indices, loop.sizes.back().index);
+      if (is_stepped && spec.operand(number).has_traffic() && spec.placements[number].residence >= l3_level)
+        loop.prefetched |= u64{1} << number;
+    }
+    if (loop.prefetched != 0) choices.push_back({std::move(loop), grouped.with(Form::Blocked)});
   }
 }
 

@@ -255,7 +255,7 @@ class NestChoices {
       fetch += cycles;
     }
     choices_.push_back({loop, form});
-    if (loop.prefetched == 0 || compute > 2 * fetch) return;
+    if (loop.prefetched == 0 || compute > 2 * fetch || !spec_.has_reduction()) return;
     loop.prefetched = 0;
     choices_.push_back({std::move(loop), form});
   }
@@ -390,6 +390,10 @@ class NestChoices {
     Form form = form_;
     form.waiting = 0;
     add_loop(register_loop(spec_, tile_, role), form);
+    // Loops nest in the output's order. A larger input may want another index outermost.
+    const IndexSet farthest = index_bit(farthest_index(spec_, role));
+    if ((role & (farthest - 1)) != 0 && bytes_ > l2_bytes_)
+      add_loop(register_loop(spec_, tile_, farthest), form);
   }
 
   const State& state_;

@@ -238,7 +238,10 @@ class Composer {
         part.number = static_cast<int>(composition->graph.tensors.size());
         TensorInfo& tensor = composition->graph.tensors.emplace_back(graph_.tensors[part.use.tensor]);
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
-        if (role != Role::Intermediate) operands.add(part.use, role);
+        if (role != Role::Intermediate) {
+          const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
+          operands.add(part.use, role).operand.is_twin = &first != &part.use && are_near(part.use, first);
+        }
         composition->tensor_regions.push_back(part.use.accesses);
       }
     }

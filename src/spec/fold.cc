@@ -27,15 +27,6 @@ void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vecto
   }
 }
 
-// Whether two uses of a tensor differ only by a few positions.
-bool are_near(const Use& a, const Use& b) {
-  constexpr i64 near_positions = 8;
-  return std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
-    return x.terms == y.terms && x.reach == y.reach &&
-           std::abs(x.offset - y.offset) <= (x.terms.empty() ? 0 : near_positions);
-  });
-}
-
 // An empty reduction is its identity.
 void remove_reduction(Operation& operation) {
   Formula& formula = operation.formula;
@@ -92,6 +83,14 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
 }
 
 }  // namespace
+
+bool are_near(const Use& a, const Use& b) {
+  constexpr i64 near_positions = 8;
+  return std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
+    return x.terms == y.terms && x.reach == y.reach &&
+           std::abs(x.offset - y.offset) <= (x.terms.empty() ? 0 : near_positions);
+  });
+}
 
 OperandView& OperandList::add(const Use& use, Role role) {
   const TensorInfo& tensor = placed_.graph.tensors[use.tensor];

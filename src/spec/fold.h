@@ -34,6 +34,9 @@ struct Unfolded {
 };
 Unfolded unfold(const Spec& spec);
 
+// Whether two uses of a tensor differ only by a few positions.
+bool are_near(const Use& a, const Use& b);
+
 // What fold's two cases share: an operand for a use of a tensor, with its binding and a name of its own.
 class OperandList {
  public:
