@@ -34,6 +34,14 @@ Access substitute(const Access& access, const Region& indices) {
   return result;
 }
 
+// Whether `part` adds next to nothing to `first`, whose whole dimensions cover any position.
+bool is_covered(Use part, const Use& first) {
+  for (std::size_t d = 0; d < part.accesses.size(); ++d) {
+    if (first.accesses[d].terms.empty()) part.accesses[d] = first.accesses[d];
+  }
+  return are_near(part, first);
+}
+
 class Composer {
  public:
   Composer(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range)
@@ -240,7 +248,7 @@ class Composer {
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
         if (role != Role::Intermediate) {
           const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
-          operands.add(part.use, role).operand.is_twin = &first != &part.use && are_near(part.use, first);
+          operands.add(part.use, role).operand.is_twin = &first != &part.use && is_covered(part.use, first);
         }
         composition->tensor_regions.push_back(part.use.accesses);
       }

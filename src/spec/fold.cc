@@ -167,6 +167,7 @@ Unfolded unfold(const Spec& spec) {
     Placement& place = result.placed.placements[number] = spec.placements[number];
     place.alignment_bytes = alignment_after(place.alignment_bytes, offset * bytes_of(tensor.type));
     place.is_outside = false;
+    if (spec.operand(number).is_twin) place.residence = 0;  // Its lines come with its twin's.
     result.offsets.push_back(offset);
   }
   for (std::size_t number = 0; number < graph.stages.size(); ++number) {
