@@ -206,6 +206,10 @@ class ProgramMaker {
 
   ir::Reg few_low_bits() {
     const ir::Reg result = trial_.reg();
+    if (random_.chance(0.4)) {
+      trial_.add({ir::Arithmetic{result, random_.pick({Kind::Less, Kind::Equal}), scalar(), scalar()}});
+      return result;
+    }
     trial_.add({ir::Arithmetic{result, Kind::And, {random_.pick(numbers_), 0}, {{}, random_.pick({1, 3})}}});
     return result;
   }

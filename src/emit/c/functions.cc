@@ -45,14 +45,20 @@ class FunctionWriter {
   }
 
  private:
+  // Writes a line of code, after the comments that were waiting for one.
   void line(std::string_view text) {
-    body_.append(2 * static_cast<std::size_t>(depth_), ' ').append(text).append("\n");
+    const std::string indent(2 * static_cast<std::size_t>(depth_), ' ');
+    for (; origins_shown_ < origins_.size(); ++origins_shown_) {
+      body_ += fmt::format("{}{}\n", indent, comment(style_.impl_lines[origins_[origins_shown_]]));
+    }
+    body_ += fmt::format("{}{}\n", indent, text);
   }
 
   void write_block(const ir::Block& block) {
     ++depth_;
     for (const ir::Statement& statement : block)
       std::visit([this](const auto& node) { write_node(node); }, statement.node);
+    origins_.resize(origins_shown_);
     --depth_;
   }
 
@@ -313,15 +319,21 @@ class FunctionWriter {
                                       style_.prefix, node.function, list_of("0", node.arguments))));
       return;
     }
-    body_ += "#ifdef _OPENMP\n#pragma omp parallel for schedule(static) reduction(max : failed)\n#endif\n";
+    line("#ifdef _OPENMP");
+    line("#pragma omp parallel for schedule(static) reduction(max : failed)");
+    line("#endif");
     line(fmt::format("for (int task = 0; task < {}; ++task) {}", node.tasks,
                      noting_failure(fmt::format("{}{}({})", style_.prefix, node.function,
                                                 list_of("(uint64_t)task", node.arguments)))));
   }
 
+  // Going back to an earlier line of the Impl closes the later ones, and needs no comment if it is still
+  // open.
   void write_node(const ir::Origin& node) {
-    if (node.line >= 0 && std::cmp_less(node.line, style_.impl_lines.size()))
-      line(comment(style_.impl_lines[node.line]));
+    if (node.line < 0 || std::cmp_greater_equal(node.line, style_.impl_lines.size())) return;
+    while (!origins_.empty() && origins_.back() > node.line) origins_.pop_back();
+    origins_shown_ = std::min(origins_shown_, origins_.size());
+    if (origins_.empty() || origins_.back() != node.line) origins_.push_back(node.line);
   }
 
   ir::Function function_;
@@ -332,6 +344,8 @@ class FunctionWriter {
   std::vector<std::optional<Shape>> shapes_;  // Of the vectors that have been assigned.
   std::string opening_;                       // The declarations that no statement can make.
   std::string body_;
+  std::vector<int> origins_;  // The Impl's lines that are open, in rising order.
+  std::size_t origins_shown_ = 0;
   int depth_ = 0;
   bool needs_fence_ = false;
 };

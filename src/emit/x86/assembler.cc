@@ -334,6 +334,8 @@ void Assembler::write_general() {
       cmp(general(a), register_or_memory(b));
       now_->opcode == Opcode::IsEqual ? sete(general(r).cvt8()) : setl(general(r).cvt8());
       return movzx(general(r).cvt32(), general(r).cvt8());
+    case Opcode::CompareTwo:
+      return cmp(general(a), register_or_memory(b));
     case Opcode::Compare:
       return i == 0 && !is_in_memory(a) ? test(general(a), general(a)) : cmp(register_or_memory(a), i);
     default:

@@ -152,8 +152,8 @@ class ModuleEncoder {
       } else if (instruction.opcode == Opcode::IfRarely) {
         const Detour detour{position + 1, end_of_rare_branch(position), new_label(), new_label()};
         detours_.push_back(detour);
-        static_cast<Condition>(instruction.immediate) == Condition::Greater ? out_.jg(*detour.entry, far)
-                                                                            : out_.jnz(*detour.entry, far);
+        KIRSCH_CHECK(static_cast<Condition>(instruction.immediate) == Condition::NotZero);
+        out_.jnz(*detour.entry, far);
         define(*detour.back, ".back", label_count_++);
         position = detour.end;
       } else {
@@ -162,12 +162,24 @@ class ModuleEncoder {
     }
   }
 
+  void jump_unless(Condition condition, const Xbyak::Label& target) {
+    switch (condition) {
+      case Condition::NotZero:
+        return out_.jz(target, far);
+      case Condition::Zero:
+        return out_.jnz(target, far);
+      case Condition::Greater:
+        return out_.jle(target, far);
+      case Condition::Less:
+        return out_.jge(target, far);
+    }
+  }
+
   void write_control(const Instruction& instruction, int position) {
     switch (instruction.opcode) {
       case Opcode::If:
         open_.push_back(new_label());
-        static_cast<Condition>(instruction.immediate) == Condition::Greater ? out_.jle(*open_.back(), far)
-                                                                            : out_.jz(*open_.back(), far);
+        jump_unless(static_cast<Condition>(instruction.immediate), *open_.back());
         break;
       case Opcode::Else: {
         Xbyak::Label* const second = std::exchange(open_.back(), new_label());

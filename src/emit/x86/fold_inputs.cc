@@ -33,6 +33,7 @@ class InputFolder {
       if (instruction.opcode == Opcode::FusedSingle || instruction.opcode == Opcode::FusedDouble) {
         for (const int i : {0, 1, 2}) fold_negation(instruction, i);
       }
+      if (instruction.opcode == Opcode::Compare) fold_condition(instruction, function_.code[position + 1]);
       if (function_.isa == Isa::Avx512) {
         invert_mask_if_cheaper(instruction);
         for (const int i : {0, 1}) fold_bitwise(instruction, i);
@@ -98,6 +99,15 @@ class InputFolder {
     fused.inputs[input] = source->inputs[0];
     ++facts_[source->inputs[0].value].reads;
     fused.immediate ^= input == 2 ? NegatedAddend : NegatedProduct;
+  }
+
+  void fold_condition(Instruction& test, Instruction& branch) {
+    const Instruction* source = source_read_only_by(test.inputs[0]);
+    if (source == nullptr || (source->opcode != Opcode::IsLess && source->opcode != Opcode::IsEqual)) return;
+    if (static_cast<Condition>(branch.immediate) != Condition::NotZero) return;
+    test.opcode = Opcode::CompareTwo;
+    test.inputs = source->inputs;
+    branch.immediate = static_cast<i64>(source->opcode == Opcode::IsLess ? Condition::Less : Condition::Zero);
   }
 
   // A mask can zero its false lanes for free, but not its true ones. So a comparison that only blends read,
