@@ -1,0 +1,9 @@
+"""Compiles ONNX models. It needs the `onnx` package: `pip install kirsch[onnx]`.
+
+model = kirsch.onnx.load("model.onnx")
+outputs = model.run({"input": x})
+"""
+
+from ._model import Model, load
+
+__all__ = ["Model", "load"]

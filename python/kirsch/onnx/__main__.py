@@ -1,0 +1,126 @@
+"""Translates an ONNX model to DIR/model.kir, with each constant in DIR/NAME.npy."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .._core import Error
+from .._scheduling import spec
+from ._graph import Graph
+from ._model import check_shapes, check_type, open_graph
+from ._program import require
+from ._progress import progress
+from ._translate import Translation, translate
+from ._types import Array, Shape
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' has no '='")
+    return name, value
+
+
+def _named_extents(text: str) -> tuple[str, Shape]:
+    name, value = _pair(text)
+    extents = value.split(",") if value else []
+    if not all(extent.isdecimal() for extent in extents):
+        raise argparse.ArgumentTypeError(f"'{value}' must be whole numbers, with commas between them")
+    return name, tuple(map(int, extents))
+
+
+def _parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m kirsch.onnx", description=__doc__)
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("-o", dest="folder", metavar="DIR", type=Path, required=True)
+    for flag, metavar, kind, text in (
+        ("-D", "NAME=VALUE", _named_extents, "sets a symbolic dimension"),
+        ("--shape", "INPUT=N,C,...", _named_extents, "sets an input's whole shape"),
+        ("--value", "INPUT=FILE.npy", _pair, "fixes an input, as one that decides a shape must be"),
+    ):
+        parser.add_argument(flag, metavar=metavar, type=kind, action="append", default=[], help=text)
+    return parser.parse_args(arguments)
+
+
+def _read_value(graph: Graph, name: str, path: str) -> Array:
+    try:
+        with open(path, "rb") as file:
+            array: Array = np.lib.format.read_array(file)
+    except (ValueError, EOFError):
+        raise Error(f"{path} is damaged, or not a .npy file of numbers") from None
+    check_type(graph, name, array)
+    return array
+
+
+def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Shape]) -> dict[str, Shape]:
+    known = {
+        d for entry in graph.inputs.values() for d in entry.shape or () if isinstance(d, str) and d != "?"
+    }
+    for symbol, value in symbols.items():
+        require(symbol in known, f"the model has no dimension '{symbol}'; it has {sorted(known) or 'none'}")
+        require(len(value) == 1, f"-D{symbol} takes one number")
+    shapes = dict(given)
+    unset: dict[str, None] = {}
+    for name, entry in graph.inputs.items():
+        if name in given:
+            continue
+        if entry.shape is None or "?" in entry.shape:
+            unset[f"--shape {name}=..."] = None
+            continue
+        unset |= {f"-D{d}=...": None for d in entry.shape if isinstance(d, str) and d not in symbols}
+        shapes[name] = tuple(symbols.get(d, (0,))[0] if isinstance(d, str) else d for d in entry.shape)
+    require(not unset, f"the inputs' shapes are not all known; give {' '.join(unset)}")
+    check_shapes(graph, shapes)
+    return shapes
+
+
+def _write(translation: Translation, folder: Path) -> None:
+    """All the files are written whole before any takes its place."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        prefix=".kirsch-", dir=folder if folder.is_dir() else folder.parent
+    ) as name:
+        draft = Path(name)
+        for constant, array in translation.constants.items():
+            np.save(draft / f"{constant}.npy", array)
+        (draft / "model.kir").write_text(translation.source)
+        folder.mkdir(exist_ok=True)
+        for path in sorted(draft.iterdir(), key=lambda path: path.suffix == ".kir"):
+            os.replace(path, folder / path.name)
+
+
+def _convert(options: argparse.Namespace) -> None:
+    graph = open_graph(options.model)
+    for name, _ in options.shape + options.value:
+        require(name in graph.inputs, f"the model has no input '{name}'; it has {list(graph.inputs)}")
+    values = {name: _read_value(graph, name, path) for name, path in options.value}
+    for name in graph.shape_deciding_inputs():
+        require(name in values, f"the value of input '{name}' decides a shape; give --value {name}=FILE.npy")
+    given = dict(options.shape) | {name: value.shape for name, value in values.items()}
+    with progress() as report:
+        translation = translate(graph, _choose_shapes(graph, given, dict(options.D)), values, report)
+        spec(translation.source)  # Refuses a program past the language's limits.
+        report("writing")
+        _write(translation, options.folder)
+    print(f"{options.folder / 'model.kir'}, with {len(translation.constants)} constants")
+    print("inputs:", *translation.inputs.values())
+    print("outputs:", *translation.outputs)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parse_arguments(arguments)
+    try:
+        _convert(options)
+    except (Error, OSError) as error:
+        print(f"kirsch.onnx: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

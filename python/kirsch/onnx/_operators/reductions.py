@@ -1,0 +1,152 @@
+"""The Reduce family, ArgMax and ArgMin, and running sums."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._program import Program, Tensor, affine, broadcast_subscripts, reduction, require
+from .._types import NUMPY_TYPES, compute_type, highest, is_float, lowest
+from .elementwise import convert
+from .indexing import sliced, with_item
+from .registry import Translator, operator
+from .shapes import reshaped
+
+
+def reduced(
+    program: Program,
+    kind: str,
+    term: str,
+    operands: Sequence[Tensor],
+    axes: Collection[int],
+    *,
+    then: str = "{}",
+    dtype: str = "",
+    keepdims: int = 1,
+) -> Tensor:
+    """Reduces a formula of the operands over some axes of the first, and applies the formula `then`."""
+    x = operands[0]
+    kept = [d for d in range(x.rank) if keepdims or d not in axes]
+    indices = {d: f"k{d}" for d in x.order if d in axes}
+
+    def body(at: list[str]) -> str:
+        point = [indices[d] if d in axes else at[kept.index(d)] for d in range(x.rank)]
+        reads = [program.element(t, broadcast_subscripts(t.shape, point)) for t in operands]
+        return then.format(
+            reduction(kind, {index: x.shape[d] for d, index in indices.items()}, term.format(*reads))
+        )
+
+    shape = tuple(1 if d in axes else x.shape[d] for d in kept)
+    like = (
+        x
+        if keepdims
+        else replace(x, shape=shape, order=tuple(kept.index(d) for d in x.order if d in kept), index_names=())
+    )
+    return program.let(shape, dtype or x.dtype, body, like)
+
+
+def mean(
+    program: Program, term: str, operands: Sequence[Tensor], axes: Collection[int], then: str = "{}"
+) -> Tensor:
+    """For floats. It keeps the axes, and is not rounded to 16 bits."""
+    x = operands[0]
+    then = then.format(f"{{}} / {math.prod(x.shape[d] for d in axes)}")
+    dtype = compute_type(x.dtype)
+    return reduced(
+        program, "sum", term, operands, axes, then=then if dtype == x.dtype else f"f32({then})", dtype=dtype
+    )
+
+
+def _log_sum_exp(program: Program, x: Tensor, axes: Collection[int], keepdims: int) -> Tensor:
+    wide = convert(program, x, compute_type(x.dtype) if is_float(x.dtype) else "f64")
+    top = program.map("where(isfinite({0}), {0}, 0)", reduced(program, "max", "{0}", [wide], axes))
+    total = reduced(program, "sum", "exp({0} - {1})", [wide, top], axes)
+    result = program.map("log({0}) + {1}", total, top, dtype=x.dtype)
+    return (
+        result if keepdims else reshaped(program, result, [n for d, n in enumerate(x.shape) if d not in axes])
+    )
+
+
+# By operator: the reduction, its term, and what is done to its result.
+_REDUCTIONS = {
+    "ReduceL1": ("sum", "abs({0})", "{}"),
+    "ReduceL2": ("sum", "{0} * {0}", "sqrt({})"),
+    "ReduceLogSum": ("sum", "{0}", "log({})"),
+    "ReduceLogSumExp": ("sum", "exp({0})", "log({})"),
+    "ReduceMax": ("max", "{0}", "{}"),
+    "ReduceMean": ("sum", "{0}", "{} / COUNT"),
+    "ReduceMin": ("min", "{0}", "{}"),
+    "ReduceProd": ("prod", "{0}", "{}"),
+    "ReduceSum": ("sum", "{0}", "{}"),
+    "ReduceSumSquare": ("sum", "{0} * {0}", "{}"),
+}
+
+
+def _reducer(name: str) -> Translator:
+    kind, term, then = _REDUCTIONS[name]
+
+    def translate(
+        program: Program,
+        x: Tensor,
+        axes: list[int] | None = None,
+        *,
+        keepdims: int = 1,
+        noop_with_empty_axes: int = 0,
+    ) -> Tensor:
+        listed = np.ravel([] if axes is None else axes).tolist()
+        chosen = set(map(x.axis, listed) if listed or noop_with_empty_axes else range(x.rank))
+        count = math.prod(x.shape[d] for d in chosen)
+        if count == 0 and kind in ("max", "min"):
+            shape = [1 if d in chosen else n for d, n in enumerate(x.shape) if keepdims or d not in chosen]
+            value = np.array(lowest(x.dtype) if kind == "max" else highest(x.dtype), NUMPY_TYPES[x.dtype])
+            return Tensor.constant(np.broadcast_to(value, shape))
+        if name == "ReduceLogSumExp" and count > 0:
+            return _log_sum_exp(program, x, chosen, keepdims)
+        return reduced(
+            program, kind, term, [x], chosen, then=then.replace("COUNT", str(count)), keepdims=keepdims
+        )
+
+    return translate
+
+
+def _arg_reducer(kind: str) -> Translator:
+    def translate(
+        program: Program, x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+    ) -> Tensor:
+        axis = x.axis(axis)
+        last = x.shape[axis] - 1
+        require(last >= 0, f"axis {axis} is empty")
+        if select_last_index:
+            x = sliced(program, x, {axis: range(last, -1, -1)})
+        then = f"{last} - {{}}" if select_last_index else "{}"
+        return reduced(program, kind, "{0}", [x], [axis], then=then, dtype="i64", keepdims=keepdims)
+
+    return translate
+
+
+for _name in _REDUCTIONS:
+    operator(_name, static=["axes"])(_reducer(_name))
+for _name in ("ArgMax", "ArgMin"):
+    operator(_name)(_arg_reducer(_name.lower()))
+
+
+@operator("CumSum", static=["axis"])
+def cumulative_sum(program: Program, x: Tensor, axis: int, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+    axis = x.axis(np.array(axis).item())
+    direction = 1 if reverse else -1
+
+    def add_shifted(t: Tensor, own: str, distance: int) -> Tensor:
+        def body(at: list[str]) -> str:
+            other = program.element(
+                t, with_item(at, axis, affine((1, at[axis]), offset=direction * distance))
+            )
+            return own.format(program.element(t, at)) + f"pad({other}, 0)"
+
+        return program.let(t.shape, t.dtype, body, t)
+
+    # After the step with distance d, each element holds the sum of the 2 * d up to it.
+    total = convert(program, x, compute_type(x.dtype))
+    for power in range((x.shape[axis] - 1).bit_length()):
+        total = add_shifted(total, "{} + ", 2**power)
+    return convert(program, add_shifted(total, "", 1) if exclusive else total, x.dtype)

@@ -1,0 +1,236 @@
+"""Convolution and the pools. Their results have the channels last."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from .._program import Program, Subscripts, Tensor, affine, reduction, require
+from .._types import NUMPY_TYPES, Array, compute_type, literal, lowest
+from .elementwise import convert, require_one_type
+from .reductions import mean, reduced
+from .registry import operator
+from .shapes import reshaped
+
+_PADDINGS = {"auto_pad": ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]}
+
+
+@dataclass(frozen=True)
+class _Slide:
+    """How a window moves along one axis."""
+
+    tap: str  # The index within the window.
+    extent: int
+    size: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    count: int
+
+    def taps_within(self, low: int, high: int) -> Array:
+        positions = (
+            np.arange(self.count)[:, None] * self.stride + np.arange(self.size) * self.dilation - self.before
+        )
+        counts: Array = ((positions >= low) & (positions < high)).sum(1)
+        return counts
+
+
+class _Window:
+    def __init__(
+        self,
+        x: Tensor,
+        sizes: list[int],
+        auto_pad: str,
+        pads: list[int] | None,
+        strides: list[int] | None,
+        dilations: list[int] | None,
+        ceil_mode: int = 0,
+    ) -> None:
+        rank = x.rank - 2
+        require(rank >= 1 and len(sizes) == rank, f"a window of {sizes} does not suit its data")
+        strides, dilations = strides or [1] * rank, dilations or [1] * rank
+        pads = pads if pads and auto_pad == "NOTSET" else [0] * 2 * rank
+        require(
+            len(strides) == len(dilations) == rank and len(pads) == 2 * rank,
+            "it needs a stride, a dilation and two pads for each axis",
+        )
+        require(
+            min(*sizes, *strides, *dilations) >= 1 and min(pads) >= 0,
+            "a size, stride, dilation or pad is too small",
+        )
+        taps = "qrs"[-rank:] if rank <= 3 else [f"r{d}" for d in range(rank)]
+        self.slides = []
+        for d, extent in enumerate(x.shape[2:]):
+            span, stride = (sizes[d] - 1) * dilations[d] + 1, strides[d]
+            before, after = pads[d], pads[d + rank]
+            if auto_pad.startswith("SAME"):
+                total = max(0, (-(-extent // stride) - 1) * stride + span - extent)
+                before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
+                after = total - before
+            room = extent + before + after - span
+            count = room // stride + 1
+            # A last, partial window counts only if it starts before the padding at the end.
+            if ceil_mode and room % stride and count * stride < extent + before:
+                count += 1
+            require(count >= 1, f"its window, which spans {span}, does not fit in an axis of {extent}")
+            self.slides.append(_Slide(taps[d], extent, sizes[d], stride, dilations[d], before, after, count))
+
+        self.taps = {slide.tap: slide.size for slide in self.slides if slide.size > 1}
+        self.counts = [slide.count for slide in self.slides]
+        names = "dhw"[-rank:] if rank <= 3 else [f"w{d}" for d in range(rank)]
+        self.channels_last = replace(x, order=(0, *range(2, x.rank), 1), index_names=("n", *names, "f"))
+
+    def read(self, program: Program, x: Tensor, at: Subscripts, outside: str) -> str:
+        """The element of `x` under the window at `at`, whose first two subscripts are those of `x`."""
+        positions = [
+            affine(
+                (slide.stride, index), (slide.dilation * (slide.size > 1), slide.tap), offset=-slide.before
+            )
+            for slide, index in zip(self.slides, at[2:], strict=True)
+        ]
+        element = program.element(x, [*at[:2], *positions])
+        overhangs = any(slide.taps_within(0, slide.extent).min() < slide.size for slide in self.slides)
+        return f"pad({element}, {outside})" if overhangs else element
+
+
+@operator("Conv", allowed=_PADDINGS)
+def conv(
+    program: Program,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: list[int] | None = None,
+    group: int = 1,
+    kernel_shape: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Tensor:
+    require_one_type(x, weights, bias or x)
+    require(weights.rank == x.rank >= 3, "its data and its weights must have one rank, of at least 3")
+    filters, depth, *sizes = weights.shape
+    require(kernel_shape in (None, sizes), f"its kernel_shape, {kernel_shape}, is not its weights'")
+    require(
+        group >= 1 and x.shape[1] == depth * group and filters % group == 0,
+        f"its weights do not suit {x.shape[1]} channels in {group} groups",
+    )
+    require(bias is None or bias.shape == (filters,), f"its bias must have {filters} values")
+    window = _Window(x, sizes, auto_pad, pads, strides, dilations)
+    is_depthwise = depth == 1 and filters == group
+    # To [r, s, c, f], without the dimensions that no index runs over.
+    bank = weights.transposed([*range(2, x.rank), 1, 0])
+    taps = [slide.tap if slide.size > 1 else "0" for slide in window.slides] + ["0" if is_depthwise else "c"]
+    if bank.is_constant:
+        bank = reshaped(
+            program, bank, [n for n, tap in zip(bank.shape, taps, strict=False) if tap != "0"] + [filters]
+        )
+        taps = [tap for tap in taps if tap != "0"]
+
+    def body(at: list[str]) -> str:
+        n, f, *place = at
+        channel = f if is_depthwise else "c" if group == 1 else f"{f} // {filters // group} * {depth} + c"
+        term = f"{window.read(program, x, [n, channel, *place], '0')} * {program.element(bank, [*taps, f])}"
+        total = reduction("sum", window.taps | ({} if is_depthwise else {"c": depth}), term)
+        return f"{total} + {program.value(bias, [f])}" if bias else total
+
+    return program.let([x.shape[0], filters, *window.counts], x.dtype, body, window.channels_last)
+
+
+@operator("MaxPool", allowed=_PADDINGS)
+def max_pool(
+    program: Program,
+    x: Tensor,
+    *,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: list[int] | None = None,
+    pads: list[int] | None = None,
+    storage_order: int = 0,
+    strides: list[int] | None = None,
+) -> Tensor:
+    window = _Window(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+    outside = literal(lowest(x.dtype), x.dtype)
+    return program.let(
+        [*x.shape[:2], *window.counts],
+        x.dtype,
+        lambda at: reduction("max", window.taps, window.read(program, x, at, outside)),
+        x,
+    )
+
+
+@operator("AveragePool", allowed=_PADDINGS)
+def average_pool(
+    program: Program,
+    x: Tensor,
+    *,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    dilations: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Tensor:
+    window = _Window(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+    counts = [
+        slide.taps_within(-slide.before, slide.extent + slide.after)
+        if count_include_pad
+        else slide.taps_within(0, slide.extent)
+        for slide in window.slides
+    ]
+    areas = reduce(np.multiply.outer, counts).astype(NUMPY_TYPES[compute_type(x.dtype)])
+    divisor = Tensor.constant(areas if areas.min() < areas.max() else areas.max())
+
+    def body(at: list[str]) -> str:
+        total = reduction("sum", window.taps, window.read(program, x, at, "0"))
+        return f"{total} / {program.value(divisor, at)}"
+
+    return program.let([*x.shape[:2], *window.counts], x.dtype, body, x)
+
+
+def _root(p: int) -> str:
+    require(p >= 1, "its p must be at least 1")
+    return f"{{}} ** (1 / {p})"
+
+
+@operator("LpPool", allowed=_PADDINGS)
+def lp_pool(
+    program: Program,
+    x: Tensor,
+    *,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: list[int] | None = None,
+    p: int = 2,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Tensor:
+    window = _Window(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+
+    def body(at: list[str]) -> str:
+        return _root(p).format(
+            reduction("sum", window.taps, f"abs({window.read(program, x, at, '0')}) ** {p}")
+        )
+
+    return program.let([*x.shape[:2], *window.counts], x.dtype, body, x)
+
+
+@operator("GlobalAveragePool")
+def global_average_pool(program: Program, x: Tensor) -> Tensor:
+    return convert(program, mean(program, "{0}", [x], range(2, x.rank)), x.dtype)
+
+
+@operator("GlobalMaxPool")
+def global_max_pool(program: Program, x: Tensor) -> Tensor:
+    require(math.prod(x.shape[2:]) > 0, "its data is empty")
+    return reduced(program, "max", "{0}", [x], range(2, x.rank))
+
+
+@operator("GlobalLpPool")
+def global_lp_pool(program: Program, x: Tensor, *, p: int = 2) -> Tensor:
+    return reduced(program, "sum", f"abs({{0}}) ** {p}", [x], range(2, x.rank), then=_root(p))

@@ -1,0 +1,184 @@
+"""Writes a `.kir` program, one tensor at a time."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .._core import Error
+from ._types import Array, Shape, literal, type_of
+
+Subscripts = Sequence[str]
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise Error(message)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """An ONNX value: a tensor of the program, or a constant.
+
+    The program's tensor may have its dimensions in another order than ONNX's, so that a transpose is free and
+    images have their channels last: its dimension `d` is dimension `order[d]` of `shape`.
+    """
+
+    shape: Shape
+    dtype: str
+    order: tuple[int, ...]
+    name: str = ""
+    # A constant's value. Weights are read from their file at each call, so that no copy lingers.
+    load: Callable[[], Array] | None = None
+    # Of the program's dimensions. Those made from this one inherit them, so that schedules read well.
+    index_names: tuple[str, ...] = ()
+
+    @staticmethod
+    def constant(value: Any, name: str = "") -> "Tensor":
+        array = np.asarray(value)
+        return Tensor(array.shape, type_of(array), tuple(range(array.ndim)), name, lambda: array)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.load is not None
+
+    @property
+    def array(self) -> Array:
+        assert self.load is not None
+        return self.load()
+
+    def axis(self, axis: int) -> int:
+        """An axis that may count from the end, as one that does not."""
+        require(-self.rank <= axis < self.rank, f"axis {axis} is out of range for shape {list(self.shape)}")
+        return axis % self.rank
+
+    def transposed(self, axes: Sequence[int]) -> "Tensor":
+        shape = tuple(self.shape[d] for d in axes)
+        if self.is_constant:
+            return replace(self, shape=shape, load=lambda: self.array.transpose(axes))
+        return replace(self, shape=shape, order=tuple(axes.index(d) for d in self.order))
+
+
+def affine(*terms: tuple[int, str], offset: int = 0) -> str:
+    """The text of a sum of multiples of indices."""
+    parts = [
+        index if scale == 1 else f"{scale} * {index}" for scale, index in terms if scale and index != "0"
+    ]
+    return " + ".join([*parts, str(offset)] if offset or not parts else parts).replace("+ -", "- ")
+
+
+def reduction(name: str, extents: dict[str, int], term: str) -> str:
+    bounds = ", ".join(f"{index} < {extent}" for index, extent in extents.items())
+    return f"{name}[{bounds}]({term})" if extents else f"({term})"
+
+
+def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
+    shapes = list(shapes)
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise Error(
+            f"shapes {' and '.join(str(list(s)) for s in shapes)} cannot be broadcast together"
+        ) from None
+
+
+def broadcast_subscripts(shape: Shape, at: Subscripts) -> list[str]:
+    """The subscripts of an operand with this shape, for the result's element `at`."""
+    return [
+        "0" if extent == 1 else index for extent, index in zip(shape, at[len(at) - len(shape) :], strict=True)
+    ]
+
+
+@dataclass
+class Program:
+    # The node being translated: its operator's version, its inputs and outputs, and a name for its tensors.
+    version: int = 0
+    input_types: Sequence[str] = ()
+    output_count: int = 1
+    label: str = "t"
+
+    constants: dict[str, Array] = field(default_factory=dict)
+    _declarations: list[str] = field(default_factory=list)
+    _statements: list[str] = field(default_factory=list)
+    _constant_names: WeakKeyDictionary[Tensor, str] = field(default_factory=WeakKeyDictionary)
+    # In lower case, since constants become files. A tensor with one of the first names would hide a literal.
+    _names: dict[str, int] = field(default_factory=lambda: dict.fromkeys(["inf", "nan", "true", "false"], 1))
+
+    @property
+    def source(self) -> str:
+        return "".join(f"{line}\n" for line in self._declarations + self._statements)
+
+    def new_name(self, wanted: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_")[-60:].lstrip("_")
+        name = stem = stem if stem[:1].isalpha() else f"t{stem}"
+        while name.lower() in self._names:
+            self._names[stem.lower()] += 1
+            name = f"{stem}_{self._names[stem.lower()]}"
+        self._names[name.lower()] = 1
+        return name
+
+    def input(self, name: str, shape: Shape, dtype: str) -> Tensor:
+        self._declarations.append(f"input {name}: {dtype}{list(shape)}")
+        return Tensor(shape, dtype, tuple(range(len(shape))), name)
+
+    def element(self, tensor: Tensor, at: Subscripts) -> str:
+        """The text of a read. `at` is in ONNX's order."""
+        assert len(at) == tensor.rank
+        name = self._constant_names.get(tensor) if tensor.is_constant else tensor.name
+        if name is None:
+            name = self._constant_names[tensor] = self.new_name(tensor.name or f"{self.label}_constant")
+            # The compiler copies an array that could change, and only refers to one that cannot.
+            self.constants[name] = np.asarray(tensor.array, order="C").view()
+            self.constants[name].flags.writeable = False
+            self._declarations.append(f"const {name}: {tensor.dtype}{list(tensor.shape)}")
+        return f"{name}[{', '.join(at[d] for d in tensor.order)}]"
+
+    def value(self, tensor: Tensor, at: Subscripts) -> str:
+        """As `element`, broadcasting to `at`; a constant that has one value becomes a literal."""
+        if tensor.is_constant and 0 not in tensor.shape:
+            array = tensor.array
+            if all(
+                extent == 1 or stride == 0 for extent, stride in zip(array.shape, array.strides, strict=True)
+            ):
+                return literal(array.flat[0], tensor.dtype)
+        return self.element(tensor, broadcast_subscripts(tensor.shape, at))
+
+    def let(
+        self, shape: Sequence[int], dtype: str, body: Callable[[list[str]], str], like: Tensor | None = None
+    ) -> Tensor:
+        """A new tensor, whose element `at` is `body(at)`, with its dimensions in the order of `like`'s."""
+        require(all(extent >= 0 for extent in shape), f"the result would have shape {list(shape)}")
+        tensor = Tensor(tuple(map(int, shape)), dtype, tuple(range(len(shape))), self.new_name(self.label))
+        if like is not None and like.rank == len(shape):
+            tensor = replace(tensor, order=like.order, index_names=like.index_names)
+        self._define("let", tensor, lambda at: body(at) if dtype == "f32" else f"{dtype}({body(at)})")
+        return tensor
+
+    def output(self, name: str, source: Tensor) -> None:
+        tensor = Tensor(source.shape, source.dtype, tuple(range(source.rank)), name)
+        self._define("output", tensor, lambda at: self.element(source, at))
+
+    def _define(self, keyword: str, tensor: Tensor, body: Callable[[list[str]], str]) -> None:
+        names = tensor.index_names or [f"i{d}" for d in range(tensor.rank)]
+        bounds = ", ".join(f"{name} < {tensor.shape[d]}" for name, d in zip(names, tensor.order, strict=True))
+        at = [names[tensor.order.index(d)] for d in range(tensor.rank)]
+        self._statements.append(f"{keyword} {tensor.name}[{bounds}] = {body(at)}")
+
+    def map(self, formula: str, *operands: Tensor, dtype: str = "") -> Tensor:
+        """An elementwise result, with broadcasting. In the formula, `{0}`, `{1}`, ... are the operands."""
+        shape = broadcast_shape(operand.shape for operand in operands)
+        varying = [operand for operand in operands if not operand.is_constant and operand.rank == len(shape)]
+        like = max(varying, key=lambda t: (t.shape == shape, t.order != tuple(range(t.rank))), default=None)
+        return self.let(
+            shape,
+            dtype or operands[0].dtype,
+            lambda at: formula.format(*(self.value(t, at) for t in operands)),
+            like,
+        )

@@ -1,0 +1,71 @@
+"""Element types, by their `.kir` names."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+from onnx import TensorProto, helper
+
+Array: TypeAlias = npt.NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+KIR_TYPES: dict[int, str] = {
+    TensorProto.BOOL: "bool",
+    TensorProto.INT8: "i8",
+    TensorProto.INT16: "i16",
+    TensorProto.INT32: "i32",
+    TensorProto.INT64: "i64",
+    TensorProto.UINT8: "u8",
+    TensorProto.UINT16: "u16",
+    TensorProto.UINT32: "u32",
+    TensorProto.UINT64: "u64",
+    TensorProto.FLOAT16: "f16",
+    TensorProto.BFLOAT16: "bf16",
+    TensorProto.FLOAT: "f32",
+    TensorProto.DOUBLE: "f64",
+}
+NUMPY_TYPES = {name: np.dtype(helper.tensor_dtype_to_np_dtype(code)) for code, name in KIR_TYPES.items()}
+_NAMES = {dtype: name for name, dtype in NUMPY_TYPES.items()}
+
+
+def type_of(array: Array) -> str:
+    return _NAMES[array.dtype]
+
+
+def describe_onnx_type(code: int) -> str:
+    return (
+        TensorProto.DataType.Name(code).lower() if code in TensorProto.DataType.values() else f"number {code}"
+    )
+
+
+def is_float(dtype: str) -> bool:
+    return dtype in ("f16", "bf16", "f32", "f64")
+
+
+def compute_type(dtype: str) -> str:
+    """The type for the steps inside an operator, which round only at its end."""
+    return "f32" if dtype in ("f16", "bf16") else dtype
+
+
+def lowest(dtype: str) -> float:
+    """The value that a maximum starts from."""
+    if is_float(dtype):
+        return -np.inf
+    return 0 if dtype == "bool" else int(np.iinfo(NUMPY_TYPES[dtype]).min)
+
+
+def highest(dtype: str) -> float:
+    if is_float(dtype):
+        return np.inf
+    return 1 if dtype == "bool" else int(np.iinfo(NUMPY_TYPES[dtype]).max)
+
+
+def literal(value: Any, dtype: str) -> str:
+    """A number as `.kir` text. An f32 is left bare, which is the type that it has without a neighbour."""
+    text = repr(float(value) if is_float(dtype) else int(value))
+    if dtype != "f32":
+        return f"{dtype}({text})"
+    shortest = str(np.float32(value))
+    if np.float32(float(shortest)) == np.float32(value):
+        text = shortest
+    return f"({text})" if text.startswith("-") else text
