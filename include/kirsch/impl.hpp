@@ -88,7 +88,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl search() const;
   // A chain in text: "tile(2, 2).complete()".
   [[nodiscard]] Impl apply(std::string_view chain) const;
-  [[nodiscard]] Impl apply(const Node& node) const { return apply(node.chain); }
+  [[nodiscard]] Impl apply(const Node& node) const;
 
   [[nodiscard]] Program program() const;
   [[nodiscard]] bool is_complete() const;

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 
 from . import _core
-from ._core import Impl, Kernel, Node
+from ._core import Impl, Kernel
 from ._options import Path, make_options, size_values
 
 _CACHED_KERNELS = 64
@@ -35,7 +35,7 @@ def compile(
     source: str,
     sizes: Mapping[str, int] | None = None,
     constants: Mapping[str, object] | None = None,
-    schedule: str | Impl | Node | None = None,
+    schedule: str | Impl | None = None,
     target: Path = "host",
     threads: int | None = None,
     *,
@@ -50,7 +50,7 @@ def compile(
     best schedules, and `cache` the path of a schedule database, or "off".
     """
     values = size_values(sizes)
-    chain = schedule.chain if isinstance(schedule, Impl | Node) else "" if schedule is None else schedule
+    chain = schedule.chain if isinstance(schedule, Impl) else "" if schedule is None else schedule
     options = make_options(target, threads, cache, tune, chain=chain)
     is_plain = constants is None and cache is None and tune is None and target in _NAMED_TARGETS
     is_small = isinstance(source, str) and len(source) <= _MAX_CACHED_BYTES

@@ -33,9 +33,7 @@ class Tensor:
     def constant(self) -> bool: ...
 
 @final
-class Node:
-    @property
-    def chain(self) -> str: ...
+class Node: ...
 
 @final
 class Impl:

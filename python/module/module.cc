@@ -189,7 +189,6 @@ std::string emit_as(const Impl& impl, nb::handle format, nb::handle name) {
 
 void bind_impl(nb::module_& module) {
   nb::class_<Node>(module, "Node", "Part of a schedule, not yet tied to a program.")
-      .def_ro("chain", &Node::chain)
       .def("__repr__", [](const Node& node) { return fmt::format("<kirsch.Node {}>", node.chain); });
   module.def("node", [](const std::string& name, const std::vector<Node>& children,
                         const nb::tuple& positional, const nb::dict& keywords) {
@@ -230,8 +229,8 @@ void bind_impl(nb::module_& module) {
   impl.def(
           "apply",
           [](const Impl& self, nb::handle steps) {
-            const std::string_view chain =
-                nb::isinstance<Node>(steps) ? nb::cast<const Node&>(steps).chain : text_of(steps, "a chain");
+            if (nb::isinstance<Node>(steps)) return self.apply(nb::cast<const Node&>(steps));
+            const std::string_view chain = text_of(steps, "a chain");
             return without_gil([&] { return self.apply(chain); });
           },
           "steps"_a.none(), "Applies a chain of operators in text, or a Node.")

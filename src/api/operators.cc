@@ -60,7 +60,21 @@ Step pipeline_step(const std::vector<std::string>& tensors, const std::optional<
   return step;
 }
 
+// The number of the child to take at each depth.
+std::vector<int> path_to_first_hole(const Impl& impl) {
+  std::vector<int> path;
+  for (const core::ImplData* at = impl.internal().schedule.root.get();
+       at->has_hole && !at->children.empty();) {
+    const auto child = std::ranges::find_if(at->children, &core::ImplData::has_hole);
+    path.push_back(static_cast<int>(child - at->children.begin()));
+    at = child->get();
+  }
+  return path;
+}
+
 Impl start_from(core::Source source, const Options& options) {
+  // Another Impl's output, about to be composed with this one.
+  if (!source.operands.empty() && source.operands[0].name == "output") source.operands[0].name.clear();
   return spec(Program(core::make_source(std::move(source))), options);
 }
 
@@ -133,6 +147,22 @@ Impl Impl::search() const { return apply("search()"); }
 
 Impl Impl::apply(std::string_view chain) const {
   return chain.empty() ? *this : core::extend_impl(*this, core::parse_chain(chain));
+}
+
+// A tile that is small enough becomes a leaf by itself. A Leaf node then has nothing left to do, and must not
+// take the next hole, which lies outside its parent.
+Impl Impl::apply(const Node& node) const {
+  if (node.chain.empty()) return *this;
+  Impl impl = *this;
+  std::vector<int> parent;
+  for (const Step& step : core::parse_chain(node.chain)) {
+    const std::vector<int> hole = path_to_first_hole(impl);
+    const bool is_in_parent = !impl.is_complete() && std::ranges::mismatch(parent, hole).in1 == parent.end();
+    if (step.name == "leaf" && !is_in_parent) continue;
+    impl = core::extend_impl(impl, {step});
+    parent = hole;
+  }
+  return impl;
 }
 
 Impl spec(const Program& program, const Options& options) {
