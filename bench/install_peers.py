@@ -16,6 +16,7 @@ import rattler
 # MKL, oneDNN and OpenBLAS are the OpenMP builds, so that they share one pool in the C++ benchmark.
 CONDA = ["pip", "mkl", "onednn * omp*", "libopenblas * openmp*", "pytorch-cpu", "numpy", "scipy"]
 PYPI = ["numexpr", "openvino", "onnx", "onnxruntime", "opt_einsum", "pytblis", "halide", "matplotlib"]
+PYPI += ["huggingface_hub", "safetensors", "tokenizers>=1"]  # For the networks' weights and inputs.
 # conda-forge's libxsmm needs a newer glibc than Debian 12 has.
 DEBIAN = "libxsmm-dev"
 

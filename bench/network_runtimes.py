@@ -1,0 +1,52 @@
+"""Loads an ONNX file into each runtime. As a program, runs it once and prints its peak memory in MiB."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+Inputs = dict[str, np.ndarray]
+
+
+def read_inputs(model: Path) -> Inputs:
+    return dict(np.load(model.with_suffix(".npz")))
+
+
+def start(runtime: str, model: Path, inputs: Inputs, threads: int) -> Callable[[], np.ndarray]:
+    """A function that gives the first output."""
+    if runtime == "kirsch":
+        import kirsch.onnx
+
+        loaded = kirsch.onnx.load(model, threads)
+        return lambda: loaded.run(inputs)[0]
+    if runtime == "onnxruntime":
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        # Its workers spin within a run, and stop at its end instead of slowing the next contender.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        return lambda: session.run(None, inputs)[0]
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape({name: array.shape for name, array in inputs.items()})
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_CPU_PINNING": False,
+        "ENABLE_HYPER_THREADING": True,
+    }
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[2])
+    start(sys.argv[1], path, read_inputs(path), int(sys.argv[3]))()
+    print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
