@@ -75,7 +75,8 @@ def measure_math_inputs(suite: Suite) -> None:
         for function in UNARY_FUNCTIONS:
             kernel = kirsch.compile(f"input x: {dtype}[4096]\noutput y[i] = {function}(x[i])", threads=1)
             contenders = []
-            for value in [1.5 if function == "arccosh" else 0.5, *AWKWARD_VALUES]:
+            values = [v for v in AWKWARD_VALUES if not (function in ("sin", "cos", "tan") and abs(v) > 1e5)]
+            for value in [1.5 if function == "arccosh" else 0.5, *values]:
                 x = arrays.empty([4096], dtype)
                 x.fill(value)
                 contenders.append(

@@ -1,5 +1,6 @@
 """How long Kirsch takes from a program's text to callable code, in how much memory, and what a call costs."""
 
+import ctypes
 import multiprocessing
 import re
 import statistics
@@ -37,6 +38,7 @@ def memory_megabytes(field: str) -> float:
 def measure_here(source: str) -> tuple[float, float]:
     # Loads the compiler's pages and detects the machine, which a process does once.
     compile_seconds("input x: f32[3, 2]\noutput y[i] = sum[j](x[i, j])")
+    ctypes.CDLL(None).malloc_trim(0)  # Or free memory that is still resident would hide the growth.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
     before = memory_megabytes("VmRSS")
     return compile_seconds(source) * 1e3, memory_megabytes("VmHWM") - before
