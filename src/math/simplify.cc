@@ -88,6 +88,9 @@ NodeId Simplifier::rewrite(const Node& node) {
     case Op::Minimum:
     case Op::Maximum:
       return rewrite_extreme(node);
+    case Op::Less:
+    case Op::LessEqual:
+      return rewrite_ordering(node);
     case Op::And:
     case Op::Or:
     case Op::Select:
@@ -135,6 +138,33 @@ NodeId Simplifier::rewrite_extreme(const Node& node) {
   if (!is_float(node.type) || !bound || std::isnan(*bound)) return no_node;
   // Lesser and Greater give their second argument when it is NaN, and the bound never is.
   return apply(node.op == Op::Minimum ? Op::Lesser : Op::Greater, node.type, b, a);
+}
+
+// A rounded square root never falls as its argument rises from 0. So its comparison with a constant changes
+// at one argument, which bisection finds, and the root need not be taken.
+NodeId Simplifier::rewrite_ordering(const Node& node) {
+  const int side = is_constant(node.arguments[0]) ? 1 : 0;
+  const NodeId radicand = inside(Op::Sqrt, node.arguments[side]);
+  if (radicand == no_node || !is_constant(node.arguments[1 - side])) return no_node;
+  const DType type = builder_[radicand].type;
+  const auto holds_at = [&](u64 bits) {
+    std::array<u64, 4> sides = {};
+    sides[side] = evaluate(Op::Sqrt, type, type, {bits});
+    sides[1 - side] = builder_[node.arguments[1 - side]].immediate;
+    return evaluate(node.op, DType::Bool, type, sides) != 0;
+  };
+  u64 before = 0;
+  u64 after = bits_of(HUGE_VAL, type);
+  const bool holds_at_zero = holds_at(before);
+  if (holds_at(after) == holds_at_zero) return no_node;
+  while (after - before > 1) {
+    const u64 middle = before + ((after - before) / 2);
+    (holds_at(middle) == holds_at_zero ? before : after) = middle;
+  }
+  const NodeId threshold = constant_bits(after, type);
+  if (!holds_at_zero) return apply(Op::LessEqual, DType::Bool, threshold, radicand);
+  const NodeId has_root = apply(Op::LessEqual, DType::Bool, constant(0, type), radicand);
+  return apply(Op::And, DType::Bool, has_root, apply(Op::Less, DType::Bool, radicand, threshold));
 }
 
 NodeId Simplifier::rewrite_choice(const Node& node) {

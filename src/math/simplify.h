@@ -32,6 +32,7 @@ class Simplifier {
   NodeId rewrite_product(const Node& node);
   NodeId rewrite_quotient(const Node& node);
   NodeId rewrite_extreme(const Node& node);
+  NodeId rewrite_ordering(const Node& node);
   NodeId rewrite_choice(const Node& node);
 
   [[nodiscard]] bool is_constant(NodeId id) const { return builder_[id].op == Op::Constant; }

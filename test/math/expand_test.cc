@@ -75,6 +75,31 @@ TEST_F(Expand, DividesByMultiplyingOnlyWhereThatIsExact) {
   EXPECT_EQ(operations_for(apply(Op::Divide, x, constant(0x1p-140))), "divide");
 }
 
+TEST_F(Expand, ComparesASquareRootWithAConstantWithoutTakingIt) {
+  const NodeId root = apply(Op::Sqrt, x);
+  EXPECT_EQ(operations_for(nodes.apply(Op::Less, DType::Bool, constant(1), root)), "less_equal");
+  for (const double bound : {1.0, 0.3, 7.0, 1e-22, 1e30, 0.0, -1.0, HUGE_VAL, std::nan("")}) {
+    std::vector<NodeId> comparisons;
+    for (const Op op : {Op::Less, Op::LessEqual}) {
+      comparisons.push_back(nodes.apply(op, DType::Bool, root, constant(bound)));
+      comparisons.push_back(nodes.apply(op, DType::Bool, constant(bound), root));
+    }
+    const Formula expanded = expand(comparisons);
+    std::vector<Arguments> cases = special_arguments({Op::Sqrt, 1, 1}, DType::F32);
+    for (int step = -4; step <= 4; ++step) {
+      cases.push_back({static_cast<std::uint32_t>(bits_of(bound * bound, DType::F32) + step), 0});
+    }
+    for (const Arguments inputs : cases) {
+      const std::vector<u64> expected = evaluate_nodes({nodes.nodes(), std::nullopt, {}}, inputs);
+      const std::vector<u64> actual = evaluate_nodes(expanded, inputs);
+      for (std::size_t i = 0; i < comparisons.size(); ++i) {
+        ASSERT_EQ(actual[expanded.results[i]], expected[comparisons[i]])
+            << bound << " against bits " << inputs[0];
+      }
+    }
+  }
+}
+
 TEST_F(Expand, FusesAProductWithItsOnlyUse) {
   const NodeId product = apply(Op::Multiply, x, y);
   EXPECT_EQ(operations_for(apply(Op::Subtract, product, constant(2))), "multiply_add");
