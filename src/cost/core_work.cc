@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "cost/weights.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -119,7 +121,7 @@ double cycles_of(const Work& work, const CoreCosts& core) {
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
   // No two resources overlap perfectly, so every instruction costs a little, and a load more.
-  return ports + (0.02 * instructions) + (load_overhead_cycles * work.loads) + work.serial_cycles;
+  return ports + (weights.instruction_cycles * instructions) + (weights.load_cycles * work.loads) + work.serial_cycles;
 }
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
@@ -167,7 +169,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
     const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), target.core);
-    return {.serial_cycles = cycles_of(inner, target.core) + finishing + target.core.latency_cycles};
+    return {.serial_cycles = cycles_of(inner, target.core) + (weights.finishing_factor * finishing) + weights.tile_cycles};
   }
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!moves_operand(spec, action, number)) continue;

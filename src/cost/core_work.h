@@ -6,10 +6,6 @@
 // The work of the nodes in a register tile, as the lowering emits it.
 namespace kirsch::core {
 
-// What a load adds even where the load ports have time to spare. On Ice Lake, a 6×64 tile of f32 (10 loads
-// for 24 multiply-adds) runs about 5% faster than a 14×32 one (16 for 28).
-constexpr double load_overhead_cycles = 0.15;
-
 // The longest of the ports' times and the dependency chain, plus what overlaps with neither.
 double cycles_of(const Work& work, const CoreCosts& core);
 

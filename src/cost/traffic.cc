@@ -2,16 +2,11 @@
 
 #include <numeric>
 
+#include "cost/weights.h"
+
 namespace kirsch::core {
 namespace {
 
-// The share of a fetch that delays the core even when there is arithmetic to hide it behind: by level
-// for lines that are demanded, and for those that were prefetched. Fitted to the times of tuned schedules.
-constexpr std::array<double, max_levels> exposed_share = {0, 0, 0.08, 0.5, 0.6};
-constexpr double exposed_share_prefetched = 0.1;
-// The share of the arithmetic that a fetch can hide behind.
-constexpr double hiding_share = 0.8;
-constexpr double straddling_cycles = 0.6;
 // The second-level TLBs of Intel and AMD cores since Skylake and Zen have 1,536 to 3,072 entries.
 constexpr double mapped_pages = 1536;
 
@@ -24,8 +19,12 @@ Footprints footprints_of(const Spec& spec, const Target& target) {
   return footprints;
 }
 
+double exposed_share(int level) {
+  return std::array{0.0, 0.0, weights.exposed_l2, weights.exposed_l3, weights.exposed_memory}.at(level);
+}
+
 double exposed(double fetch, double share, double compute) {
-  return std::max(share * fetch, fetch - (hiding_share * compute));
+  return std::max(share * fetch, fetch - (weights.hiding * compute));
 }
 
 // Runs that lie a large power of two apart reach few of a cache's sets, and crowd them this many times over.
@@ -39,7 +38,7 @@ double crowding_of(const Footprint& tile, const Target& target) {
 double miss_share(double bytes, const Level& level) {
   return level.capacity == 0
              ? 0
-             : std::clamp(((bytes / static_cast<double>(level.capacity)) - 0.55) / 0.6, 0.0, 1.0);
+             : std::clamp(((bytes / static_cast<double>(level.capacity)) - weights.first_miss) / weights.miss_ramp, 0.0, 1.0);
 }
 
 // The pages that a tile touches.
@@ -89,26 +88,26 @@ class CutPricer {
         cycles += stream(number);
       }
     }
-    return cycles + exposed(prefetched_cycles, exposed_share_prefetched, (count_ - 1) * compute_);
+    return cycles + exposed(prefetched_cycles, weights.exposed_prefetched, (count_ - 1) * compute_);
   }
 
  private:
   double prefetch(int number, double& hidden) {
     Placement& place = tile_.placements[number];
     const Footprint& tile = tiles_[number];
-    const double issue = count_ * (4 + (tile.lines / target_.core.loads_per_cycle));
+    const double issue = count_ * (4 + (tile.lines * weights.prefetched_line_cycles));
     if (place.residence <= l2_level ||
         miss_share(2 * tile.lines * target_.line * crowding_of(tile, target_), target_.levels[l2_level]) > 0)
       return issue;
     const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
     const Level& source = target_.levels[place.residence];
     const double rest =
-        (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles / 6));
+        (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles * weights.prefetched_run_share));
     hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
-    const double share = exposed_share.at(std::exchange(place.residence, l2_level));
+    const double share = exposed_share(std::exchange(place.residence, l2_level));
     // A prefetch that misses the TLB holds up the instructions behind it.
     return issue + exposed(first, share, compute_) +
-           (count_ * pages_of(tile, target_) * source.run_cycles / 4);
+           (count_ * pages_of(tile, target_) * source.run_cycles * weights.prefetched_page_share);
   }
 
   double reuse(int number, bool is_stepped) {
@@ -128,7 +127,7 @@ class CutPricer {
         touched.runs = std::max(whole.runs, whole.lines * tile.runs / tile.lines);
       tile_.placements[number].is_streamed =
           outer_.placements[number].is_streamed && touched.runs == whole.runs;
-      cycles += exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share.at(residence),
+      cycles += exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share(residence),
                         hiding);
       tile_.placements[number].is_streamed = false;
     }
@@ -138,7 +137,7 @@ class CutPricer {
     if (level < l3_level) {
       const double missed =
           (count_ - (whole.lines / tile.lines)) * miss_share(between, target_.levels[level]);
-      cycles += missed * exposed_share.at(level + 1) * fetch_cycles(tile_, number, tile, level + 1, target_);
+      cycles += missed * exposed_share(level + 1) * fetch_cycles(tile_, number, tile, level + 1, target_);
     }
     residence = static_cast<std::uint8_t>(level);
     return cycles;
@@ -214,7 +213,7 @@ double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int le
                           : tile.runs * (spec.operand(operand).is_output() && level >= l3_level ? 2 : 1);
   return (tile.lines * source.line_cost *
           (spec.operand(operand).is_output() ? target.core.write_factor : 1)) +
-         (runs * source.run_cycles);
+         (runs * source.run_cycles * (level == l2_level ? weights.l2_run_factor : 1));
 }
 
 double settle_loop(const Spec& spec, Expansion& expansion, const Profile& profile, const Target& target) {
@@ -260,15 +259,15 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
     const Footprint tile = footprint_of(spec, number, target.line);
     const int level = spec.placements[number].residence;
     double cycles = fetch_cycles(spec, number, tile, level, target);
-    double share = exposed_share.at(level);
+    double share = exposed_share(level);
     if (spec.operand(number).is_output() && move.is_streaming) {
       cycles = tile.lines * target.core.streaming_line_cycles;
-      share = exposed_share_prefetched;
+      share = weights.exposed_prefetched;
     } else if (spec.operand(number).is_output() && spec.has_reduction() && level >= l3_level) {
       // A reduction touches its output in one burst, when there is no arithmetic left to hide it.
       const double early =
           move.is_prefetched && tile.is_prefetchable() ? std::min(1.0, compute_cycles / (4 * cycles)) : 0;
-      share = (early * 2 * exposed_share_prefetched) + ((1 - early) * 0.75);
+      share = (early * weights.exposed_prefetched_output) + ((1 - early) * 0.75);
     }
     // Stores that each take a line of their own wait for it one by one.
     if (spec.operand(number).is_output() && tile.run_bytes < target.line / 2 && level >= l2_level) {
@@ -279,7 +278,7 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
     // A load that straddles two lines waits for both, which costs more when they come from farther away.
     if (level >= l2_level && spec.operand(number).is_in_term && spec.has_reduction() &&
         contains(spec.operand(number).indices, move.lanes_index) && tile.runs > 1) {
-      delay += tile.lines * straddling_cycles *
+      delay += tile.lines * weights.straddling_cycles *
                (1 - (static_cast<double>(
                          alignment_after(spec.placements[number].alignment_bytes, tile.run_stride_bytes)) /
                      target.line));
@@ -307,7 +306,7 @@ double least_with_traffic(const Spec& spec, double compute_cycles, const Target&
     total += cycles;
     largest = std::max(largest, cycles);
   }
-  return std::max(compute_cycles + (exposed_share_prefetched * total), largest);
+  return std::max(compute_cycles + (weights.exposed_prefetched * total), largest);
 }
 
 }  // namespace kirsch::core

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "cost/core_work.h"
+#include "cost/weights.h"
 
 namespace kirsch::core {
 namespace {
@@ -203,7 +203,7 @@ class TileChooser {
     const double finishing =
         is_dot ? 4 * results
                : (is_stored_plainly ? 1 : 5) * results / length * std::ceil(length / tile.lanes);
-    return ports + (load_overhead_cycles * loads) + (0.08 * target_.levels[l2_level].line_cost * lines) +
+    return ports + (weights.load_cycles * loads) + (weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
            (finishing * (1 + (0.2 * tile.accumulators)));
   }
 

@@ -1,0 +1,37 @@
+#pragma once
+
+namespace kirsch::core {
+
+// The CPU model's weights that are no property of one machine: how far its resources overlap. They were
+// fitted on Ice Lake, to rank the timed alternatives of matmuls, convolutions and einsums as they ran.
+struct Weights {
+  // What an instruction, and a load besides, add even where their ports have time to spare.
+  double instruction_cycles = 0.02;
+  double load_cycles = 0.15;
+  // What entering and leaving a reducing register tile takes, and how much of its stores' time shows.
+  double tile_cycles = 4;
+  double finishing_factor = 1;
+
+  // The share of a fetch that delays the core even when there is arithmetic to hide it behind.
+  double exposed_l2 = 0.08;
+  double exposed_l3 = 0.5;
+  double exposed_memory = 0.6;
+  double exposed_prefetched = 0.1;
+  double exposed_prefetched_output = 0.2;
+  // The share of the arithmetic that a fetch can hide behind.
+  double hiding = 0.8;
+
+  double straddling_cycles = 0.6;      // For each line of misaligned vectors from beyond the first level.
+  double prefetched_line_cycles = 0.5;  // To issue a prefetch.
+  double prefetched_run_share = 0.17;   // Of a level's run cycles, for each run and for each page.
+  double prefetched_page_share = 0.25;
+  double l2_run_factor = 1;
+
+  // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
+  double first_miss = 0.55;
+  double miss_ramp = 0.6;
+};
+
+constexpr Weights weights;
+
+}  // namespace kirsch::core
