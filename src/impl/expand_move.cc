@@ -100,6 +100,8 @@ double vector_count(const Spec& spec, IndexSet indices) {
 void expand_move(const Spec& spec, const MoveAction& action, const Target& target, Expansion& expansion) {
   Move& move = expansion.node.emplace<Move>();
   move.action = action;
+  // A step does not repeat the lanes that an earlier one named, and its replay must give an equal node.
+  if (action.lanes_index == spec.lanes_index) move.action.lanes_index = -1;
   if (action.level == register_level) {
     expand_register_move(spec, target, move, expansion);
   } else {

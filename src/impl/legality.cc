@@ -108,7 +108,10 @@ Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Ta
 
 std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target) {
   return match(
-      action, [](const LeafAction&) { return Found{}; },
+      action,
+      [&](const LeafAction&) {
+        return spec.is_compose() && !is_empty(spec) ? Obstacle{Why::NeedsOneStage} : Found{};
+      },
       [&](const LoopAction& loop) { return loop_obstacle(spec, loop); },
       [&](const MoveAction& move) { return move_obstacle(spec, move, target); },
       [&](const PipelineAction& pipeline) { return pipeline_obstacle(spec, pipeline, target); },

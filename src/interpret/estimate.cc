@@ -104,11 +104,12 @@ double float_error(const Node& node, double result, const std::array<Estimate, 4
   const bool is_input_exact = arguments[0].error + arguments[1].error + arguments[2].error == 0;
   const double carried =
       is_input_exact ? 0 : carried_error(node.op, {a, b, to_double(arguments[2].bits, node.type)}, arguments);
+  // Fused with an add, a product is not rounded, and does not overflow. Small powers are products.
+  const bool is_product = node.op == Op::Multiply || (node.op == Op::Power && b > 1);
+  if (is_product && std::isinf(result) && std::isfinite(a) && std::isfinite(b)) return unbounded;
   const auto rounded = [&](double ulps) { return with_rounding(carried, ulps, result, node.type); };
   switch (node.op) {
     case Op::Multiply:
-      // Fused with an add, a product is not rounded, and does not overflow.
-      if (std::isinf(result) && std::isfinite(a) && std::isfinite(b)) return unbounded;
       return is_input_exact && static_cast<long double>(a) * b == result ? 0 : rounded(1);
     case Op::Divide:
       return rounded(2);

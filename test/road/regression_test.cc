@@ -25,6 +25,9 @@ const std::vector<Regression> regressions = {
     {"an epilogue reads a constant that is packed below it",
      "input x: f32[2, 3]\nconst b: f32[2]\noutput y[i] = sum[k](x[i, k]) + b[i]",
      R"(move("y", 0).move("b", 2).complete())"},
+    {"a leaf has no room for intermediates", "input x: f32[9]\nlet t = sum[k](x[k])\noutput y[i] = x[i] / t",
+     "leaf()", "thrown: leaf: this Spec has several stages; pipeline or inline them first"},
+    {"lanes are named once", "output y[i < 48] = 7", R"(move_inputs(0, lanes="i").search())"},
     {"an empty sum reads nothing", "input x: f32[128, 0]\noutput y[i] = sum[k](x[i, k])",
      R"(move("x", 2).complete())",
      "thrown: move: 'x' cannot be given a buffer: it is an index, is not read, or is the output of several "

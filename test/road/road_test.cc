@@ -85,6 +85,8 @@ TEST_F(Road, NaiveSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Com
 TEST_F(Road, RandomSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Random, 300); }
 TEST_F(Road, RandomToySchedulesOfRandomPrograms) { run_random_trials(Scheduling::RandomOnToy, 100); }
 
+TEST_F(Road, MutatedSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Mutated, 100); }
+
 TEST_F(Road, Examples) {
   const std::map<std::string, std::string> sizes = {{"adam", "N = 1003"},
                                                     {"attention", "H = 2, S = 37, D = 9"},

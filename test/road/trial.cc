@@ -73,7 +73,7 @@ std::string random_move(Random& random, const Line& hole, const Target& target) 
   const i64 level = random.chance(0.55) ? register_level : random.between(0, target.last_level());
   // Loops over registers unroll.
   if (level == register_level &&
-      volume_of(hole.impl->spec, ~hole.impl->spec.operation->reduction_indices) > 600)
+      volume_of(hole.impl->spec, ~hole.impl->spec.operation->reduction_indices) > 600 && random.chance(0.8))
     return "";
   std::string step = random.chance(0.7) ? fmt::format("move(\"{}\", ", random.pick(hole.names.operands))
                                         : random.pick({"move_inputs(", "move_outputs("});
@@ -106,10 +106,27 @@ std::string random_step(Random& random, const Schedule& schedule) {
   return random_move(random, hole, *schedule.target);
 }
 
+std::string mutated(Random& random, Step step) {
+  for (Argument& argument : step.arguments) {
+    auto* number = std::get_if<i64>(&argument.value);
+    if (number != nullptr && random.chance(0.2))
+      *number = random.pick({*number * 2, *number / 2, *number + 1, *number - 1});
+  }
+  if (random.chance(0.1))
+    step.arguments.push_back({random.pick({"parallel", "balanced", "prefetch", "stream"}), true});
+  return print_step(step);
+}
+
 // Keeps the steps that are not refused.
 Schedule draw_steps(Schedule schedule, Trial& trial) {
   Random random(trial.seed);
+  if (trial.scheduling == Scheduling::RunnerUp) {
+    schedule = random.pick(search_alternatives(schedule, 8));
+    trial.chain = print_chain(steps_of(schedule));
+    return schedule;
+  }
   const auto apply = [&](const std::string& step) {
+    if (step.empty()) return;
     const std::string before = trial.chain;
     trial.chain += (before.empty() ? "" : ".") + step;
     try {
@@ -118,9 +135,15 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
       trial.chain = before;
     }
   };
-  for (i64 left = random.between(1, 16); left > 0 && schedule.root->has_hole; --left) {
-    const std::string step = random_step(random, schedule);
-    if (!step.empty()) apply(step);
+  if (trial.scheduling == Scheduling::Mutated) {
+    for (const Step& step : steps_of(search(schedule))) {
+      if (schedule.root->has_hole && random.chance(0.1)) apply(random_step(random, schedule));
+      if (random.chance(0.93)) apply(mutated(random, step));
+    }
+  }
+  for (i64 left = trial.scheduling == Scheduling::Mutated ? 0 : random.between(1, 16);
+       left > 0 && schedule.root->has_hole; --left) {
+    apply(random_step(random, schedule));
   }
   if (!schedule.root->has_hole) return schedule;
   const Spec& whole = schedule.root->spec;
@@ -164,8 +187,14 @@ std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<vo
   parameters.insert(parameters.end(), lowered.work_amounts.begin(), lowered.work_amounts.end());
 
   std::optional<int> failed;
-  if (!lowered.pack.functions.empty())
-    failed = compile_x86(lowered.pack, isa)->call(parameters, thread_pool());
+  if (!lowered.pack.functions.empty()) {
+    std::vector<u64> for_packing = parameters;
+    for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
+      if (schedule.graph->tensors[lowered.tensors[i]].role != Role::Constant) for_packing[i] = 0;
+    }
+    for_packing[lowered.tensors.size() + 1] = 0;
+    failed = compile_x86(lowered.pack, isa)->call(for_packing, thread_pool());
+  }
   for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
     if (!lowered.is_touched[i]) parameters[i] = 0;
   }
@@ -177,8 +206,9 @@ std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<vo
 
 Trial random_trial(u64 seed, Scheduling scheduling) {
   Random random(~seed);
-  const i64 most_points =
-      scheduling == Scheduling::Searched ? random.pick({300, 3000, 3000, 30000}) : random.pick({100, 2000});
+  const i64 most_points = scheduling == Scheduling::Searched || scheduling >= Scheduling::RunnerUp
+                              ? random.pick({300, 3000, 3000, 30000})
+                              : random.pick({100, 2000});
   return {.source = random_program(seed, {random.pick({1, 3, 6}), most_points}),
           .scheduling = scheduling,
           .isa = random.pick(runnable_isas()),
@@ -207,7 +237,7 @@ std::string run_trial(Trial& trial) try {
   if (trial.scheduling == Scheduling::Searched) static_cast<void>(summarize(schedule));
   GuardedTensors tensors(graph, trial.seed, trial.data);
   std::string fault = run_schedule(schedule, trial.isa, tensors.addresses());
-  if (fault.empty()) fault = tensors.fault();
+  if (fault.empty()) fault = tensors.fault(trial.samples);
   return fault.empty() ? replay_fault(start, schedule) : fault;
 } catch (const std::exception& error) {
   return fmt::format("thrown: {}", error.what());

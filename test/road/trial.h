@@ -15,7 +15,14 @@ std::vector<Isa> runnable_isas();
 // check that failed, or says what was written out of bounds; else nothing.
 std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<void*>& addresses);
 
-enum class Scheduling : std::uint8_t { Searched, Completed, Random, RandomOnToy };
+enum class Scheduling : std::uint8_t {
+  Searched,
+  Completed,
+  Random,
+  RandomOnToy,
+  RunnerUp,  // One of the schedules that tuning would time.
+  Mutated,   // The searched chain, with sizes changed and steps dropped or added.
+};
 
 // One program and one way to run it.
 struct Trial {
@@ -30,6 +37,7 @@ struct Trial {
   int alignment_bytes = 64;  // Of each tensor. 0 stands for its element's size, and -1 for any of these.
   Data data = Data::SmallIntegers;
   u64 seed = 0;
+  std::optional<i64> samples = std::nullopt;  // How many elements of each output to compare, if not all.
 };
 
 Trial random_trial(u64 seed, Scheduling scheduling);
