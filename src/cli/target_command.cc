@@ -55,7 +55,8 @@ Outcome target_command(const Call& call) {
   if (action == "calibrate") {
     ProgressBar bar;
     const Calibration calibration =
-        calibrate(target, threads, [&](double fraction) { bar.show(fraction, "measuring this machine"); });
+        calibrate(target, threads, call.budget_seconds.value_or(4),
+                  [&](double fraction) { bar.show(fraction, "measuring this machine"); });
     target = calibration.target;
     note = fmt::format("\nMeasured at {:.2f} GHz.\n", calibration.cycles_per_second / 1e9);
   }

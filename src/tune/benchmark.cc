@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "runtime/scratch.h"
 #include "tune/timer.h"
@@ -32,24 +33,32 @@ Benchmark benchmark(const std::function<void()>& call, const Demand& demand, Cor
   const auto bytes = static_cast<i64>(std::clamp(demand.bytes(), 4096.0 * cores.threads, 0x1p29));
   const AlignedBuffer memory(bytes);
   std::memset(memory.data(), 1, bytes);
-  const int writes = static_cast<int>(std::lround(12 * demand.written_bytes / std::max(demand.bytes(), 1.0)));
+  const int eighths = static_cast<int>(std::lround(8 * demand.written_bytes / std::max(demand.bytes(), 1.0)));
+  const int common = std::gcd(eighths, 8);
+  const int writes = eighths / common;
+  const int reads = (8 / common) - writes;
 
   Timer kernel(call, benchmark_round_seconds);
   Gauge arithmetic(instruction_probe(cores, Strain::MultiplyAdd));
-  Gauge cached(sweep_probe(cores, {memory.data(), bytes}, {12 - writes, writes}));
-  Gauge streamed(sweep_probe(cores, {memory.data(), bytes}, {12 - writes, writes, true}));
+  // Which way of sweeping is the fastest depends on the size and the machine.
+  std::vector<Gauge> sweeps;
+  for (const Sweep& sweep :
+       {Sweep{reads, writes, true, 4}, Sweep{reads, writes, false, 4}, Sweep{8 - eighths, eighths}}) {
+    sweeps.emplace_back(sweep_probe(cores, {memory.data(), bytes}, sweep));
+  }
   const double end = now_seconds() + seconds;
   const std::size_t least_rounds = kernel.latest() > seconds ? 1 : 3;
   while (kernel.rounds().size() < least_rounds || now_seconds() < end) {
     kernel.round();
-    for (Gauge* gauge : {&arithmetic, &streamed, &cached}) gauge->measure();
+    arithmetic.measure();
+    for (Gauge& sweep : sweeps) sweep.measure();
   }
 
   Benchmark result{.seconds = median_of(kernel.rounds()),
                    .best_seconds = std::ranges::min(kernel.rounds()),
                    .rounds = static_cast<int>(kernel.rounds().size()),
                    .peak_lane_slots_per_second = arithmetic.rate() * vector_bytes_of(cores.isa) / 4,
-                   .peak_bytes_per_second = std::max(cached.rate(), streamed.rate())};
+                   .peak_bytes_per_second = std::ranges::max(sweeps, {}, &Gauge::rate).rate()};
   result.arithmetic_share = demand.lane_slots / result.seconds / result.peak_lane_slots_per_second;
   result.memory_share = demand.bytes() / result.seconds / result.peak_bytes_per_second;
   return result;

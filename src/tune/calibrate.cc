@@ -22,10 +22,11 @@ double three_digits(double value) {
 
 class Calibrator {
  public:
-  Calibrator(Target target, int threads, const std::function<void(double)>& progress)
+  Calibrator(Target target, int threads, double seconds, const std::function<void(double)>& progress)
       : target_(std::move(target)),
         all_{target_.isa, threads},
         one_{target_.isa, 1},
+        probe_seconds_(seconds / probe_count),
         progress_(progress),
         clock_(clock_probe(one_)),
         memory_(region_bytes(memory_level)) {
@@ -33,15 +34,19 @@ class Calibrator {
   }
 
   Calibration run() {
+    // Another thread may share the core for seconds on end, so the core is measured at several moments.
     measure_core();
     measure_levels();
+    measure_core();
     measure_streams();
+    measure_core();
     if (all_.threads > 1) measure_sharing();
+    measure_core();
     return {clamp_costs(target_), median_of(clock_rates_)};
   }
 
  private:
-  static constexpr double probe_count = 27;
+  static constexpr double probe_count = 58;
 
   // A power of two that overflows the level before and, but for memory, fits this one with room to spare.
   [[nodiscard]] i64 region_bytes(int level) const {
@@ -60,7 +65,7 @@ class Calibrator {
     progress_(std::min(static_cast<double>(clock_rates_.size()) / probe_count, 1.0));
     Timer timer(probe.run, 5e-4);
     Timer clock(clock_.run, 5e-4);
-    const double end = now_seconds() + 0.08;
+    const double end = now_seconds() + probe_seconds_;
     while (timer.rounds().size() < 3 || now_seconds() < end) {
       timer.round();
       clock.round();
@@ -73,20 +78,32 @@ class Calibrator {
   }
 
   void measure_core() {
+    // The least that the probe at this place in the list has ever taken.
+    std::size_t place = 0;
+    const auto least_cycles = [&](const Probe& probe) {
+      if (place == least_core_cycles_.size()) least_core_cycles_.push_back(HUGE_VAL);
+      double& least = least_core_cycles_[place++];
+      return least = std::min(least, cycles(probe));
+    };
+    const auto instruction_cycles = [&](Strain strain) {
+      return least_cycles(instruction_probe(one_, strain));
+    };
+    const auto vector_cycles = [&](Sweep sweep) {
+      return least_cycles(sweep_probe(one_, region(l1_level), sweep)) * vector_bytes_of(target_.isa);
+    };
     CoreCosts& core = target_.core;
-    const auto instruction_cycles = [&](Strain strain) { return cycles(instruction_probe(one_, strain)); };
     core.arithmetic_per_cycle = three_digits(1 / instruction_cycles(Strain::MultiplyAdd));
     core.shuffles_per_cycle = three_digits(1 / instruction_cycles(Strain::Shuffle));
     core.instructions_per_cycle = three_digits(1 / instruction_cycles(Strain::IntegerAdd));
     core.latency_cycles = std::round(instruction_cycles(Strain::MultiplyAddChain));
     core.divide_cycles = three_digits(instruction_cycles(Strain::Divide));
-    const double line_vectors = static_cast<double>(target_.line) / vector_bytes_of(target_.isa);
-    core.loads_per_cycle = three_digits(line_vectors / line_cycles(one_, l1_level, {16, 0}));
-    core.stores_per_cycle = three_digits(line_vectors / line_cycles(one_, l1_level, {0, 16}));
-    core.gather_lane_cycles = three_digits(cycles(stride_probe(one_, region(l1_level))));
+    core.loads_per_cycle = three_digits(1 / vector_cycles({32, 0}));
+    core.stores_per_cycle = three_digits(1 / vector_cycles({0, 32}));
+    core.gather_lane_cycles = three_digits(least_cycles(stride_probe(one_, region(l1_level))));
     // Half of the random branches are mispredicted.
-    core.mispredict_cycles = three_digits(2 * (cycles(branch_probe(one_, Branches::Random)) -
-                                               cycles(branch_probe(one_, Branches::Predictable))));
+    const double random_cycles = least_cycles(branch_probe(one_, Branches::Random));
+    core.mispredict_cycles =
+        three_digits(2 * (random_cycles - least_cycles(branch_probe(one_, Branches::Predictable))));
   }
 
   void measure_levels() {
@@ -121,19 +138,22 @@ class Calibrator {
   Target target_;
   Cores all_;
   Cores one_;
+  double probe_seconds_;
   const std::function<void(double)>& progress_;
   Probe clock_;
   AlignedBuffer memory_;
   std::vector<double> clock_rates_;
+  std::vector<double> least_core_cycles_;
 };
 
 }  // namespace
 
-Calibration calibrate(Target target, int threads, const std::function<void(double)>& progress) {
+Calibration calibrate(Target target, int threads, double seconds,
+                      const std::function<void(double)>& progress) {
   if (target.is_toy()) refuse("'{}' is a toy target, which has nothing to measure", target.name);
   if (!can_run(target.isa))
     refuse("this processor cannot run {}, so it cannot measure it", name_of(target.isa));
-  return Calibrator(std::move(target), threads, progress).run();
+  return Calibrator(std::move(target), threads, seconds, progress).run();
 }
 
 }  // namespace kirsch::core

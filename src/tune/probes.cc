@@ -85,11 +85,11 @@ class ProbeBuilder {
     return inner;
   }
   void loop(i64 count, const std::function<void()>& fill) { add(ir::Loop{number(count), block(fill)}); }
-  // Adds `bytes` from `pointer` to the sums in turn.
-  void read_run(const std::vector<ir::Vec>& sums, ir::Reg pointer, i64 bytes) {
+  // Adds `bytes` from `start` to the sums in turn.
+  void read_run(const std::vector<ir::Vec>& sums, ir::Address start, i64 bytes) {
     for (i64 n = 0; n < bytes / vector_bytes(); ++n) {
       const ir::Vec sum = sums[n % sums.size()];
-      compute(sum, Op::Add, sum, load({pointer, n * vector_bytes()}));
+      compute(sum, Op::Add, sum, load({start.base, start.displacement + (n * vector_bytes())}));
     }
   }
 
@@ -216,23 +216,27 @@ Probe sweep_probe(Cores cores, Region region, Sweep sweep) {
   const std::vector<ir::Vec> sums = builder.live_vectors(8);
   const i64 read_step = sweep.reads * builder.vector_bytes();
   const i64 write_step = sweep.writes * builder.vector_bytes();
-  const i64 turns = region.bytes / cores.threads / (read_step + write_step);
+  const i64 turns = region.bytes / cores.threads / sweep.parts / (read_step + write_step);
   const i64 part_bytes = turns * (read_step + write_step);
-  const i64 passes = passes_over(part_bytes);
-  const ir::Reg part = builder.offset_by_task(ProbeBuilder::argument, part_bytes);
+  const i64 thread_bytes = part_bytes * sweep.parts;
+  const i64 passes = passes_over(thread_bytes);
+  const ir::Reg first = builder.offset_by_task(ProbeBuilder::argument, thread_bytes);
   builder.loop(passes, [&] {
-    const ir::Reg source = builder.calculate(Kind::Copy, {part});
-    const ir::Reg destination = builder.calculate(Kind::Add, {part}, number(turns * read_step));
+    const ir::Reg source = builder.calculate(Kind::Copy, {first});
+    const ir::Reg destination = builder.calculate(Kind::Add, {first}, number(turns * read_step));
     builder.loop(turns, [&] {
-      builder.read_run(sums, source, read_step);
-      for (int n = 0; n < sweep.writes; ++n) {
-        builder.store(sums[n % sums.size()], {destination, n * builder.vector_bytes()}, sweep.is_streaming);
+      for (i64 part = 0; part < thread_bytes; part += part_bytes) {
+        builder.read_run(sums, {source, part}, read_step);
+        for (int n = 0; n < sweep.writes; ++n) {
+          builder.store(sums[n % sums.size()], {destination, part + (n * builder.vector_bytes())},
+                        sweep.is_streaming);
+        }
       }
       if (sweep.reads > 0) builder.update(source, Kind::Add, number(read_step));
       if (sweep.writes > 0) builder.update(destination, Kind::Add, number(write_step));
     });
   });
-  return builder.finish(passes * part_bytes * cores.threads, region);
+  return builder.finish(passes * thread_bytes * cores.threads, region);
 }
 
 Probe scatter_probe(Cores cores, Region region, i64 run_bytes) {
@@ -242,7 +246,7 @@ Probe scatter_probe(Cores cores, Region region, i64 run_bytes) {
   const ir::Reg offset = builder.calculate(Kind::Copy, number(0));
   // n -> 5n + 1 visits every number below a power of two.
   builder.loop(runs, [&] {
-    builder.read_run(sums, builder.calculate(Kind::Add, {ProbeBuilder::argument}, {offset}), run_bytes);
+    builder.read_run(sums, {builder.calculate(Kind::Add, {ProbeBuilder::argument}, {offset})}, run_bytes);
     builder.update(offset, Kind::Multiply, number(5));
     builder.update(offset, Kind::Add, number(run_bytes));
     builder.update(offset, Kind::And, number(region.bytes - 1));
@@ -258,7 +262,7 @@ Probe streams_probe(Cores cores, Region region, int streams) {
   builder.loop(lines, [&] {
     const ir::Reg line = builder.calculate(Kind::Copy, {ProbeBuilder::argument});
     builder.loop(streams, [&] {
-      builder.read_run(sums, line, probe_line_bytes);
+      builder.read_run(sums, {line}, probe_line_bytes);
       builder.update(line, Kind::Add, number(lines * probe_line_bytes));
     });
     builder.update(ProbeBuilder::argument, Kind::Add, number(probe_line_bytes));

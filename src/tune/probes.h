@@ -40,11 +40,14 @@ struct Region {
   i64 bytes = 0;
 };
 
-// Of every `reads + writes` vectors, so many are read from one part of the region and written to another.
+// Of every `reads + writes` vectors of a part, so many are read from one part of the region and written to
+// another.
 struct Sweep {
   int reads = 8;
   int writes = 0;
   bool is_streaming = false;
+  // The reads, and the writes, are spread over this many parts, which may keep more lines in flight.
+  int parts = 1;
 };
 // Units are bytes.
 Probe sweep_probe(Cores cores, Region region, Sweep sweep);

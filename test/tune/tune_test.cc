@@ -106,12 +106,13 @@ TEST(Calibrate, GivesATargetThatReadsBack) {
   before.core.latency_cycles = 64;
   before.levels[l2_level].line_cost = 1e4;
   double progress = 0;
-  const Target after = calibrate(before, 2, [&](double fraction) { progress = fraction; }).target;
+  const Target after = calibrate(before, 2, 0.01, [&](double fraction) { progress = fraction; }).target;
   EXPECT_GT(progress, 0.5);
   EXPECT_LT(after.core.latency_cycles, 64);
   EXPECT_LT(after.levels[l2_level].line_cost, 1e4);
   EXPECT_EQ(parse_target_file(print_target_file(after), "measured.json"), after);
-  EXPECT_THAT([] { calibrate(toy_target(), 1, {}); }, ThrowsMessage<Error>(HasSubstr("nothing to measure")));
+  EXPECT_THAT([] { calibrate(toy_target(), 1, 1, {}); },
+              ThrowsMessage<Error>(HasSubstr("nothing to measure")));
 }
 
 }  // namespace
