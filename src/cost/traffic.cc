@@ -105,8 +105,9 @@ class CutPricer {
         (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles * weights.prefetched_run_share));
     hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
     const double share = exposed_share(std::exchange(place.residence, l2_level));
+    const double scattered = is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights.scattered_run_share;
     // A prefetch that misses the TLB holds up the instructions behind it.
-    return issue + exposed(first, share, compute_) +
+    return issue + scattered + exposed(first, share, compute_) +
            (count_ * pages_of(tile, target_) * source.run_cycles * weights.prefetched_page_share);
   }
 
@@ -143,13 +144,15 @@ class CutPricer {
     return cycles;
   }
 
-  // Whether each tile continues the runs of the last, and they are few enough for the hardware to follow.
+  // Whether each tile continues the runs of the last.
+  [[nodiscard]] bool is_adjacent(int number) const {
+    const i64 step = offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
+    return std::abs(step) <= tiles_[number].run_bytes + target_.line;
+  }
+
+  // Whether those runs are also few enough for the hardware to follow.
   [[nodiscard]] bool is_followed(int number) const {
-    const Footprint& tile = tiles_[number];
-    const i64 step =
-        offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
-    return std::abs(step) <= tile.run_bytes + target_.line &&
-           std::max(streams_, tile.runs) <= target_.core.prefetch_streams;
+    return is_adjacent(number) && std::max(streams_, tiles_[number].runs) <= target_.core.prefetch_streams;
   }
 
   // Such runs are started once, here.

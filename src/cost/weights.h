@@ -7,15 +7,15 @@ namespace kirsch::core {
 struct Weights {
   // What an instruction, and a load besides, add even where their ports have time to spare.
   double instruction_cycles = 0.02;
-  double load_cycles = 0.15;
+  double load_cycles = 0.35;
   // What entering and leaving a reducing register tile takes, and how much of its stores' time shows.
-  double tile_cycles = 4;
-  double finishing_factor = 1;
+  double tile_cycles = 16;
+  double finishing_factor = 1.3;
 
   // The share of a fetch that delays the core even when there is arithmetic to hide it behind.
-  double exposed_l2 = 0.08;
-  double exposed_l3 = 0.5;
-  double exposed_memory = 0.6;
+  double exposed_l2 = 0.1;
+  double exposed_l3 = 0.65;
+  double exposed_memory = 0.65;
   double exposed_prefetched = 0.1;
   double exposed_prefetched_output = 0.2;
   // The share of the arithmetic that a fetch can hide behind.
@@ -25,7 +25,8 @@ struct Weights {
   double prefetched_line_cycles = 0.5;  // To issue a prefetch.
   double prefetched_run_share = 0.17;   // Of a level's run cycles, for each run and for each page.
   double prefetched_page_share = 0.25;
-  double l2_run_factor = 1;
+  double scattered_run_share = 0.8;  // Besides, for a run that does not continue the last tile's.
+  double l2_run_factor = 2;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.55;

@@ -33,40 +33,53 @@ double ticks_of(const ImplData& impl) {
 std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
                                              Cursor start, const Target& target) {
   constexpr i64 most_lines_per_tick = 48;
+  constexpr double most_revisited_runs = 32;  // More would miss the TLB again in every pass.
   const Footprint tile = footprint_of(work.spec, operand, target.line);
   if (target.is_toy() || !tile.is_prefetchable()) return std::nullopt;
-  // The pointer walks the longer side of the tile, and each step covers the shorter.
   struct Side {
     i64 count;
     i64 stride_bytes;
   };
   Side walked{static_cast<i64>(std::ceil(tile.lines / tile.runs)), target.line};
-  Side covered{static_cast<i64>(tile.runs), tile.run_stride_bytes};
-  if (covered.count > walked.count) std::swap(walked, covered);
-  const auto needed =
-      static_cast<i64>(std::ceil(static_cast<double>(walked.count) / std::max(ticks_of(work), 1.0)));
-  const i64 steps_per_tick = std::clamp<i64>(needed, 1, most_lines_per_tick / covered.count);
+  Side across{static_cast<i64>(tile.runs), tile.run_stride_bytes};
+  if (across.count > walked.count) std::swap(walked, across);
+  // A burst of requests would fill the core's miss buffers and stall its own loads. So where there are
+  // ticks enough, the pointer walks the longer side once for each line of the shorter.
+  const double ticks = std::max(ticks_of(work), 1.0);
+  const bool has_passes = across.count > 1 && tile.runs <= most_revisited_runs && static_cast<double>(2 * walked.count) <= ticks;
+  const i64 width = has_passes ? 1 : across.count;
+  const double steps = static_cast<double>(walked.count) * static_cast<double>(has_passes ? across.count : 1);
+  const i64 steps_per_tick = std::clamp<i64>(static_cast<i64>(std::ceil(steps / ticks)), 1, most_lines_per_tick / width);
 
-  PrefetchStream stream{builder.copy(start),
-                        builder.copy({start.reg, start.constant + (walked.count * walked.stride_bytes)}),
-                        steps_per_tick * walked.stride_bytes,
-                        {}};
+  const i64 pass_bytes = walked.count * walked.stride_bytes;
+  PrefetchStream stream{.next = builder.copy(start),
+                        .end = builder.copy({start.reg, start.constant + pass_bytes}),
+                        .step_bytes = steps_per_tick * walked.stride_bytes};
+  if (has_passes) {
+    stream.last_end = builder.copy({stream.end, (across.count - 1) * across.stride_bytes});
+    stream.pass_bytes = pass_bytes;
+    stream.pass_stride_bytes = across.stride_bytes;
+  }
   for (i64 step = 0; step < steps_per_tick; ++step) {
-    for (i64 line = 0; line < covered.count; ++line)
-      stream.offsets.push_back((step * walked.stride_bytes) + (line * covered.stride_bytes));
+    for (i64 line = 0; line < width; ++line) stream.offsets.push_back((step * walked.stride_bytes) + (line * across.stride_bytes));
   }
   return stream;
 }
 
 void tick(FunctionBuilder& builder, const std::vector<PrefetchStream>& streams) {
+  using Kind = FunctionBuilder::Kind;
+  const auto when_less = [&](ir::Scalar a, ir::Scalar b, auto body) { builder.branch(builder.arithmetic(Kind::Less, a, b), body, [] {}); };
   for (const PrefetchStream& stream : streams) {
-    builder.branch(
-        builder.arithmetic(FunctionBuilder::Kind::Less, {stream.next}, {stream.end}),
-        [&] {
-          for (const i64 offset : stream.offsets) builder.emit(ir::Prefetch{{stream.next, offset}, 2});
-          builder.advance(stream.next, stream.step_bytes);
-        },
-        [] {});
+    const auto start_next_pass = [&] {
+      builder.advance(stream.end, stream.pass_stride_bytes);
+      builder.emit(ir::Arithmetic{stream.next, Kind::Copy, {stream.end, -stream.pass_bytes}, {}});
+    };
+    when_less({stream.next}, {stream.end}, [&] {
+      for (const i64 offset : stream.offsets) builder.emit(ir::Prefetch{{stream.next, offset}, 2});
+      builder.advance(stream.next, stream.step_bytes);
+      if (stream.last_end.id < 0) return;
+      builder.branch(builder.arithmetic(Kind::Less, {stream.next}, {stream.end}), [] {}, [&] { when_less({stream.end}, {stream.last_end}, start_next_pass); });
+    });
   }
 }
 

@@ -14,7 +14,11 @@ struct PrefetchStream {
   ir::Reg next;
   ir::Reg end;
   i64 step_bytes = 0;
-  std::vector<i64> offsets;  // What one tick requests, from `next`.
+  std::vector<i64> offsets = {};  // What one tick requests, from `next`.
+  // If the tile takes several passes: the last one's end, a pass's length, and the distance between two.
+  ir::Reg last_end = {};
+  i64 pass_bytes = 0;
+  i64 pass_stride_bytes = 0;
 };
 
 // Prepares to fetch, while `work` runs, the tile at `start` that is shaped as `work`'s `operand`. There is
