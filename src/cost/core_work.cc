@@ -121,7 +121,8 @@ double cycles_of(const Work& work, const CoreCosts& core) {
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
   // No two resources overlap perfectly, so every instruction costs a little, and a load more.
-  return ports + (weights.instruction_cycles * instructions) + (weights.load_cycles * work.loads) + work.serial_cycles;
+  return ports + (weights.instruction_cycles * instructions) + (weights.load_cycles * work.loads) +
+         work.serial_cycles;
 }
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
@@ -158,7 +159,7 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
                                  : std::max(work.chain_cycles, inner.chain_cycles);
     if (is_unrolled || count <= 8) continue;
     work.scalar_instructions += count;
-    work.serial_cycles += core.mispredict_cycles * std::min(1.0, count / 128);
+    work.serial_cycles += weights.loop_end_factor * core.mispredict_cycles * std::min(1.0, count / 128);
   }
   return work;
 }
@@ -169,7 +170,8 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
     const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), target.core);
-    return {.serial_cycles = cycles_of(inner, target.core) + (weights.finishing_factor * finishing) + weights.tile_cycles};
+    return {.serial_cycles =
+                cycles_of(inner, target.core) + (weights.finishing_factor * finishing) + weights.tile_cycles};
   }
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!moves_operand(spec, action, number)) continue;

@@ -38,7 +38,9 @@ double crowding_of(const Footprint& tile, const Target& target) {
 double miss_share(double bytes, const Level& level) {
   return level.capacity == 0
              ? 0
-             : std::clamp(((bytes / static_cast<double>(level.capacity)) - weights.first_miss) / weights.miss_ramp, 0.0, 1.0);
+             : std::clamp(
+                   ((bytes / static_cast<double>(level.capacity)) - weights.first_miss) / weights.miss_ramp,
+                   0.0, 1.0);
 }
 
 // The pages that a tile touches.
@@ -101,11 +103,12 @@ class CutPricer {
       return issue;
     const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
     const Level& source = target_.levels[place.residence];
-    const double rest =
-        (count_ - 1) * ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles * weights.prefetched_run_share));
+    const double rest = (count_ - 1) * ((tile.lines * source.line_cost) +
+                                        (tile.runs * source.run_cycles * weights.prefetched_run_share));
     hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
     const double share = exposed_share(std::exchange(place.residence, l2_level));
-    const double scattered = is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights.scattered_run_share;
+    const double scattered =
+        is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights.scattered_run_share;
     // A prefetch that misses the TLB holds up the instructions behind it.
     return issue + scattered + exposed(first, share, compute_) +
            (count_ * pages_of(tile, target_) * source.run_cycles * weights.prefetched_page_share);
@@ -128,8 +131,8 @@ class CutPricer {
         touched.runs = std::max(whole.runs, whole.lines * tile.runs / tile.lines);
       tile_.placements[number].is_streamed =
           outer_.placements[number].is_streamed && touched.runs == whole.runs;
-      cycles += exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share(residence),
-                        hiding);
+      cycles +=
+          exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share(residence), hiding);
       tile_.placements[number].is_streamed = false;
     }
     const double unmapped = std::clamp((pages_ / mapped_pages) - 0.5, 0.0, 1.0);
@@ -146,7 +149,8 @@ class CutPricer {
 
   // Whether each tile continues the runs of the last.
   [[nodiscard]] bool is_adjacent(int number) const {
-    const i64 step = offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
+    const i64 step =
+        offset_along(outer_, number, index_, tile_.sizes[index_]) * bytes_of(outer_.operand(number).type);
     return std::abs(step) <= tiles_[number].run_bytes + target_.line;
   }
 

@@ -46,10 +46,12 @@ std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const Imp
   // A burst of requests would fill the core's miss buffers and stall its own loads. So where there are
   // ticks enough, the pointer walks the longer side once for each line of the shorter.
   const double ticks = std::max(ticks_of(work), 1.0);
-  const bool has_passes = across.count > 1 && tile.runs <= most_revisited_runs && static_cast<double>(2 * walked.count) <= ticks;
+  const bool has_passes =
+      across.count > 1 && tile.runs <= most_revisited_runs && static_cast<double>(2 * walked.count) <= ticks;
   const i64 width = has_passes ? 1 : across.count;
   const double steps = static_cast<double>(walked.count) * static_cast<double>(has_passes ? across.count : 1);
-  const i64 steps_per_tick = std::clamp<i64>(static_cast<i64>(std::ceil(steps / ticks)), 1, most_lines_per_tick / width);
+  const i64 steps_per_tick =
+      std::clamp<i64>(static_cast<i64>(std::ceil(steps / ticks)), 1, most_lines_per_tick / width);
 
   const i64 pass_bytes = walked.count * walked.stride_bytes;
   PrefetchStream stream{.next = builder.copy(start),
@@ -61,14 +63,17 @@ std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const Imp
     stream.pass_stride_bytes = across.stride_bytes;
   }
   for (i64 step = 0; step < steps_per_tick; ++step) {
-    for (i64 line = 0; line < width; ++line) stream.offsets.push_back((step * walked.stride_bytes) + (line * across.stride_bytes));
+    for (i64 line = 0; line < width; ++line)
+      stream.offsets.push_back((step * walked.stride_bytes) + (line * across.stride_bytes));
   }
   return stream;
 }
 
 void tick(FunctionBuilder& builder, const std::vector<PrefetchStream>& streams) {
   using Kind = FunctionBuilder::Kind;
-  const auto when_less = [&](ir::Scalar a, ir::Scalar b, auto body) { builder.branch(builder.arithmetic(Kind::Less, a, b), body, [] {}); };
+  const auto when_less = [&](ir::Scalar a, ir::Scalar b, auto body) {
+    builder.branch(builder.arithmetic(Kind::Less, a, b), body, [] {});
+  };
   for (const PrefetchStream& stream : streams) {
     const auto start_next_pass = [&] {
       builder.advance(stream.end, stream.pass_stride_bytes);
@@ -78,7 +83,9 @@ void tick(FunctionBuilder& builder, const std::vector<PrefetchStream>& streams) 
       for (const i64 offset : stream.offsets) builder.emit(ir::Prefetch{{stream.next, offset}, 2});
       builder.advance(stream.next, stream.step_bytes);
       if (stream.last_end.id < 0) return;
-      builder.branch(builder.arithmetic(Kind::Less, {stream.next}, {stream.end}), [] {}, [&] { when_less({stream.end}, {stream.last_end}, start_next_pass); });
+      builder.branch(
+          builder.arithmetic(Kind::Less, {stream.next}, {stream.end}), [] {},
+          [&] { when_less({stream.end}, {stream.last_end}, start_next_pass); });
     });
   }
 }

@@ -248,6 +248,8 @@ class NestChoices {
       const Footprint footprint = footprint_of(tile, number, target_.line);
       const double cycles = footprint.lines * target_.levels[residence].line_cost;
       if (!footprint.is_prefetchable() || footprint.lines * target_.line > l2_bytes_ / 4) continue;
+      // Each stream takes registers and a test in the inner loop, which a bias is not worth.
+      if (!operand.is_in_term && !operand.is_output() && footprint.lines <= 8) continue;
       // A long register tile fetches its own output, and the hardware follows a few plain streams.
       if (operand.is_output() && !(is_innermost && compute < 4 * cycles)) continue;
       if (spec_.has_reduction() ? compute < cycles / 4 : footprint.runs == 1) continue;

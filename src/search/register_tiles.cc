@@ -101,8 +101,10 @@ class TileChooser {
   void add_elementwise_tiles(int index) {
     // Several vectors are interleaved to hide their latency, as far as the registers hold their values.
     const OperationCounts& counts = profile_.term;
-    i64 vectors = counts.arithmetic > 200 ? 1 : counts.arithmetic > 80 ? 2 : 4;
-    while (vectors > 1 && std::max(counts.live, 1) * vectors > registers_ - 2) vectors /= 2;
+    // A long chain gains more from that than it loses to a few spills.
+    const int room = counts.depth >= 12 ? 2 * registers_ : registers_ - 2;
+    i64 vectors = counts.arithmetic > 400 ? 1 : counts.arithmetic > 200 ? 2 : 4;
+    while (vectors > 1 && std::max(counts.live, 1) * vectors > room) vectors /= 2;
     const int lanes = lanes_along(spec_, index, target_);
     const i64 block = block_along(spec_, operation_.input_count, index);
     if (block != 0 && block <= most_tile_vectors * lanes) vectors = block / lanes;
@@ -203,7 +205,8 @@ class TileChooser {
     const double finishing =
         is_dot ? 4 * results
                : (is_stored_plainly ? 1 : 5) * results / length * std::ceil(length / tile.lanes);
-    return ports + (weights.load_cycles * loads) + (weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
+    return ports + (weights.load_cycles * loads) +
+           (weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
            (finishing * (1 + (0.2 * tile.accumulators)));
   }
 

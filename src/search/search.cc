@@ -7,6 +7,7 @@
 #include "cost/pricer.h"
 #include "impl/apply.h"
 #include "impl/lines.h"
+#include "impl/steps_of.h"
 #include "search/engine.h"
 
 namespace kirsch::core {
@@ -99,7 +100,10 @@ class Alternatives {
     consider({});
     while (found.size() < count && !queue_.empty()) {
       const Candidate next = std::move(queue_.extract(queue_.begin()).mapped());
-      if (taken.insert(next.root->hash).second) found.push_back(with_root(start_, next.root));
+      // A chain says nothing of how buffers are copied, so the alternative is what its chain replays to.
+      const Schedule replayed = apply_steps(with_root(start_, open_impl(start_.root->spec, *start_.target)),
+                                            steps_of(with_root(start_, next.root)));
+      if (taken.insert(replayed.root->hash).second) found.push_back(replayed);
       branch_from(next);
     }
   }
