@@ -46,7 +46,9 @@ def einsum(
         return _core.einsum(subscripts, arrays, out, computed, order)
     result = _core.einsum(subscripts, arrays, None, computed, order)
     if out.shape != result.shape:
-        raise Error(f"output 'output' must have the shape {result.shape}, but the array has {out.shape}")
+        raise Error(
+            f"output 'output' must have the shape {[*result.shape]}, but the array has {[*out.shape]}"
+        )
     if not out.flags.writeable:
         raise Error("output 'output' is read-only")
     np.copyto(out, result, casting=casting)

@@ -31,5 +31,5 @@ def make_options(
 
 def size_values(sizes: Mapping[str, int] | None) -> dict[str, int]:
     if not isinstance(sizes, Mapping | None):
-        raise Error(f"`sizes` must be a mapping from names to integers, not a {type(sizes).__name__}")
+        raise Error(f"`sizes` must be a mapping from names to integers, not {type(sizes).__name__}")
     return dict(sizes or {})

@@ -17,7 +17,7 @@ Extents = int | Sequence[int] | Mapping[str, int]
 def _check(values: Iterable[object], kind: type, taker: str) -> None:
     for value in values:
         if not isinstance(value, kind):
-            raise Error(f"{taker} takes a kirsch.{kind.__name__} there, not a {type(value).__name__}")
+            raise Error(f"{taker} takes a kirsch.{kind.__name__} there, not {type(value).__name__}")
 
 
 def spec(source: str, sizes: Mapping[str, int] | None = None, **options: Any) -> Impl:

@@ -131,7 +131,8 @@ Array read_array(nb::handle object, std::string_view name, std::optional<DType> 
   if (!array.is_valid()) {
     if (std::optional<Array> imported = import_dlpack(object, name)) return std::move(*imported);
     array = convert_to_numpy(object, name);
-    if (wanted && (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()))) {
+    if (wanted && (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) ||
+                   PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr()))) {
       const DType type = dtype_of_descr(PyArray_DESCR(as_numpy(array)), name);
       if (core::is_float(*wanted) || (core::is_integer(*wanted) && core::is_integer(type))) {
         array = convert_to_numpy(object, name, descr_of(*wanted));
@@ -148,7 +149,7 @@ Array written_array(nb::handle object, std::string_view name) {
   nb::object array = buffer_as_numpy(object, name);
   if (!array.is_valid()) {
     if (std::optional<Array> imported = import_dlpack(object, name)) return std::move(*imported);
-    refuse("output '{}' must be an array, not a {}", name, Py_TYPE(object.ptr())->tp_name);
+    refuse("output '{}' must be an array, not {}", name, Py_TYPE(object.ptr())->tp_name);
   }
   if (PyArray_ISBYTESWAPPED(as_numpy(array))) refuse("output '{}' is not in this machine's byte order", name);
   return numpy_array(std::move(array), name);

@@ -21,8 +21,8 @@ struct Array {
 };
 
 // A NumPy array, or anything with DLPack or the buffer protocol, as it is. Whatever else NumPy can make an
-// array of is converted, as is an array in the other byte order. A list of numbers becomes `wanted` if that
-// is their kind of type.
+// array of is converted, as is an array in the other byte order. A Python number, or a list of them, becomes
+// `wanted` if that is their kind of type.
 Array read_array(nb::handle object, std::string_view name, std::optional<DType> wanted = std::nullopt);
 // Never a copy.
 Array written_array(nb::handle object, std::string_view name);

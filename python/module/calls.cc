@@ -194,7 +194,7 @@ void check_signals() {
 
 std::string_view text_of(nb::handle object, std::string_view name) {
   if (!PyUnicode_Check(object.ptr()))
-    refuse("{} must be a str, not a {}", name, Py_TYPE(object.ptr())->tp_name);
+    refuse("{} must be a str, not {}", name, Py_TYPE(object.ptr())->tp_name);
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
   if (text != nullptr) return {text, static_cast<std::size_t>(size)};
@@ -248,8 +248,7 @@ nb::object evaluate_expression(nb::handle expression, nb::handle variables, nb::
   const auto function =
       array_function(core::Source::Kind::Expression, text_of(expression, "the expression"), std::nullopt);
   if (!variables.is_none() && !PyDict_Check(variables.ptr()) && !nb::hasattr(variables, "keys")) {
-    refuse("the variables must be a mapping from names to arrays, not a {}",
-           Py_TYPE(variables.ptr())->tp_name);
+    refuse("the variables must be a mapping from names to arrays, not {}", Py_TYPE(variables.ptr())->tp_name);
   }
   const std::vector<std::string>& names = function->kernel.recipe().source->expression->variables();
   Arguments arguments(names.size());

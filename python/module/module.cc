@@ -7,7 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/code_cache.h"
-#include "api/recipe.h"
+#include "api/kernel_state.h"
 #include "api/saved_kernel.h"
 #include "api/views.h"
 #include "calls.h"
@@ -148,14 +148,27 @@ core::Step step_from(const char* name, const nb::args& positional, const nb::kwa
   return step;
 }
 
-// A read-only array is taken not to change, and is not copied.
-Constants constants_from(nb::handle mapping) {
+using TypesByName = std::map<std::string, std::optional<DType>>;
+
+TypesByName declared_types(const Program& program) {
+  const core::Source& source = *program.internal();
+  TypesByName types;
+  if (source.kir) {
+    for (const core::Declaration& declared : source.kir->declarations()) types[declared.name] = declared.type;
+  } else {
+    for (const Tensor& constant : program.constants()) types[constant.name] = constant.type;
+  }
+  return types;
+}
+
+Constants constants_from(nb::handle mapping, const Program& program) {
   Constants constants;
   if (mapping.is_none()) return constants;
   if (!nb::hasattr(mapping, "items")) refuse("`constants` must be a mapping from names to arrays");
+  TypesByName types = declared_types(program);
   for (const nb::handle item : mapping.attr("items")()) {
     const std::string name(text_of(item[0], "a constant's name"));
-    Array array = read_array(item[1], name);
+    Array array = read_array(item[1], name, types[name]);
     const std::shared_ptr<const void> owner(array.owner.release().ptr(), [](PyObject* object) {
       if (!nb::is_alive()) return;
       const nb::gil_scoped_acquire locked;
@@ -166,10 +179,10 @@ Constants constants_from(nb::handle mapping) {
   return constants;
 }
 
-// `compile` takes constants whose writable arrays have no owner, and so are copied.
+// A read-only array is taken not to change. A writable one gets no owner, and so is copied.
 template <class Compile>
-Kernel compile_with(nb::handle mapping, Compile compile) {
-  const Constants held = constants_from(mapping);
+Kernel compile_with(nb::handle mapping, const Program& program, Compile compile) {
+  const Constants held = constants_from(mapping, program);
   Constants constants = held;
   for (auto& [name, constant] : constants) {
     if (constant.view.is_writable()) constant.owner = nullptr;
@@ -252,7 +265,8 @@ void bind_impl(nb::module_& module) {
       .def(
           "compile",
           [](const Impl& self, nb::handle constants) {
-            return compile_with(constants, [&](const Constants& values) { return self.compile(values); });
+            return compile_with(constants, self.program(),
+                                [&](const Constants& values) { return self.compile(values); });
           },
           "constants"_a = nb::none())
       .def("__repr__", &Impl::table)
@@ -270,6 +284,8 @@ void bind_kernel(nb::module_& module) {
       .def_prop_ro("schedule", &Kernel::schedule, "The Impl for the declared shapes and layouts.")
       .def("release_constants", &Kernel::release_constants,
            "Frees the constants that the code has packed. Other shapes, and pickling, are then refused.")
+      .def_prop_ro("_is_released",
+                   [](const Kernel& self) { return self.internal().constants().is_released(); })
       .def("__reduce__",
            [](const Kernel& self) {
              const std::string saved = without_gil([&] { return self.save(); });
@@ -315,7 +331,7 @@ void bind_programs(nb::module_& module) {
       "compile",
       [](nb::handle source, const nb::dict& sizes, const Options& options, nb::handle constants) {
         const Program program = kir_program(source, sizes);
-        return compile_with(constants,
+        return compile_with(constants, program,
                             [&](const Constants& values) { return compile(program, options, values); });
       },
       nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());

@@ -61,7 +61,7 @@ def test_wrong_calls_are_named():
         (lambda: kernel(x.astype(complex), 2), "'x' has the type complex128"),
         (lambda: kernel(None, 2), "'x' has the type object"),
         (lambda: kernel([[1], [2, 3]], 2), "cannot read 'x' as an array"),
-        (lambda: kernel(x, 2, out=floats(8)), "output 'y' must have the shape (9,), but the array has (8,)"),
+        (lambda: kernel(x, 2, out=floats(8)), "output 'y' must have the shape [9], but the array has [8]"),
         (lambda: kernel(x, 2, out=read_only), "output 'y' is read-only"),
         (lambda: kernel(x, 2, out=as_strided(floats(9), (9,), (2,))), "output 'y' overlaps itself"),
         (lambda: kernel(x, 2, out=x.astype(">f4")), "byte order"),
@@ -165,6 +165,13 @@ def test_declared_layouts():
     for given in [blocks, x]:
         assert_array_equal(kirsch.compile(unpack.format("input"))(given), x)
         assert_array_equal(kirsch.compile(unpack.format("const"), constants={"x": given})(), x)
+
+
+def test_a_constant_whose_declared_strides_repeat():
+    source = "const x: f32[2, 3] strides(0, 1)\noutput y[i, j] = x[i, j]"
+    assert kirsch.compile(source, constants={"x": [[1, 2, 3]] * 2})().tolist() == [[1, 2, 3]] * 2
+    with refused("its values do not repeat"):
+        kirsch.compile(source, constants={"x": floats(2, 3)})
 
 
 def test_sizes_zero_and_one():

@@ -123,6 +123,12 @@ def test_a_read_only_constant_is_held_until_it_is_released():
         pickle.dumps(kernel)
 
 
+def test_a_pickle_loads_whole_after_another_copy_was_released():
+    saved = pickle.dumps(kirsch.compile(DENSE, constants={"w": counting(4, 5).tolist()}))
+    pickle.loads(saved).release_constants()
+    assert_array_equal(pickle.loads(saved)(counting(7, 4)), counting(7, 4) @ counting(4, 5))
+
+
 def test_pickles_of_format_1_still_open():
     dense, by_hand = pickle.loads((TESTS / "samples" / "kernels_1.pickle").read_bytes())
     assert_array_equal(dense(counting(2, 4)), counting(2, 4) @ counting(4, 5))

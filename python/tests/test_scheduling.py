@@ -1,5 +1,8 @@
 """The scheduling language, tuning, and what a schedule prints."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -107,3 +110,11 @@ def test_set_num_threads():
     finally:
         kirsch.set_num_threads(None)
     assert kirsch.num_threads() == default
+
+
+def test_the_manuals_examples_run():
+    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    scope = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), scope)
+    assert_array_equal(scope["y"], np.full((10, 32), 64))
+    assert_array_equal(scope["c"], np.full((8, 8), 4))

@@ -1,6 +1,7 @@
 #include "api/constant_set.h"
 
 #include "api/lru.h"
+#include "api/overlap.h"
 #include "api/views.h"
 #include "interpret/elements.h"
 
@@ -36,6 +37,15 @@ Memory convert_layout(const void* first, const TensorInfo& from, const TensorInf
   return copy;
 }
 
+bool have_equal_elements(const View& a, const View& b) {
+  const auto dense_bytes = [](const View& view) {
+    std::string bytes(byte_range(View(view.data(), view.type(), view.shape())).end, '\0');
+    copy_elements(view, View(bytes.data(), view.type(), view.shape()));
+    return bytes;
+  };
+  return dense_bytes(a) == dense_bytes(b);
+}
+
 Memory copy_constant(const View& view, const TensorInfo& tensor) {
   const Tensor stored = describe_tensor(tensor);
   if (stored.shape.size() != view.shape().size()) {
@@ -44,7 +54,12 @@ Memory copy_constant(const View& view, const TensorInfo& tensor) {
     return convert_layout(copy_constant(view, plain).get(), plain, tensor);
   }
   const std::shared_ptr<void> copy = allocate_constant(tensor);
-  copy_elements(view, View(copy.get(), stored));
+  const View held(copy.get(), stored);
+  copy_elements(view, held);
+  if (overlap_within(held) != Overlap::No && !have_equal_elements(view, held)) {
+    refuse("constant '{}' is declared with strides that repeat elements, but its values do not repeat",
+           tensor.name);
+  }
   return copy;
 }
 

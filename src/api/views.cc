@@ -90,7 +90,7 @@ void copy_nest(const std::byte* from, std::byte* to, std::span<const CopyLoop> l
 std::string shape_text(View::Numbers shape) {
   std::string text;
   for (const i64 extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
+  return "[" + text + "]";
 }
 
 Tensor describe_tensor(const TensorInfo& tensor) {

@@ -11,7 +11,7 @@ namespace kirsch::core {
 inline Sizes to_sizes(View::Numbers numbers) { return {numbers.begin(), numbers.end()}; }
 inline View::Numbers to_numbers(const Sizes& sizes) { return {sizes.data(), sizes.size()}; }
 
-// As Python prints it: "(3,)", "(2, 4)".
+// As in a `.kir` declaration: "[2, 4]".
 std::string shape_text(View::Numbers shape);
 
 // Its stored form, with its strides.

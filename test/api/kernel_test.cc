@@ -129,7 +129,7 @@ TEST(Kernel, RefusesWrongArguments) {
   float* const out = product.output.data();
   EXPECT_REFUSAL(kernel({left, right}), "takes 3 arguments");
   EXPECT_REFUSAL(kernel({left, right, View(out, {8, 7})}),
-                 "output 'out' must have the shape (8, 8), but the array has (8, 7)");
+                 "output 'out' must have the shape [8, 8], but the array has [8, 7]");
   EXPECT_REFUSAL(kernel({left, right, View(reinterpret_cast<int*>(out), {8, 8})}),
                  "must be f32, but the array is i32");
   EXPECT_REFUSAL(kernel({left, right, View(static_cast<const float*>(out), {8, 8})}),
