@@ -56,13 +56,15 @@ void pass_converted(Graph& graph, int scalar) {
 
 class ArrayEvaluator final : Evaluator {
  public:
-  ArrayEvaluator(const SyntaxTree& tree, const std::vector<ExpressionVariable>& variables, Sizes shape)
+  ArrayEvaluator(const SyntaxTree& tree, GraphBuilder& graph,
+                 const std::vector<ExpressionVariable>& variables, Sizes shape)
       : Evaluator(tree, Dialect::NumPy),
+        graph_(graph),
         variables_(variables),
         shape_(std::move(shape)),
         indices_(shape_.size()) {}
 
-  void define(GraphBuilder& graph) {
+  void define() {
     const std::vector<bool> is_reduced = reduced_dimensions();
     Sizes kept;
     std::vector<int> reduced;
@@ -82,8 +84,8 @@ class ArrayEvaluator final : Evaluator {
       value = locating_errors(tree().source, reduction->at,
                               [&] { return reduce(values(), reduction->reducer, reduced, value); });
     }
-    graph.define(make_tensor("output", value.type, Role::Output, kept), statement(),
-                 values().node_as(value, value.type));
+    graph_.define(make_tensor("output", value.type, Role::Output, kept), statement(),
+                  values().node_as(value, value.type));
   }
 
  private:
@@ -102,10 +104,40 @@ class ArrayEvaluator final : Evaluator {
   }
 
   void run(const Instruction& instruction) override {
-    if (instruction.step != Step::Variable) {
+    if (instruction.step == Step::Variable) {
+      read_variable(instruction);
+    } else if (instruction.step == Step::Call && instruction.function->op == Op::Power) {
+      raise_to_power(instruction);
+    } else {
       Evaluator::run(instruction);
-      return;
     }
+  }
+
+  // Where an integer power has no integer value, NumPy fails and Python gives a float or a long integer.
+  void raise_to_power(const Instruction& instruction) {
+    const Value base = top(2)[0];
+    const Value exponent = top(2)[1];
+    Evaluator::run(instruction);
+    Value& power = top(1)[0];
+    if (!is_integer(power.type) || power.number() != nullptr) return;
+    const auto require = [&](const Value& condition, const char* message) {
+      const NodeId value = values().node_as(power, power.type);
+      const NodeId holds = values().node_as(condition, DType::Bool);
+      power.form = values().nodes().add(
+          {Op::Require, power.type, {value, holds, no_node, no_node}, graph_.add_check(message)});
+    };
+    if (values().range_of(exponent).low < 0) {
+      require(call(values(), ">=", exponent, Value::of_integer(0)),
+              "an integer cannot be raised to a negative power; make the base a float");
+    }
+    if (power.is_weak) {
+      const Value real = call(values(), "**", values().convert(base, DType::F64), exponent);
+      require(call(values(), "<", call(values(), "*", real, real), Value::of({0x1p126, DType::F64})),
+              "a power of Python integers overflows 64 bits; make the base a float");
+    }
+  }
+
+  void read_variable(const Instruction& instruction) {
     const ExpressionVariable& variable = variables_[instruction.id];
     Use use{.tensor = instruction.id};
     std::size_t d = shape_.size() - variable.shape.size();
@@ -118,6 +150,7 @@ class ArrayEvaluator final : Evaluator {
     push(std::move(element));
   }
 
+  GraphBuilder& graph_;
   const std::vector<ExpressionVariable>& variables_;
   Sizes shape_;
   std::vector<int> indices_;  // For each dimension of the broadcast shape.
@@ -138,7 +171,7 @@ Graph ArrayExpression::elaborate(const std::vector<ExpressionVariable>& values) 
   for (std::size_t v = 0; v < values.size(); ++v) {
     builder.add_tensor(dense_tensor(variables_[v], values[v].type, values[v].shape));
   }
-  ArrayEvaluator(*tree_, values, broadcast_shape(variables_, values)).define(builder);
+  ArrayEvaluator(*tree_, builder, values, broadcast_shape(variables_, values)).define();
   Graph graph = std::move(builder).finish();
   for (int v = 0; v < std::ssize(values); ++v) {
     if (values[v].is_weak) pass_converted(graph, v);

@@ -40,6 +40,10 @@ SourceText::SourceText(std::string text, std::string file_name)
   if (text_.size() > max_source_bytes) {
     refuse("{}: the source has {} bytes, and the limit is 16 MiB", file_name_, text_.size());
   }
+  // A carriage return ends a line by itself too.
+  for (auto at = text_.find('\r'); at != std::string::npos; at = text_.find('\r', at + 1)) {
+    if (text_[at + 1] != '\n') text_[at] = '\n';
+  }
   line_starts_.push_back(text_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   for (auto end = text_.find('\n'); end != std::string::npos; end = text_.find('\n', end + 1)) {
     line_starts_.push_back(static_cast<Offset>(end + 1));

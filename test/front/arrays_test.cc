@@ -170,6 +170,14 @@ TEST(ArrayExpression, PythonScalarsAreWeak) {
             (Elements{1, 1}));
 }
 
+TEST(ArrayExpression, IntegerPowersWithoutAValueFail) {
+  const Graph graph = expression_graph("2 ** n * a", {{{}, DType::I64, true}, {{1}}});
+  const auto run_with = [&](double n) { return run_graph(graph, {{"n", {n}}, {"a", {1}}}); };
+  EXPECT_EQ(run_with(62), Elements{0x1p62});
+  EXPECT_TRUE(is_refused([&] { run_with(-1); }, "negative power"));
+  EXPECT_TRUE(is_refused([&] { run_with(63); }, "overflows 64 bits"));
+}
+
 TEST(ArrayExpression, Errors) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"a + b", "'a' [2, 3] and 'b' [2] cannot be broadcast together"},

@@ -360,7 +360,7 @@ TEST(Kir, ChainsHaveAnyLength) {
 }
 
 TEST(Kir, FilesReadAsTheCleanOne) {
-  EXPECT_EQ(run_graph(graph_of("\xEF\xBB\xBF# déjà vu\r\ninput\tmax: f32[2]\r\n\r\ninput unused: i8[]\r\n"
+  EXPECT_EQ(run_graph(graph_of("\xEF\xBB\xBF# déjà vu\r\ninput\tmax: f32[2]\r\n\r\ninput unused: i8[]\r"
                                "output output[i] = (max[i] +  # größer\r\n\tmax[k](max[k]))"),
                       {{"max", {1, 2}}}),
             (Elements{3, 4}));

@@ -6,14 +6,13 @@ import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, numpy_helper
 
 from .._core import Error
 from ._program import Tensor, require
-from ._types import KIR_TYPES, NUMPY_TYPES, Array
+from ._types import KIR_TYPES, NUMPY_TYPES, Array, allocate
 
 # The way from a ModelProto down to its weights' bytes, in Protocol Buffers' field numbers.
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
@@ -41,7 +40,7 @@ class _File:
         return os.pread(self._descriptor, count, start)
 
     def read(self, span: range) -> Array:
-        data = np.empty(len(span), np.uint8)
+        data = allocate((len(span),), "u8")
         done = 0
         while done < len(span) and (
             count := os.preadv(self._descriptor, [data[done:].data], span.start + done)

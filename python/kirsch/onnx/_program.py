@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._core import Error
-from ._types import Array, Shape, literal, type_of
+from ._types import Array, Shape, allocate, literal, type_of
 
 Subscripts = Sequence[str]
 
@@ -96,6 +96,17 @@ def broadcast_subscripts(shape: Shape, at: Subscripts) -> list[str]:
     ]
 
 
+def _frozen(array: Array) -> Array:
+    """Row-major and read-only: the compiler would make its own copy of any other."""
+    if array.flags.c_contiguous:
+        result = array.view()
+    else:
+        result = allocate(array.shape, type_of(array))
+        result[...] = array
+    result.flags.writeable = False
+    return result
+
+
 @dataclass
 class Program:
     # The node being translated: its operator's version, its inputs and outputs, and a name for its tensors.
@@ -134,9 +145,7 @@ class Program:
         name = self._constant_names.get(tensor) if tensor.is_constant else tensor.name
         if name is None:
             name = self._constant_names[tensor] = self.new_name(tensor.name or f"{self.label}_constant")
-            # The compiler copies an array that could change, and only refers to one that cannot.
-            self.constants[name] = np.asarray(tensor.array, order="C").view()
-            self.constants[name].flags.writeable = False
+            self.constants[name] = _frozen(tensor.array)
             self._declarations.append(f"const {name}: {tensor.dtype}{list(tensor.shape)}")
         return f"{name}[{', '.join(at[d] for d in tensor.order)}]"
 

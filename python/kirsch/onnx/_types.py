@@ -1,5 +1,7 @@
 """Element types, by their `.kir` names."""
 
+import math
+import mmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,6 +32,13 @@ _NAMES = {dtype: name for name, dtype in NUMPY_TYPES.items()}
 
 def type_of(array: Array) -> str:
     return _NAMES[array.dtype]
+
+
+def allocate(shape: Shape, dtype: str) -> Array:
+    """A large array has pages of its own, which go back to the system with it. The heap would keep them."""
+    size = math.prod(shape) * NUMPY_TYPES[dtype].itemsize
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size >= 1 << 16 else None
+    return np.ndarray(shape, NUMPY_TYPES[dtype], pages)
 
 
 def describe_onnx_type(code: int) -> str:
