@@ -6,7 +6,7 @@ PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
 BUILD := build/$(PRESET)
 PYTHON := build/venv/bin/python
 
-.PHONY: build configure demo test test-long test-wheel lint format bench accuracy clean
+.PHONY: build configure demo test test-long test-wheel test-browser fuzz lint format bench accuracy clean
 .NOTPARALLEL:
 
 build: configure
@@ -28,10 +28,18 @@ test: configure
 
 test-long:
 	KIRSCH_TEST_SCALE=$(or $(KIRSCH_TEST_SCALE),50) $(MAKE) test
-	$(MAKE) test-wheel
+	$(MAKE) test-wheel test-browser fuzz
 
 test-wheel: configure
 	test/install/check_wheel.sh
+
+test-browser: build
+	@scripts/setup.sh long
+	timeout 300 $(PYTHON) test/report/check_in_browser.py $(BUILD)/kirsch $(BUILD)/screenshots
+
+fuzz: build
+	@scripts/setup.sh long
+	test/fuzz/run.sh $(BUILD) $(or $(FUZZ_SECONDS),600)
 
 lint: configure
 	@scripts/setup.sh lint test

@@ -66,6 +66,17 @@ def measure_strided_matmul(suite: Suite) -> None:
     )
 
 
+def measure_misaligned_matmul(suite: Suite) -> None:
+    """NumPy aligns its own arrays to 16 bytes only, so this is what most callers get."""
+
+    def multiply(offset: int) -> Contender:
+        size = 512 * 512
+        a, b, out = (arrays.random([size + offset], seed)[offset:].reshape(512, 512) for seed in range(3))
+        return checked(str(offset), partial(kirsch.einsum, "ik,kj->ij", a, b, out=out), a @ b)
+
+    compare(suite, "512³ matmul, 16-byte aligned / 64-byte aligned", multiply(4), multiply(0))
+
+
 def measure_math_inputs(suite: Suite) -> None:
     """Finds each function's slowest input. The tests check the results; this only times them."""
     pace = replace(suite.pace, turn_seconds=0.0002, row_seconds=0)
@@ -92,7 +103,12 @@ def measure_math_inputs(suite: Suite) -> None:
 def main() -> None:
     suite = Suite("cliffs", __doc__, dtypes=("f32", "f64"))
     suite.run_groups(
-        {"transpose": measure_transposes, "strides": measure_strided_matmul, "math": measure_math_inputs}
+        {
+            "transpose": measure_transposes,
+            "strides": measure_strided_matmul,
+            "alignment": measure_misaligned_matmul,
+            "math": measure_math_inputs,
+        }
     )
 
 
