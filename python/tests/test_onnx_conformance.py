@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import numpy_helper
 
 import kirsch
@@ -35,9 +36,12 @@ def run_case(case):
                 np.testing.assert_allclose(actual.astype(float), expected.astype(float), tolerance, 1e-6)
 
 
-def test_node_tests_pass_or_are_refused():
+@pytest.mark.parametrize(
+    ("suite", "least"), [("node", 631), ("pytorch-converted", 57), ("pytorch-operator", 23)]
+)
+def test_each_passes_or_is_refused(suite, least):
     passed, refused, faults = 0, 0, []
-    for case in sorted((DATA / "node").iterdir()):
+    for case in sorted((DATA / suite).iterdir()):
         try:
             run_case(case)
             passed += 1
@@ -48,6 +52,6 @@ def test_node_tests_pass_or_are_refused():
                 faults.append(f"{case.name}: {error}")
         except Exception as error:
             faults.append(f"{case.name}: {type(error).__name__} {' '.join(str(error).split())[:300]}")
-    print(f"of ONNX's node tests, {passed} pass and {refused} are refused")
+    print(f"of ONNX's {suite} tests, {passed} pass and {refused} are refused")
     assert not faults, "\n".join(faults)
-    assert passed >= 600
+    assert passed >= least

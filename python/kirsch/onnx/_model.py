@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnx
@@ -13,7 +14,7 @@ from .._compile import compile as compile_kir
 from .._core import Error, Kernel
 from ._graph import Graph, read_graph
 from ._model_file import ModelFile
-from ._program import require
+from ._program import Tensor, frozen, require
 from ._progress import progress
 from ._rewrite import rewrite
 from ._translate import translate
@@ -58,7 +59,8 @@ class Model:
         self._graph = graph
         self._threads = threads
         self._deciding = graph.shape_deciding_inputs()
-        self._kernels: OrderedDict[Hashable, Kernel] = OrderedDict()
+        self._kernels: OrderedDict[Hashable, tuple[Kernel, list[Array]]] = OrderedDict()
+        self._tables: WeakKeyDictionary[Tensor, Array] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
     @property
@@ -72,9 +74,8 @@ class Model:
     def run(self, inputs: Mapping[str, Any]) -> list[Array]:
         """The outputs, in the graph's order. The first run with each set of shapes compiles the model."""
         arrays = self._check(inputs)
-        results = self._kernel_for(arrays)(
-            *(array for name, array in arrays.items() if name not in self._deciding)
-        )
+        kernel, tables = self._kernel_for(arrays)
+        results = kernel(*(array for name, array in arrays.items() if name not in self._deciding), *tables)
         return [np.asarray(result) for result in (results if isinstance(results, tuple) else [results])]
 
     def _check(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
@@ -89,25 +90,29 @@ class Model:
                 arrays[name] = array.copy()
         return arrays
 
-    def _kernel_for(self, arrays: dict[str, Array]) -> Kernel:
+    def _kernel_for(self, arrays: dict[str, Array]) -> tuple[Kernel, list[Array]]:
         key = (
             *(array.shape for array in arrays.values()),
             *(arrays[name].tobytes() for name in self._deciding),
         )
         with self._lock:
             if key not in self._kernels:
-                self._kernels[key] = self._compile(arrays)
+                tables: list[Tensor] = []
+                kernel = self._compile(arrays, tables)
+                # Read only now, when the weights that have been packed are gone.
+                self._tables.update((t, frozen(t.array)) for t in tables if t not in self._tables)
+                self._kernels[key] = kernel, [self._tables[t] for t in tables]
                 if len(self._kernels) > _KEPT_KERNELS:
                     self._kernels.popitem(last=False)
             self._kernels.move_to_end(key)
             return self._kernels[key]
 
-    def _compile(self, arrays: dict[str, Array]) -> Kernel:
+    def _compile(self, arrays: dict[str, Array], tables: list[Tensor]) -> Kernel:
         shapes = {name: array.shape for name, array in arrays.items()}
         check_shapes(self._graph, shapes)
         with progress() as report:
             translation = translate(
-                self._graph, shapes, {name: arrays[name] for name in self._deciding}, report
+                self._graph, shapes, {name: arrays[name] for name in self._deciding}, report, tables
             )
             report(f"compiling {len(translation.source.splitlines())} statements")
             kernel = compile_kir(translation.source, constants=translation.constants, threads=self._threads)

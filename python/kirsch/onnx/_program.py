@@ -96,7 +96,7 @@ def broadcast_subscripts(shape: Shape, at: Subscripts) -> list[str]:
     ]
 
 
-def _frozen(array: Array) -> Array:
+def frozen(array: Array) -> Array:
     """Row-major and read-only: the compiler would make its own copy of any other."""
     if array.flags.c_contiguous:
         result = array.view()
@@ -116,6 +116,8 @@ class Program:
     label: str = "t"
 
     constants: dict[str, Array] = field(default_factory=dict)
+    # Unless None, the constants that `table` has made the program's last inputs.
+    tables: list[Tensor] | None = None
     _declarations: list[str] = field(default_factory=list)
     _statements: list[str] = field(default_factory=list)
     _constant_names: WeakKeyDictionary[Tensor, str] = field(default_factory=WeakKeyDictionary)
@@ -139,13 +141,20 @@ class Program:
         self._declarations.append(f"input {name}: {dtype}{list(shape)}")
         return Tensor(shape, dtype, tuple(range(len(shape))), name)
 
+    def table(self, tensor: Tensor) -> Tensor:
+        """A tensor to gather from. A constant one is never packed, so as an input it is shared by kernels."""
+        if self.tables is None or not tensor.is_constant:
+            return tensor
+        self.tables.append(tensor)
+        return self.input(self.new_name(tensor.name), tensor.shape, tensor.dtype)
+
     def element(self, tensor: Tensor, at: Subscripts) -> str:
         """The text of a read. `at` is in ONNX's order."""
         assert len(at) == tensor.rank
         name = self._constant_names.get(tensor) if tensor.is_constant else tensor.name
         if name is None:
             name = self._constant_names[tensor] = self.new_name(tensor.name or f"{self.label}_constant")
-            self.constants[name] = _frozen(tensor.array)
+            self.constants[name] = frozen(tensor.array)
             self._declarations.append(f"const {name}: {tensor.dtype}{list(tensor.shape)}")
         return f"{name}[{', '.join(at[d] for d in tensor.order)}]"
 

@@ -63,10 +63,14 @@ def _translate_node(program: Program, node: Node, inputs: Sequence[Tensor | None
 
 
 def translate(
-    graph: Graph, shapes: Mapping[str, Shape], values: Mapping[str, Array], report: Callable[[str], None]
+    graph: Graph,
+    shapes: Mapping[str, Shape],
+    values: Mapping[str, Array],
+    report: Callable[[str], None],
+    tables: list[Tensor] | None = None,
 ) -> Translation:
-    """Each input has a shape, or a value that the program is specialised on."""
-    program = Program()
+    """Each input has a shape, or a value that the program is specialised on. `tables` is the Program's."""
+    program = Program(tables=tables)
     inputs = {name: program.new_name(name) for name in graph.inputs if name not in values}
     outputs = [program.new_name(name) for name in graph.outputs]
     tensors = graph.initializers | {

@@ -168,6 +168,7 @@ def gather(program: Program, x: Tensor, indices: Tensor, *, axis: int = 0) -> Te
     indices = _checked_indices(indices, x.shape[axis])
     if x.is_constant and indices.is_constant:
         return Tensor.constant(np.take(x.array, indices.array, axis), x.name)
+    x = program.table(x)
     end = axis + indices.rank
 
     def position(at: Subscripts) -> str:

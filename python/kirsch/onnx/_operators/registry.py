@@ -24,6 +24,7 @@ class Operator:
     allowed: Mapping[str, Collection[Any]] = field(
         default_factory=dict
     )  # By attribute, if not all values are.
+    more_attributes: Collection[str] = ()  # Those that the function takes as **keywords.
     most_outputs: int | None = 1
     first_opset: int = 1
     reads_only_shapes: bool = False
@@ -46,7 +47,7 @@ class Operator:
         if self.most_outputs is not None and output_count > self.most_outputs:
             yield f"{self.name} with {output_count} outputs"
         for name, value in attributes.items():
-            if name not in self._parameters:
+            if name not in self._parameters and name not in self.more_attributes:
                 yield f"{self.name} with the attribute {name}"
             elif name in self.allowed and value not in self.allowed[name]:
                 yield (

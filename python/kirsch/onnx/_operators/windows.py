@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,11 @@ from .reductions import mean, reduced
 from .registry import operator
 from .shapes import reshaped
 
-_PADDINGS = {"auto_pad": ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]}
+# What every operator with a window is registered with. The attributes are those of a _Window.
+_WINDOWED = {
+    "allowed": {"auto_pad": ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]},
+    "more_attributes": ["auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"],
+}
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,14 @@ class _Window:
     def __init__(
         self,
         x: Tensor,
-        sizes: list[int],
-        auto_pad: str,
-        pads: list[int] | None,
-        strides: list[int] | None,
-        dilations: list[int] | None,
+        kernel_shape: list[int],
+        auto_pad: str = "NOTSET",
+        pads: list[int] | None = None,
+        strides: list[int] | None = None,
+        dilations: list[int] | None = None,
         ceil_mode: int = 0,
     ) -> None:
-        rank = x.rank - 2
+        rank, sizes = x.rank - 2, kernel_shape
         require(rank >= 1 and len(sizes) == rank, f"a window of {sizes} does not suit its data")
         strides, dilations = strides or [1] * rank, dilations or [1] * rank
         pads = pads if pads and auto_pad == "NOTSET" else [0] * 2 * rank
@@ -95,19 +100,16 @@ class _Window:
         return f"pad({element}, {outside})" if overhangs else element
 
 
-@operator("Conv", allowed=_PADDINGS)
+@operator("Conv", **_WINDOWED)
 def conv(
     program: Program,
     x: Tensor,
     weights: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
-    dilations: list[int] | None = None,
     group: int = 1,
     kernel_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    **placing: Any,
 ) -> Tensor:
     require_one_type(x, weights, bias or x)
     require(weights.rank == x.rank >= 3, "its data and its weights must have one rank, of at least 3")
@@ -118,7 +120,7 @@ def conv(
         f"its weights do not suit {x.shape[1]} channels in {group} groups",
     )
     require(bias is None or bias.shape == (filters,), f"its bias must have {filters} values")
-    window = _Window(x, sizes, auto_pad, pads, strides, dilations)
+    window = _Window(x, sizes, **placing)
     is_depthwise = depth == 1 and filters == group
     # To [r, s, c, f], without the dimensions that no index runs over.
     bank = weights.transposed([*range(2, x.rank), 1, 0])
@@ -139,20 +141,9 @@ def conv(
     return program.let([x.shape[0], filters, *window.counts], x.dtype, body, window.channels_last)
 
 
-@operator("MaxPool", allowed=_PADDINGS)
-def max_pool(
-    program: Program,
-    x: Tensor,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    dilations: list[int] | None = None,
-    pads: list[int] | None = None,
-    storage_order: int = 0,
-    strides: list[int] | None = None,
-) -> Tensor:
-    window = _Window(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+@operator("MaxPool", **_WINDOWED)
+def max_pool(program: Program, x: Tensor, *, storage_order: int = 0, **placing: Any) -> Tensor:
+    window = _Window(x, **placing)
     outside = literal(lowest(x.dtype), x.dtype)
     return program.let(
         [*x.shape[:2], *window.counts],
@@ -162,20 +153,9 @@ def max_pool(
     )
 
 
-@operator("AveragePool", allowed=_PADDINGS)
-def average_pool(
-    program: Program,
-    x: Tensor,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    dilations: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
-) -> Tensor:
-    window = _Window(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+@operator("AveragePool", **_WINDOWED)
+def average_pool(program: Program, x: Tensor, *, count_include_pad: int = 0, **placing: Any) -> Tensor:
+    window = _Window(x, **placing)
     counts = [
         slide.taps_within(-slide.before, slide.extent + slide.after)
         if count_include_pad
@@ -197,20 +177,9 @@ def _root(p: int) -> str:
     return f"{{}} ** (1 / {p})"
 
 
-@operator("LpPool", allowed=_PADDINGS)
-def lp_pool(
-    program: Program,
-    x: Tensor,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    dilations: list[int] | None = None,
-    p: int = 2,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
-) -> Tensor:
-    window = _Window(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+@operator("LpPool", **_WINDOWED)
+def lp_pool(program: Program, x: Tensor, *, p: int = 2, **placing: Any) -> Tensor:
+    window = _Window(x, **placing)
 
     def body(at: list[str]) -> str:
         return _root(p).format(
