@@ -59,6 +59,8 @@ class KIRSCH_API Kernel {
   [[nodiscard]] const std::vector<Tensor>& outputs() const;
   [[nodiscard]] std::size_t scratch_bytes() const;
   [[nodiscard]] Impl schedule() const;
+  // The Impl that a call with these arguments runs. Their shapes, strides and alignment decide it.
+  [[nodiscard]] Impl schedule_for(std::span<const View> arguments) const;
   // The outputs that go with inputs of other shapes.
   [[nodiscard]] std::vector<Tensor> outputs_for(std::span<const View> inputs) const;
 

@@ -101,6 +101,61 @@ Handles match_inputs(const std::vector<Tensor>& inputs, const nb::args& position
   return given;
 }
 
+// The arguments of a call to a Kernel, with new arrays for the outputs that are not given.
+class KernelCall {
+ public:
+  KernelCall(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords)
+      : arguments(kernel.inputs().size()) {
+    const Handles given = match_inputs(kernel.inputs(), inputs, keywords, out_);
+    for (std::size_t n = 0; n < given.size(); ++n) {
+      const Tensor& input = kernel.inputs()[n];
+      if (input.shape.empty() && (PyLong_Check(given[n]) || PyFloat_Check(given[n]))) {
+        arguments.add_scalar(given[n], input.type);
+        arguments.convert_scalar(n, input.type, input.name);
+      } else {
+        arguments.add(read_array(given[n], input.name, input.type));
+      }
+    }
+    instance = kernel.internal().instance_for(arguments.views());
+
+    const std::size_t count = instance->outputs.size();
+    if (PyTuple_Check(out_.ptr()) || PyList_Check(out_.ptr())) outs_ = nb::tuple(out_);
+    if (outs_.is_valid() ? nb::len(outs_) != count : count != 1 && !out_.is_none()) {
+      refuse("`out` must hold one array for each output: {}", list_names(instance->outputs));
+    }
+    for (std::size_t n = 0; n < count; ++n) {
+      arguments.add_output(given_output(n), layout_as_declared(instance->outputs[n]),
+                           instance->tensor(given.size() + n));
+    }
+  }
+
+  [[nodiscard]] nb::object results() const {
+    const auto result = [&](std::size_t n) {
+      return nb::borrow(given_output(n).is_none() ? arguments.owner(instance->input_count + n)
+                                                  : given_output(n));
+    };
+    if (instance->outputs.size() == 1) return result(0);
+    nb::list all;
+    bool are_all_given = true;
+    for (std::size_t n = 0; n < instance->outputs.size(); ++n) {
+      all.append(result(n));
+      are_all_given = are_all_given && !given_output(n).is_none();
+    }
+    return are_all_given ? outs_ : nb::tuple(all);
+  }
+
+  Arguments arguments;
+  std::shared_ptr<const core::Instance> instance;
+
+ private:
+  [[nodiscard]] nb::handle given_output(std::size_t n) const {
+    return outs_.is_valid() ? nb::handle(PyTuple_GET_ITEM(outs_.ptr(), n)) : out_;
+  }
+
+  nb::handle out_ = nb::none();
+  nb::object outs_;  // `out_` as a tuple, if it is a sequence.
+};
+
 // An einsum or an expression, at any shapes and types.
 struct ArrayFunction {
   core::KernelState kernel;
@@ -203,45 +258,15 @@ std::string_view text_of(nb::handle object, std::string_view name) {
 }
 
 nb::object call_with_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
-  nb::handle out = nb::none();
-  const Handles given = match_inputs(kernel.inputs(), inputs, keywords, out);
-  Arguments arguments(given.size());
-  for (std::size_t n = 0; n < given.size(); ++n) {
-    const Tensor& input = kernel.inputs()[n];
-    if (input.shape.empty() && (PyLong_Check(given[n]) || PyFloat_Check(given[n]))) {
-      arguments.add_scalar(given[n], input.type);
-      arguments.convert_scalar(n, input.type, input.name);
-    } else {
-      arguments.add(read_array(given[n], input.name, input.type));
-    }
-  }
-  const auto instance = kernel.internal().instance_for(arguments.views());
+  const KernelCall call(kernel, inputs, keywords);
+  call.arguments.call(kernel.internal(), *call.instance);
+  return call.results();
+}
 
-  const std::size_t count = instance->outputs.size();
-  const bool is_sequence = PyTuple_Check(out.ptr()) || PyList_Check(out.ptr());
-  if (is_sequence ? nb::len(out) != count : count != 1 && !out.is_none()) {
-    refuse("`out` must hold one array for each output: {}", list_names(instance->outputs));
-  }
-  const nb::object outs = is_sequence ? nb::tuple(out) : nb::object();
-  const auto out_for = [&](std::size_t n) {
-    return is_sequence ? nb::handle(PyTuple_GET_ITEM(outs.ptr(), n)) : out;
-  };
-  bool are_all_given = true;
-  for (std::size_t n = 0; n < count; ++n) {
-    arguments.add_output(out_for(n), layout_as_declared(instance->outputs[n]),
-                         instance->tensor(given.size() + n));
-    are_all_given = are_all_given && !out_for(n).is_none();
-  }
-  arguments.call(kernel.internal(), *instance);
-
-  const auto result = [&](std::size_t n) {
-    return nb::borrow(out_for(n).is_none() ? arguments.owner(given.size() + n) : out_for(n));
-  };
-  if (count == 1) return result(0);
-  if (are_all_given && is_sequence) return outs;
-  nb::list results;
-  for (std::size_t n = 0; n < count; ++n) results.append(result(n));
-  return nb::tuple(results);
+Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
+  const KernelCall call(kernel, inputs, keywords);
+  const nb::gil_scoped_release unlocked;
+  return kernel.schedule_for(call.arguments.views());
 }
 
 nb::object evaluate_expression(nb::handle expression, nb::handle variables, nb::handle out) {

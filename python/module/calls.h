@@ -15,6 +15,9 @@ std::string_view text_of(nb::handle object, std::string_view name);
 
 nb::object call_with_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords);
 
+// The Impl that such a call runs.
+Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords);
+
 nb::object evaluate_expression(nb::handle expression, nb::handle variables, nb::handle out);
 
 // `order` is NumPy's letter for the layout of a new output.

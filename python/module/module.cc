@@ -278,6 +278,7 @@ void bind_kernel(nb::module_& module) {
                      "Compiled code. Call it with its inputs, by position or by name, and optionally out=.",
                      nb::is_weak_referenceable())
       .def("__call__", call_with_arrays)
+      .def("schedule_for", schedule_for_arrays, "The Impl that a call with these arguments runs.")
       .def_prop_ro("inputs", [](const Kernel& self) { return self.inputs(); })
       .def_prop_ro("outputs", [](const Kernel& self) { return self.outputs(); })
       .def_prop_ro("scratch_bytes", &Kernel::scratch_bytes)
@@ -341,6 +342,20 @@ void bind_programs(nb::module_& module) {
         return spec(kir_program(source, sizes), options);
       },
       nb::arg().none(), nb::arg(), nb::arg());
+  module.def(
+      "compile_taking",
+      [](nb::handle source, const Options& options, nb::handle constants) {
+        const Program program = kir_program(source, nb::dict());
+        const Constants taken = constants_from(constants, program);
+        return without_gil([&] {
+          const Kernel kernel(std::make_shared<const core::KernelState>(
+              core::make_recipe(program.internal(), options), taken, core::Custody::HandedOver));
+          kernel.release_constants();
+          return kernel;
+        });
+      },
+      "Compiles with constants that nothing will change again, copies none, and releases those that are "
+      "packed.");
   module.def("matmul", Matmul);
   module.def("direct_conv", DirectConv);
   module.def("reduce_sum", ReduceSum);

@@ -123,6 +123,14 @@ def test_a_read_only_constant_is_held_until_it_is_released():
         pickle.dumps(kernel)
 
 
+def test_constants_that_are_handed_over_are_not_copied():
+    table = counting(1000).copy()
+    source = "const table: f32[1000]\ninput ids: i64[1]\noutput y[i] = table[ids[i]]"
+    kernel = kirsch._core.compile_taking(source, kirsch._options.make_options(), {"table": table})
+    table[500] = -1
+    assert kernel([500]).tolist() == [-1]
+
+
 def test_a_pickle_loads_whole_after_another_copy_was_released():
     saved = pickle.dumps(kirsch.compile(DENSE, constants={"w": counting(4, 5).tolist()}))
     pickle.loads(saved).release_constants()

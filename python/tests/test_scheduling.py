@@ -91,6 +91,12 @@ def test_a_kernel_shows_its_schedule():
     assert "vfmadd" in kirsch.compile(MATMUL, target="avx2").schedule.emit("asm")
 
 
+def test_the_schedule_for_other_arguments():
+    impl = kirsch.compile(MATMUL).schedule_for(integers(40, 7).T, right=integers(40, 72))
+    assert (impl.inputs[0].shape, impl.inputs[0].strides) == ((7, 40), (1, 7))
+    assert_multiplies(impl.compile(), 7, 40, 72)
+
+
 def test_a_tuned_schedule_is_kept(tmp_path):
     database = tmp_path / "schedules.db"
     tuned = kirsch.compile(MATMUL, tune=0.1, cache=database)

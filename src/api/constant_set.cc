@@ -96,7 +96,7 @@ Scan scan_constant(const void* first, const TensorInfo& tensor) {
 
 }  // namespace
 
-ConstantSet::ConstantSet(const Graph& graph, const Constants& constants) {
+ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody) {
   for (const auto& given : constants) {
     const auto found = std::ranges::find(graph.tensors, given.first, &TensorInfo::name);
     if (found == graph.tensors.end() || found->role != Role::Constant) {
@@ -114,7 +114,10 @@ ConstantSet::ConstantSet(const Graph& graph, const Constants& constants) {
       refuse("constant '{}' is a null pointer", tensor.name);
     const bool is_kept =
         owner && view.data() != nullptr && layout_of(view, tensor) == tensor.layout && !has_gaps(tensor);
-    Value value{tensor, 0, {is_kept ? Memory(owner, view.data()) : copy_constant(view, tensor), is_kept}};
+    Value value{tensor,
+                0,
+                {is_kept ? Memory(owner, view.data()) : copy_constant(view, tensor),
+                 is_kept && custody == Custody::Shared}};
     const Scan scan = scan_constant(value.holding.memory.get(), tensor);
     value.checksum = scan.checksum;
     value.tensor.is_finite = scan.is_finite;

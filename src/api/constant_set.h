@@ -9,12 +9,15 @@ namespace kirsch::core {
 // Some memory, and what keeps it alive.
 using Memory = std::shared_ptr<const void>;
 
+// Whether callers can still reach the memory of constants that have an owner, or have given it up for good.
+enum class Custody : std::uint8_t { Shared, HandedOver };
+
 // The values of a kernel's constants, each in its declared layout. Safe from any thread.
 class ConstantSet {
  public:
   ConstantSet() = default;
   // Refuses a constant that is missing, unknown, or not as `graph` declares it.
-  ConstantSet(const Graph& graph, const Constants& constants);
+  ConstantSet(const Graph& graph, const Constants& constants, Custody custody = Custody::Shared);
 
   // Gives the graph's constants their layouts, and says which are finite.
   void describe_in(Graph& graph) const;

@@ -41,6 +41,13 @@ Impl Kernel::schedule() const {
       core::Draft{state_->recipe(), state_->declared_routine().schedule(), state_->declared().threads}));
 }
 
+Impl Kernel::schedule_for(std::span<const View> arguments) const {
+  const auto instance = instance_of(*state_, arguments);
+  const core::PreparedCall call(*state_, *instance, arguments, {});
+  return Impl(
+      std::make_shared<const core::Draft>(core::Draft{state_->recipe(), call.schedule(), instance->threads}));
+}
+
 std::vector<Tensor> Kernel::outputs_for(std::span<const View> inputs) const {
   return state_->instance_for(inputs)->outputs;
 }

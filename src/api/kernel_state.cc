@@ -80,9 +80,10 @@ Instance::Instance(Graph graph, int threads)
       input_count(arguments.size() - outputs.size()),
       plans(max_plans) {}
 
-KernelState::KernelState(Recipe recipe, const Constants& constants) : recipe_(std::move(recipe).or_search()) {
+KernelState::KernelState(Recipe recipe, const Constants& constants, Custody custody)
+    : recipe_(std::move(recipe).or_search()) {
   Graph graph = declared_graph(*recipe_.source, constants);
-  constants_ = ConstantSet(graph, constants);
+  constants_ = ConstantSet(graph, constants, custody);
   constants_.describe_in(graph);
   const int threads = recipe_.threads();
   declare(follow_recipe(recipe_, std::move(graph), threads), threads);

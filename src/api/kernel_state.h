@@ -42,7 +42,7 @@ struct Instance {
 class KernelState {
  public:
   // Both compile for the declared shapes and layouts.
-  KernelState(Recipe recipe, const Constants& constants);
+  KernelState(Recipe recipe, const Constants& constants, Custody custody = Custody::Shared);
   KernelState(const Draft& draft, const Constants& constants);
   // An einsum or expression with no declared operands. It keeps its Instances in a cache that it shares.
   KernelState(Recipe recipe, std::shared_ptr<Lru<Instance>> instances);

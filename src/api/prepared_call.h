@@ -10,6 +10,7 @@ class PreparedCall {
   PreparedCall(const KernelState& kernel, const Instance& instance, std::span<const View> arguments,
                const CallOptions& options);
 
+  [[nodiscard]] const Schedule& schedule() const { return routine_->schedule(); }
   void run() const {
     if (!copies_.empty()) return run_staged();
     routine_->run(parameters_.data(), runner_);
