@@ -27,12 +27,14 @@ struct CallOptions {
 // memory of the views that it was bound to, and keeps its code and scratch alive.
 class KIRSCH_API BoundCall {
  public:
-  void operator()() const;
+  void operator()() const { function_(argument_); }
 
-  explicit BoundCall(std::shared_ptr<const core::PreparedCall> call) : call_(std::move(call)) {}
+  explicit BoundCall(std::shared_ptr<const core::PreparedCall> call);
 
  private:
   std::shared_ptr<const core::PreparedCall> call_;
+  void (*function_)(const void*);
+  const void* argument_;
 };
 
 // Compiled code. Any number of threads may call it at once. Its arguments are its inputs and then its

@@ -17,7 +17,11 @@ std::shared_ptr<const core::Instance> instance_of(const core::KernelState& kerne
 
 }  // namespace
 
-void BoundCall::operator()() const { call_->run(); }
+BoundCall::BoundCall(std::shared_ptr<const core::PreparedCall> call) : call_(std::move(call)) {
+  const auto [function, argument] = call_->shortest_call();
+  function_ = function;
+  argument_ = argument;
+}
 
 void Kernel::operator()(std::span<const View> arguments, const CallOptions& options) const {
   core::call_kernel(*state_, *instance_of(*state_, arguments), arguments, options);

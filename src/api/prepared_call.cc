@@ -76,6 +76,12 @@ PreparedCall::PreparedCall(const KernelState& kernel, const Instance& instance,
       find_scratch(routine_->scratch_bytes(), options, scratch_));
 }
 
+std::pair<Executable::DirectEntry, const void*> PreparedCall::shortest_call() const {
+  if (copies_.empty() && routine_->direct_entry() != nullptr)
+    return {routine_->direct_entry(), parameters_.data()};
+  return {[](const void* self) { static_cast<const PreparedCall*>(self)->run(); }, this};
+}
+
 void PreparedCall::stage(View& view, const Sizes& byte_strides, const TensorInfo& tensor) {
   const auto inner_at = [&](void* first) {
     return View(first, view.type(), view.shape(), to_numbers(byte_strides));

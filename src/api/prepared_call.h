@@ -16,6 +16,9 @@ class PreparedCall {
     routine_->run(parameters_.data(), runner_);
   }
 
+  // A function and its argument that do what `run` does, with as little in between as can be.
+  [[nodiscard]] std::pair<Executable::DirectEntry, const void*> shortest_call() const;
+
  private:
   struct Copy {
     View outer;

@@ -57,6 +57,7 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
     return;
   }
   code_ = compile_module(lowered.main, isa);
+  direct_entry_ = code_->direct_entry();
 
   if (!lowered.pack.functions.empty()) {
     packing_ = fmt::format("{} {}", lowered.packed_bytes, shape_text(lowered.work_amounts)) +

@@ -39,8 +39,11 @@ class Routine {
   }
 
   void run(const u64* parameters, TaskRunner& runner) const {
+    if (direct_entry_ != nullptr) return direct_entry_(parameters);
     if (const std::optional<int> check = code_->call({parameters, parameter_count_}, runner)) fail(*check);
   }
+  // If it is not null, calling it is all that `run` does.
+  [[nodiscard]] Executable::DirectEntry direct_entry() const { return direct_entry_; }
 
   template <class Address>
   void call(Address address, const CallOptions& options) const {
@@ -63,6 +66,7 @@ class Routine {
 
   Schedule schedule_;
   std::shared_ptr<const Executable> code_;
+  Executable::DirectEntry direct_entry_ = nullptr;
   std::vector<int> arguments_;
   std::size_t parameter_count_ = 0;
   // By slot: the constants, the packed buffer and the work amounts.

@@ -22,6 +22,11 @@ class Executable {
   virtual ~Executable() = default;
   // Calls the entry function, allocating nothing. Returns the number of a check that failed, if one did.
   virtual std::optional<int> call(std::span<const u64> parameters, TaskRunner& runner) const = 0;
+
+  // Machine code that does what `call` does, given the array of parameters, if the module needs nothing else:
+  // no threads, no checks and no help from the library. Otherwise null.
+  using DirectEntry = void (*)(const void* parameters);
+  [[nodiscard]] virtual DirectEntry direct_entry() const { return nullptr; }
 };
 
 }  // namespace kirsch::core

@@ -264,7 +264,12 @@ class ProgramMaker {
   }
 
   void add_region(int depth) {
-    const auto body = [&] { return trial_.block([&] { add_statements(depth + 1); }); };
+    const auto body = [&] {
+      return trial_.block([&] {
+        if (random_.chance(0.2)) trial_.add({ir::Prefetch{{Trial::page}}});
+        add_statements(depth + 1);
+      });
+    };
     if (random_.chance(0.6)) {
       const ir::Scalar count = random_.chance(0.5) ? ir::Scalar{{}, random_.between(0, 3)}
                                                    : ir::Scalar{few_low_bits(), random_.between(-1, 1)};

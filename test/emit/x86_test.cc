@@ -155,6 +155,21 @@ TEST_P(X86Test, EntryTakesEightParametersInAStructureAndTheRestOnTheStack) {
   EXPECT_EQ(cells, (std::array<i64, 10>{0, 0, 0, 0, 0, 0, 0, 7, 8, 9}));
 }
 
+TEST_P(X86Test, OnlyAModuleThatNeedsNoStateHasADirectEntry) {
+  Trial trial(0);
+  trial.expect(trial.given(DType::F32, 4), "copy");
+  const std::unique_ptr<Executable> code = compile_x86(trial.module(), GetParam());
+  ASSERT_NE(code->direct_entry(), nullptr);
+  const auto call_directly = [&](const auto& buffers) {
+    code->direct_entry()(std::array{buffers[0].data(), buffers[1].data(), buffers[2].data()}.data());
+    return std::nullopt;
+  };
+  EXPECT_EQ(can_run(GetParam()) ? trial.fault(call_directly) : "", "");
+  const ir::Vec condition = trial.given(DType::Bool, 4);
+  trial.add({ir::Require{condition, trial.all_lanes(condition), 0}});
+  EXPECT_EQ(compile_x86(trial.module(), GetParam())->direct_entry(), nullptr);
+}
+
 TEST_P(X86Test, MatmulLoopHasNothingButLoadsMultiplyAddsAndThreeMore) {
   const bool is_wide = GetParam() == Isa::Avx512;
   for (const std::pair<int, int>& shape :

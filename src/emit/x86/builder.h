@@ -42,13 +42,11 @@ class Builder {
   void store(Operand source, const Memory& memory);
 
   // The address of the CallState.
-  [[nodiscard]] Operand state() const { return state_; }
-  void set_state(Operand state) { state_ = state; }
+  [[nodiscard]] Operand state() const { return {function_.state}; }
 
  private:
   MachineFunction function_;
   std::map<std::pair<Bank, Pattern>, int> constant_values_;
-  Operand state_;
   int origin_ = -1;
   int first_temporary_ = 0;
 };

@@ -23,6 +23,17 @@ std::vector<MachineFunction> translate(const ir::Module& module, Isa isa) {
   return functions;
 }
 
+// Whether it needs a CallState, parameters on the stack, or a stack that is aligned for its vectors.
+bool needs_gate(const MachineFunction& function) {
+  const auto is_on_stack = [](const Value& value) {
+    return value.stack_parameter >= 0 || (value.bank == Bank::Vector && value.slot_offset >= 0);
+  };
+  const auto loads_state = [&](const Instruction& instruction) {
+    return instruction.result.value == function.state;
+  };
+  return std::ranges::any_of(function.values, is_on_stack) || std::ranges::any_of(function.code, loads_state);
+}
+
 std::vector<std::uint8_t> data_then_code(const Image& image) {
   std::vector<std::uint8_t> bytes = image.data.image();
   bytes.insert(bytes.end(), image.code.begin(), image.code.end());
@@ -31,32 +42,40 @@ std::vector<std::uint8_t> data_then_code(const Image& image) {
 
 class MachineCode final : public Executable {
  public:
-  MachineCode(const Image& image, std::size_t parameter_count)
-      : MachineCode(image, data_then_code(image), parameter_count) {}
+  MachineCode(const std::vector<MachineFunction>& functions, std::size_t parameter_count)
+      : parameter_count_(parameter_count), needs_gate_(needs_gate(functions.back())) {
+    const Image image = encode(functions, Annotations::None);
+    const std::vector<std::uint8_t> bytes = data_then_code(image);
+    std::byte* const code = pages_.emplace(bytes).start() + (bytes.size() - image.code.size());
+    entry_ = code + image.entry;
+    gate_ = reinterpret_cast<Gate>(code + image.gate);
+  }
 
   std::optional<int> call(std::span<const u64> parameters, TaskRunner& runner) const override {
     KIRSCH_CHECK(parameters.size() == parameter_count_);
     CallState state{.runner = &runner, .gate = gate_};
-    Arguments arguments{{}, &state};
-    const std::size_t in_structure = std::min(parameters.size(), arguments.parameters.size());
-    std::copy_n(parameters.begin(), in_structure, arguments.parameters.begin());
-    const std::span<const u64> rest = parameters.subspan(in_structure);
+    Arguments arguments;
+    arguments.state = &state;
+    // A loop of any other length would become a call to memmove, which costs as much as a small kernel.
+    for (std::size_t i = 0; i < arguments.parameters.size(); ++i) {
+      arguments.parameters[i] = i < parameters.size() ? parameters[i] : 0;
+    }
+    const std::span<const u64> rest =
+        parameters.subspan(std::min(parameters.size(), arguments.parameters.size()));
     gate_(&arguments, rest.data(), rest.size(), entry_);
     const i64 check = state.failed_check.load(std::memory_order_relaxed);
     return check < 0 ? std::nullopt : std::optional(static_cast<int>(check));
   }
 
- private:
-  MachineCode(const Image& image, const std::vector<std::uint8_t>& bytes, std::size_t parameter_count)
-      : pages_(bytes), parameter_count_(parameter_count) {
-    std::byte* const code = pages_.start() + (bytes.size() - image.code.size());
-    entry_ = code + image.entry;
-    gate_ = reinterpret_cast<Gate>(code + image.gate);
+  [[nodiscard]] DirectEntry direct_entry() const override {
+    return needs_gate_ ? nullptr : reinterpret_cast<DirectEntry>(entry_);
   }
 
-  CodePages pages_;
+ private:
   std::size_t parameter_count_;
-  const void* entry_ = nullptr;
+  bool needs_gate_;
+  std::optional<CodePages> pages_;
+  void* entry_ = nullptr;
   Gate gate_ = nullptr;
 };
 
@@ -66,8 +85,8 @@ class MachineCode final : public Executable {
 namespace kirsch::core {
 
 std::unique_ptr<Executable> compile_x86(const ir::Module& module, Isa isa) {
-  const x86::Image image = x86::encode(x86::translate(module, isa), x86::Annotations::None);
-  return std::make_unique<x86::MachineCode>(image, module.functions.back().parameters.size());
+  return std::make_unique<x86::MachineCode>(x86::translate(module, isa),
+                                            module.functions.back().parameters.size());
 }
 
 std::vector<ListingLine> list_x86(const ir::Module& module, Isa isa) {

@@ -152,8 +152,7 @@ class ModuleEncoder {
       } else if (instruction.opcode == Opcode::IfRarely) {
         const Detour detour{position + 1, end_of_rare_branch(position), new_label(), new_label()};
         detours_.push_back(detour);
-        KIRSCH_CHECK(static_cast<Condition>(instruction.immediate) == Condition::NotZero);
-        out_.jnz(*detour.entry, far);
+        jump_if(static_cast<Condition>(instruction.immediate), *detour.entry);
         define(*detour.back, ".back", label_count_++);
         position = detour.end;
       } else {
@@ -162,24 +161,24 @@ class ModuleEncoder {
     }
   }
 
-  void jump_unless(Condition condition, const Xbyak::Label& target) {
+  void jump_if(Condition condition, const Xbyak::Label& target) {
+    // clang-format off
     switch (condition) {
-      case Condition::NotZero:
-        return out_.jz(target, far);
-      case Condition::Zero:
-        return out_.jnz(target, far);
-      case Condition::Greater:
-        return out_.jle(target, far);
-      case Condition::Less:
-        return out_.jge(target, far);
+      case Condition::Zero: return out_.jz(target, far);
+      case Condition::NotZero: return out_.jnz(target, far);
+      case Condition::Less: return out_.jl(target, far);
+      case Condition::NotLess: return out_.jge(target, far);
+      case Condition::Greater: return out_.jg(target, far);
+      case Condition::NotGreater: return out_.jle(target, far);
     }
+    // clang-format on
   }
 
   void write_control(const Instruction& instruction, int position) {
     switch (instruction.opcode) {
       case Opcode::If:
         open_.push_back(new_label());
-        jump_unless(static_cast<Condition>(instruction.immediate), *open_.back());
+        jump_if(opposite_of(static_cast<Condition>(instruction.immediate)), *open_.back());
         break;
       case Opcode::Else: {
         Xbyak::Label* const second = std::exchange(open_.back(), new_label());

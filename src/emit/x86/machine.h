@@ -95,6 +95,7 @@ struct MachineFunction {
   std::vector<Value> values;
   std::vector<Pattern> constants;
   std::vector<Instruction> code;
+  int state = -1;  // The value that is the address of the CallState.
   int frame_bytes = 0;
   bool needs_fence = false;
   u64 used_registers = 0;  // Once allocated.

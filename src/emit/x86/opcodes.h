@@ -98,7 +98,7 @@ namespace kirsch::core::x86 {
   X(CallParallel, 0, 0, 0)                                                                                   \
   X(CallLanes, 0, 0, 0)       /* Runs the LaneCall at the frame's start, and keeps every register. */        \
   X(If, 0, 0, 0)              /* On the `Condition` i of the flags. */                                       \
-  X(IfRarely, 0, 0, 0)        /* On NotZero, with no Else; its body is put out of line. */                   \
+  X(IfRarely, 0, 0, 0)        /* Likewise, with no Else; its body is placed out of line. */                  \
   X(Else, 0, 0, 0) X(EndIf, 0, 0, 0)                                                                         \
   X(Loop, 0, 0, 0)            /* Runs at least once. */                                                      \
   X(EndLoop, 1, 0, 0)         /* Decrements a, and repeats unless it is 0. */
@@ -111,7 +111,11 @@ enum class Opcode : std::uint8_t {
 };
 // clang-format on
 
-enum class Condition : std::uint8_t { NotZero, Zero, Greater, Less };
+enum class Condition : std::uint8_t { Zero, NotZero, Less, NotLess, Greater, NotGreater };
+constexpr Condition opposite_of(Condition condition) {
+  return static_cast<Condition>(static_cast<int>(condition) ^ 1);
+}
+
 enum class GatherKind : std::uint8_t { SinglesByInt32, DoublesByInt32, SinglesByInt64, DoublesByInt64 };
 enum Negation : std::uint8_t { NegatedProduct = 1, NegatedAddend = 2 };
 constexpr std::array<int, 3> truth_columns = {0xf0, 0xcc, 0xaa};

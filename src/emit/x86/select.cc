@@ -43,7 +43,7 @@ class Selector {
         builder_.function().values[i].stack_parameter = i - structure_parameter_count;
       }
     }
-    builder_.set_state(builder_.temporary(Bank::General));
+    builder_.function().state = builder_.temporary(Bank::General).value;
     unpack(builder_.state(), offsetof(Arguments, state));
   }
 
@@ -229,6 +229,11 @@ class Selector {
 
   void select_node(const ir::If& node) {
     begin_if({node.condition.id}, Condition::NotZero);
+    // A guard on prefetches is false in most rounds of its loop, and then costs no taken branch.
+    if (node.otherwise.empty() && !node.then.empty() &&
+        std::holds_alternative<ir::Prefetch>(node.then.front().node)) {
+      builder_.last().opcode = Opcode::IfRarely;
+    }
     select_block(node.then);
     if (!node.otherwise.empty()) {
       builder_.emit(Opcode::Else);
