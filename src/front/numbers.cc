@@ -142,9 +142,10 @@ double fold_doubles(Op op, double a, double b) {
 Number fold_exactly(Op op, Number a, Number b) {
   const auto wide = [](Number value) { return static_cast<Wide>(value); };
   switch (op) {
-    case Op::FloorDivide:
-      if (b == 0) return 0;
-      return static_cast<Number>((wide(a) - wide(floored_modulo(a, b))) / wide(b));
+    case Op::FloorDivide: {
+      const Wide quotient = b == 0 ? 0 : (wide(a) - wide(floored_modulo(a, b))) / wide(b);
+      return static_cast<Number>(quotient);
+    }
     case Op::Modulo:
       return b == 0 ? 0 : floored_modulo(a, b);
     case Op::Fmod:
