@@ -104,6 +104,10 @@ SearchOptions search_options_of(const Call& call) {
 Problem::Problem(const Call& call) : call_(call) {
   const std::vector<std::string>& words = call.words;
   if (words.empty()) misuse("a program is needed: matmul M K N, conv H W FH FW COUNT, convnet or FILE.kir");
+  for (const std::string& word : std::span(words).subspan(1)) {
+    if (word.find('=') != std::string::npos)
+      misuse("'{}' needs a -D, --in or --out of its own before it", word);
+  }
   title_ = join_words({words.begin(), words.end()}, " ");
   if (std::optional<Graph> graph = built_in_graph(words, call.dtype.value_or(DType::F32))) {
     if (!call.sizes.empty()) misuse("-D sets the sizes of a .kir program, and {} has none by name", words[0]);
@@ -130,16 +134,13 @@ void Problem::load_kir(const std::string& path) {
            suggest(path, choices));
   }
   if (call_.words.size() > 1) {
-    const std::string& extra = call_.words[1];
-    misuse("'{}' follows the program{}", extra,
-           extra.find('=') == std::string::npos ? "; the command comes first, and a size is -DNAME=VALUE"
-                                                : "; each NAME=VALUE needs its own -D, --in or --out");
+    misuse("'{}' follows the program; the command comes first, and a size is -DNAME=VALUE", call_.words[1]);
   }
   if (call_.dtype) misuse("--dtype is for matmul, conv and convnet; a .kir program declares its types");
   const std::string name = path == "-" ? "<stdin>" : path;
   kir_.emplace(read_text(path == "-" ? stdin : open_to_read(path).get(), name, max_source_mebibytes), name);
   graph_ = kir_->elaborate(call_.sizes);
-  title_ = name;
+  title_ = name.substr(name.rfind('/') + 1);
   for (const auto& [size, value] : call_.sizes) title_ += fmt::format(" -D{}={}", size, value);
 }
 

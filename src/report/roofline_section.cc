@@ -85,10 +85,12 @@ std::string roofline_section(const Subject& subject) {
     const double start = std::max(std::exp2(x.low), std::exp2(y.low) / bandwidth);
     const double ridge = peak / bandwidth;
     first_ridge = std::min(first_ridge, ridge);
-    svg += svg_line("roof", x.at(start), y.at(start * bandwidth), x.at(ridge), y.at(peak));
-    // Each label is at a height of its own, since two levels' lines may lie close together.
-    const double label = std::max(start, ridge / std::exp2(level - 1));
-    svg += svg_text(x.at(label) + 10, y.at(label * bandwidth) + 10, "start",
+    const std::string kind = fmt::format("roof level{}", level);
+    svg += svg_line(kind, x.at(start), y.at(start * bandwidth), x.at(ridge), y.at(peak));
+    // Two levels' lines may lie too close together for labels, so there is a key under the chart.
+    const double key_x = x.first_pixel + (270 * (level - l2_level));
+    svg += svg_line(kind, key_x, 372, key_x + 36, 372) +
+           svg_text(key_x + 44, 376, "start",
                     fmt::format("{}: {} bytes a cycle", target.levels[level].name, print_number(bandwidth)));
   }
   svg += svg_line("roof", x.at(first_ridge), y.at(peak), x.last_pixel, y.at(peak));
@@ -98,7 +100,7 @@ std::string roofline_section(const Subject& subject) {
       R"(<p>The program does {} operations on {} of inputs and outputs: {} a byte. The dot is this schedule, )"
       R"(which the model puts at {} operations a cycle, {} of the peak for its mix of operations. A math function )"
       R"(counts as one. <code>kirsch bench</code> measures the real figure.</p>)"
-      R"(<div class="card"><svg class="roofline" viewBox="0 0 880 360" role="img" aria-label="Roofline">{}</svg></div>)",
+      R"(<div class="card"><svg class="roofline" viewBox="0 0 880 386" role="img" aria-label="Roofline">{}</svg></div>)",
       print_count(demand.operations), print_bytes(demand.bytes()), print_number(intensity),
       print_number(rate), print_percent(rate / peak), svg);
 }

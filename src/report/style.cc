@@ -71,6 +71,8 @@ figure path { stroke: var(--dim); stroke-width: .5; opacity: .7; }
 .roofline circle { fill: var(--accent); stroke: var(--card); stroke-width: 2; }
 .grid { stroke: var(--rule); }
 .roof { stroke: var(--second); stroke-width: 2; stroke-linecap: round; }
+.roof.level2 { stroke-dasharray: 1 5; }
+.roof.level3 { stroke-dasharray: 7 6; }
 )css";
 }
 

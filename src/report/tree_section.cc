@@ -67,12 +67,12 @@ std::string tree_cells(const Subject& subject, std::size_t number) {
 std::string line_link(std::size_t row) { return fmt::format(R"(<a href="#line{0}">{0}</a>)", row + 1); }
 
 std::string tree_section(const Subject& subject) {
-  constexpr std::size_t max_unfolded_rows = 200;
+  constexpr std::size_t max_unfolded_rows = 40;
   const std::vector<Row>& rows = subject.rows;
   const std::vector<Assembly> assembly = assembly_by_row(subject);
   std::string html = fmt::format(
       R"(<p>Each line is a loop, a move or a leaf, above the problem that it solves. Click a loop to fold it. )"
-      R"(The dark bar is a line's own share of the cost, and the light one includes what it holds. {}</p>)"
+      R"(The solid bar is a line's own share of the cost, and the faint one includes what it holds. {}</p>)"
       R"(<div class="card tree">)",
       assembly.empty() ? "Assembly is shown only for complete schedules on x86 targets." : "");
   std::vector<int> open_indents;
@@ -82,7 +82,7 @@ std::string tree_section(const Subject& subject) {
     const std::string attributes = fmt::format(R"(class="row" style="--indent:{}")", indent);
     if (next_indent > indent) {
       const bool is_open =
-          rows.size() <= max_unfolded_rows || indent == 0 || subject.nested_fraction[n] > 0.2;
+          rows.size() <= max_unfolded_rows || indent == 0 || subject.nested_fraction[n] > 0.25;
       html += fmt::format(R"(<details class="fold"{}><summary {}>{}</summary>)", is_open ? " open" : "",
                           attributes, tree_cells(subject, n));
       open_indents.push_back(indent);

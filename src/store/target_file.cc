@@ -120,7 +120,7 @@ class ObjectReader {
       return c < 128 && (std::isalnum(c) != 0 || std::string_view("_-.+ ").find(c) != std::string_view::npos);
     };
     if (text == nullptr || text->empty() || text->size() > 64 || !std::ranges::all_of(*text, is_plain)) {
-      refuse("{} must be a string of 1 to 64 letters, digits, spaces or '_-.+', not {}", path_of(key),
+      refuse("{} must be a string of 1 to 64 ASCII letters, digits, spaces or '_-.+', not {}", path_of(key),
              show_json(*value));
     }
     return *text;
@@ -246,6 +246,7 @@ Target read_target(const Json& file) {
            format_name);
   }
   if (const Json& version = reader.require("version"); version != target_file_version) {
+    if (!version.is_number()) refuse("version must be a number, not {}", show_json(version));
     refuse("its version is {}, and this Kirsch reads version {}", show_json(version), target_file_version);
   }
 

@@ -18,7 +18,12 @@ class Gauge {
   explicit Gauge(const Probe& probe) : timer_(probe.run, benchmark_round_seconds / 2), units_(probe.units) {}
 
   void measure() { rates_.push_back(units_ / timer_.round()); }
-  [[nodiscard]] double rate() const { return median_of(rates_); }
+  // The upper quartile: a disturbed probe must not make the kernel look good.
+  [[nodiscard]] double rate() const {
+    std::vector<double> sorted = rates_;
+    std::ranges::sort(sorted);
+    return sorted[sorted.size() * 3 / 4];
+  }
 
  private:
   Timer timer_;

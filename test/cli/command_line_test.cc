@@ -106,6 +106,7 @@ TEST_F(CommandLine, WrongCallsHaveStatus2) {
            {"matmul 8 4 8 --format asm", "`schedule` has no option --format; it is for emit"},
            {"tune matmul 8 4 8 --budget nan", "--budget must be a number of seconds"},
            {"explain matmul 8 4 8", "add -o report.html"},
+           {"run matmul 8 4 8 --in left=a right=b", "'right=b' needs a -D, --in or --out of its own"},
            {"p.kir -DN", "-D takes NAME=VALUE"},
            {"p.kir --dtype f64", "a .kir program declares its types"},
            {"run p.kir --out y=y.npy", "'x' needs a file of f32[4]: --in x=FILE.npy"},

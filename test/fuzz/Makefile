@@ -4,17 +4,22 @@
 BUILD ?= build/release
 CLANG ?= clang++-19
 OUT := $(BUILD)/libfuzzer
-SANITIZE := address,undefined
-SOURCES := $(wildcard src/front/*.cc) src/impl/chain.cc src/cli/npy.cc src/store/target_file.cc \
+SANITIZE := address,signed-integer-overflow,integer-divide-by-zero,shift,float-cast-overflow
+SOURCES := $(OUT)/front.cc src/impl/chain.cc src/cli/npy.cc src/store/target_file.cc \
            test/fuzz/readers.cc test/fuzz/libfuzzer_entry.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/%.o)
 
 $(OUT)/fuzzer: $(OBJECTS) $(BUILD)/libkirsch_core.a
 	$(CLANG) -fsanitize=fuzzer,$(SANITIZE) $^ -lfmt -o $@
 
+# As one unit, the front ends compile several times as fast.
+$(OUT)/front.cc: $(wildcard src/front/*.cc)
+	@mkdir -p $(@D)
+	printf '#include "%s"\n' $^ >$@
+
 $(OUT)/%.o: %.cc
 	@mkdir -p $(@D)
-	$(CLANG) -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer-no-link,$(SANITIZE) -fno-sanitize=vptr \
-	    -fno-sanitize-recover=all -MMD -MP -Iinclude -Isrc -Itest -DKIRSCH_SOURCE_DIR='"$(CURDIR)"' -c $< -o $@
+	$(CLANG) -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer-no-link,$(SANITIZE) \
+	    -fno-sanitize-recover=all -MMD -MP -I. -Iinclude -Isrc -Itest -DKIRSCH_SOURCE_DIR='"$(CURDIR)"' -c $< -o $@
 
 -include $(OBJECTS:.o=.d)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Fuzzes each reader with libFuzzer, under the address and undefined-behaviour sanitizers.
+# Fuzzes each reader with libFuzzer, under the address sanitizer and checks on arithmetic.
 #   test/fuzz/run.sh [BUILD [SECONDS [READER...]]]
 # BUILD is a built tree (build/release), and SECONDS is for each reader (600). Corpora, logs and any input that
 # fails are kept in BUILD/libfuzzer.

@@ -50,7 +50,7 @@ TEST(TargetFile, RefusalsNameTheField) {
            {"cpu", "\"version\": 1", "\"version\": 2", "its version is 2, and this Kirsch reads version 1"},
            {"cpu", "kirsch-target", "other", "it is not a target file"},
            {"cpu", "\"avx2\"", "\"sse\"", "isa must be avx512, avx2, neon or generic"},
-           {"cpu", "\"laptop\"", "\"*/ <b>\"", "name must be a string of 1 to 64 letters"},
+           {"cpu", "\"laptop\"", "\"*/ <b>\"", "name must be a string of 1 to 64 ASCII letters"},
            {"cpu", "fork_cycles", "fork", "unknown field \"fork\" in core; the fields there are arith"},
            {"cpu", "\"loads_per_cycle\": 3", "\"loads_per_cycle\": 0",
             "core.loads_per_cycle must be a number"},
