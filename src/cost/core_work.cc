@@ -77,6 +77,23 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
   return {.loads = rows * 1.25, .shuffles = shuffles};
 }
 
+// What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
+double least_overhead_cycles(const Spec& spec, const Profile& profile, const Commitments& commitments) {
+  if (commitments.lanes == 0 || !spec.has_reduction()) return 0;
+  double loads = 0;
+  for (const Operand& operand : spec.operation->operands) {
+    if (!operand.is_in_term || operand.fill || operand.role == Role::Counter) continue;
+    i64 sharing = 1;
+    for (const auto [index, size] : commitments.tile) {
+      const i64 length = std::min(size, spec.sizes[index]);
+      if (!contains(operand.indices, index))
+        sharing *= index == commitments.lanes_index ? ceil_div(length, commitments.lanes) : length;
+    }
+    loads += 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
+  }
+  return (weights.instruction_cycles * (profile.term.arithmetic + loads)) + (weights.load_cycles * loads);
+}
+
 Work as_stores(Work work) {
   std::swap(work.loads, work.stores);
   return work;
@@ -182,7 +199,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
 }
 
 double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
-                         Commitments commitments) {
+                         const Commitments& commitments) {
   double vectors = volume_of(spec);
   if (commitments.lanes == 0) {
     vectors /= static_cast<double>(vector_bytes_of(target.isa)) / spec.operation->lane_bytes;
@@ -203,8 +220,9 @@ double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target&
           0.0, 1 - (static_cast<double>(overhang.before + overhang.after) / static_cast<double>(longest)));
     }
   }
-  return vectors * std::max(profile.term.arithmetic / target.core.arithmetic_per_cycle,
-                            profile.term.divides * target.core.divide_cycles);
+  const double ports = std::max(profile.term.arithmetic / target.core.arithmetic_per_cycle,
+                                profile.term.divides * target.core.divide_cycles);
+  return vectors * (ports + least_overhead_cycles(spec, profile, commitments));
 }
 
 }  // namespace kirsch::core

@@ -19,6 +19,6 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
 // The cycles that the arithmetic alone takes, on whole vectors of the native width or on those of
 // `commitments`.
 double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
-                         Commitments commitments = {});
+                         const Commitments& commitments = {});
 
 }  // namespace kirsch::core

@@ -29,7 +29,7 @@ class CpuModel final : public CostModel {
                : 0;
   }
 
-  double lower_bound(const Spec& spec, Commitments commitments) override {
+  double lower_bound(const Spec& spec, const Commitments& commitments) override {
     if (spec.is_compose() || has_operand_in_registers(spec)) return 0;
     const double compute = arithmetic_cycles(spec, profiles_.of(*spec.operation), target(), commitments);
     return least_with_traffic(spec, compute, target()) / (commitments.is_serial ? 1 : spec.threads);

@@ -35,6 +35,7 @@ struct Commitments {
   int lanes_index = -1;
   int lanes = 0;  // 0 if the register tile is still open.
   bool is_serial = false;
+  IndexSizes tile = {};  // The register tile's parallel sizes.
 };
 
 // Prices one node at a time, so that the search and the table agree to the last bit.
@@ -53,7 +54,7 @@ class CostModel {
                              std::span<const Cost> children);
 
   // No Impl of the Spec costs less.
-  virtual double lower_bound(const Spec& spec, Commitments commitments) = 0;
+  virtual double lower_bound(const Spec& spec, const Commitments& commitments) = 0;
   // Whether a node's cost is its own plus its children's, so that bounds and budgets pass through it.
   [[nodiscard]] virtual bool is_additive(const Spec& spec, const Expansion& expansion) const = 0;
 

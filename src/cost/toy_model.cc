@@ -25,7 +25,7 @@ class ToyModel final : public CostModel {
 
   // Every operand that is not in registers must still leave its level, whole or in tiles. Tiles can pass
   // over the gaps of a strided window, so those operands are left out.
-  double lower_bound(const Spec& spec, Commitments /*commitments*/) override {
+  double lower_bound(const Spec& spec, const Commitments& /*commitments*/) override {
     double bound = 0;
     for (int number = 0; !spec.is_compose() && number < spec.operand_count(); ++number) {
       const Operand& operand = spec.operand(number);

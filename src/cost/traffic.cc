@@ -23,6 +23,12 @@ double exposed_share(int level) {
   return std::array{0.0, 0.0, weights.exposed_l2, weights.exposed_l3, weights.exposed_memory}.at(level);
 }
 
+// A reduction's output is mostly written back while the next tile is computed.
+double write_factor_of(const Spec& spec, int operand, const Target& target) {
+  if (!spec.operand(operand).is_output()) return 1;
+  return spec.has_reduction() ? weights.reduced_write_factor : target.core.write_factor;
+}
+
 double exposed(double fetch, double share, double compute) {
   return std::max(share * fetch, fetch - (weights.hiding * compute));
 }
@@ -48,6 +54,9 @@ double pages_of(const Footprint& tile, const Target& target) {
   const i64 spacing = std::max(tile.run_bytes, std::min<i64>(tile.run_stride_bytes, target.page_bytes));
   return tile.runs * static_cast<double>(spacing) / target.page_bytes;
 }
+
+// The share of so many pages that the TLB has lost by the time they are touched again.
+double unmapped_share(double pages) { return std::clamp((pages / mapped_pages) - 0.5, 0.0, 1.0); }
 
 // One cut of a loop, from the Spec outside it to its largest run's tile.
 class CutPricer {
@@ -105,7 +114,7 @@ class CutPricer {
     const Level& source = target_.levels[place.residence];
     const double rest = (count_ - 1) * ((tile.lines * source.line_cost) +
                                         (tile.runs * source.run_cycles * weights.prefetched_run_share));
-    hidden += rest * (outer_.operand(number).is_output() ? target_.core.write_factor : 1);
+    hidden += rest * write_factor_of(outer_, number, target_);
     const double share = exposed_share(std::exchange(place.residence, l2_level));
     const double scattered =
         is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights.scattered_run_share;
@@ -135,7 +144,7 @@ class CutPricer {
           exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share(residence), hiding);
       tile_.placements[number].is_streamed = false;
     }
-    const double unmapped = std::clamp((pages_ / mapped_pages) - 0.5, 0.0, 1.0);
+    const double unmapped = unmapped_share(pages_);
     if (tile.runs > 1)
       cycles += (count_ - 1) * unmapped * pages_of(tile, target_) * target_.levels[l3_level].run_cycles;
     if (level < l3_level) {
@@ -164,6 +173,11 @@ class CutPricer {
     const Footprint& tile = tiles_[number];
     Placement& place = tile_.placements[number];
     place.is_streamed = place.residence >= l2_level && is_followed(number);
+    // A walk down the columns of a large output misses the TLB at every row, even with streaming stores.
+    if (outer_.operand(number).is_output() && place.residence >= l3_level && !is_adjacent(number)) {
+      return count_ * pages_of(tile, target_) * unmapped_share(pages_of(whole_[number], target_)) *
+             target_.levels[memory_level].run_cycles;
+    }
     if (!place.is_streamed || outer_.placements[number].is_streamed) return 0;
     return tile.runs * target_.levels[place.residence].run_cycles;
   }
@@ -218,8 +232,7 @@ double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int le
   const double runs = spec.placements[operand].is_streamed
                           ? 0
                           : tile.runs * (spec.operand(operand).is_output() && level >= l3_level ? 2 : 1);
-  return (tile.lines * source.line_cost *
-          (spec.operand(operand).is_output() ? target.core.write_factor : 1)) +
+  return (tile.lines * source.line_cost * write_factor_of(spec, operand, target)) +
          (runs * source.run_cycles * (level == l2_level ? weights.l2_run_factor : 1));
 }
 

@@ -19,6 +19,7 @@ struct Weights {
   double exposed_memory = 0.75;
   double exposed_prefetched = 0.1;
   double exposed_prefetched_output = 0.12;
+  double reduced_write_factor = 1.1;  // In place of CoreCosts::write_factor.
   // The share of the arithmetic that a fetch can hide behind.
   double hiding = 0.8;
 

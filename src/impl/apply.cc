@@ -108,6 +108,8 @@ class StepApplier {
 }  // namespace
 
 Impl apply_to_holes(const Impl& root, const Names& names, const Step& step, const Builder& builder) {
+  // A row of one vector is a leaf by itself, so a chain that suits wider rows has nothing left to do.
+  if (!root->has_hole && step.name == "leaf" && step.arguments.empty()) return root;
   if (!root->has_hole) refuse("{}: the schedule is complete, and has no hole left for this step", step.name);
   return StepApplier(step, builder).visit(root, names, 0);
 }

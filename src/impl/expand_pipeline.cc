@@ -111,7 +111,8 @@ class Stager {
       int previous = -1;
       for (const auto* uses : {&stage.inputs, &stage.outputs}) {
         for (const Use& use : *uses) {
-          if (use.tensor != previous) bytes += tensor_bytes(placed_.graph.tensors[use.tensor]);
+          const bool is_twin = use.tensor < spec_.operand_count() && spec_.operand(use.tensor).is_twin;
+          if (use.tensor != previous && !is_twin) bytes += tensor_bytes(placed_.graph.tensors[use.tensor]);
           previous = use.tensor;
         }
       }

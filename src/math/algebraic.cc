@@ -34,4 +34,15 @@ Value hypot(Value x, Value y) {
   return select(equal(as_float(smaller), HUGE_VAL), HUGE_VAL, result);
 }
 
+// One Newton step on the exact remainder (Markstein). A quotient by an odd number is never halfway between
+// two floats, so this holds for subnormal results too. The signs are arranged to keep -0.
+std::optional<Value> divide_by_constant(Value x, Value divisor) {
+  const std::optional<double> constant = divisor.constant();
+  if (!constant || *constant < 3 || *constant > 4095 || std::fmod(*constant, 2) != 1) return std::nullopt;
+  const Value estimate = x * (1 / *constant);
+  const Value excess = fma(estimate, divisor, -x);
+  // An infinity leaves a NaN.
+  return select(equal(excess, excess), fma(excess, -1 / *constant, estimate), estimate);
+}
+
 }  // namespace kirsch::core::math

@@ -1,5 +1,7 @@
 #include "math/expand.h"
 
+#include <algorithm>
+
 #include "math/functions.h"
 #include "math/lower_bounds.h"
 
@@ -125,11 +127,18 @@ Formula expand_functions(const Formula& formula) {
   const std::vector<int> uses = count_uses(simple);
   const std::vector<bool> has_sin = arguments_of(Op::Sin, simple);
   const std::vector<bool> has_cos = arguments_of(Op::Cos, simple);
+  const bool is_short = simple.nodes.size() <= 24 && std::ranges::none_of(simple.nodes, needs_expansion);
   const std::vector<double> lower_bounds = lower_bounds_of(simple);
   return rebuild(simple, [&](Simplifier& nodes, NodeId id, const Node& node) {
     const auto [a, b, c, d] = simple.nodes[id].arguments;
     if (is_float(node.type) && (node.op == Op::Add || node.op == Op::Subtract)) {
       return add_fused(nodes, node, {uses[a] == 1, uses[b] == 1});
+    }
+    // In a long formula, a divide overlaps with the other operations.
+    if (node.op == Op::Divide && is_short) {
+      if (const auto quotient =
+              math::divide_by_constant({nodes, node.arguments[0]}, {nodes, node.arguments[1]}))
+        return quotient->id();
     }
     if (!needs_expansion(node)) return nodes.add(node);
     const Value x(nodes, node.arguments[0]);

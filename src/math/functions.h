@@ -18,6 +18,8 @@ Value copy_sign(Value magnitude, Value sign);
 Value relu(Value x);
 Value rsqrt(Value x);
 Value hypot(Value x, Value y);
+// The correctly rounded quotient with no divide, if the divisor is a small, odd, positive constant.
+std::optional<Value> divide_by_constant(Value x, Value divisor);
 
 // remainder.cc
 Value fmod(Value x, Value y);

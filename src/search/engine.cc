@@ -45,8 +45,8 @@ Engine::Entry& Engine::entry_for(const State& state, u64 key) {
   if (entry.bound >= 0) return entry;
   const RegisterTile& tile = state.form.tile;
   const bool is_bounded = options_.pruning == SearchOptions::Pruning::On && !is_empty(state.spec);
-  entry.bound = is_bounded ? model_.lower_bound(state.spec,
-                                                {tile.lanes_index, tile.lanes, state.form.has(Form::Serial)})
+  entry.bound = is_bounded ? model_.lower_bound(state.spec, {tile.lanes_index, tile.lanes,
+                                                             state.form.has(Form::Serial), tile.sizes})
                            : 0;
   return entry;
 }

@@ -47,7 +47,7 @@ Target typical_target(Isa isa) {
       {.name = "mem", .line_cost = 14, .run_cycles = 40},
   };
   target.core.streaming_line_cycles = 9;
-  target.core.write_factor = 1.1;
+  target.core.write_factor = 1.6;
   if (isa != Isa::Avx512) target.core.divide_cycles = 5;
   return target;
 }

@@ -53,6 +53,26 @@ TEST_F(Expand, TurnsSmallPowersIntoMultiplies) {
   EXPECT_EQ(operations_for(apply(Op::Power, x, constant(-1))), "divide");
 }
 
+TEST_F(Expand, DividesByOddConstantsExactlyWithNoDivide) {
+  Random random(first_test_seed());
+  for (const DType type : {DType::F32, DType::F64}) {
+    for (const double divisor : {3, 9, 49, 255, 4095}) {
+      const Formula formula =
+          expand({nodes.apply(Op::Divide, type, nodes.read(0, type), nodes.constant(divisor, type))});
+      EXPECT_EQ(operations_of(formula).find("divide"), std::string::npos);
+      for (int trial = 0; trial < 2000; ++trial) {
+        const u64 any_bits = random.bits() >> (64 - (8 * bytes_of(type))) >> (trial % 4 == 0 ? 10 : 0);
+        const std::array<u64, 1> input = {trial % 2 == 0 ? any_bits
+                                                         : random_bits(random, type, Data::Extremes)};
+        const double exact = to_double(input[0], type) / divisor;
+        const u64 actual = evaluate_nodes(formula, input)[formula.results[0]];
+        ASSERT_TRUE(std::isnan(exact) ? std::isnan(to_double(actual, type)) : actual == bits_of(exact, type))
+            << to_double(input[0], type) << " / " << divisor;
+      }
+    }
+  }
+}
+
 TEST_F(Expand, KeepsConstantPowersWithinTheErrorBound) {
   const FunctionCase power = {Op::Power, 1, 2};
   Random random(first_test_seed());
