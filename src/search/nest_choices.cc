@@ -91,6 +91,14 @@ class NestChoices {
     return most_additions * static_cast<double>(length) /
            static_cast<double>(ceil_div(length, i64{tile_.lanes} * tile_.accumulators));
   }
+  [[nodiscard]] double additions_in_tile(const LoopAction& loop) const {
+    Spec tile = spec_;
+    for (const auto [index, size] : loop.sizes) tile.sizes[index] = size;
+    if (operation_.is_reduction(tile_.lanes_index))
+      tile.sizes[tile_.lanes_index] =
+          ceil_div(tile.sizes[tile_.lanes_index], i64{tile_.lanes} * tile_.accumulators);
+    return volume_of(tile, operation_.reduction_indices);
+  }
   [[nodiscard]] bool is_sum_too_long() const {
     return !form_.has(Form::Split) && reduced_volume() > most_terms();
   }
@@ -280,8 +288,13 @@ class NestChoices {
     Form form = form_.with(Form::Split);
     form.waiting = 0;
     const auto add_split = [&](double terms) {
-      if (terms >= least && terms <= most_terms())
-        add_distinct(block_loop(spec_, tile_, operation_.reduction_indices, terms, target_), form);
+      if (terms < least || terms > most_terms()) return;
+      // A block is rounded to whole lines and rows, and may fill its vectors less well than the whole does.
+      LoopAction loop = block_loop(spec_, tile_, operation_.reduction_indices, terms, target_);
+      while (most_terms() < infinite_cost && additions_in_tile(loop) > most_additions &&
+             (terms *= 0.8) >= 0.6 * least)
+        loop = block_loop(spec_, tile_, operation_.reduction_indices, terms, target_);
+      add_distinct(loop, form);
     };
     if (!roles_.empty() && bytes_ > static_cast<double>(target_.levels[l1_level].capacity)) {
       const double scale = operation_.is_reduction(tile_.lanes_index) ? 4 : 1;

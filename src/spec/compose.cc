@@ -248,7 +248,7 @@ class Composer {
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
         if (role != Role::Intermediate) {
           const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
-          operands.add(part.use, role).operand.is_twin = &first != &part.use && is_covered(part.use, first);
+          operands.add(part.use, role).operand.is_twin |= &first != &part.use && is_covered(part.use, first);
         }
         composition->tensor_regions.push_back(part.use.accesses);
       }

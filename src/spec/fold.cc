@@ -76,7 +76,7 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
     if (is_gathered[number]) continue;  // Subscript nodes name its dimensions by number.
     make_plain(view);
     const auto [first, is_new] = first_uses.try_emplace(use.tensor, &use);
-    view.operand.is_twin = !is_new && are_near(use, *first->second);
+    view.operand.is_twin |= !is_new && are_near(use, *first->second);
   }
   for (const Use& use : stage.outputs) make_plain(operands.add(use, Role::Output));
   return operands.finish(std::move(operation), std::move(index_names), threads);
@@ -98,6 +98,7 @@ OperandView& OperandList::add(const Use& use, Role role) {
   OperandView view{{.type = tensor.type, .role = role, .fill = use.fill, .is_finite = tensor.is_finite},
                    {},
                    placed_.placements[use.tensor]};
+  view.operand.is_twin = std::ranges::binary_search(placed_.twins, use.tensor);
   i64 offset = 0;
   for (std::size_t d = 0; d < use.accesses.size(); ++d) {
     Dimension dimension{use.accesses[d], tensor.layout[d], {}};
@@ -167,7 +168,7 @@ Unfolded unfold(const Spec& spec) {
     Placement& place = result.placed.placements[number] = spec.placements[number];
     place.alignment_bytes = alignment_after(place.alignment_bytes, offset * bytes_of(tensor.type));
     place.is_outside = false;
-    if (spec.operand(number).is_twin) place.residence = 0;  // Its lines come with its twin's.
+    if (spec.operand(number).is_twin) result.placed.twins.push_back(number);
     result.offsets.push_back(offset);
   }
   for (std::size_t number = 0; number < graph.stages.size(); ++number) {

@@ -8,6 +8,8 @@ namespace kirsch::core {
 struct PlacedGraph {
   Graph graph;
   std::vector<Placement> placements;  // For each tensor.
+  // The tensors, in rising order, that are parts of another and have no traffic of their own.
+  std::vector<int> twins = {};
 };
 
 // For each tensor, the first and the last stage that use it; -1 if none does.

@@ -91,7 +91,7 @@ TEST_F(Expand, KeepsConstantPowersWithinTheErrorBound) {
 
 TEST_F(Expand, DividesByMultiplyingOnlyWhereThatIsExact) {
   EXPECT_EQ(operations_for(apply(Op::Divide, x, constant(-8))), "multiply");
-  EXPECT_EQ(operations_for(apply(Op::Divide, x, constant(3))), "divide");
+  EXPECT_EQ(operations_for(apply(Op::Divide, x, constant(10))), "divide");
   EXPECT_EQ(operations_for(apply(Op::Divide, x, constant(0x1p-140))), "divide");
 }
 
