@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import kirsch
 import numpy as np
 
 import arrays
+import kirsch
 import timing
 from suite import Suite
 from timing import Contender

@@ -7,10 +7,10 @@ import statistics
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import kirsch
 import numpy as np
 
 import arrays
+import kirsch
 import timing
 from suite import Suite, read_shapes
 from timing import Contender

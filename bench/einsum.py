@@ -6,10 +6,10 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-import kirsch
 import numpy as np
 
 import arrays
+import kirsch
 from suite import Entry, Row, Suite, read_shapes
 from timing import Contender, timed
 

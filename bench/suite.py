@@ -16,9 +16,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import kirsch
 import numpy as np
 
+import kirsch
 import timing
 from timing import Contender
 
