@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import onnx
 
-from .._compile import compile as compile_kir
-from .._core import Error, Kernel
+from .._core import Error, Kernel, compile_taking
+from .._options import make_options
 from ._graph import Graph, read_graph
 from ._model_file import ModelFile
 from ._program import Tensor, frozen, require
@@ -115,9 +115,9 @@ class Model:
                 self._graph, shapes, {name: arrays[name] for name in self._deciding}, report, tables
             )
             report(f"compiling {len(translation.source.splitlines())} statements")
-            kernel = compile_kir(translation.source, constants=translation.constants, threads=self._threads)
-        kernel.release_constants()
-        return kernel
+            return compile_taking(
+                translation.source, make_options(threads=self._threads), translation.constants
+            )
 
 
 def load(model: "str | os.PathLike[str] | onnx.ModelProto", threads: int | None = None) -> Model:
