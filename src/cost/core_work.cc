@@ -78,7 +78,8 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
 }
 
 // What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
-double least_overhead_cycles(const Spec& spec, const Profile& profile, const Commitments& commitments) {
+double least_overhead_cycles(const Spec& spec, const Profile& profile, const Target& target,
+                             const Commitments& commitments) {
   if (commitments.lanes == 0 || !spec.has_reduction()) return 0;
   double loads = 0;
   for (const Operand& operand : spec.operation->operands) {
@@ -91,7 +92,12 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Com
     }
     loads += 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
   }
-  return (weights.instruction_cycles * (profile.term.arithmetic + loads)) + (weights.load_cycles * loads);
+  // A remainder may take a narrower vector, but none narrower than itself.
+  const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
+  const double filled =
+      static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
+  return (weights.instruction_cycles * (profile.term.arithmetic + loads)) +
+         (load_overhead_cycles(spec, commitments.lanes, target) * loads * filled);
 }
 
 Work as_stores(Work work) {
@@ -130,7 +136,8 @@ Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body
 
 }  // namespace
 
-double cycles_of(const Work& work, const CoreCosts& core) {
+double cycles_of(const Work& work, const Spec& spec, const Target& target) {
+  const CoreCosts& core = target.core;
   const double instructions =
       work.arithmetic + work.loads + work.stores + work.shuffles + work.scalar_instructions;
   const double ports = std::max(
@@ -138,8 +145,12 @@ double cycles_of(const Work& work, const CoreCosts& core) {
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
   // No two resources overlap perfectly, so every instruction costs a little, and a load more.
-  return ports + (weights.instruction_cycles * instructions) + (weights.load_cycles * work.loads) +
-         work.serial_cycles;
+  return ports + (weights.instruction_cycles * instructions) +
+         (load_overhead_cycles(spec, spec.lanes, target) * work.loads) + work.serial_cycles;
+}
+
+double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
+  return weights.load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
 }
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
@@ -186,9 +197,9 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
   if (spec.has_reduction() && moves_operand(spec, action, spec.operation->input_count)) {
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
-    const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), target.core);
-    return {.serial_cycles =
-                cycles_of(inner, target.core) + (weights.finishing_factor * finishing) + weights.tile_cycles};
+    const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
+    return {.serial_cycles = cycles_of(inner, body, target) + (weights.finishing_factor * finishing) +
+                             weights.tile_cycles};
   }
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!moves_operand(spec, action, number)) continue;
@@ -222,7 +233,7 @@ double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target&
   }
   const double ports = std::max(profile.term.arithmetic / target.core.arithmetic_per_cycle,
                                 profile.term.divides * target.core.divide_cycles);
-  return vectors * (ports + least_overhead_cycles(spec, profile, commitments));
+  return vectors * (ports + least_overhead_cycles(spec, profile, target, commitments));
 }
 
 }  // namespace kirsch::core

@@ -7,7 +7,10 @@
 namespace kirsch::core {
 
 // The longest of the ports' times and the dependency chain, plus what overlaps with neither.
-double cycles_of(const Work& work, const CoreCosts& core);
+// `spec` gives the vectors' lanes.
+double cycles_of(const Work& work, const Spec& spec, const Target& target);
+// What a load adds even where its ports have time to spare. Narrow vectors add less.
+double load_overhead_cycles(const Spec& spec, int lanes, const Target& target);
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target);
 Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,

@@ -59,7 +59,7 @@ class CpuModel final : public CostModel {
     }
     const bool starts_tile = move != nullptr && !has_operand_in_registers(spec);
     if (starts_tile) cost.work.scalar_instructions += tile_instructions;
-    cost.value = cycles_of(cost.work, target().core);
+    cost.value = cycles_of(cost.work, move != nullptr ? expansion.children[0].spec : spec, target());
     if (starts_tile) cost.value = with_traffic(spec, move->action, cost.value, target());
   }
 

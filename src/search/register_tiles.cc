@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cost/core_work.h"
 #include "cost/weights.h"
 
 namespace kirsch::core {
@@ -205,7 +206,7 @@ class TileChooser {
     const double finishing =
         is_dot ? 4 * results
                : (is_stored_plainly ? 1 : 5) * results / length * std::ceil(length / tile.lanes);
-    return ports + (weights.load_cycles * loads) +
+    return ports + (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
            (weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
            (finishing * (1 + (0.2 * tile.accumulators)));
   }
@@ -266,7 +267,9 @@ class TileChooser {
       }
     }
     std::ranges::stable_sort(found, {}, &Ranked::cycles);
-    const std::size_t most = breadth_ == Breadth::Wide                                     ? 6
+    // A small problem's search is quick, and much of its time goes to remainders, which the estimate slights.
+    const bool is_small = volume_of(spec_) < 1e7;
+    const std::size_t most = breadth_ == Breadth::Wide || is_small                         ? 6
                              : operation_.is_reduction(lanes_index) || ranked_.size() >= 3 ? 1
                                                                                            : 3;
     std::size_t kept = 0;

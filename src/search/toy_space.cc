@@ -7,7 +7,7 @@ namespace kirsch::core {
 namespace {
 
 // The space grows as the product of the extents' choices, so large problems are refused at once.
-constexpr double most_toy_choices = 20000;
+constexpr double most_toy_choices = 40000;
 
 class ToySpace final : public SearchSpace {
  public:
