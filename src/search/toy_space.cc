@@ -1,5 +1,7 @@
 // A toy target's space: moves (inputs in order, then the output), then tiles, then splits. A Compose is
 // run as a pipeline, with its intermediates at any level, or tiled first.
+#include <cmath>
+
 #include "impl/legality.h"
 #include "search/space.h"
 
@@ -49,11 +51,14 @@ class ToySpace final : public SearchSpace {
     double count = 1;
     for (const i64 size : spec.sizes)
       count *= is_every_size() ? static_cast<double>(size) : 65 - __builtin_clzll(size);
-    if (count > most_toy_choices || spec.operand_count() > 12) {
+    // Each further level multiplies the places that operands can be in.
+    const double most = most_toy_choices / std::pow(8, target_.last_level() - 1);
+    if (count > most || spec.operand_count() > 12) {
       refuse(
-          "this program has {:.0f} tile shapes and {} operands, and the search of a toy target takes at most "
+          "this program has {:.0f} tile shapes and {} operands, and the search of this toy target takes at "
+          "most "
           "{:.0f} and 12; {}",
-          count, spec.operand_count(), most_toy_choices,
+          count, spec.operand_count(), most,
           is_every_size() ? "use power-of-two tile sizes" : "use a CPU target");
     }
   }
