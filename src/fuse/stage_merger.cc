@@ -15,6 +15,7 @@ constexpr std::size_t most_groups_moved = 32;
 
 StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), wiring_(wiring_of(graph_)) {
   groups_.reserve(graph_.stages.size());
+  has_hidden_gather_.resize(graph_.tensors.size());
   for (int number = 0; number < std::ssize(graph_.stages); ++number) {
     Stage& stage = graph_.stages[number];
     groups_.push_back({{number},
@@ -23,6 +24,11 @@ StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), wiring_(wiring
                        number,
                        std::ssize(stage.inputs) + std::ssize(stage.outputs)});
     group_numbers_.push_back(number);
+    for (const Node& node : stage.formula.nodes) {
+      if (node.op != Op::Subscript) continue;
+      const Use& use = stage.inputs[subscripted_operand(node)];
+      if (use.accesses[subscripted_dimension(node)].reach == 0) has_hidden_gather_[use.tensor] = true;
+    }
   }
 }
 
@@ -87,6 +93,7 @@ StageMerger::Outcome StageMerger::merge(Side host, Side guest, i64 operands_save
 // Whether each value that one group reads of the other's is the one computed at the same point.
 bool StageMerger::passes_values_in_place(int host, int guest, const Alignment& alignment) const {
   const auto is_same_element = [&](const Use& of_host, const Use& of_guest) {
+    if (has_hidden_gather_[of_host.tensor]) return false;
     const Use refined = alignment.reader.empty() ? of_host : substitute_indices(of_host, alignment.reader);
     return without_unit_terms(refined, alignment.indices).accesses ==
            without_unit_terms(substitute_indices(of_guest, alignment.writer), alignment.indices).accesses;

@@ -62,6 +62,8 @@ class StageMerger {
 
   Graph graph_;
   std::vector<Wiring> wiring_;
+  // By tensor: whether a gather picks along a dimension of extent 1, which its Use alone does not show.
+  std::vector<bool> has_hidden_gather_;
   std::vector<Group> groups_;
   std::vector<int> group_numbers_;  // For each stage.
 };

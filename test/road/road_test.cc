@@ -85,6 +85,7 @@ TEST_F(Road, NaiveSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Com
 TEST_F(Road, RandomSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Random, 300); }
 TEST_F(Road, RandomToySchedulesOfRandomPrograms) { run_random_trials(Scheduling::RandomOnToy, 100); }
 
+TEST_F(Road, RunnersUpOfRandomPrograms) { run_random_trials(Scheduling::RunnerUp, 50); }
 TEST_F(Road, MutatedSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Mutated, 100); }
 
 TEST_F(Road, Examples) {
@@ -224,6 +225,30 @@ TEST_F(Road, Convolutions) {
   expect_matches(
       "input x: f32[4, 6, 6]\nconst w: f32[16, 2, 3, 3]\n"
       "output y[f, h < 4, v < 4] = sum[c, r, s](x[f // 8 * 2 + c, h + r, v + s] * w[f, c, r, s])");
+}
+
+TEST_F(Road, WideWindowsAndOddBlocks) {
+  expect_matches("input x: f32[70]\ninput w: f32[50]\noutput y[i < 119] = sum[k](pad(x[i - k], 0) * w[k])");
+  expect_matches(
+      "input x: f32[4, 4, 4]\nconst w: f32[5, 3, 3, 8]\n"
+      "output y[d < 4, h < 4, v < 4, f] = sum[q, r, s](pad(x[d + q - 2, h + r - 1, v + s - 1], 0) * w[q, r, "
+      "s, f])");
+  expect_matches(
+      "input x: f32[20, 50] blocked(1, 3)\ninput w: f32[50, 23] blocked(0, 7)\n"
+      "output y[i, j]: blocked(1, 5) = sum[k](x[i, k] * w[k, j])");
+}
+
+TEST_F(Road, EqualLayersKeepTheirOwnWeightsAndNames) {
+  std::string source = "input t0: f32[9, 24]\n";
+  for (int n = 1; n <= 3; ++n) {
+    source += fmt::format(
+        "const w{0}: f32[24, 24]\n"
+        "let p{0}[i, j] = sum[k](t{1}[i, k] * w{0}[j, k])\n"
+        "let m{0}[i] = max[j](p{0}[i, j])\n"
+        "let t{0}[i, j] = p{0}[i, j] - m{0}[i]\n",
+        n, n - 1);
+  }
+  expect_matches(source + "output y[i, j] = t3[i, j]", {.has_tiny_caches = true});
 }
 
 TEST_F(Road, ManyInputsAndLiveValues) {
