@@ -67,6 +67,9 @@ def random_expression(rng, variables):
         # NumPy's operator takes a short cut for bools, with another type than its `power` gives.
         if "**" in form and eval(operands[0], scope).dtype == bool:
             continue
+        # Its `where` wraps a Python integer that does not fit, which its other functions refuse.
+        if "where" in form and "s" in operands and variables["s"] < 0:
+            continue
         # A large float may have been rounded, and a fused multiply-add rounds once where NumPy does twice.
         if form in ROUNDED or value.dtype.kind != "f" or is_short(value):
             nodes.append(text)
@@ -138,7 +141,8 @@ def check_einsum(seed):
     if expected.dtype.kind == "f":
         bound = np.einsum(subscripts, *(abs(array.astype(np.float64)) for array in arrays))
         assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
-        assert np.all(abs(result - expected) <= 32 * np.finfo(expected.dtype).eps * bound)
+        exact = np.einsum(subscripts, *(array.astype(np.float64) for array in arrays))
+        assert np.all(abs(result - exact) <= 32 * np.finfo(expected.dtype).eps * bound)
     else:
         np.testing.assert_array_equal(result, expected, strict=True)
 
