@@ -55,7 +55,7 @@ def compile(
     is_plain = constants is None and cache is None and tune is None and target in _NAMED_TARGETS
     is_small = isinstance(source, str) and len(source) <= _MAX_CACHED_BYTES
     if is_plain and is_small and all(type(value) is int for value in values.values()):
-        return _compile_cached(source, tuple(values.items()), chain, target, threads, _machine())
+        return _compile_cached(source, tuple(values.items()), chain, str(target), threads, _machine())
     return _core.compile(source, values, options, constants)
 
 
