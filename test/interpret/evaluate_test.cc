@@ -74,8 +74,10 @@ TEST(Estimate, ASumAdmitsItsRoundingButNoMissingTerm) {
 TEST(Estimate, OnlyACloseComparisonMayGoEitherWay) {
   const Node less{Op::Less, DType::Bool, {0, 1, no_node, no_node}};
   const Estimate about_one{bits_of(1, DType::F32), 1e-3};
-  EXPECT_TRUE(admits(estimate_node(less, DType::F32, {about_one, {bits_of(1.0005, DType::F32)}}), 0, DType::Bool));
-  EXPECT_FALSE(admits(estimate_node(less, DType::F32, {about_one, {bits_of(1.5, DType::F32)}}), 0, DType::Bool));
+  EXPECT_TRUE(
+      admits(estimate_node(less, DType::F32, {about_one, {bits_of(1.0005, DType::F32)}}), 0, DType::Bool));
+  EXPECT_FALSE(
+      admits(estimate_node(less, DType::F32, {about_one, {bits_of(1.5, DType::F32)}}), 0, DType::Bool));
 }
 
 }  // namespace

@@ -21,10 +21,12 @@ Values interpreted(const std::string& source) {
 }
 
 TEST(Interpret, GivesKnownResults) {
-  EXPECT_EQ(interpreted("input x: f32[2, 3] col_major\noutput y[i, j] = sum[k](x[i, k] * x[j, k])"), (Values{14, 32, 32, 77}));
+  EXPECT_EQ(interpreted("input x: f32[2, 3] col_major\noutput y[i, j] = sum[k](x[i, k] * x[j, k])"),
+            (Values{14, 32, 32, 77}));
   EXPECT_EQ(interpreted("input x: i8[3]\noutput y[i < 4] = pad(x[i - 1], 9) * 2 + i"), (Values{18, 3, 6, 9}));
   EXPECT_EQ(interpreted("input x: i32[3]\nlet t[i < 4] = i * i\noutput y[i] = t[-x[i]]"), (Values{9, 4, 1}));
-  EXPECT_EQ(interpreted("input x: f64[2, 3] blocked(1, 2)\noutput y[n < 6] = x[n % 2, n // 2]"), (Values{1, 4, 2, 5, 3, 6}));
+  EXPECT_EQ(interpreted("input x: f64[2, 3] blocked(1, 2)\noutput y[n < 6] = x[n % 2, n // 2]"),
+            (Values{1, 4, 2, 5, 3, 6}));
   EXPECT_EQ(interpreted("input x: f32[2]\noutput y[i] = sum[k < 0](x[i]) + x[i]"), (Values{1, 2}));
 }
 
@@ -56,7 +58,8 @@ TEST(Interpret, FindsEachKindOfFault) {
 }
 
 TEST(Interpret, SamplesAHugeProgramWithoutRunningIt) {
-  const Graph graph = KirProgram("let t[i < 1000000, j < 1000000] = i - j\noutput y[i < 1000] = t[1000 * i, 7]").elaborate();
+  const Graph graph =
+      KirProgram("let t[i < 1000000, j < 1000000] = i - j\noutput y[i < 1000] = t[1000 * i, 7]").elaborate();
   GuardedTensors tensors(graph, 0);
   Interpreter interpreter(graph, tensors.addresses());
   const auto y = std::ranges::find(graph.tensors, "y", &TensorInfo::name) - graph.tensors.begin();

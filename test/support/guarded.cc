@@ -14,12 +14,14 @@ namespace {
 i64 page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 bool is_all_canary(const std::byte* begin, const std::byte* end) {
-  return begin == end || (*begin == GuardedBuffer::canary && std::memcmp(begin, begin + 1, end - begin - 1) == 0);
+  return begin == end ||
+         (*begin == GuardedBuffer::canary && std::memcmp(begin, begin + 1, end - begin - 1) == 0);
 }
 
 }  // namespace
 
-GuardedBuffer::GuardedBuffer(i64 bytes, Flush flush, i64 alignment_bytes, i64 aligned_offset) : bytes_(bytes) {
+GuardedBuffer::GuardedBuffer(i64 bytes, Flush flush, i64 alignment_bytes, i64 aligned_offset)
+    : bytes_(bytes) {
   const i64 page = page_bytes();
   const i64 open_bytes = round_up(bytes + alignment_bytes, page);
   void* mapping = mmap(nullptr, open_bytes + (2 * page), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -28,7 +30,8 @@ GuardedBuffer::GuardedBuffer(i64 bytes, Flush flush, i64 alignment_bytes, i64 al
   std::byte* open = mapping_.get() + page;
   KIRSCH_CHECK(mprotect(open, open_bytes, PROT_READ | PROT_WRITE) == 0);
   std::memset(open, static_cast<int>(canary), open_bytes);
-  const i64 aligned = flush == Flush::Front ? aligned_offset + alignment_bytes - 1 : open_bytes - bytes + aligned_offset;
+  const i64 aligned =
+      flush == Flush::Front ? aligned_offset + alignment_bytes - 1 : open_bytes - bytes + aligned_offset;
   data_ = open + (aligned & -alignment_bytes) - aligned_offset;
 }
 
@@ -74,12 +77,15 @@ bool GuardedTensor::has_clean_gaps() const {
   if (!buffer_.has_clean_margins()) return false;
   if (info_.layout == row_major(info_.shape)) return true;
   std::vector<std::byte> copy(buffer_.data(), buffer_.data() + end_bytes_ - begin_bytes_);
-  for_each_position(info_.shape, [&](const Sizes& position) { store_element(info_, copy.data() - begin_bytes_, position, ~u64{0}); });
+  for_each_position(info_.shape, [&](const Sizes& position) {
+    store_element(info_, copy.data() - begin_bytes_, position, ~u64{0});
+  });
   return is_all_canary(copy.data(), copy.data() + copy.size());
 }
 
 u64 GuardedTensor::checksum() const {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(buffer_.data()), static_cast<std::size_t>(end_bytes_ - begin_bytes_)});
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(buffer_.data()), static_cast<std::size_t>(end_bytes_ - begin_bytes_)});
 }
 
 GuardedTensors::GuardedTensors(Graph graph, u64 seed, Data data) : graph_(std::move(graph)) {
@@ -110,7 +116,8 @@ std::string GuardedTensors::fault(std::optional<i64> samples) const {
     const TensorInfo& info = graph_.tensors[number];
     const std::optional<GuardedTensor>& tensor = tensors_[number];
     if (!tensor) continue;
-    if (info.role != Role::Output && tensor->checksum() != checksums_.at(number)) return "the input " + info.name + " was written";
+    if (info.role != Role::Output && tensor->checksum() != checksums_.at(number))
+      return "the input " + info.name + " was written";
     if (!tensor->has_clean_gaps()) return "a write fell outside the elements of " + info.name;
   }
   return find_mismatch(graph_, addresses_, samples).value_or("");

@@ -22,9 +22,11 @@ u64 random_bits(Random& random, DType type, Data data) {
   if (data == Data::Extremes && random.chance(0.125)) {
     if (!is_float(type)) return random.pick({u64{0}, u64{1}, sign, sign - 1, bits_of_integer(-1, type)});
     const u64 infinity = bits_of(HUGE_VAL, type);
-    return random.pick({u64{0}, u64{1}, infinity, infinity - 1, bits_of(std::nan(""), type)}) | (random.bits() & sign);
+    return random.pick({u64{0}, u64{1}, infinity, infinity - 1, bits_of(std::nan(""), type)}) |
+           (random.bits() & sign);
   }
-  return is_float(type) ? bits_of((4 * random.fraction()) - 2, type) : bits_of_integer(static_cast<i64>(random.bits()), type);
+  return is_float(type) ? bits_of((4 * random.fraction()) - 2, type)
+                        : bits_of_integer(static_cast<i64>(random.bits()), type);
 }
 
 i64 test_scale() { return static_cast<i64>(number_in_environment("KIRSCH_TEST_SCALE", 1)); }

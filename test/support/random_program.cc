@@ -81,7 +81,8 @@ class ProgramWriter {
   NamedIndices new_indices(i64 count) {
     NamedIndices indices;
     while (std::ssize(indices) < count) {
-      const i64 size = random_.pick({1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12, 13, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 97, 128, 257, 1031, 4099});
+      const i64 size = random_.pick({1,  2,  2,  3,  3,  4,  5,  6,  7,  8,  9,   12,  13,   15,  16,
+                                     17, 24, 31, 32, 33, 48, 63, 64, 65, 97, 128, 257, 1031, 4099});
       if (size <= points_left_) indices.push_back(index_of_size(random_.chance(0.01) ? 0 : size));
     }
     return shuffled(indices, 1);
@@ -110,7 +111,8 @@ class ProgramWriter {
       } else if (!indices.empty() && random_.chance(0.05)) {
         indices.back().size *= index_of_size(extent).size;
       } else {
-        indices.push_back(index_of_size(extent > 2 && random_.chance(0.1) ? random_.pick({extent - 2, extent / 2}) : extent));
+        indices.push_back(index_of_size(
+            extent > 2 && random_.chance(0.1) ? random_.pick({extent - 2, extent / 2}) : extent));
       }
     }
     return shuffled(indices, 0.15);
@@ -160,10 +162,12 @@ class ProgramWriter {
       Text list;
       for (const NamedIndex& index : own) append_item(list, index.name);
       const Text ids = declare(shape_of(own), random_.pick({DType::I32, DType::I64})).name;
-      return ids + (own.empty() ? "" : "[" + list + "]") + " % " + number(2 * extent) + " - " + number(extent);
+      return ids + (own.empty() ? "" : "[" + list + "]") + " % " + number(2 * extent) + " - " +
+             number(extent);
     }
     if (size == 0 || random_.chance(0.15)) return number(random_.between(0, extent - 1));
-    if (size > extent) return name + (random_.chance(0.5) ? " % " + number(extent) : " // " + number(ceil_div(size, extent)));
+    if (size > extent)
+      return name + (random_.chance(0.5) ? " % " + number(extent) : " // " + number(ceil_div(size, extent)));
     const i64 step = 2 * size <= extent ? random_.between(1, 2) : 1;
     const i64 first = random_.between(0, extent - 1 - (step * (size - 1)));
     const Text steps = number(step) + " * " + name;
@@ -196,11 +200,14 @@ class ProgramWriter {
     Text list;
     bool is_padded = false;
     for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
-      const Text fitting = random_.chance(odd_subscript_chance_) ? "" : fitting_subscripts(tensor.shape, d, unused);
+      const Text fitting =
+          random_.chance(odd_subscript_chance_) ? "" : fitting_subscripts(tensor.shape, d, unused);
       append_item(list, fitting.empty() ? odd_subscript(tensor.shape[d], indices, is_padded) : fitting);
     }
     Text text = list.empty() ? tensor.name : tensor.name + "[" + list + "]";
-    if (is_padded) text = "pad(" + text + ", " + (random_.chance(0.2) ? leaf(indices, tensor.type) : literal(tensor.type)) + ")";
+    if (is_padded)
+      text = "pad(" + text + ", " +
+             (random_.chance(0.2) ? leaf(indices, tensor.type) : literal(tensor.type)) + ")";
     return tensor.type == type ? text : cast(type, text);
   }
 
@@ -208,7 +215,10 @@ class ProgramWriter {
     return read(declare(shape_of(indices), type_near(type)), indices, type);
   }
 
-  Text literal(DType type) { return cast(type, is_float(type) ? random_.pick({"0", "1", "0.5", "-2", "3", "0.1"}) : random_.pick({"0", "1", "2", "3", "7"})); }
+  Text literal(DType type) {
+    return cast(type, is_float(type) ? random_.pick({"0", "1", "0.5", "-2", "3", "0.1"})
+                                     : random_.pick({"0", "1", "2", "3", "7"}));
+  }
 
   Text leaf(const NamedIndices& indices, DType type) {
     if (wanted_) return read(*std::exchange(wanted_, std::nullopt), indices, type);
@@ -220,15 +230,26 @@ class ProgramWriter {
 
   const char* form_for(DType type) {
     if (type == DType::Bool) return random_.pick({"($ & $)", "($ | $)", "($ ^ $)", "(~$)"});
-    if (random_.chance(0.65)) return random_.pick({"($ + $)", "($ - $)", "($ * $)", "($ * $ + $)", "maximum($, $)", "minimum($, $)", "abs($)", "(-$)", "relu($)", "($ ** 2)"});
-    if (!is_float(type)) return random_.pick({"($ // $)", "($ % $)", "($ // 3)", "($ % 8)", "($ & $)", "($ | $)", "($ ^ $)", "(~$)", "($ << $)", "($ >> $)", "($ >> 2)", "sign($)", "fmod($, $)", "clip($, $, $)"});
-    return random_.pick({"($ / $)", "($ / 3)", "sqrt(abs($))", "exp($)", "exp($)", "log(abs($))", "tanh($)", "sigmoid($)", "gelu($)", "sin($)", "erf($)", "floor($)", "round($)", "($ % $)", "($ // $)", "(abs($) ** $)", "arctan2($, $)", "hypot($, $)", "copysign($, $)", "sign($)", "rsqrt(abs($))"});
+    if (random_.chance(0.65))
+      return random_.pick({"($ + $)", "($ - $)", "($ * $)", "($ * $ + $)", "maximum($, $)", "minimum($, $)",
+                           "abs($)", "(-$)", "relu($)", "($ ** 2)"});
+    if (!is_float(type))
+      return random_.pick({"($ // $)", "($ % $)", "($ // 3)", "($ % 8)", "($ & $)", "($ | $)", "($ ^ $)",
+                           "(~$)", "($ << $)", "($ >> $)", "($ >> 2)", "sign($)", "fmod($, $)",
+                           "clip($, $, $)"});
+    return random_.pick({"($ / $)",       "($ / 3)",       "sqrt(abs($))", "exp($)",         "exp($)",
+                         "log(abs($))",   "tanh($)",       "sigmoid($)",   "gelu($)",        "sin($)",
+                         "erf($)",        "floor($)",      "round($)",     "($ % $)",        "($ // $)",
+                         "(abs($) ** $)", "arctan2($, $)", "hypot($, $)",  "copysign($, $)", "sign($)",
+                         "rsqrt(abs($))"});
   }
 
   Text condition(const NamedIndices& indices, int depth) {
-    if (!indices.empty() && random_.chance(0.3)) return fill_in("($ <= $)", [&] { return random_.pick(indices).name; });
+    if (!indices.empty() && random_.chance(0.3))
+      return fill_in("($ <= $)", [&] { return random_.pick(indices).name; });
     const DType type = type_near(main_type_);
-    return fill_in(random_.pick({"($ < $)", "($ >= $)", "($ == $)", "($ != $)"}), [&] { return expression(indices, type, depth - 1); });
+    return fill_in(random_.pick({"($ < $)", "($ >= $)", "($ == $)", "($ != $)"}),
+                   [&] { return expression(indices, type, depth - 1); });
   }
 
   Text expression(const NamedIndices& indices, DType type, int depth) {
@@ -252,9 +273,12 @@ class ProgramWriter {
 
   Text reduction(NamedIndices& indices, DType type) {
     NamedIndices reduced = some_of(indices, 0.4);
-    std::erase_if(indices, [&](const NamedIndex& index) { return std::ranges::count(reduced, index.name, &NamedIndex::name) != 0; });
+    std::erase_if(indices, [&](const NamedIndex& index) {
+      return std::ranges::count(reduced, index.name, &NamedIndex::name) != 0;
+    });
     if (reduced.empty()) reduced = new_indices(1);
-    return reduction_over(reduced, expression(indices + reduced, type, static_cast<int>(random_.between(0, 2))));
+    return reduction_over(reduced,
+                          expression(indices + reduced, type, static_cast<int>(random_.between(0, 2))));
   }
 
   // The last index, or the last two, of the left operand are summed; the right one brings new indices.
@@ -270,13 +294,18 @@ class ProgramWriter {
     indices = shuffled(indices + added, 0.2);
     if (random_.chance(0.7)) return "sum" + bounds_of(reduced) + "(" + left + " * " + right + ")";
     int next = 0;
-    const char* form = type == DType::Bool ? "$ & $" : random_.pick({"$ + $", "abs($ - $)", "($ - $) ** 2", "maximum($, $)", "($ - 1) * $"});
+    const char* form =
+        type == DType::Bool
+            ? "$ & $"
+            : random_.pick({"$ + $", "abs($ - $)", "($ - $) ** 2", "maximum($, $)", "($ - 1) * $"});
     return reduction_over(reduced, fill_in(form, [&] { return next++ == 0 ? left : right; }));
   }
 
   // Slides windows along some of the image's dimensions, and sums over another, or its groups, or pools.
   Text convolution(NamedIndices& indices, DType type) {
-    const NamedTensor image = wanted_ && wanted_->shape == shape_of(indices) ? *std::exchange(wanted_, std::nullopt) : declare(shape_of(indices), type_near(type));
+    const NamedTensor image = wanted_ && wanted_->shape == shape_of(indices)
+                                  ? *std::exchange(wanted_, std::nullopt)
+                                  : declare(shape_of(indices), type_near(type));
     NamedIndices kept;
     NamedIndices reduced;
     NamedIndices of_filter;
@@ -290,7 +319,8 @@ class ProgramWriter {
         const i64 padding = random_.pick({0, 0, 1, 1, 3});
         const i64 slack = index.size + (2 * padding) - (dilation * (reduced.back().size - 1)) - 1;
         kept.push_back({index.name, slack < 0 ? 1 : (slack / step) + 1});
-        subscript = number(step) + " * " + index.name + " + " + number(dilation) + " * " + reduced.back().name + " - " + number(padding);
+        subscript = number(step) + " * " + index.name + " + " + number(dilation) + " * " +
+                    reduced.back().name + " - " + number(padding);
       } else if (index.size > 2 && index.size % 2 == 0 && random_.chance(0.3)) {
         kept.push_back({index.name, 2});
         of_filter.push_back(kept.back());
@@ -303,24 +333,28 @@ class ProgramWriter {
       }
       append_item(list, subscript);
     }
-    const Text window = cast(type, "pad(" + image.name + "[" + list + "], " + (random_.chance(0.8) ? "0" : "1") + ")");
+    const Text window =
+        cast(type, "pad(" + image.name + "[" + list + "], " + (random_.chance(0.8) ? "0" : "1") + ")");
     indices = kept;
     if (reduced.empty()) return window;
     if (random_.chance(0.25)) return reduction_over(reduced, window);
     const NamedIndices filters = new_indices(random_.pick({0, 1, 1, 1}));
     indices = shuffled(kept + filters, 0.3);
-    return "sum" + bounds_of(reduced) + "(" + window + " * " + read_new(shuffled(reduced + of_filter + filters, 0.3), type) + ")";
+    return "sum" + bounds_of(reduced) + "(" + window + " * " +
+           read_new(shuffled(reduced + of_filter + filters, 0.3), type) + ")";
   }
 
   void write_statement(bool is_output) {
     points_left_ = limits_.most_points;
     const DType type = type_near(main_type_);
-    if (!results_.empty() && random_.chance(0.9)) wanted_ = random_.chance(0.8) ? results_.back() : random_.pick(results_);
+    if (!results_.empty() && random_.chance(0.9))
+      wanted_ = random_.chance(0.8) ? results_.back() : random_.pick(results_);
     const i64 kind = random_.between(0, 9);
     // Contractions and convolutions leave room for the indices that they add.
     const i64 room = kind >= 6 ? 12 : 1;
     points_left_ = std::max<i64>(points_left_ / room, 1);
-    NamedIndices indices = wanted_ ? indices_like(*wanted_) : new_indices(random_.pick({0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4}));
+    NamedIndices indices =
+        wanted_ ? indices_like(*wanted_) : new_indices(random_.pick({0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4}));
     points_left_ *= room;
     if (points_left_ > 1 && random_.chance(0.15)) indices = indices + new_indices(1);
     const bool is_large = element_count(shape_of(indices)) > limits_.most_points;
@@ -329,15 +363,19 @@ class ProgramWriter {
     if (kind < 4 || is_large) {
       value = expression(indices, type, static_cast<int>(random_.between(0, 3)));
     } else {
-      value = cast(type, kind < 6 ? reduction(indices, type) : kind < 8 || indices.empty() ? contraction(indices, type) : convolution(indices, type));
+      value = cast(type, kind < 6                      ? reduction(indices, type)
+                         : kind < 8 || indices.empty() ? contraction(indices, type)
+                                                       : convolution(indices, type));
       int next = 0;
-      if (random_.chance(0.35)) value = fill_in(form_for(type), [&] { return next++ == 0 ? value : expression(indices, type, 1); });
+      if (random_.chance(0.35))
+        value = fill_in(form_for(type), [&] { return next++ == 0 ? value : expression(indices, type, 1); });
     }
     wanted_.reset();
     results_.push_back({"t" + number(std::ssize(results_)), type, shape_of(indices)});
     const Text layout = is_output ? layout_for(results_.back().shape, true) : "";
-    statements_ += (is_output ? "output " : "let ") + results_.back().name + (indices.empty() ? "" : bounds_of(indices)) +
-                   (layout.empty() ? "" : ": " + layout) + " = " + cast(type, value) + "\n";
+    statements_ += (is_output ? "output " : "let ") + results_.back().name +
+                   (indices.empty() ? "" : bounds_of(indices)) + (layout.empty() ? "" : ": " + layout) +
+                   " = " + cast(type, value) + "\n";
   }
 
   Random random_;
