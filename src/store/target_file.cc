@@ -63,6 +63,7 @@ constexpr auto toy_level_fields = std::to_array<Field<Level>>({
 });
 
 constexpr std::string_view format_name = "kirsch-target";
+constexpr std::size_t max_toy_levels = 4;  // Each level makes the exhaustive search about ten times as long.
 constexpr i64 least_cache_bytes = 4096;
 constexpr i64 least_toy_registers = 3;  // One element of each operand of a matmul.
 
@@ -190,8 +191,8 @@ Json parse_json(std::string_view text) {
 void read_levels(const Json& list, Target& target) {
   const bool is_toy = target.is_toy();
   const std::size_t count = list.is_array() ? list.size() : 0;
-  if (count < (is_toy ? 2 : max_levels) || count > max_levels) {
-    refuse("levels must be a list of {}", is_toy ? "2 to 5 levels" : "5 levels: reg, l1, l2, l3 and mem");
+  if (is_toy ? count < 2 || count > max_toy_levels : count != max_levels) {
+    refuse("levels must be a list of {}", is_toy ? "2 to 4 levels" : "5 levels: reg, l1, l2, l3 and mem");
   }
   if (is_toy) target.levels.assign(count, Level{});
   for (std::size_t number = 0; number < count; ++number) {

@@ -64,6 +64,7 @@ TEST(TargetFile, RefusalsNameTheField) {
            {"cpu", "\"line\": 64", "\"line\": 1e999", "not valid JSON"},
            {"cpu", "\"line\": 64,", "\"line\": 64", "not valid JSON: parse error at line 8"},
            {"cpu", "\"line\": 64", "\"line\": " + std::string(100000, '['), "too deep"},
+           {"toy", "[", "[{}, {},", "levels must be a list of 2 to 4 levels"},
            {"toy", "24", "2", "levels[0].capacity must be at least 3"},
            {"toy", "\"capacity\": 0", "\"capacity\": 999", "the last level is unbounded"},
            {"toy", "\"cache\"", "\"reg\"", "two levels are named \"reg\""},
