@@ -1,6 +1,7 @@
 #include "emit/c/functions.h"
 
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "emit/c/accesses.h"
@@ -56,9 +57,11 @@ class FunctionWriter {
 
   void write_block(const ir::Block& block) {
     ++depth_;
+    updated_.clear();
     for (const ir::Statement& statement : block)
       std::visit([this](const auto& node) { write_node(node); }, statement.node);
     origins_.resize(origins_shown_);
+    updated_.clear();
     --depth_;
   }
 
@@ -128,6 +131,7 @@ class FunctionWriter {
   void assign(ir::Vec vector, const Expression& value) {
     const bool is_new = !shapes_[vector.id];
     if (is_new) shapes_[vector.id] = value.shape;
+    if (!is_new && value.shape.type != DType::Bool && !prelude_.is_plain()) updated_.insert(vector.id);
     write_assignment(fmt::format("v{}", vector.id), resized(value, shapes_[vector.id]->lane_bytes).text,
                      {is_new ? prelude_.type(value.shape) : "", uses_.vectors[vector.id]});
   }
@@ -290,6 +294,7 @@ class FunctionWriter {
   }
 
   void write_node(const ir::If& node) {
+    for (const int id : updated_) line(fmt::format("KIRSCH_FINISH(v{});", id));
     line(fmt::format("if ({}) {{", name_of(node.condition)));
     write_block(node.then);
     if (!node.otherwise.empty()) line("} else {");
@@ -344,6 +349,7 @@ class FunctionWriter {
   std::vector<std::optional<Shape>> shapes_;  // Of the vectors that have been assigned.
   std::string opening_;                       // The declarations that no statement can make.
   std::string body_;
+  std::set<int> updated_;     // The vectors that the straight-line code so far has assigned again.
   std::vector<int> origins_;  // The Impl's lines that are open, in rising order.
   std::size_t origins_shown_ = 0;
   int depth_ = 0;

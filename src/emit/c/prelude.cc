@@ -36,8 +36,11 @@ constexpr std::string_view gnu_macros =
 #define KIRSCH_FUNCTION static __attribute__((noinline{0}))
 #ifdef __clang__
 #define KIRSCH_SHUFFLE(indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+/* Keeps the arithmetic for x above a branch. Below it, all its operands would need registers at once. */
+#define KIRSCH_FINISH(x) __asm__ volatile("" : : "{2}"(x))
 #else
 #define KIRSCH_SHUFFLE(indices, a, b, ...) __builtin_shuffle(a, b, (indices){{__VA_ARGS__}})
+#define KIRSCH_FINISH(x) (void)0
 #endif
 
 #include <{1}>
@@ -152,11 +155,11 @@ std::string Prelude::each_lane(Shape result, std::string_view expression) const 
 
 std::string Prelude::text() const {
   std::string macros(plain_macros);
-  if (isa_ == Isa::Neon) macros = fmt::format(gnu_macros, "", "arm_neon.h");
+  if (isa_ == Isa::Neon) macros = fmt::format(gnu_macros, "", "arm_neon.h", "w");
   if (is_x86()) {
     const std::string_view more = isa_ == Isa::Avx512 ? ",avx512f,avx512vl,avx512dq,avx512bw" : "";
     macros = fmt::format("#define KIRSCH_TARGET target(\"avx2,fma,f16c,bmi2{}\")\n", more) +
-             fmt::format(gnu_macros, ", KIRSCH_TARGET", "immintrin.h");
+             fmt::format(gnu_macros, ", KIRSCH_TARGET", "immintrin.h", "v");
   }
   return fmt::format("{}{}\n{}\n{}", common_opening, macros, types_, functions_);
 }
