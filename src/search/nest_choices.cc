@@ -14,6 +14,8 @@ namespace {
 // No float accumulator takes more additions in a row than this.
 constexpr double most_additions = 4096;
 constexpr double most_pack_bytes = 4 << 20;
+// The operands of a term that has more are packed in order, or the search would try every subset of them.
+constexpr int most_packed_in_any_order = 4;
 
 IndexSet indices_cut_by(const LoopAction& loop) {
   IndexSet indices = 0;
@@ -379,6 +381,7 @@ class NestChoices {
         form.unused_packs |= u64{1} << number;
       }
       choices_.push_back({MoveAction{number, level_with_room(number, bytes), packed_layout(number)}, form});
+      if (std::ranges::count_if(operation_.operands, &Operand::is_in_term) > most_packed_in_any_order) return;
     }
   }
 
