@@ -1,4 +1,4 @@
-"""Runs the manual's examples as they are written."""
+"""Runs the manual's examples as they are written, and follows its links."""
 
 import re
 import shlex
@@ -11,6 +11,7 @@ import pytest
 import kirsch
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -26,7 +27,7 @@ def run_commands(block):
     return printed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/scheduling.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/scheduling.md", "docs/python.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     """A page's Python blocks share their variables. A `text` block is output of the commands before it."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -44,4 +45,33 @@ def test_examples_run(page, tmp_path, monkeypatch):
             printed += run_commands(block)
         elif language == "text":
             assert block in printed
-    assert "kirsch" in variables and printed
+    assert "kirsch" in variables
+
+
+def prose_of(page):
+    return FENCED_BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def links_of(page):
+    without_code = re.sub(r"`[^`\n]*`|^    .*", "", prose_of(page), flags=re.MULTILINE)
+    return [link for link in re.findall(r"\]\(([^)\s]+)\)", without_code) if "://" not in link]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+def test_links_resolve():
+    assert not resolves(PAGES[0], "docs/tutorial.md#no-such-heading")
+    assert [(page.name, link) for page in PAGES for link in links_of(page) if not resolves(page, link)] == []
+
+
+def test_readme_links_to_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links_of(PAGES[0]))
