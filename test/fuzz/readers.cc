@@ -149,9 +149,8 @@ std::vector<Reader> all_readers() {
       {"chain",
        read_chain,
        {"tile(2, 2).move_left(0).move_right(0, layout=\"col_major\").complete()",
-        "tile(n=16, parallel=True, balanced=True).split(4).move_right(\"l2\", layout=panels(n=8)).tile(m=4, "
-        "n=8)"
-        ".move_output(\"reg\", lanes=\"n\", accumulators=2).split(k=1).move_inputs(0).complete()",
+        R"(tile(n=16, parallel=True, balanced=True).split(4).move_right("l2", layout=panels(n=8)).complete())",
+        R"(tile(m=4, n=8).move_output("reg", lanes="n", accumulators=2).split(1).move_inputs(0).complete())",
         "split(k=2, parallel=True).tile(m=3, apart=True, prefetch=\"left\").merge().search()",
         "tile(h=2).pipeline(\"t1\", level=\"l1\").complete()",
         "inline(\"t2\").fuse().pipeline().complete()"}},
