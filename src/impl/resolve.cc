@@ -22,7 +22,7 @@ class Resolver {
 
   Resolved run() {
     const std::string& name = step_.name;
-    if (name == "tile" || name == "convTile" || name == "split") {
+    if (name == "tile" || name == "split") {
       loop(name == "split");
     } else if (name.starts_with("move")) {
       move();
