@@ -6,33 +6,34 @@ namespace kirsch::core {
 // fitted on Ice Lake, to rank the timed alternatives of matmuls, convolutions and einsums as they ran.
 struct Weights {
   // What an instruction, and a load besides, add even where their ports have time to spare.
-  double instruction_cycles = 0.026;
+  double instruction_cycles = 0.045;
   double load_cycles = 0.4;
   // What entering and leaving a reducing register tile takes, and how much of its stores' time shows.
-  double tile_cycles = 14;
-  double loop_end_factor = 3.5;  // Of a misprediction, which also drains the loads that ran ahead.
-  double finishing_factor = 1.3;
+  double tile_cycles = 22;
+  // What the end of a long inner loop takes, in mispredictions: the next tile also starts on cold streams.
+  double loop_end_factor = 10;
+  double finishing_factor = 1.45;
 
   // The share of a fetch that delays the core even when there is arithmetic to hide it behind.
-  double exposed_l2 = 0.13;
+  double exposed_l2 = 0.12;
   double exposed_l3 = 0.75;
   double exposed_memory = 0.75;
-  double exposed_prefetched = 0.1;
+  double exposed_prefetched = 0.15;
   double exposed_prefetched_output = 0.12;
-  double reduced_write_factor = 1.1;  // In place of CoreCosts::write_factor.
+  double reduced_write_factor = 0.8;  // In place of CoreCosts::write_factor.
   // The share of the arithmetic that a fetch can hide behind.
   double hiding = 0.8;
 
-  double straddling_cycles = 0.75;      // For each line of misaligned vectors from beyond the first level.
-  double prefetched_line_cycles = 0.7;  // To issue a prefetch.
-  double prefetched_run_share = 0.15;   // Of a level's run cycles, for each run and for each page.
-  double prefetched_page_share = 0.15;
-  double scattered_run_share = 0.6;  // Besides, for a run that does not continue the last tile's.
-  double l2_run_factor = 2.3;
+  double straddling_cycles = 1.1;       // For each line of misaligned vectors from beyond the first level.
+  double prefetched_line_cycles = 0.9;  // To issue a prefetch.
+  double prefetched_run_share = 0.07;   // Of a level's run cycles, for each run and for each page.
+  double prefetched_page_share = 0.07;
+  double scattered_run_share = 0.3;  // Besides, for a run that does not continue the last tile's.
+  double l2_run_factor = 2.8;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.48;
-  double miss_ramp = 0.7;
+  double miss_ramp = 0.62;
 };
 
 constexpr Weights weights;

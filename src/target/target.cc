@@ -43,7 +43,7 @@ Target typical_target(Isa isa) {
       {.name = "reg", .capacity = i64{vector_registers_of(isa)} * vector_bytes_of(isa)},
       {.name = "l1", .capacity = 32 * kib, .ways = 8},
       {.name = "l2", .capacity = 1024 * kib, .ways = 16, .line_cost = 2, .run_cycles = 2},
-      {.name = "l3", .capacity = 16384 * kib, .ways = 12, .line_cost = 11, .run_cycles = 14},
+      {.name = "l3", .capacity = 16384 * kib, .ways = 12, .line_cost = 11, .run_cycles = 9},
       {.name = "mem", .line_cost = 14, .run_cycles = 40},
   };
   target.core.streaming_line_cycles = 9;

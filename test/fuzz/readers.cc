@@ -148,7 +148,7 @@ std::vector<Reader> all_readers() {
         "arctan2(p, h) + abs(d << 2)"}},
       {"chain",
        read_chain,
-       {"tile(2, 2).move_left(0).move_right(0, layout=\"col_major\").complete()",
+       {R"(tile(2, 2).move_left(0).move_right(0, layout="col_major").complete())",
         R"(tile(n=16, parallel=True, balanced=True).split(4).move_right("l2", layout=panels(n=8)).complete())",
         R"(tile(m=4, n=8).move_output("reg", lanes="n", accumulators=2).split(1).move_inputs(0).complete())",
         "split(k=2, parallel=True).tile(m=3, apart=True, prefetch=\"left\").merge().search()",
