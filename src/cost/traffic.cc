@@ -99,7 +99,11 @@ class CutPricer {
         cycles += stream(number);
       }
     }
-    return cycles + exposed(prefetched_cycles, weights.exposed_prefetched, (count_ - 1) * compute_);
+    // Prefetches hold the miss buffers that the core's own loads need, the more so the denser they are.
+    const double hiding = std::max((count_ - 1) * compute_, 1.0);
+    const double share =
+        weights.exposed_prefetched + (weights.prefetch_crowding * std::min(prefetched_cycles / hiding, 1.0));
+    return cycles + exposed(prefetched_cycles, share, hiding);
   }
 
  private:

@@ -17,18 +17,20 @@ struct Weights {
   // The share of a fetch that delays the core even when there is arithmetic to hide it behind.
   double exposed_l2 = 0.12;
   double exposed_l3 = 0.75;
-  double exposed_memory = 0.75;
-  double exposed_prefetched = 0.15;
+  double exposed_memory = 0.9;
+  double exposed_prefetched = 0.1;
+  double prefetch_crowding =
+      0.3;  // What that grows by, as prefetches come to take as long as the arithmetic.
   double exposed_prefetched_output = 0.12;
   double reduced_write_factor = 0.8;  // In place of CoreCosts::write_factor.
   // The share of the arithmetic that a fetch can hide behind.
   double hiding = 0.8;
 
   double straddling_cycles = 1.1;       // For each line of misaligned vectors from beyond the first level.
-  double prefetched_line_cycles = 0.9;  // To issue a prefetch.
+  double prefetched_line_cycles = 0.7;  // To issue a prefetch.
   double prefetched_run_share = 0.07;   // Of a level's run cycles, for each run and for each page.
   double prefetched_page_share = 0.07;
-  double scattered_run_share = 0.3;  // Besides, for a run that does not continue the last tile's.
+  double scattered_run_share = 0.22;  // Besides, for a run that does not continue the last tile's.
   double l2_run_factor = 2.8;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.

@@ -333,7 +333,7 @@ class NestChoices {
         is_transposed |= must_pack;
       }
       if (reused_bytes > 0 && reduced_volume() <= 2048) {
-        for (const double share : {0.5, 0.25}) add_block(reused_bytes, share * l2_bytes_);
+        for (const double share : {0.43, 0.25}) add_block(reused_bytes, share * l2_bytes_);
         if (is_transposed || reduced_volume() <= 96)
           add_block(reused_bytes, 0.5 * static_cast<double>(target_.levels[l1_level].capacity));
       }
