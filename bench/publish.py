@@ -164,7 +164,9 @@ def machine_sections(records: list[Record]) -> list[str]:
         for r in kinds["limits"]
     ]
     versions = {
-        peer: version or "(missing)" for r in kinds["peers"] for peer, version in r["versions"].items()
+        peer: version or "(missing)"
+        for r in sorted(kinds["peers"], key=lambda r: r.get("isa") != "avx2")  # The unrestricted runs count.
+        for peer, version in r["versions"].items()
     }
     peers = "Peers: " + ", ".join(f"{peer} {version}" for peer, version in versions.items()) + "."
     return [
@@ -197,7 +199,8 @@ def make_sections(records: list[Record], folder: Path) -> list[str]:
     for name, measures in group_by(
         (r for r in records if r["kind"] == "measure"), lambda r: r["suite"]
     ).items():
-        sections += [f"### {name.replace('_', ' ').capitalize()}", pivot(measures, str, measure_cell)]
+        heading = f"### {name.replace('_', ' ').capitalize()}"
+        sections += [heading + ": other measures" * (heading in sections), pivot(measures, str, measure_cell)]
     return [section for section in sections if section]
 
 
