@@ -165,7 +165,7 @@ def machine_sections(records: list[Record]) -> list[str]:
     ]
     versions = {
         peer: version or "(missing)"
-        for r in sorted(kinds["peers"], key=lambda r: r.get("isa") != "avx2")  # The unrestricted runs count.
+        for r in reversed(kinds["peers"])  # The first run's versions count.
         for peer, version in r["versions"].items()
     }
     peers = "Peers: " + ", ".join(f"{peer} {version}" for peer, version in versions.items()) + "."

@@ -14,9 +14,9 @@ namespace kirsch::core {
 namespace {
 
 // One search over one target, whose memo serves every hole and every step.
-class Session {
+class Searcher {
  public:
-  Session(const Target& target, const SearchOptions& options, Breadth breadth)
+  Searcher(const Target& target, const SearchOptions& options, Breadth breadth)
       : target_(target),
         model_(make_cost_model(target)),
         space_(target.is_toy() ? make_toy_space(target, options.tile_sizes)
@@ -93,7 +93,7 @@ Schedule with_root(Schedule schedule, Impl root) {
 class Alternatives {
  public:
   Alternatives(const Schedule& start, const SearchOptions& options)
-      : start_(start), session_(*start.target, options, Breadth::Wide), pricer_(session_.model()) {}
+      : start_(start), searcher_(*start.target, options, Breadth::Wide), pricer_(searcher_.model()) {}
 
   void add_to(std::vector<Schedule>& found, std::size_t count) {
     std::unordered_set<u64> taken = {found[0].root->hash};
@@ -117,7 +117,7 @@ class Alternatives {
 
   void consider(Decisions forced) {
     Candidate candidate{std::move(forced), nullptr, {}};
-    candidate.root = session_.finish(start_.root, {&candidate.forced, &candidate.visits});
+    candidate.root = searcher_.finish(start_.root, {&candidate.forced, &candidate.visits});
     if (!seen_.insert(candidate.root->hash).second) return;
     const double value = pricer_.price(candidate.root).cost.value;
     queue_.emplace(value, std::move(candidate));
@@ -137,7 +137,7 @@ class Alternatives {
       if (candidate.forced.contains(visit.key) || shares[hash_of(visit.state.spec)] < least_share * total)
         continue;
       if (!branched_.insert(visit.key).second) continue;
-      const std::vector<double> values = session_.engine().price_choices(visit.state);
+      const std::vector<double> values = searcher_.engine().price_choices(visit.state);
       for (int choice = 0; choice < std::ssize(values); ++choice) {
         if (choice == visit.choice || values[choice] > most_slowdown * values[visit.choice]) continue;
         Decisions forced = candidate.forced;
@@ -148,7 +148,7 @@ class Alternatives {
   }
 
   const Schedule& start_;
-  Session session_;
+  Searcher searcher_;
   Pricer pricer_;
   std::multimap<double, Candidate> queue_;
   std::unordered_set<u64> seen_;
@@ -158,7 +158,7 @@ class Alternatives {
 }  // namespace
 
 Schedule search(const Schedule& schedule, const SearchOptions& options) {
-  return with_root(schedule, Session(*schedule.target, options, Breadth::Narrow).finish(schedule.root));
+  return with_root(schedule, Searcher(*schedule.target, options, Breadth::Narrow).finish(schedule.root));
 }
 
 std::vector<Schedule> search_alternatives(const Schedule& schedule, int count, const SearchOptions& options) {
@@ -174,8 +174,8 @@ Schedule apply_step(const Schedule& schedule, const Step& step, const SearchOpti
 }
 
 Schedule apply_steps(Schedule schedule, const std::vector<Step>& steps, const SearchOptions& options) {
-  Session session(*schedule.target, options, Breadth::Narrow);
-  for (const Step& step : steps) schedule.root = session.apply(schedule.root, schedule.call->names, step);
+  Searcher searcher(*schedule.target, options, Breadth::Narrow);
+  for (const Step& step : steps) schedule.root = searcher.apply(schedule.root, schedule.call->names, step);
   return schedule;
 }
 

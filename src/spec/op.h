@@ -50,6 +50,7 @@ enum class Op : std::uint8_t {
   LessEqual,
   Select,   // (bool, if true, if false).
   Scale,    // Floats: a * 2^b, rounded once. b is a whole number or NaN, |b| <= 252 (f32) or 2044 (f64).
+            // a is NaN if b is, and a * 2^floor(b / 2) is exact.
   Library,  // (bool use_library, a, b, otherwise): where the first is true, the function `Op(immediate)`
             // of a (and b, if it takes two) by the C library. It is slow, and meant to be rare.
 
