@@ -164,9 +164,7 @@ def machine_sections(records: list[Record]) -> list[str]:
         for r in kinds["limits"]
     ]
     versions = {
-        peer: version or "(missing)"
-        for r in reversed(kinds["peers"])  # The first run's versions count.
-        for peer, version in r["versions"].items()
+        peer: version or "(missing)" for r in kinds["peers"] for peer, version in r["versions"].items()
     }
     peers = "Peers: " + ", ".join(f"{peer} {version}" for peer, version in versions.items()) + "."
     return [

@@ -19,10 +19,13 @@ namespace {
 std::atomic<long> allocations{0};
 }  // namespace
 
-// Weak, so that a sanitizer's own operators win.
-[[gnu::weak]] void* operator new(std::size_t bytes) {
+// These count allocations. Every form that the deletes below can meet must come from malloc.
+[[gnu::weak]] void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
-  if (void* memory = std::malloc(bytes + 1)) return memory;
+  return std::malloc(bytes + 1);
+}
+[[gnu::weak]] void* operator new(std::size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 [[gnu::weak]] void operator delete(void* memory) noexcept { std::free(memory); }
