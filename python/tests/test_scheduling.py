@@ -123,4 +123,4 @@ def test_the_manuals_examples_run():
     scope = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), scope)
     assert_array_equal(scope["y"], np.full((10, 32), 64))
-    assert_array_equal(scope["c"], np.full((8, 8), 4))
+    np.testing.assert_allclose(scope["c"], scope["a"] @ scope["b"])
