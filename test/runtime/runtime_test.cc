@@ -120,6 +120,9 @@ TEST(ThreadPool, TasksHaveTheCallersRounding) {
 }
 
 TEST(ThreadPool, WorksInAChildForkedWhileItIsBusy) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "the thread sanitizer cannot start threads in the child of a threaded process";
+#endif
   std::atomic<int> stage = 0;
   const std::jthread other([&] {
     run_together(2, [&](int number) {
