@@ -1,29 +1,12 @@
 #include "api/emit_text.h"
 
 #include "api/code_cache.h"
-#include "emit/c.h"
 #include "emit/x86.h"
 #include "impl/lines.h"
 #include "ir/print.h"
-#include "lower/lower.h"
 
 namespace kirsch::core {
 namespace {
-
-CFiles standalone_files(const Schedule& schedule, Lowered lowered, std::string_view name) {
-  StandaloneKernel kernel{.name = std::string(name),
-                          .isa = running_isa(*schedule.target),
-                          .main = std::move(lowered.main),
-                          .pack = std::move(lowered.pack),
-                          .is_touched = lowered.is_touched,
-                          .work_amounts = lowered.work_amounts,
-                          .packed_bytes = lowered.packed_bytes,
-                          .scratch_bytes = lowered.scratch_bytes,
-                          .checks = schedule.graph->checks};
-  for (const int tensor : lowered.tensors) kernel.tensors.push_back(schedule.graph->tensors[tensor]);
-  for (const Line& line : lines_of(schedule)) kernel.impl_lines.push_back(line.text);
-  return write_standalone_c(kernel);
-}
 
 // Each line of the Impl stands as a comment above the instructions that come from it.
 std::string annotated_listing(const ir::Module& module, const Schedule& schedule) {
@@ -44,10 +27,27 @@ std::string annotated_listing(const ir::Module& module, const Schedule& schedule
 
 }  // namespace
 
+StandaloneKernel standalone_kernel(const Schedule& schedule, Lowered lowered, std::string_view name) {
+  StandaloneKernel kernel{.name = std::string(name),
+                          .isa = running_isa(*schedule.target),
+                          .main = std::move(lowered.main),
+                          .pack = std::move(lowered.pack),
+                          .is_touched = lowered.is_touched,
+                          .work_amounts = lowered.work_amounts,
+                          .packed_bytes = lowered.packed_bytes,
+                          .scratch_bytes = lowered.scratch_bytes,
+                          .checks = schedule.graph->checks};
+  for (const int tensor : lowered.tensors) kernel.tensors.push_back(schedule.graph->tensors[tensor]);
+  for (const Line& line : lines_of(schedule)) kernel.impl_lines.push_back(line.text);
+  return kernel;
+}
+
 std::string emit_text(const Schedule& schedule, Format format, std::string_view name) {
   Lowered lowered = lower(schedule, Origins::Record);
-  if (format == Format::C) return standalone_files(schedule, std::move(lowered), name).source;
-  if (format == Format::CHeader) return standalone_files(schedule, std::move(lowered), name).header;
+  if (format == Format::C)
+    return write_standalone_c(standalone_kernel(schedule, std::move(lowered), name)).source;
+  if (format == Format::CHeader)
+    return write_standalone_c(standalone_kernel(schedule, std::move(lowered), name)).header;
   const auto print = [&](const ir::Module& module) {
     return format == Format::Asm ? annotated_listing(module, schedule) : ir::print(module);
   };

@@ -29,7 +29,6 @@ struct Form {
     Blocked = 32,  // A group of parallel indices has been cut to fit a cache.
     Helper = 64,   // It fills or empties a buffer, and takes none itself.
     Staged = 128,  // It must now reduce into a buffer.
-    Prefetching = 256,
   };
   RegisterTile tile;
   std::uint16_t flags = 0;

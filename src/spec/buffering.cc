@@ -117,8 +117,9 @@ Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResu
   }
   std::vector<OperandView> views = input_views(spec);
   for (OperandView& view : views) {
-    if (!view.operand.is_in_epilogue) view = {{.type = view.operand.type}, {}, view.placement};
-    if (!view.operand.is_in_epilogue) view.placement.is_outside = false;
+    if (view.operand.is_in_epilogue) continue;
+    view = {{.type = view.operand.type}, {}, view.placement};
+    view.placement.is_outside = false;
   }
   std::vector<Dimension>& dimensions =
       views.emplace_back(accumulator_view(spec, buffer, Role::Input)).dimensions;

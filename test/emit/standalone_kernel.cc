@@ -1,24 +1,11 @@
 #include "emit/standalone_kernel.h"
 
-#include "impl/lines.h"
-#include "lower/lower.h"
+#include "api/emit_text.h"
 
 namespace kirsch::core {
 
 StandaloneKernel standalone_kernel_of(const Schedule& schedule) {
-  const Lowered lowered = lower(schedule, Origins::Record);
-  StandaloneKernel kernel{.name = "example",
-                          .isa = schedule.target->isa,
-                          .main = lowered.main,
-                          .pack = lowered.pack,
-                          .is_touched = lowered.is_touched,
-                          .work_amounts = lowered.work_amounts,
-                          .packed_bytes = lowered.packed_bytes,
-                          .scratch_bytes = lowered.scratch_bytes,
-                          .checks = schedule.graph->checks};
-  for (const int tensor : lowered.tensors) kernel.tensors.push_back(schedule.graph->tensors[tensor]);
-  for (const Line& line : lines_of(schedule)) kernel.impl_lines.push_back(line.text);
-  return kernel;
+  return standalone_kernel(schedule, lower(schedule, Origins::Record), "example");
 }
 
 std::string callers_of(const StandaloneKernel& kernel) {
