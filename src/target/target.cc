@@ -46,8 +46,6 @@ Target typical_target(Isa isa) {
       {.name = "l3", .capacity = 16384 * kib, .ways = 12, .line_cost = 11, .run_cycles = 9},
       {.name = "mem", .line_cost = 14, .run_cycles = 40},
   };
-  target.core.streaming_line_cycles = 9;
-  target.core.write_factor = 1.6;
   if (isa != Isa::Avx512) target.core.divide_cycles = 5;
   return target;
 }

@@ -38,15 +38,15 @@ struct CoreCosts {
   double stores_per_cycle = 1;
   double shuffles_per_cycle = 1;
   double instructions_per_cycle = 4;
-  double latency_cycles = 4;          // Of an add or a multiply-add.
-  double divide_cycles = 11;          // Between two f32 divides or square roots.
-  double gather_lane_cycles = 0.75;   // For each lane of a strided or gathered access.
-  double mispredict_cycles = 16;      // At the end of a long loop.
-  double write_factor = 1.4;          // A written line's cost over a read one's.
-  double streaming_line_cycles = 10;  // For each line stored past the caches.
-  double shared_line_cycles = 1.5;    // For each line from memory, when all cores read at once.
-  double fork_cycles = 2500;          // To start and join a parallel loop.
-  int prefetch_streams = 24;          // The runs that the hardware prefetcher follows at once.
+  double latency_cycles = 4;         // Of an add or a multiply-add.
+  double divide_cycles = 11;         // Between two f32 divides or square roots.
+  double gather_lane_cycles = 0.75;  // For each lane of a strided or gathered access.
+  double mispredict_cycles = 16;     // At the end of a long loop.
+  double write_factor = 1.6;         // A written line's cost over a read one's.
+  double streaming_line_cycles = 9;  // For each line stored past the caches.
+  double shared_line_cycles = 1.5;   // For each line from memory, when all cores read at once.
+  double fork_cycles = 2500;         // To start and join a parallel loop.
+  int prefetch_streams = 24;         // The runs that the hardware prefetcher follows at once.
   bool operator==(const CoreCosts&) const = default;
 };
 
