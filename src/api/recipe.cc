@@ -32,12 +32,12 @@ Schedule search_or_tune(const Schedule& start, const Options& options) {
   if (keeps_searches && options.tune_seconds == 0)
     return search_with_store(*store, start, search_options).schedule;
   if (store) {
-    if (std::optional<Schedule> tuned = find_tuned(*store, start, search_options)) return *tuned;
+    if (std::optional<Schedule> tuned = find_tuned(*store, start)) return *tuned;
   }
   if (options.tune_seconds == 0) return search(start, search_options);
   const Tuning tuning =
       tune(start, bind_schedule, {.budget_seconds = options.tune_seconds, .search = search_options});
-  if (store) store_tuned(*store, start, tuning.schedule(), tuning.seconds, search_options);
+  if (store) store_tuned(*store, start, tuning.schedule(), tuning.seconds);
   return tuning.schedule();
 }
 

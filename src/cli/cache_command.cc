@@ -19,7 +19,7 @@ Outcome list_entries(const Call& call, const Store& store) {
   if (!entries.empty()) text += "\n" + fmt::format(row, "target", "threads", "cost", "tuned", "program");
   std::vector<JsonText> items;
   for (const Entry& entry : entries) {
-    const bool is_current = entry.model_version == model_version;
+    const bool is_current = entry.is_tuned() || entry.model_version == model_version;
     text += fmt::format(row, printable(entry.target), entry.key.threads, entry.cost,
                         entry.is_tuned() ? print_seconds(entry.seconds) : "-",
                         printable(entry.description) + (is_current ? "" : " (for another cost model)"));

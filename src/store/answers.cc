@@ -83,16 +83,24 @@ std::optional<Schedule> replay(const Schedule& start, const Entry& entry) {
 }
 
 // A tuned entry also serves a Spec that differs only in alignment, as a caller's arrays may.
-std::optional<Answer> best_stored(const Store& store, const Schedule& start, const EntryKey& key,
-                                  Answer::Source least_source) {
+std::optional<Schedule> stored_tuned(const Store& store, const Schedule& start) {
+  const EntryKey key = tuned_key_of(start);
   std::vector<Entry> entries = entries_like(store, key);
-  std::ranges::stable_sort(entries, std::greater<>(),
-                           [&](const Entry& entry) { return std::pair(entry.is_tuned(), entry.key == key); });
+  std::ranges::stable_partition(entries, [&](const Entry& entry) { return entry.key == key; });
   for (const Entry& entry : entries) {
-    if (!entry.is_tuned() && (entry.key != key || least_source == Answer::Source::Tuned)) continue;
-    if (std::optional<Schedule> schedule = replay(start, entry)) {
-      return Answer{*std::move(schedule), entry.is_tuned() ? Answer::Source::Tuned : Answer::Source::Stored};
-    }
+    if (!entry.is_tuned()) continue;
+    if (std::optional<Schedule> schedule = replay(start, entry)) return schedule;
+  }
+  return std::nullopt;
+}
+
+std::optional<Answer> best_stored(const Store& store, const Schedule& start, const EntryKey& key) {
+  if (std::optional<Schedule> tuned = stored_tuned(store, start))
+    return Answer{*std::move(tuned), Answer::Source::Tuned};
+  for (const Entry& entry : entries_like(store, key)) {
+    if (entry.key != key || entry.is_tuned()) continue;
+    if (std::optional<Schedule> schedule = replay(start, entry))
+      return Answer{*std::move(schedule), Answer::Source::Stored};
   }
   return std::nullopt;
 }
@@ -144,7 +152,7 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
   std::optional<Answer> stored;
   Decisions known;
   const bool is_usable = tolerate_failure(store, [&] {
-    stored = best_stored(store, start, key, Answer::Source::Stored);
+    stored = best_stored(store, start, key);
     if (stored) return;
     const auto operation = static_cast<i64>(start.root->spec.operation->hash);
     for (const Entry& entry : related_entries(store, key, operation, max_related_bytes)) {
@@ -171,22 +179,19 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
   return answer;
 }
 
-std::optional<Schedule> find_tuned(const Store& store, const Schedule& start, const SearchOptions& options) {
+std::optional<Schedule> find_tuned(const Store& store, const Schedule& start) {
   const std::vector<i64>& programs = known_tuned_programs(store);
   if (programs.empty() || !std::ranges::binary_search(programs, program_fingerprint(start))) {
     return std::nullopt;
   }
-  std::optional<Answer> answer;
-  tolerate_failure(
-      store, [&] { answer = best_stored(store, start, key_of(start, options), Answer::Source::Tuned); });
-  if (!answer) return std::nullopt;
-  return std::move(answer->schedule);
+  std::optional<Schedule> tuned;
+  tolerate_failure(store, [&] { tuned = stored_tuned(store, start); });
+  return tuned;
 }
 
-bool store_tuned(const Store& store, const Schedule& start, const Schedule& winner, double seconds,
-                 const SearchOptions& options) {
+bool store_tuned(const Store& store, const Schedule& start, const Schedule& winner, double seconds) {
   KIRSCH_CHECK(seconds > 0);
-  Entry entry = entry_for(key_of(start, options), winner);
+  Entry entry = entry_for(tuned_key_of(start), winner);
   entry.seconds = seconds;
   return tolerate_failure(store, [&] { put_entry(store, entry); });
 }

@@ -23,11 +23,9 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
 
 // The tuned answer alone. It writes nothing, and costs one `stat` unless the file has changed or has an
 // answer for `start`.
-std::optional<Schedule> find_tuned(const Store& store, const Schedule& start,
-                                   const SearchOptions& options = {});
+std::optional<Schedule> find_tuned(const Store& store, const Schedule& start);
 
 // Keeps `winner`, which took `seconds` a call, as the answer for `start`. Returns whether it could.
-bool store_tuned(const Store& store, const Schedule& start, const Schedule& winner, double seconds,
-                 const SearchOptions& options = {});
+bool store_tuned(const Store& store, const Schedule& start, const Schedule& winner, double seconds);
 
 }  // namespace kirsch::core

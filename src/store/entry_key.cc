@@ -19,14 +19,22 @@ void add_uses(Fingerprint& fingerprint, const std::vector<Use>& uses) {
   }
 }
 
+// By name, so that a new operation or type changes no stored key.
 void add_formula(Fingerprint& fingerprint, const Formula& formula) {
   fingerprint.add(formula.nodes.size());
   for (const Node& node : formula.nodes) {
-    fingerprint.add(node.op, node.type, node.immediate);
+    fingerprint.add(name_of(node.op), name_of(node.type), node.immediate);
     for (const NodeId argument : node.arguments) fingerprint.add(argument);
   }
-  if (formula.reduction) fingerprint.add(formula.reduction->combine, formula.reduction->term);
+  if (formula.reduction) fingerprint.add(name_of(formula.reduction->combine), formula.reduction->term);
   for (const NodeId result : formula.results) fingerprint.add(result);
+}
+
+EntryKey key_within(const Fingerprint& context, const Schedule& start) {
+  return {.program = program_fingerprint(start),
+          .spec = static_cast<i64>(mix_hash(hash_of(start.root->spec), mix_hash(1, start.root->hash))),
+          .context = context.value(),
+          .threads = start.root->spec.threads};
 }
 
 }  // namespace
@@ -34,7 +42,7 @@ void add_formula(Fingerprint& fingerprint, const Formula& formula) {
 i64 program_fingerprint(const Schedule& start) {
   Fingerprint fingerprint;
   for (const TensorInfo& tensor : start.graph->tensors) {
-    fingerprint.add(tensor.name, tensor.type, tensor.role, tensor.shape.size());
+    fingerprint.add(tensor.name, name_of(tensor.type), tensor.role, tensor.shape.size());
     for (const i64 extent : tensor.shape) fingerprint.add(extent);
     for (const Axis& axis : tensor.layout) fingerprint.add(axis.stride, axis.block, axis.block_stride);
   }
@@ -53,10 +61,14 @@ EntryKey key_of(const Schedule& start, const SearchOptions& options) {
   Target target = *start.target;
   target.name.clear();
   const auto tile_sizes = target.is_toy() ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
-  return {.program = program_fingerprint(start),
-          .spec = static_cast<i64>(mix_hash(hash_of(start.root->spec), mix_hash(1, start.root->hash))),
-          .context = Fingerprint().add(print_target_file(target), tile_sizes, model_version).value(),
-          .threads = start.root->spec.threads};
+  return key_within(Fingerprint().add(print_target_file(target), tile_sizes, model_version), start);
+}
+
+EntryKey tuned_key_of(const Schedule& start) {
+  Fingerprint machine;
+  machine.add(start.target->is_toy() ? "toy" : name_of(start.target->isa));
+  for (const Level& level : start.target->levels) machine.add(level.capacity);
+  return key_within(machine, start);
 }
 
 }  // namespace kirsch::core
