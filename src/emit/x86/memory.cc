@@ -171,6 +171,23 @@ void store_lane_by_lane(const Vector& x, Operand packed, const Place& place) {
   }
 }
 
+// Adjacent lanes, as the fewest aligned pieces of the register. AMD's cores take a dozen cycles or more for
+// AVX2's masked store.
+void store_in_pieces(const Vector& x, Operand packed, const Place& place) {
+  Builder& builder = *x.builder;
+  const int element_bytes = bytes_of(x.type);
+  const int end = static_cast<int>(std::min<i64>(place.lanes.end.constant, x.lanes)) * element_bytes;
+  Operand part;
+  for (int at = place.lanes.first * element_bytes; at < end;) {
+    if (!part.is_value() || at % 16 == 0) part = extract_part(builder, packed, 16, at / 16);
+    int bytes = 16;
+    while (at % bytes != 0 || at + bytes > end) bytes /= 2;
+    const Memory memory = lane_address(builder, place, at / element_bytes);
+    bytes == 16 ? builder.store(part, memory) : store_element(builder, part, at % 16 / bytes, bytes, memory);
+    at += bytes;
+  }
+}
+
 void store_masked(const Vector& x, Operand packed, const Place& place) {
   Builder& builder = *x.builder;
   const Operand mask = place.masks->mask_of(place.lanes, x).operand;
@@ -274,6 +291,8 @@ void store(const Vector& x, const Place& place) {
     builder.store(packed.as(bytes), lane_address(builder, place, 0));
   } else if (bytes > 0) {
     store_element(builder, packed, 0, bytes, lane_address(builder, place, 0));
+  } else if (!builder.is_avx512() && is_fixed(place.lanes) && place.stride_bytes == bytes_of(x.type)) {
+    store_in_pieces(x, packed, place);
   } else if (has_masked_move(x, place)) {
     store_masked(x, packed, place);
   } else if (builder.is_avx512() && has_indexed_move(x, place) && may_be_active(place.lanes, 8, x.lanes)) {
