@@ -9,6 +9,7 @@ using ScalarOp = FunctionBuilder::Kind;
 constexpr std::size_t unrolled_statements = 150;
 constexpr std::size_t wholly_unrolled_statements = 280;
 constexpr i64 most_unrolled_tiles = 8;
+constexpr i64 most_peeled_tiles = 256;
 
 bool cuts_within_blocks(const Spec& spec, int index, i64 size) {
   for (int number = 0; number < spec.operand_count(); ++number) {
@@ -46,6 +47,16 @@ class SteppedCursors {
 bool has_loop(const ir::Block& block) {
   return std::ranges::any_of(block,
                              [](const ir::Statement& s) { return std::holds_alternative<ir::Loop>(s.node); });
+}
+
+// Whether a reduction's first tile should run before its loop, where it sets the accumulators and spares
+// clearing them. On Zen 3 that saves some twenty cycles for each register tile.
+bool is_worth_peeling(const Spec& spec, int index, i64 count, const Frame& frame) {
+  const Accumulators* sums = frame.accumulators;
+  return sums != nullptr && sums->elements.empty() && sums->copies == 1 &&
+         sums->depth == frame.builder->depth() && spec.operation->is_reduction(index) &&
+         count <= most_peeled_tiles &&
+         volume_of(spec, spec.operation->reduction_indices & ~index_bit(index)) <= most_unrolled_tiles;
 }
 
 // How many tiles go into one pass of a loop whose first tile made `first`.
@@ -145,6 +156,15 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
   if (count == 1 || contains(frame.unrolled, place.index)) {
     for (i64 number = 0; number < count; ++number) lower_at({{}, number});
     return;
+  }
+  if (place.origin == 0 && is_worth_peeling(spec, place.index, count, frame)) {
+    lower_at({});
+    RunPlace rest = place;
+    rest.origin += size;
+    --rest.run.count;
+    Frame after = frame;
+    after.packed.constant += place.packed_step_bytes;
+    return lower_run(impl, rest, after);
   }
   const bool is_irregular = cuts_within_blocks(spec, place.index, size);
   const bool is_counted =

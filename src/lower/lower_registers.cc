@@ -146,15 +146,25 @@ void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
   const std::vector<RowValues> values = evaluate_row(builder, formula, roots, row, {frame.readers, {}});
   for (int vector = 0; vector < row.vector_count(); ++vector) {
     Accumulators::Element& element = element_at(frame, spec, vector);
-    if (element.next == element.copies.size())
-      element.copies.push_back(new_accumulator(frame, spec, frame.accumulators->depth));
+    // Lanes past the end of a reduction must add nothing; those of a parallel index are never stored.
+    const bool is_masked = spec.operation->is_reduction(spec.lanes_index) && !row.is_whole(vector);
+    const bool is_new = element.next == element.copies.size();
+    // A first term that no loop repeats is the sum so far.
+    const bool starts_sum = is_new && !is_masked && builder.depth() == frame.accumulators->depth;
+    if (is_new) {
+      element.copies.push_back(starts_sum ? builder.new_vector(product.type, row.lanes())
+                                          : new_accumulator(frame, spec, frame.accumulators->depth));
+    }
     const ir::Vec sum = element.copies[element.next];
     element.next = (element.next + 1) % frame.accumulators->copies;
+    if (starts_sum) {
+      builder.emit(is_fused ? ir::Compute{sum, Op::Multiply, {values[0][vector], values[1][vector]}}
+                            : ir::Compute{sum, Op::Convert, {values[0][vector]}});
+      continue;
+    }
     ir::Compute update = is_fused
                              ? ir::Compute{sum, Op::MultiplyAdd, {values[0][vector], values[1][vector], sum}}
                              : ir::Compute{sum, combine, {sum, values[0][vector]}};
-    // Lanes past the end of a reduction must add nothing; those of a parallel index are never stored.
-    const bool is_masked = spec.operation->is_reduction(spec.lanes_index) && !row.is_whole(vector);
     if (is_masked) update.result = builder.new_vector(product.type, row.lanes());
     builder.emit(update);
     if (is_masked) builder.emit(ir::Blend{sum, update.result, sum, row.active_lanes(vector)});
