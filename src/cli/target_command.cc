@@ -31,7 +31,7 @@ std::string print_cpu_target(const Target& target, int threads) {
                         level.capacity == 0 ? "unbounded" : print_bytes(static_cast<double>(level.capacity)),
                         unless_zero(level.ways), unless_zero(level.line_cost), unless_zero(level.run_cycles));
   }
-  text += "\n";
+  text += fmt::format("\n{:<26} {}\n", "fitted_on", name_of(target.fit));
   for (const auto& [name, value] : named_costs(target.core))
     text += fmt::format("{:<26} {:g}\n", name, value);
   return text;

@@ -52,7 +52,7 @@ double straddling_share(const Spec& spec, const Spec& body, int operand, const T
 Work access_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
   const Operand& info = spec.operand(operand);
   if (spec.placements[operand].is_outside) return {};
-  const double vectors = vector_count(body, info.indices);
+  const double vectors = distinct_vector_count(body, operand);
   if (info.role == Role::Counter) return {.arithmetic = 2 * vectors};
   if (!contains(info.indices, body.lanes_index))
     return {.loads = info.is_gathered ? vectors * body.lanes : vectors};
@@ -61,9 +61,14 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
   if (offset_along(spec, operand, body.lanes_index, 1) == 1) {
     const double masked = length % body.lanes == 0 ? 0 : elements / static_cast<double>(length);
     const double widened = bytes_of(info.type) < 4 ? vectors : 0;
-    return {.arithmetic = masked,
-            .loads = vectors * (1 + (1.5 * straddling_share(spec, body, operand, target))),
-            .shuffles = widened};
+    const double accesses = vectors * (1 + (1.5 * straddling_share(spec, body, operand, target)));
+    if (!info.is_output() || target.isa == Isa::Avx512)
+      return {.arithmetic = masked * vectors / vector_count(body, info.indices),
+              .loads = accesses,
+              .shuffles = widened};
+    // Without mask registers, a partial vector is stored in pieces.
+    const double pieces = masked * (std::popcount<u64>(length % body.lanes) - 1);
+    return {.loads = accesses + pieces, .shuffles = widened + pieces};
   }
   const int across = transposed_index(spec, operand, body.lanes_index);
   if (across < 0)
@@ -90,13 +95,14 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Tar
       if (!contains(operand.indices, index))
         sharing *= index == commitments.lanes_index ? ceil_div(length, commitments.lanes) : length;
     }
+    if (contains(operand.indices, commitments.window_index)) sharing *= spec.sizes[commitments.window_index];
     loads += 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
   }
   // A remainder may take a narrower vector, but none narrower than itself.
   const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
   const double filled =
       static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
-  return (weights.instruction_cycles * (profile.term.arithmetic + loads)) +
+  return (weights_of(target).instruction_cycles * (profile.term.arithmetic + loads)) +
          (load_overhead_cycles(spec, commitments.lanes, target) * loads * filled);
 }
 
@@ -145,12 +151,12 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
   // No two resources overlap perfectly, so every instruction costs a little, and a load more.
-  return ports + (weights.instruction_cycles * instructions) +
+  return ports + (weights_of(target).instruction_cycles * instructions) +
          (load_overhead_cycles(spec, spec.lanes, target) * work.loads) + work.serial_cycles;
 }
 
 double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
-  return weights.load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
+  return weights_of(target).load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
 }
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
@@ -171,7 +177,7 @@ Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
 }
 
 Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
-               const CoreCosts& core) {
+               const Target& target) {
   const Loop& loop = std::get<Loop>(expansion.node);
   const bool is_split = spec.operation->is_reduction(loop.cuts[0].index);
   bool is_unrolled = false;
@@ -187,7 +193,8 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
                                  : std::max(work.chain_cycles, inner.chain_cycles);
     if (is_unrolled || count <= 8) continue;
     work.scalar_instructions += count;
-    work.serial_cycles += weights.loop_end_factor * core.mispredict_cycles * std::min(1.0, count / 128);
+    work.serial_cycles +=
+        weights_of(target).loop_end_factor * target.core.mispredict_cycles * std::min(1.0, count / 128);
   }
   return work;
 }
@@ -198,8 +205,9 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
     const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
-    return {.serial_cycles = cycles_of(inner, body, target) + (weights.finishing_factor * finishing) +
-                             weights.tile_cycles};
+    return {.serial_cycles = cycles_of(inner, body, target) +
+                             (weights_of(target).finishing_factor * finishing) +
+                             weights_of(target).tile_cycles};
   }
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!moves_operand(spec, action, number)) continue;

@@ -14,7 +14,7 @@ double load_overhead_cycles(const Spec& spec, int lanes, const Target& target);
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target);
 Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
-               const CoreCosts& core);
+               const Target& target);
 // `body` is the Spec below the move, and `inner` its work.
 Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
                         const Profile& profile, const Target& target);

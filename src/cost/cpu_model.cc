@@ -47,7 +47,7 @@ class CpuModel final : public CostModel {
     const Profile& profile = profiles_.of(*spec.operation);
     const auto* move = std::get_if<Move>(&expansion.node);
     if (std::holds_alternative<Loop>(expansion.node)) {
-      cost.work = loop_work(spec, expansion, children, target().core);
+      cost.work = loop_work(spec, expansion, children, target());
     } else if (move == nullptr) {
       cost.work = leaf_work(spec, profile, target());
     } else if (move->action.level == register_level) {

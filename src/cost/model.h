@@ -36,6 +36,7 @@ struct Commitments {
   int lanes = 0;  // 0 if the register tile is still open.
   bool is_serial = false;
   IndexSizes tile = {};  // The register tile's parallel sizes.
+  int window_index = -1;
 };
 
 // Prices one node at a time, so that the search and the table agree to the last bit.

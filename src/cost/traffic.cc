@@ -19,17 +19,17 @@ Footprints footprints_of(const Spec& spec, const Target& target) {
   return footprints;
 }
 
-double exposed_share(int level) {
+double exposed_share(int level, const Weights& weights) {
   return std::array{0.0, 0.0, weights.exposed_l2, weights.exposed_l3, weights.exposed_memory}.at(level);
 }
 
 // A reduction's output is mostly written back while the next tile is computed.
 double write_factor_of(const Spec& spec, int operand, const Target& target) {
   if (!spec.operand(operand).is_output()) return 1;
-  return spec.has_reduction() ? weights.reduced_write_factor : target.core.write_factor;
+  return spec.has_reduction() ? weights_of(target).reduced_write_factor : target.core.write_factor;
 }
 
-double exposed(double fetch, double share, double compute) {
+double exposed(double fetch, double share, double compute, const Weights& weights) {
   return std::max(share * fetch, fetch - (weights.hiding * compute));
 }
 
@@ -41,7 +41,7 @@ double crowding_of(const Footprint& tile, const Target& target) {
 }
 
 // The share of lines that a level loses before they are touched again. Capacity is a soft limit.
-double miss_share(double bytes, const Level& level) {
+double miss_share(double bytes, const Level& level, const Weights& weights) {
   return level.capacity == 0
              ? 0
              : std::clamp(
@@ -70,6 +70,7 @@ class CutPricer {
         index_(index),
         compute_(compute),
         target_(target),
+        weights_(weights_of(target)),
         count_(static_cast<double>(outer.sizes[index]) / static_cast<double>(tile.sizes[index])) {
     for (int number = 0; number < tile.operand_count(); ++number) {
       bytes_ += tiles[number].lines * target.line;
@@ -101,30 +102,30 @@ class CutPricer {
     }
     // Prefetches hold the miss buffers that the core's own loads need, the more so the denser they are.
     const double hiding = std::max((count_ - 1) * compute_, 1.0);
-    const double share =
-        weights.exposed_prefetched + (weights.prefetch_crowding * std::min(prefetched_cycles / hiding, 1.0));
-    return cycles + exposed(prefetched_cycles, share, hiding);
+    const double share = weights_.exposed_prefetched +
+                         (weights_.prefetch_crowding * std::min(prefetched_cycles / hiding, 1.0));
+    return cycles + exposed(prefetched_cycles, share, hiding, weights_);
   }
 
  private:
   double prefetch(int number, double& hidden) {
     Placement& place = tile_.placements[number];
     const Footprint& tile = tiles_[number];
-    const double issue = count_ * (4 + (tile.lines * weights.prefetched_line_cycles));
-    if (place.residence <= l2_level ||
-        miss_share(2 * tile.lines * target_.line * crowding_of(tile, target_), target_.levels[l2_level]) > 0)
+    const double issue = count_ * (4 + (tile.lines * weights_.prefetched_line_cycles));
+    if (place.residence <= l2_level || miss_share(2 * tile.lines * target_.line * crowding_of(tile, target_),
+                                                  target_.levels[l2_level], weights_) > 0)
       return issue;
     const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
     const Level& source = target_.levels[place.residence];
     const double rest = (count_ - 1) * ((tile.lines * source.line_cost) +
-                                        (tile.runs * source.run_cycles * weights.prefetched_run_share));
+                                        (tile.runs * source.run_cycles * weights_.prefetched_run_share));
     hidden += rest * write_factor_of(outer_, number, target_);
-    const double share = exposed_share(std::exchange(place.residence, l2_level));
+    const double share = exposed_share(std::exchange(place.residence, l2_level), weights_);
     const double scattered =
-        is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights.scattered_run_share;
+        is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights_.scattered_run_share;
     // A prefetch that misses the TLB holds up the instructions behind it.
-    return issue + scattered + exposed(first, share, compute_) +
-           (count_ * pages_of(tile, target_) * source.run_cycles * weights.prefetched_page_share);
+    return issue + scattered + exposed(first, share, compute_, weights_) +
+           (count_ * pages_of(tile, target_) * source.run_cycles * weights_.prefetched_page_share);
   }
 
   double reuse(int number, bool is_stepped) {
@@ -133,7 +134,8 @@ class CutPricer {
     const double between = bytes_ + (tile.lines * target_.line * (crowding_of(tile, target_) - 1));
     std::uint8_t& residence = tile_.placements[number].residence;
     int level = l1_level;
-    while (level < std::max<int>(residence, l3_level) && miss_share(between, target_.levels[level]) >= 0.5)
+    while (level < std::max<int>(residence, l3_level) &&
+           miss_share(between, target_.levels[level], weights_) >= 0.5)
       ++level;
     double cycles = 0;
     if (level < residence) {
@@ -144,8 +146,8 @@ class CutPricer {
         touched.runs = std::max(whole.runs, whole.lines * tile.runs / tile.lines);
       tile_.placements[number].is_streamed =
           outer_.placements[number].is_streamed && touched.runs == whole.runs;
-      cycles +=
-          exposed(fetch_cycles(tile_, number, touched, residence, target_), exposed_share(residence), hiding);
+      cycles += exposed(fetch_cycles(tile_, number, touched, residence, target_),
+                        exposed_share(residence, weights_), hiding, weights_);
       tile_.placements[number].is_streamed = false;
     }
     const double unmapped = unmapped_share(pages_);
@@ -153,8 +155,9 @@ class CutPricer {
       cycles += (count_ - 1) * unmapped * pages_of(tile, target_) * target_.levels[l3_level].run_cycles;
     if (level < l3_level) {
       const double missed =
-          (count_ - (whole.lines / tile.lines)) * miss_share(between, target_.levels[level]);
-      cycles += missed * exposed_share(level + 1) * fetch_cycles(tile_, number, tile, level + 1, target_);
+          (count_ - (whole.lines / tile.lines)) * miss_share(between, target_.levels[level], weights_);
+      cycles +=
+          missed * exposed_share(level + 1, weights_) * fetch_cycles(tile_, number, tile, level + 1, target_);
     }
     residence = static_cast<std::uint8_t>(level);
     return cycles;
@@ -182,8 +185,12 @@ class CutPricer {
       return count_ * pages_of(tile, target_) * unmapped_share(pages_of(whole_[number], target_)) *
              target_.levels[memory_level].run_cycles;
     }
-    if (!place.is_streamed || outer_.placements[number].is_streamed) return 0;
-    return tile.runs * target_.levels[place.residence].run_cycles;
+    if (!place.is_streamed) return 0;
+    const Level& source = target_.levels[place.residence];
+    const double crowding =
+        place.residence >= l3_level ? std::max(0.0, streams_ - 8) * weights_.stream_crowding : 0;
+    return (outer_.placements[number].is_streamed ? 0 : tile.runs * source.run_cycles) +
+           (crowding * count_ * tile.lines * source.line_cost);
   }
 
   const Spec& outer_;
@@ -193,6 +200,7 @@ class CutPricer {
   int index_;
   double compute_;
   const Target& target_;
+  const Weights& weights_;
   double count_;
   double bytes_ = 0;
   double pages_ = 0;
@@ -237,7 +245,7 @@ double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int le
                           ? 0
                           : tile.runs * (spec.operand(operand).is_output() && level >= l3_level ? 2 : 1);
   return (tile.lines * source.line_cost * write_factor_of(spec, operand, target)) +
-         (runs * source.run_cycles * (level == l2_level ? weights.l2_run_factor : 1));
+         (runs * source.run_cycles * (level == l2_level ? weights_of(target).l2_run_factor : 1));
 }
 
 double settle_loop(const Spec& spec, Expansion& expansion, const Profile& profile, const Target& target) {
@@ -277,16 +285,19 @@ double settle_loop(const Spec& spec, Expansion& expansion, const Profile& profil
 }
 
 double with_traffic(const Spec& spec, const MoveAction& move, double compute_cycles, const Target& target) {
+  const Weights& weights = weights_of(target);
   double fetching = 0;
   double delay = 0;
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Footprint tile = footprint_of(spec, number, target.line);
     const int level = spec.placements[number].residence;
     double cycles = fetch_cycles(spec, number, tile, level, target);
-    double share = exposed_share(level);
+    double share = exposed_share(level, weights);
     if (spec.operand(number).is_output() && move.is_streaming) {
       cycles = tile.lines * target.core.streaming_line_cycles;
       share = weights.exposed_prefetched;
+      if (!spec.placements[number].is_streamed)
+        delay += tile.runs * target.levels[memory_level].run_cycles * weights.streaming_run_share;
     } else if (spec.operand(number).is_output() && spec.has_reduction() && level >= l3_level) {
       // A reduction touches its output in one burst, when there is no arithmetic left to hide it.
       const double early =
@@ -330,7 +341,7 @@ double least_with_traffic(const Spec& spec, double compute_cycles, const Target&
     total += cycles;
     largest = std::max(largest, cycles);
   }
-  return std::max(compute_cycles + (weights.exposed_prefetched * total), largest);
+  return std::max(compute_cycles + (weights_of(target).exposed_prefetched * total), largest);
 }
 
 }  // namespace kirsch::core

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "target/target.h"
+
 namespace kirsch::core {
 
-// The CPU model's weights that are no property of one machine: how far its resources overlap. They were
-// fitted on Ice Lake, to rank the timed alternatives of matmuls, convolutions and einsums as they ran.
+// The CPU model's weights that no probe can measure: how far a core's resources overlap. They were fitted to
+// rank the timed alternatives of matmuls, convolutions and einsums as they ran. The defaults are Ice Lake's.
 struct Weights {
   // What an instruction, and a load besides, add even where their ports have time to spare.
   double instruction_cycles = 0.045;
@@ -32,12 +34,25 @@ struct Weights {
   double prefetched_page_share = 0.07;
   double scattered_run_share = 0.22;  // Besides, for a run that does not continue the last tile's.
   double l2_run_factor = 2.8;
+  // What a line of a stream costs more, as a share, for each stream past the eighth.
+  double stream_crowding = 0;
+  // Of memory's run cycles, for a run of streaming stores that does not continue the last tile's.
+  double streaming_run_share = 0;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.48;
   double miss_ramp = 0.62;
 };
 
-constexpr Weights weights;
+constexpr Weights ice_lake_weights;
+constexpr Weights zen3_weights = {
+    .load_cycles = 0.15,
+    .stream_crowding = 0.03,
+    .streaming_run_share = 0.1,
+};
+
+inline const Weights& weights_of(const Target& target) {
+  return target.fit == Fit::Zen3 ? zen3_weights : ice_lake_weights;
+}
 
 }  // namespace kirsch::core

@@ -39,5 +39,7 @@ int lanes_along(const Spec& spec, int index, const Target& target);
 
 // The vectors or scalars that cover `indices`, in a Spec whose lanes are settled.
 double vector_count(const Spec& spec, IndexSet indices);
+// The different vectors in an operand's tile. They are fewer than that where windows overlap.
+double distinct_vector_count(const Spec& spec, int operand);
 
 }  // namespace kirsch::core

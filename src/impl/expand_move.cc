@@ -2,6 +2,7 @@
 
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
+#include "impl/legality.h"
 #include "spec/buffering.h"
 
 namespace kirsch::core {
@@ -12,8 +13,12 @@ i64 register_amount(const Spec& spec, int operand, const MoveAction& action, con
   if (target.is_toy()) {
     for (const i64 extent : shape_of(spec, operand)) amount *= static_cast<double>(extent);
   } else {
-    amount =
-        vector_count(spec, spec.operand(operand).indices) * action.accumulators * vector_bytes_of(target.isa);
+    // A vector is loaded when a window first reaches it, and dropped when the last has passed.
+    IndexSet held = spec.operand(operand).indices;
+    if (distinct_vector_count(spec, operand) < vector_count(spec, held))
+      held &= spec.operation->reduction_indices | ~sliding_indices(*spec.operation) |
+              (spec.lanes_index < 0 ? 0 : index_bit(spec.lanes_index));
+    amount = vector_count(spec, held) * action.accumulators * vector_bytes_of(target.isa);
   }
   return static_cast<i64>(std::min(amount, 1e18));
 }
@@ -95,6 +100,23 @@ double vector_count(const Spec& spec, IndexSet indices) {
   if (!contains(indices, spec.lanes_index)) return volume_of(spec, indices);
   return volume_of(spec, indices & ~index_bit(spec.lanes_index)) *
          static_cast<double>(ceil_div(spec.sizes[spec.lanes_index], spec.lanes));
+}
+
+double distinct_vector_count(const Spec& spec, int operand) {
+  const Operand& info = spec.operand(operand);
+  const double vectors = vector_count(spec, info.indices);
+  if (info.is_gathered || info.role == Role::Counter) return vectors;
+  double positions = 1;
+  IndexSet sliding = 0;
+  for (const Access& access : info.accesses) {
+    if (access.terms.size() < 2 || access.coefficient_of(spec.lanes_index) != 0) continue;
+    IndexSet indices = 0;
+    for (const Term& term : access.terms) indices |= index_bit(term.index);
+    positions *=
+        std::min(volume_of(spec, indices), static_cast<double>(span_of(access, spec.sizes).extent()));
+    sliding |= indices;
+  }
+  return std::min(vectors, positions * vector_count(spec, info.indices & ~sliding));
 }
 
 void expand_move(const Spec& spec, const MoveAction& action, const Target& target, Expansion& expansion) {

@@ -34,14 +34,14 @@ i64 leading_stride(const Spec& spec, IndexSet indices, int index) {
   return stride == 0 ? std::numeric_limits<i64>::max() : stride;
 }
 
+}  // namespace
+
 bool has_blocks(const Spec& spec, int index) {
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (block_along(spec, number, index) != 0) return true;
   }
   return false;
 }
-
-}  // namespace
 
 i64 cut_unit(const Spec& spec, const RegisterTile& tile, int index, const Target& target) {
   i64 unit = tile.size_of(index);

@@ -5,6 +5,9 @@
 // The loops that cut a set of indices down to a block.
 namespace kirsch::core {
 
+// Whether some operand is in panels along the index.
+bool has_blocks(const Spec& spec, int index);
+
 // The multiple that a cut along `index` must be: whole register tiles, panels and, along a reduction,
 // whole lines.
 i64 cut_unit(const Spec& spec, const RegisterTile& tile, int index, const Target& target);

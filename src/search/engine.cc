@@ -15,7 +15,7 @@ u64 key_of(const State& state) {
   u64 key = hash_of(state.spec);
   for (const i64 limit : state.limits) key = mix_hash(key, limit);
   key = mix_hash(key, form.flags | (form.tile.lanes_index + 1) << 16 | form.tile.accumulators << 24 |
-                          u64{1} * form.tile.lanes << 32);
+                          u64{1} * form.tile.lanes << 32 | u64{1} * (form.tile.window_index + 1) << 48);
   for (const auto [index, size] : form.tile.sizes) key = mix_hash(key, (size * max_indices) + index);
   return mix_hash(mix_hash(mix_hash(key, form.waiting), form.packed), form.unused_packs);
 }
@@ -45,9 +45,10 @@ Engine::Entry& Engine::entry_for(const State& state, u64 key) {
   if (entry.bound >= 0) return entry;
   const RegisterTile& tile = state.form.tile;
   const bool is_bounded = options_.pruning == SearchOptions::Pruning::On && !is_empty(state.spec);
-  entry.bound = is_bounded ? model_.lower_bound(state.spec, {tile.lanes_index, tile.lanes,
-                                                             state.form.has(Form::Serial), tile.sizes})
-                           : 0;
+  entry.bound =
+      is_bounded ? model_.lower_bound(state.spec, {tile.lanes_index, tile.lanes, state.form.has(Form::Serial),
+                                                   tile.sizes, tile.window_index})
+                 : 0;
   return entry;
 }
 

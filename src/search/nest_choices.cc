@@ -306,6 +306,11 @@ class NestChoices {
                                 12 * bytes_ / target_.line * target_.levels[l3_level].line_cost;
       if (is_streaming && bytes_ > l2_bytes_ / 2 && scale == 1 &&
           contains(roles_[0] | roles_.back(), tile_.lanes_index)) {
+        // That is less than a line of the other operand, which stays in the first level.
+        const int index = std::countr_zero(operation_.reduction_indices);
+        if (operation_.reduction_indices == index_bit(index) && volume > 8 && least <= 8 &&
+            !has_blocks(spec_, index))
+          add_distinct({.sizes = {{index, 8}}}, form);
         add_split(16);
         add_split(48);
       }

@@ -18,6 +18,7 @@ class RegisterChoices {
         target_(target),
         choices_(choices) {
     form_.tile.accumulators = tile_.accumulators;
+    form_.tile.window_index = tile_.window_index;
   }
 
   void add() {
@@ -91,7 +92,9 @@ class RegisterChoices {
 
   bool add_split() {
     for (int index = 0; index < spec_.index_count(); ++index) {
-      if (!operation_.is_reduction(index) || index == spec_.lanes_index || spec_.sizes[index] == 1) continue;
+      if (!operation_.is_reduction(index) || index == spec_.lanes_index || index == tile_.window_index ||
+          spec_.sizes[index] == 1)
+        continue;
       add_loop({index, 1});
       return true;
     }
@@ -112,13 +115,18 @@ class RegisterChoices {
     return -1;
   }
 
+  [[nodiscard]] bool slides_along(int operand, int row_index) const {
+    return tile_.window_index >= 0 && spec_.sizes[tile_.window_index] > 1 && row_index >= 0 &&
+           row_index == window_partner(spec_, operand, tile_.window_index);
+  }
+
   // Moves an operand that the loop over `row_index` would load again, or that is transposed across it.
   bool add_move(int row_index) {
     const int inputs = operation_.input_count;
     const auto is_due = [&](int number) {
       const Operand& operand = spec_.operand(number);
       if (spec_.is_in_registers(number) || !(operand.is_in_term || operand.is_output())) return false;
-      return !contains(operand.indices, row_index) ||
+      return !contains(operand.indices, row_index) || slides_along(number, row_index) ||
              transposed_index(spec_, number, lanes_index()) == row_index;
     };
     for (int number = inputs; number < spec_.operand_count(); ++number) {

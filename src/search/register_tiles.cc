@@ -4,6 +4,7 @@
 
 #include "cost/core_work.h"
 #include "cost/weights.h"
+#include "impl/legality.h"
 
 namespace kirsch::core {
 namespace {
@@ -188,11 +189,15 @@ class TileChooser {
       }
       return tiles;
     };
+    const IndexSet sliding = sliding_indices(operation_) & ~operation_.reduction_indices;
     double loads = 0;
     double lines = 0;
     for (const Operand& operand : operation_.operands) {
       if (!operand.is_in_term) continue;
-      const double count = vectors * tiles_along(~operand.indices);
+      const double taps = contains(operand.indices, tile.window_index) && (operand.indices & sliding) != 0
+                              ? static_cast<double>(spec_.sizes[tile.window_index])
+                              : 1;
+      const double count = vectors * tiles_along(~operand.indices) / std::sqrt(taps);
       loads += count;
       lines += count * bytes_of(operand.type) *
                (contains(operand.indices, tile.lanes_index) ? tile.lanes : 1) / target_.line;
@@ -207,7 +212,7 @@ class TileChooser {
         is_dot ? 4 * results
                : (is_stored_plainly ? 1 : 5) * results / length * std::ceil(length / tile.lanes);
     return ports + (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
-           (weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
+           (weights_of(target_).exposed_l2 * target_.levels[l2_level].line_cost * lines) +
            (finishing * (1 + (0.2 * tile.accumulators)));
   }
 
@@ -233,6 +238,45 @@ class TileChooser {
   // Whether rows along `index` share the loads of an operand whose vectors run along `lanes_index`.
   [[nodiscard]] bool shares_loads(int index, int lanes_index) const {
     return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0;
+  }
+
+  // Where windows overlap, as in a depthwise convolution or a pooling, neighbouring results share loads. A
+  // second row of them also shares the lines that come from the second level.
+  void add_window_tiles(int lanes_index) {
+    constexpr i64 most_taps = 7;
+    for (int number = 0; number < operation_.input_count; ++number) {
+      // An operand that lacks an index has more to gain from rows along that one.
+      const IndexSet indices = spec_.operand(number).indices;
+      if (!contains(indices, lanes_index) || volume_of(spec_, ~indices & ~operation_.reduction_indices) > 1)
+        continue;
+      std::vector<std::pair<int, int>> windows;  // Each with its partner, the innermost last.
+      for (int index = 0; index < spec_.index_count(); ++index) {
+        const int partner = operation_.is_reduction(index) ? window_partner(spec_, number, index) : -1;
+        if (partner >= 0 && partner != lanes_index && spec_.sizes[partner] > 1)
+          windows.push_back({index, partner});
+      }
+      if (windows.empty() || spec_.sizes[windows.back().first] > most_taps) continue;
+      const auto [window, across] = windows.back();
+      const int down = windows.size() > 1 && windows[windows.size() - 2].second != across
+                           ? windows[windows.size() - 2].second
+                           : -1;
+      // Each input holds one window.
+      i64 held = 0;
+      for (const Operand& operand : operation_.operands)
+        held += !operand.is_in_term ? 0 : contains(operand.indices, window) ? spec_.sizes[window] : 1;
+      const i64 results = registers_ - held - (profile_.term.arithmetic > 1 ? 1 + profile_.term.live : 0);
+      for (const i64 most_height : {2, 3}) {
+        const i64 height = down < 0 ? 1 : even_size(spec_.sizes[down], most_height);
+        if (results / height < 2) continue;
+        RegisterTile tile = tile_along(lanes_index, 1);
+        tile.window_index = window;
+        set_size(tile, down, fit_blocks(spec_, down, height, 1));
+        set_size(tile, across,
+                 fit_blocks(spec_, across, even_size(spec_.sizes[across], results / height), 1));
+        if (ranked_.empty() || ranked_.back().tile != tile) ranked_.push_back({tile, estimate(tile)});
+      }
+      return;
+    }
   }
 
   void add_reducing_tiles(int lanes_index) {
@@ -279,6 +323,7 @@ class TileChooser {
       });
       if (!is_known && kept++ < most) ranked_.push_back(ranked);
     }
+    if (!operation_.is_reduction(lanes_index)) add_window_tiles(lanes_index);
   }
 
   const Spec& spec_;
@@ -300,6 +345,18 @@ u64 readers_of(const Spec& spec, int index) {
       readers |= u64{1} << number;
   }
   return readers;
+}
+
+int window_partner(const Spec& spec, int operand, int window_index) {
+  if (!spec.operand(operand).is_in_term || spec.operand(operand).role == Role::Counter) return -1;
+  for (const Access& access : spec.operand(operand).accesses) {
+    if (access.terms.size() != 2 || access.coefficient_of(window_index) != 1) continue;
+    const Term& other = access.terms[access.terms[0].index == window_index ? 1 : 0];
+    if (!spec.operation->is_reduction(other.index) && other.coefficient > 0 &&
+        other.coefficient < spec.sizes[window_index])
+      return other.index;
+  }
+  return -1;
 }
 
 std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& profile, const Target& target,

@@ -21,4 +21,7 @@ inline bool is_unit_stride(const Spec& spec, int operand, int index) {
 // The term's inputs, among the first 64, that an index subscripts. Indices that agree in this have one role.
 u64 readers_of(const Spec& spec, int index);
 
+// The parallel index along which the operand's windows over `window_index` overlap, or -1.
+int window_partner(const Spec& spec, int operand, int window_index);
+
 }  // namespace kirsch::core

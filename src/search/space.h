@@ -11,11 +11,14 @@ struct RegisterTile {
   int lanes = 0;  // 0 until a tile is chosen.
   int accumulators = 1;
   IndexSizes sizes;  // For parallel indices; those not listed have size 1.
+  // A reduction index that slides along the rows. Its loop is the innermost, so that they share their loads.
+  int window_index = -1;
 
   [[nodiscard]] i64 size_of(int index) const {
     const auto* found = std::ranges::find(sizes, index, &IndexSize::index);
     return found == sizes.end() ? 1 : found->size;
   }
+  bool operator==(const RegisterTile&) const = default;
 };
 
 // What the actions so far have settled, and so what a CPU's normal form still allows.

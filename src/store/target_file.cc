@@ -256,7 +256,10 @@ Target read_target(const Json& file) {
     const std::string isa_name = reader.name("isa");
     const std::optional<Isa> isa = isa_named(isa_name);
     if (!isa) refuse("isa must be avx512, avx2, neon or generic, not \"{}\"", isa_name);
-    target = typical_target(*isa);
+    const std::string fit_name = reader.name("fitted_on", std::string(name_of(Fit::IceLake)));
+    const std::optional<Fit> fit = fit_named(fit_name);
+    if (!fit) refuse("fitted_on must be icelake or zen3, not \"{}\"", fit_name);
+    target = typical_target(*isa, *fit);
   } else if (model != "toy") {
     refuse("model must be cpu or toy, not \"{}\"", model);
   }
@@ -286,6 +289,7 @@ std::string print_target_file(const Target& target) {
   file["name"] = target.name;
   file["model"] = target.is_toy() ? "toy" : "cpu";
   if (!target.is_toy()) file["isa"] = name_of(target.isa);
+  if (!target.is_toy()) file["fitted_on"] = name_of(target.fit);
   put_fields(file, target, target_fields_of(target));
   for (const Level& level : target.levels) {
     Json object;

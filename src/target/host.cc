@@ -31,6 +31,13 @@ std::vector<Cache> read_caches() {
   }
 }
 
+Fit host_fit() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("amd")) return Fit::Zen3;
+#endif
+  return Fit::IceLake;
+}
+
 }  // namespace
 
 bool can_run(Isa isa) {
@@ -64,8 +71,8 @@ Isa host_isa() {
 
 Target host_target(Isa isa) {
   static const std::vector<Cache> caches = read_caches();
-  Target target = typical_target(isa);
-  if (!can_run(isa)) return target;
+  if (!can_run(isa)) return typical_target(isa);
+  Target target = typical_target(isa, host_fit());
   for (const Cache& cache : caches) {
     target.levels[cache.level].capacity = cache.bytes;
     if (cache.ways > 0) target.levels[cache.level].ways = cache.ways;

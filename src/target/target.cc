@@ -2,22 +2,45 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 namespace kirsch::core {
 namespace {
 
 constexpr std::array<std::string_view, 4> isa_names = {"generic", "neon", "avx2", "avx512"};
+constexpr std::array<std::string_view, 2> fit_names = {"icelake", "zen3"};
 constexpr i64 kib = 1024;
+
+template <class Enum>
+std::optional<Enum> find_named(std::span<const std::string_view> names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Enum>(found - names.begin());
+}
+
+void set_zen3_costs(Target& target) {
+  target.levels[l2_level] = {
+      .name = "l2", .capacity = 512 * kib, .ways = 8, .line_cost = 2.3, .run_cycles = 3};
+  target.levels[l3_level] = {
+      .name = "l3", .capacity = 32768 * kib, .ways = 16, .line_cost = 4, .run_cycles = 15};
+  target.levels[memory_level] = {.name = "mem", .line_cost = 10, .run_cycles = 80};
+  CoreCosts& core = target.core;
+  core.instructions_per_cycle = 5.5;
+  core.divide_cycles = 3;
+  core.gather_lane_cycles = 0.5;
+  core.write_factor = 1.6;
+  core.streaming_line_cycles = 8;
+  core.shared_line_cycles = 7;
+  core.fork_cycles = 2500;
+}
 
 }  // namespace
 
 std::string_view name_of(Isa isa) { return isa_names.at(static_cast<std::size_t>(isa)); }
 
-std::optional<Isa> isa_named(std::string_view name) {
-  const auto* found = std::ranges::find(isa_names, name);
-  if (found == isa_names.end()) return std::nullopt;
-  return static_cast<Isa>(found - isa_names.begin());
-}
+std::string_view name_of(Fit fit) { return fit_names.at(static_cast<std::size_t>(fit)); }
+std::optional<Isa> isa_named(std::string_view name) { return find_named<Isa>(isa_names, name); }
+std::optional<Fit> fit_named(std::string_view name) { return find_named<Fit>(fit_names, name); }
 
 int level_holding(const Target& target, double bytes) {
   if (target.is_toy()) return target.last_level();
@@ -35,10 +58,10 @@ Target toy_target() {
           .line = 4};
 }
 
-// Line and run costs were fitted on an Ice Lake server core. Port counts and latencies are those that
+// Line and run costs were fitted with the weights. Ice Lake's port counts and latencies are those that
 // Intel and AMD cores since Skylake and Zen 2, and Arm's Neoverse N1, have in common.
-Target typical_target(Isa isa) {
-  Target target{.name = std::string(name_of(isa)), .isa = isa};
+Target typical_target(Isa isa, Fit fit) {
+  Target target{.name = std::string(name_of(isa)), .isa = isa, .fit = fit};
   target.levels = {
       {.name = "reg", .capacity = i64{vector_registers_of(isa)} * vector_bytes_of(isa)},
       {.name = "l1", .capacity = 32 * kib, .ways = 8},
@@ -47,6 +70,7 @@ Target typical_target(Isa isa) {
       {.name = "mem", .line_cost = 14, .run_cycles = 40},
   };
   if (isa != Isa::Avx512) target.core.divide_cycles = 5;
+  if (fit == Fit::Zen3) set_zen3_costs(target);
   return target;
 }
 

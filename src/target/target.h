@@ -52,11 +52,15 @@ struct CoreCosts {
 
 enum class Model : std::uint8_t { Toy, Cpu };
 
+// The processor on which a set of default costs, and of the CPU model's weights, was fitted.
+enum class Fit : std::uint8_t { IceLake, Zen3 };
+
 // A machine, as data.
 struct Target {
   std::string name;
   Model model = Model::Cpu;
-  Isa isa = Isa::Generic;     // Unused on a toy target, whose schedules run as scalar code on any host.
+  Isa isa = Isa::Generic;  // Unused on a toy target, whose schedules run as scalar code on any host.
+  Fit fit = Fit::IceLake;
   std::vector<Level> levels;  // Fastest first; 2 to max_levels.
   int line = 64;              // Elements on a toy target, bytes on a CPU.
   int page_bytes = 4096;
@@ -71,12 +75,14 @@ constexpr int vector_bytes_of(Isa isa) { return isa == Isa::Avx512 ? 64 : isa ==
 constexpr int vector_registers_of(Isa isa) { return isa == Isa::Avx512 || isa == Isa::Neon ? 32 : 16; }
 std::string_view name_of(Isa isa);
 std::optional<Isa> isa_named(std::string_view name);
+std::string_view name_of(Fit fit);
+std::optional<Fit> fit_named(std::string_view name);
 
 // The fastest level, registers aside, that holds this many bytes with room to spare for other data.
 int level_holding(const Target& target, double bytes);
 
 Target toy_target();
 // A typical processor with this instruction set.
-Target typical_target(Isa isa);
+Target typical_target(Isa isa, Fit fit = Fit::IceLake);
 
 }  // namespace kirsch::core
