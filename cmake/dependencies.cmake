@@ -2,8 +2,7 @@
 
 add_library(kirsch_dependencies INTERFACE)
 
-set(required_headers xbyak/xbyak.h fmt/core.h CLI/CLI.hpp sqlite3.h nlohmann/json.hpp dlpack/dlpack.h
-                     Zydis/Zydis.h)
+set(required_headers xbyak/xbyak.h fmt/core.h CLI/CLI.hpp sqlite3.h nlohmann/json.hpp Zydis/Zydis.h)
 
 # Sets `missing_headers`, and `include_folders` to where the others are.
 function(kirsch_find_headers)

@@ -17,9 +17,7 @@ target_include_directories(kirsch_shared INTERFACE
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kirsch)
 install(TARGETS kirsch_shared EXPORT kirsch)
-if(TARGET kirsch)
-  install(TARGETS kirsch)
-endif()
+install(TARGETS kirsch)
 install(DIRECTORY include/kirsch TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT kirsch NAMESPACE kirsch:: FILE kirsch-config.cmake DESTINATION ${config_folder})
