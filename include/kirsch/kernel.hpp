@@ -69,8 +69,6 @@ class KIRSCH_API Kernel {
   // The program, its constants and a hand schedule; `load` compiles them for the machine that it runs on.
   [[nodiscard]] std::string save() const;
   static Kernel load(std::string_view saved);
-  // Frees the constants that the code has packed. Calls with other shapes, and `save`, are then refused.
-  void release_constants() const;
 
   explicit Kernel(std::shared_ptr<const core::KernelState> state) : state_(std::move(state)) {}
   [[nodiscard]] const core::KernelState& internal() const { return *state_; }

@@ -67,9 +67,7 @@ def _load_cached(saved: bytes, machine: object) -> Kernel:
 def _load_kernel(saved: bytes) -> Kernel:
     """Pickles name this function as kirsch._load_kernel, so that name stays."""
     if len(saved) <= _MAX_CACHED_BYTES:
-        shared = _load_cached(saved, _machine())
-        if not shared._is_released:
-            return shared
+        return _load_cached(saved, _machine())
     return _core.load_kernel(saved)
 
 

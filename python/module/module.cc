@@ -283,10 +283,6 @@ void bind_kernel(nb::module_& module) {
       .def_prop_ro("outputs", [](const Kernel& self) { return self.outputs(); })
       .def_prop_ro("scratch_bytes", &Kernel::scratch_bytes)
       .def_prop_ro("schedule", &Kernel::schedule, "The Impl for the declared shapes and layouts.")
-      .def("release_constants", &Kernel::release_constants,
-           "Frees the constants that the code has packed. Other shapes, and pickling, are then refused.")
-      .def_prop_ro("_is_released",
-                   [](const Kernel& self) { return self.internal().constants().is_released(); })
       .def("__reduce__",
            [](const Kernel& self) {
              const std::string saved = without_gil([&] { return self.save(); });
@@ -348,10 +344,8 @@ void bind_programs(nb::module_& module) {
         const Program program = kir_program(source, nb::dict());
         const Constants taken = constants_from(constants, program);
         return without_gil([&] {
-          const Kernel kernel(std::make_shared<const core::KernelState>(
+          return Kernel(std::make_shared<const core::KernelState>(
               core::make_recipe(program.internal(), options), taken, core::Custody::HandedOver));
-          kernel.release_constants();
-          return kernel;
         });
       },
       "Compiles with constants that nothing will change again, copies none, and releases those that are "

@@ -23,6 +23,7 @@ input x: f32[M, K]
 const w: f32[K, N]
 output y[m, n] = sum[k](x[m, k] * w[k, n])
 """
+PACKING = 'move_right("l2", layout="col_major").search()'
 
 
 def counting(*shape):
@@ -107,16 +108,22 @@ def test_a_writable_constant_is_bound_when_compiling():
     assert_array_equal(pickle.loads(pickle.dumps(kernel))(counting(9, 6)), expected)
 
 
-def test_a_read_only_constant_is_held_until_it_is_released():
+def test_a_read_only_constant_is_held_as_long_as_its_kernel():
     w = counting(4, 5).copy()
     w.flags.writeable = False
     held = weakref.ref(w)
-    kernel = kirsch.compile(
-        DENSE, constants={"w": w}, schedule='move_right("l2", layout="col_major").search()'
-    )
+    kernel = kirsch.compile(DENSE, constants={"w": w}, schedule=PACKING)
     del w
     assert held() is not None
-    kernel.release_constants()
+    del kernel
+    assert held() is None
+
+
+def test_constants_that_are_handed_over_are_freed_once_packed():
+    w = counting(4, 5).copy()
+    held = weakref.ref(w)
+    kernel = kirsch._core.compile_taking(DENSE, kirsch._options.make_options(chain=PACKING), {"w": w})
+    del w
     assert held() is None
     assert_array_equal(kernel(counting(4, 3).T), counting(4, 3).T @ counting(4, 5))
     with pytest.raises(kirsch.Error, match="constants were released"):
@@ -129,12 +136,6 @@ def test_constants_that_are_handed_over_are_not_copied():
     kernel = kirsch._core.compile_taking(source, kirsch._options.make_options(), {"table": table})
     table[500] = -1
     assert kernel([500]).tolist() == [-1]
-
-
-def test_a_pickle_loads_whole_after_another_copy_was_released():
-    saved = pickle.dumps(kirsch.compile(DENSE, constants={"w": counting(4, 5).tolist()}))
-    pickle.loads(saved).release_constants()
-    assert_array_equal(pickle.loads(saved)(counting(7, 4)), counting(7, 4) @ counting(4, 5))
 
 
 def test_pickles_of_format_1_still_open():

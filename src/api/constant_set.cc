@@ -96,7 +96,8 @@ Scan scan_constant(const void* first, const TensorInfo& tensor) {
 
 }  // namespace
 
-ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody) {
+ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody)
+    : custody_(custody) {
   for (const auto& given : constants) {
     const auto found = std::ranges::find(graph.tensors, given.first, &TensorInfo::name);
     if (found == graph.tensors.end() || found->role != Role::Constant) {
@@ -166,17 +167,11 @@ Memory ConstantSet::own(std::size_t number) const {
   return copy;
 }
 
-void ConstantSet::release() const {
-  for (const Value& value : values_) {
-    Holding dropped;
-    const std::scoped_lock lock(cache_mutex());
-    std::swap(dropped, value.holding);
-  }
-}
-
-bool ConstantSet::is_released() const {
-  const std::scoped_lock lock(cache_mutex());
-  return !values_.empty() && !values_[0].holding.memory;
+void ConstantSet::finish_first_compile() {
+  is_trusted_ = false;
+  is_released_ = custody_ == Custody::HandedOver && !values_.empty();
+  if (!is_released_) return;
+  for (Value& value : values_) value.holding = {};
 }
 
 }  // namespace kirsch::core

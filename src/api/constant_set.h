@@ -10,6 +10,8 @@ namespace kirsch::core {
 using Memory = std::shared_ptr<const void>;
 
 // Whether callers can still reach the memory of constants that have an owner, or have given it up for good.
+// A kernel keeps handed-over constants only in the form that its code reads, so it cannot pack them again for
+// other shapes, or be saved.
 enum class Custody : std::uint8_t { Shared, HandedOver };
 
 // The values of a kernel's constants, each in its declared layout. Safe from any thread.
@@ -34,10 +36,10 @@ class ConstantSet {
   // The same in memory of the kernel's own, which takes the place of the caller's.
   [[nodiscard]] Memory own(std::size_t number) const;
 
-  // The constructor has just read the callers' memory. From now on, each use checks that it is unchanged.
-  void distrust_callers() { is_trusted_ = false; }
-  void release() const;
-  [[nodiscard]] bool is_released() const;
+  // Ends the first compile, before other threads can see the set. Handed-over constants are released. The
+  // constructor has just read the callers' memory; from now on, each use checks that it is unchanged.
+  void finish_first_compile();
+  [[nodiscard]] bool is_released() const { return is_released_; }
 
  private:
   struct Holding {
@@ -54,7 +56,9 @@ class ConstantSet {
 
   std::vector<Value> values_;
   i64 bytes_ = 0;
+  Custody custody_ = Custody::Shared;
   bool is_trusted_ = true;
+  bool is_released_ = false;
 };
 
 }  // namespace kirsch::core

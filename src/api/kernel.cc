@@ -56,8 +56,6 @@ std::vector<Tensor> Kernel::outputs_for(std::span<const View> inputs) const {
   return state_->instance_for(inputs)->outputs;
 }
 
-void Kernel::release_constants() const { state_->constants().release(); }
-
 Kernel compile(const Program& program, const Options& options, const Constants& constants) {
   return Kernel(
       std::make_shared<const core::KernelState>(core::make_recipe(program.internal(), options), constants));

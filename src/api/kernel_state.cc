@@ -109,7 +109,7 @@ KernelState::KernelState(Recipe recipe, std::shared_ptr<Lru<Instance>> instances
 void KernelState::declare(Schedule schedule, int threads) {
   declared_ = std::make_shared<const Instance>(*schedule.graph, threads);
   declared_->declared_routine = declared_routine_ = make_routine(std::move(schedule));
-  constants_.distrust_callers();
+  constants_.finish_first_compile();
   inputs_ = describe_tensors(declared_->graph, Role::Input);
   instances_ = std::make_shared<Lru<Instance>>(
       std::clamp<i64>(max_repacked_bytes / std::max<i64>(constants_.bytes(), 1), 4, max_instances));

@@ -245,15 +245,6 @@ TEST(Constants, AreCopiedUnlessTheyHaveAnOwner) {
   copying({views[0], views[2]});
   EXPECT_TRUE(product.is_right());
   EXPECT_REFUSAL(static_cast<void>(referring.save()), "constant 'right' has changed");
-
-  referring.release_constants();
-  EXPECT_EQ(owner.use_count(), 1);
-  EXPECT_REFUSAL(static_cast<void>(referring.save()), "were released");
-  const Product declared{3, 4, 8};
-  const Floats transposed(12);
-  for (int at = 0; at < 12; ++at) transposed.data()[(at % 4 * 3) + (at / 4)] = declared.left.data()[at];
-  referring({View(transposed.data(), {3, 4}, {4, 12}), declared.views()[2]});
-  EXPECT_TRUE(declared.is_right());
 }
 
 TEST(Constants, AreCheckedAndScanned) {
