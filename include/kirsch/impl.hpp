@@ -40,10 +40,17 @@ struct MoveOptions {
   bool stream = false;  // Stores an output past the caches.
 };
 
-// Part of a schedule, built node by node and not yet tied to a program. It is a chain of operators that
-// fills holes in order, so each child but the last must leave none.
-struct Node {
-  std::string chain;
+// Part of a schedule, built node by node and not yet tied to a program. Holes are filled in order, so each
+// child but the last must leave none.
+class Node {
+ public:
+  Node() = default;  // A hole.
+
+ private:
+  friend struct core::Internals;
+  explicit Node(std::string chain) : chain_(std::move(chain)) {}
+
+  std::string chain_;
 };
 KIRSCH_API Node Leaf();
 KIRSCH_API Node TileLoop(const Extents& sizes, const Node& body = {}, const LoopOptions& options = {});
@@ -105,10 +112,10 @@ class KIRSCH_API Impl {
   [[nodiscard]] std::string explain() const;
   [[nodiscard]] Kernel compile(const Constants& constants = {}) const;
 
-  explicit Impl(std::shared_ptr<const core::Draft> draft) : draft_(std::move(draft)) {}
-  [[nodiscard]] const core::Draft& internal() const { return *draft_; }
-
  private:
+  friend struct core::Internals;
+  explicit Impl(std::shared_ptr<const core::Draft> draft) : draft_(std::move(draft)) {}
+
   std::shared_ptr<const core::Draft> draft_;
 };
 

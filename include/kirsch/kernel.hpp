@@ -29,9 +29,10 @@ class KIRSCH_API BoundCall {
  public:
   void operator()() const { function_(argument_); }
 
+ private:
+  friend class Kernel;
   explicit BoundCall(std::shared_ptr<const core::PreparedCall> call);
 
- private:
   std::shared_ptr<const core::PreparedCall> call_;
   void (*function_)(const void*);
   const void* argument_;
@@ -70,10 +71,10 @@ class KIRSCH_API Kernel {
   [[nodiscard]] std::string save() const;
   static Kernel load(std::string_view saved);
 
-  explicit Kernel(std::shared_ptr<const core::KernelState> state) : state_(std::move(state)) {}
-  [[nodiscard]] const core::KernelState& internal() const { return *state_; }
-
  private:
+  friend struct core::Internals;
+  explicit Kernel(std::shared_ptr<const core::KernelState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const core::KernelState> state_;
 };
 

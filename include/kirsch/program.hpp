@@ -8,10 +8,11 @@
 
 namespace kirsch {
 
-// Nothing in `core` is public, nor is any member that mentions it.
+// Nothing in `core` is public.
 namespace core {
+struct Internals;
 struct Source;
-}
+}  // namespace core
 
 // What to compute. It is immutable and cheap to copy, as Impl and Kernel are. Bad input throws Error.
 class KIRSCH_API Program {
@@ -31,10 +32,10 @@ class KIRSCH_API Program {
   [[nodiscard]] std::vector<Tensor> constants() const;
   [[nodiscard]] std::vector<Tensor> outputs() const;
 
-  explicit Program(std::shared_ptr<const core::Source> source) : source_(std::move(source)) {}
-  [[nodiscard]] const std::shared_ptr<const core::Source>& internal() const { return source_; }
-
  private:
+  friend struct core::Internals;
+  explicit Program(std::shared_ptr<const core::Source> source) : source_(std::move(source)) {}
+
   std::shared_ptr<const core::Source> source_;
 };
 

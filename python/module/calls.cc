@@ -116,7 +116,7 @@ class KernelCall {
         arguments.add(read_array(given[n], input.name, input.type));
       }
     }
-    instance = kernel.internal().instance_for(arguments.views());
+    instance = core::Internals::state(kernel).instance_for(arguments.views());
 
     const std::size_t count = instance->outputs.size();
     if (PyTuple_Check(out_.ptr()) || PyList_Check(out_.ptr())) outs_ = nb::tuple(out_);
@@ -259,7 +259,7 @@ std::string_view text_of(nb::handle object, std::string_view name) {
 
 nb::object call_with_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
   const KernelCall call(kernel, inputs, keywords);
-  call.arguments.call(kernel.internal(), *call.instance);
+  call.arguments.call(core::Internals::state(kernel), *call.instance);
   return call.results();
 }
 

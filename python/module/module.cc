@@ -151,7 +151,7 @@ core::Step step_from(const char* name, const nb::args& positional, const nb::kwa
 using TypesByName = std::map<std::string, std::optional<DType>>;
 
 TypesByName declared_types(const Program& program) {
-  const core::Source& source = *program.internal();
+  const core::Source& source = *core::Internals::source(program);
   TypesByName types;
   if (source.kir) {
     for (const core::Declaration& declared : source.kir->declarations()) types[declared.name] = declared.type;
@@ -202,7 +202,8 @@ std::string emit_as(const Impl& impl, nb::handle format, nb::handle name) {
 
 void bind_impl(nb::module_& module) {
   nb::class_<Node>(module, "Node", "Part of a schedule, not yet tied to a program.")
-      .def("__repr__", [](const Node& node) { return fmt::format("<kirsch.Node {}>", node.chain); });
+      .def("__repr__",
+           [](const Node& node) { return fmt::format("<kirsch.Node {}>", core::Internals::chain(node)); });
   module.def("node", [](const std::string& name, const std::vector<Node>& children,
                         const nb::tuple& positional, const nb::dict& keywords) {
     return core::make_node(
@@ -249,11 +250,13 @@ void bind_impl(nb::module_& module) {
           "steps"_a.none(), "Applies a chain of operators in text, or a Node.")
       .def_prop_ro("inputs",
                    [](const Impl& self) {
-                     return core::describe_tensors(*self.internal().schedule.graph, core::Role::Input);
+                     return core::describe_tensors(*core::Internals::draft(self).schedule.graph,
+                                                   core::Role::Input);
                    })
       .def_prop_ro("outputs",
                    [](const Impl& self) {
-                     return core::describe_tensors(*self.internal().schedule.graph, core::Role::Output);
+                     return core::describe_tensors(*core::Internals::draft(self).schedule.graph,
+                                                   core::Role::Output);
                    })
       .def_prop_ro("is_complete", &Impl::is_complete)
       .def_prop_ro("cost", &Impl::cost)
@@ -270,7 +273,8 @@ void bind_impl(nb::module_& module) {
           },
           "constants"_a = nb::none())
       .def("__repr__", &Impl::table)
-      .def("_repr_html_", [](const Impl& self) { return core::html_table(self.internal().schedule); });
+      .def("_repr_html_",
+           [](const Impl& self) { return core::html_table(core::Internals::draft(self).schedule); });
 }
 
 void bind_kernel(nb::module_& module) {
@@ -289,8 +293,9 @@ void bind_kernel(nb::module_& module) {
              return nb::make_tuple(nb::module_::import_("kirsch").attr("_load_kernel"),
                                    nb::make_tuple(nb::bytes(saved.data(), saved.size())));
            })
-      .def("_repr_html_",
-           [](const Kernel& self) { return core::html_table(self.schedule().internal().schedule); });
+      .def("_repr_html_", [](const Kernel& self) {
+        return core::html_table(core::Internals::draft(self.schedule()).schedule);
+      });
   module.def("load_kernel", [](const nb::bytes& saved) {
     const std::string_view bytes(saved.c_str(), saved.size());
     return without_gil([&] { return core::load_kernel(bytes, check_signals); });
@@ -344,8 +349,9 @@ void bind_programs(nb::module_& module) {
         const Program program = kir_program(source, nb::dict());
         const Constants taken = constants_from(constants, program);
         return without_gil([&] {
-          return Kernel(std::make_shared<const core::KernelState>(
-              core::make_recipe(program.internal(), options), taken, core::Custody::HandedOver));
+          return core::Internals::kernel(std::make_shared<const core::KernelState>(
+              core::make_recipe(core::Internals::source(program), options), taken,
+              core::Custody::HandedOver));
         });
       },
       "Compiles with constants that nothing will change again, copies none, and releases those that are "

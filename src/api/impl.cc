@@ -10,7 +10,7 @@
 
 namespace kirsch {
 
-Program Impl::program() const { return Program(draft_->recipe.source); }
+Program Impl::program() const { return core::Internals::program(draft_->recipe.source); }
 bool Impl::is_complete() const { return !draft_->schedule.root->has_hole; }
 std::int64_t Impl::cost() const { return core::summarize(draft_->schedule).cost; }
 std::vector<std::int64_t> Impl::peak() const { return core::summarize(draft_->schedule).peak; }
@@ -30,7 +30,7 @@ std::string Impl::explain() const {
 }
 
 Kernel Impl::compile(const Constants& constants) const {
-  return Kernel(std::make_shared<const core::KernelState>(*draft_, constants));
+  return core::Internals::kernel(std::make_shared<const core::KernelState>(*draft_, constants));
 }
 
 }  // namespace kirsch

@@ -41,14 +41,14 @@ const std::vector<Tensor>& Kernel::outputs() const { return state_->declared().o
 std::size_t Kernel::scratch_bytes() const { return state_->declared_routine().scratch_bytes(); }
 
 Impl Kernel::schedule() const {
-  return Impl(std::make_shared<const core::Draft>(
+  return core::Internals::impl(std::make_shared<const core::Draft>(
       core::Draft{state_->recipe(), state_->declared_routine().schedule(), state_->declared().threads}));
 }
 
 Impl Kernel::schedule_for(std::span<const View> arguments) const {
   const auto instance = instance_of(*state_, arguments);
   const core::PreparedCall call(*state_, *instance, arguments, {});
-  return Impl(
+  return core::Internals::impl(
       std::make_shared<const core::Draft>(core::Draft{state_->recipe(), call.schedule(), instance->threads}));
 }
 
@@ -57,8 +57,8 @@ std::vector<Tensor> Kernel::outputs_for(std::span<const View> inputs) const {
 }
 
 Kernel compile(const Program& program, const Options& options, const Constants& constants) {
-  return Kernel(
-      std::make_shared<const core::KernelState>(core::make_recipe(program.internal(), options), constants));
+  return core::Internals::kernel(std::make_shared<const core::KernelState>(
+      core::make_recipe(core::Internals::source(program), options), constants));
 }
 
 }  // namespace kirsch

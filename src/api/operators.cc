@@ -63,7 +63,7 @@ Step pipeline_step(const std::vector<std::string>& tensors, const std::optional<
 // The number of the child to take at each depth.
 std::vector<int> path_to_first_hole(const Impl& impl) {
   std::vector<int> path;
-  for (const core::ImplData* at = impl.internal().schedule.root.get();
+  for (const core::ImplData* at = core::Internals::draft(impl).schedule.root.get();
        at->has_hole && !at->children.empty();) {
     const auto child = std::ranges::find_if(at->children, &core::ImplData::has_hole);
     path.push_back(static_cast<int>(child - at->children.begin()));
@@ -75,7 +75,7 @@ std::vector<int> path_to_first_hole(const Impl& impl) {
 Impl start_from(core::Source source, const Options& options) {
   // Another Impl's output, about to be composed with this one.
   if (!source.operands.empty() && source.operands[0].name == "output") source.operands[0].name.clear();
-  return spec(Program(core::make_source(std::move(source))), options);
+  return spec(core::Internals::program(core::make_source(std::move(source))), options);
 }
 
 }  // namespace
@@ -152,10 +152,11 @@ Impl Impl::apply(std::string_view chain) const {
 // A tile that is small enough becomes a leaf by itself. A Leaf node then has nothing left to do, and must not
 // take the next hole, which lies outside its parent.
 Impl Impl::apply(const Node& node) const {
-  if (node.chain.empty()) return *this;
+  const std::string& steps = core::Internals::chain(node);
+  if (steps.empty()) return *this;
   Impl impl = *this;
   std::vector<int> parent;
-  for (const Step& step : core::parse_chain(node.chain)) {
+  for (const Step& step : core::parse_chain(steps)) {
     const std::vector<int> hole = path_to_first_hole(impl);
     const bool is_in_parent = !impl.is_complete() && std::ranges::mismatch(parent, hole).in1 == parent.end();
     if (step.name == "leaf" && !is_in_parent) continue;
@@ -166,7 +167,7 @@ Impl Impl::apply(const Node& node) const {
 }
 
 Impl spec(const Program& program, const Options& options) {
-  return core::start_impl(core::make_recipe(program.internal(), options));
+  return core::start_impl(core::make_recipe(core::Internals::source(program), options));
 }
 
 Impl Matmul(Tensor left, Tensor right, const Options& options) {
@@ -187,14 +188,14 @@ Impl Compose(const std::vector<Impl>& parts, const std::optional<Options>& optio
   if (parts.empty()) core::refuse("Compose needs at least one part");
   core::Source source{.kind = core::Source::Kind::Compose};
   for (const Impl& part : parts) {
-    const core::Recipe& recipe = part.internal().recipe;
+    const core::Recipe& recipe = core::Internals::draft(part).recipe;
     if (!recipe.steps.empty()) {
       core::refuse("Compose: part {} is already scheduled; compose first, then schedule",
                    source.parts.size() + 1);
     }
     source.parts.push_back(recipe.source);
   }
-  return start_from(std::move(source), options.value_or(parts[0].internal().recipe.options));
+  return start_from(std::move(source), options.value_or(core::Internals::draft(parts[0]).recipe.options));
 }
 
 }  // namespace kirsch

@@ -76,26 +76,28 @@ Schedule follow_recipe(const Recipe& recipe, Graph graph, int threads) {
 kirsch::Impl start_impl(Recipe recipe) {
   const int threads = recipe.threads();
   Schedule schedule = follow_recipe(recipe, declared_graph(*recipe.source), threads);
-  return kirsch::Impl(std::make_shared<const Draft>(Draft{std::move(recipe), std::move(schedule), threads}));
+  return Internals::impl(
+      std::make_shared<const Draft>(Draft{std::move(recipe), std::move(schedule), threads}));
 }
 
 kirsch::Impl extend_impl(const kirsch::Impl& impl, const std::vector<Step>& steps) {
-  Draft draft = impl.internal();
+  Draft draft = Internals::draft(impl);
   draft.schedule = take_steps(draft.schedule, steps, draft.recipe.options);
   draft.recipe.steps.insert(draft.recipe.steps.end(), steps.begin(), steps.end());
-  return kirsch::Impl(std::make_shared<const Draft>(std::move(draft)));
+  return Internals::impl(std::make_shared<const Draft>(std::move(draft)));
 }
 
 kirsch::Node make_node(const Step& step, const std::vector<kirsch::Node>& children) {
   std::string chain = print_step(step);
   for (const kirsch::Node& child : children) {
-    if (&child != &children.back() && !child.chain.ends_with("leaf()")) {
+    const std::string& steps = Internals::chain(child);
+    if (&child != &children.back() && !steps.ends_with("leaf()")) {
       refuse("{}: each stage but the last must end in a Leaf, or the next one would fill its hole",
              step.name);
     }
-    if (!child.chain.empty()) chain += "." + child.chain;
+    if (!steps.empty()) chain += "." + steps;
   }
-  return {chain};
+  return Internals::node(std::move(chain));
 }
 
 }  // namespace kirsch::core

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <kirsch/impl.hpp>
-
+#include "api/internals.h"
 #include "api/source.h"
 #include "impl/chain.h"
 #include "impl/schedule.h"

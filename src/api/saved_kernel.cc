@@ -178,7 +178,7 @@ Kernel load_kernel(std::string_view saved, std::function<void()> poll) {
                                      ? target_named(kernel.options.target)
                                      : parse_target_file(kernel.target_file, kernel.options.target);
   if (!target) refuse("the saved kernel is for the unknown target '{}'", kernel.options.target);
-  return Kernel(std::make_shared<const KernelState>(
+  return Internals::kernel(std::make_shared<const KernelState>(
       make_recipe(kernel.source, kernel.options, std::move(target)), constants));
 }
 

@@ -193,7 +193,7 @@ TEST(Kernel, ANewLengthInASizeClassEmitsNothing) {
 TEST(Kernel, RunsInPlaceOnlyWhereEachElementIsReadFirst) {
   const auto is_in_place = [](const std::string& statements, int input, int output) {
     const Kernel kernel = compile(Program::kir("input x: f32[40, 40]\ninput y: f32[40, 40]\n" + statements));
-    const core::Routine& routine = kernel.internal().declared_routine();
+    const core::Routine& routine = core::Internals::state(kernel).declared_routine();
     return core::can_run_in_place(routine.schedule(), routine.arguments()[input],
                                   routine.arguments()[2 + output]);
   };
@@ -255,7 +255,7 @@ TEST(Constants, AreCheckedAndScanned) {
   EXPECT_REFUSAL(compile(program, {}, {{"right", value}, {"left", value}}),
                  "given for 'left', but the program has no constant");
   const auto is_finite = [&] {
-    return compile(program, {}, {{"right", value}}).internal().constants().tensor(0).is_finite;
+    return core::Internals::state(compile(program, {}, {{"right", value}})).constants().tensor(0).is_finite;
   };
   weights.data()[30] = std::numeric_limits<float>::max();
   EXPECT_TRUE(is_finite());
