@@ -12,6 +12,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+/* Later versions may add values to the end of any enum here. */
 typedef enum kirsch_status {
   KIRSCH_OK = 0,
   KIRSCH_REFUSED = 1,     /* Bad input, or no memory. */
@@ -80,14 +81,18 @@ size_t kirsch_kernel_scratch_bytes(const kirsch_kernel* kernel);
 kirsch_status kirsch_kernel_argument(const kirsch_kernel* kernel, size_t number, const char** name,
                                      kirsch_view* view);
 
-/* Wherever these are taken, NULL means a borrowed scratch buffer and Kirsch's own threads. */
-typedef struct kirsch_call_options {
-  void* scratch; /* 64-byte aligned. Without enough of it, the call borrows a buffer. */
-  size_t scratch_bytes;
-  /* If set, it must call `task(context, n)` once for each n below `count`, and return when all have. */
-  void (*run_tasks)(void* pool, int count, void (*task)(void* context, int n), void* context);
-  void* pool;
-} kirsch_call_options;
+/* How to call. Wherever these are taken, NULL means a borrowed scratch buffer and Kirsch's own threads.
+   Calls may share options that have no scratch. */
+typedef struct kirsch_call_options kirsch_call_options;
+kirsch_status kirsch_call_options_create(kirsch_call_options** options);
+void kirsch_call_options_destroy(kirsch_call_options* options);
+/* 64-byte aligned, or NULL. Without enough of it, a call borrows a buffer. */
+kirsch_status kirsch_call_options_set_scratch(kirsch_call_options* options, void* scratch, size_t bytes);
+/* Calls `task(context, n)` once for each n below `count`, on any threads, and returns when all have. */
+typedef void (*kirsch_run_tasks)(void* pool, int count, void (*task)(void* context, int n), void* context);
+/* The caller's own threads: `run_tasks` is given `pool`. A NULL `run_tasks` restores Kirsch's. */
+kirsch_status kirsch_call_options_set_pool(kirsch_call_options* options, kirsch_run_tasks run_tasks,
+                                           void* pool);
 
 /* Checks the arguments, and takes any strides, alignment and overlap of outputs with inputs. */
 kirsch_status kirsch_kernel_call(const kirsch_kernel* kernel, const kirsch_view* arguments, size_t count,

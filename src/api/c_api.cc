@@ -21,6 +21,16 @@ struct kirsch_kernel {
   std::vector<kirsch::View> declared;
 };
 
+struct kirsch_call_options final : kirsch::ThreadPool {
+  void run(int count, void (*task)(void*, int), void* context) override {
+    run_tasks(pool, count, task, context);
+  }
+
+  kirsch_run_tasks run_tasks = nullptr;
+  void* pool = nullptr;
+  kirsch::CallOptions options;  // Its pool is this object, or null.
+};
+
 namespace {
 
 using kirsch::core::refuse;
@@ -76,22 +86,29 @@ kirsch::View from_c(const kirsch_view& view) {
           {view.byte_strides, view.byte_strides != nullptr ? view.rank : 0}};
 }
 
-class CallbackPool final : public kirsch::ThreadPool {
- public:
-  explicit CallbackPool(const kirsch_call_options* options) : options_(options) {}
-  void run(int count, void (*task)(void*, int), void* context) override {
-    options_->run_tasks(options_->pool, count, task, context);
-  }
-  kirsch::CallOptions call_options() {
-    if (options_ == nullptr) return {};
-    return {{static_cast<std::byte*>(options_->scratch),
-             options_->scratch != nullptr ? options_->scratch_bytes : 0},
-            options_->run_tasks != nullptr ? this : nullptr};
-  }
+kirsch::CallOptions from_c(const kirsch_call_options* options) {
+  return options != nullptr ? options->options : kirsch::CallOptions{};
+}
 
- private:
-  const kirsch_call_options* options_;
-};
+std::string print_as(const kirsch::Impl& impl, kirsch_format format, const char* name) {
+  switch (format) {
+    case KIRSCH_FORMAT_C:
+      return impl.emit(kirsch::Format::C, name);
+    case KIRSCH_FORMAT_C_HEADER:
+      return impl.emit(kirsch::Format::CHeader, name);
+    case KIRSCH_FORMAT_ASM:
+      return impl.emit(kirsch::Format::Asm, name);
+    case KIRSCH_FORMAT_IR:
+      return impl.emit(kirsch::Format::Ir, name);
+    case KIRSCH_FORMAT_TABLE:
+      return impl.table();
+    case KIRSCH_FORMAT_CHAIN:
+      return impl.chain();
+    case KIRSCH_FORMAT_HTML:
+      return impl.explain();
+  }
+  KIRSCH_UNREACHABLE();
+}
 
 char* copy_for_c(const std::string& bytes) {
   void* const copy = std::malloc(bytes.size() + 1);
@@ -213,22 +230,43 @@ kirsch_status kirsch_kernel_argument(const kirsch_kernel* kernel, size_t number,
   });
 }
 
+kirsch_status kirsch_call_options_create(kirsch_call_options** options) {
+  return status_of([&] {
+    not_null(options, "options");
+    *options = new kirsch_call_options;
+  });
+}
+
+void kirsch_call_options_destroy(kirsch_call_options* options) { delete options; }
+
+kirsch_status kirsch_call_options_set_scratch(kirsch_call_options* options, void* scratch, size_t bytes) {
+  return status_of([&] {
+    not_null(options, "options")->options.scratch = {static_cast<std::byte*>(scratch),
+                                                     scratch != nullptr ? bytes : 0};
+  });
+}
+
+kirsch_status kirsch_call_options_set_pool(kirsch_call_options* options, kirsch_run_tasks run_tasks,
+                                           void* pool) {
+  return status_of([&] {
+    not_null(options, "options")->run_tasks = run_tasks;
+    options->pool = pool;
+    options->options.pool = run_tasks != nullptr ? options : nullptr;
+  });
+}
+
 kirsch_status kirsch_kernel_call(const kirsch_kernel* kernel, const kirsch_view* arguments, size_t count,
                                  const kirsch_call_options* options) {
   return status_of([&] {
     kirsch::core::SmallVector<kirsch::View, 24> views;
     for (size_t n = 0; n < count; ++n) views.push_back(from_c(not_null(arguments, "arguments")[n]));
-    CallbackPool pool(options);
-    not_null(kernel, "kernel")->kernel({views.data(), views.size()}, pool.call_options());
+    not_null(kernel, "kernel")->kernel({views.data(), views.size()}, from_c(options));
   });
 }
 
 kirsch_status kirsch_kernel_run(const kirsch_kernel* kernel, const void* const* arguments,
                                 const kirsch_call_options* options) {
-  return status_of([&] {
-    CallbackPool pool(options);
-    kernel->kernel.run(arguments, pool.call_options());
-  });
+  return status_of([&] { kernel->kernel.run(arguments, from_c(options)); });
 }
 
 kirsch_status kirsch_kernel_print(const kirsch_kernel* kernel, kirsch_format format, const char* name,
@@ -237,11 +275,7 @@ kirsch_status kirsch_kernel_print(const kirsch_kernel* kernel, kirsch_format for
     not_null(text, "text");
     if (number_in(format) > KIRSCH_FORMAT_HTML) refuse("{} is not a format", number_in(format));
     const kirsch::Impl impl = not_null(kernel, "kernel")->kernel.schedule();
-    *text = copy_for_c(format == KIRSCH_FORMAT_TABLE   ? impl.table()
-                       : format == KIRSCH_FORMAT_CHAIN ? impl.chain()
-                       : format == KIRSCH_FORMAT_HTML  ? impl.explain()
-                                                       : impl.emit(static_cast<kirsch::Format>(format),
-                                                                  name != nullptr ? name : "kernel"));
+    *text = copy_for_c(print_as(impl, format, name != nullptr ? name : "kernel"));
   });
 }
 

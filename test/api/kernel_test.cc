@@ -367,10 +367,16 @@ TEST(CApi, CompilesCallsAndSaves) {
   const auto run_tasks = [](void* pool, int count, void (*task)(void*, int), void* context) {
     for (int n = 0; n < count; ++n, ++*static_cast<int*>(pool)) task(context, n);
   };
-  const kirsch_call_options on_my_threads{nullptr, 0, run_tasks, &tasks};
-  EXPECT_EQ(kirsch_kernel_call(kernel, arguments, 2, &on_my_threads), KIRSCH_OK);
+  kirsch_call_options* call_options = nullptr;
+  ASSERT_EQ(kirsch_call_options_create(&call_options), KIRSCH_OK);
+  kirsch_call_options_set_pool(call_options, run_tasks, &tasks);
+  EXPECT_EQ(kirsch_kernel_call(kernel, arguments, 2, call_options), KIRSCH_OK);
   EXPECT_EQ(tasks, 2);
   EXPECT_TRUE(product.is_right());
+  kirsch_call_options_set_scratch(call_options, product.left.data() + 1, 8);
+  EXPECT_EQ(kirsch_kernel_call(kernel, arguments, 2, call_options), KIRSCH_REFUSED);
+  EXPECT_STREQ(kirsch_last_error(), "the scratch buffer must be aligned to 64 bytes");
+  kirsch_call_options_destroy(call_options);
   EXPECT_EQ(kirsch_kernel_call(kernel, nullptr, 2, nullptr), KIRSCH_REFUSED);
   EXPECT_STREQ(kirsch_last_error(), "'arguments' is NULL");
 
