@@ -28,17 +28,17 @@ def _compile_cached(
     threads: int | None,
     machine: object,
 ) -> Kernel:
-    return _core.compile(source, dict(sizes), make_options(target, threads, chain=chain), None)
+    return _core.compile(source, dict(sizes), make_options(chain, target=target, threads=threads), None)
 
 
 def compile(
     source: str,
     sizes: Mapping[str, int] | None = None,
     constants: Mapping[str, object] | None = None,
+    *,
     schedule: str | Impl | None = None,
     target: Path = "host",
     threads: int | None = None,
-    *,
     cache: Path | None = None,
     tune: float | None = None,
 ) -> Kernel:
@@ -51,7 +51,7 @@ def compile(
     """
     values = size_values(sizes)
     chain = schedule.chain if isinstance(schedule, Impl) else "" if schedule is None else schedule
-    options = make_options(target, threads, cache, tune, chain=chain)
+    options = make_options(chain, target=target, threads=threads, cache=cache, tune=tune)
     is_plain = constants is None and cache is None and tune is None and target in _NAMED_TARGETS
     is_small = isinstance(source, str) and len(source) <= _MAX_CACHED_BYTES
     if is_plain and is_small and all(type(value) is int for value in values.values()):

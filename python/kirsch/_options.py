@@ -15,14 +15,16 @@ def _text(path: Path) -> str:
 
 
 def make_options(
+    chain: str = "",
+    /,
+    *,
     target: Path = "host",
     threads: int | None = None,
     cache: Path | None = None,
     tune: float | None = None,
     tile_sizes: str = "pow2",
-    *,
-    chain: str = "",
 ) -> _core.Options:
+    """The keywords are public: the scheduling constructors pass their users' on."""
     if isinstance(tune, bool) or not isinstance(tune, numbers.Real | None):
         raise Error(f"`tune` must be a number of seconds, not {tune!r}")
     store = "" if cache is None else _text(cache)

@@ -247,7 +247,7 @@ void bind_impl(nb::module_& module) {
             const std::string_view chain = text_of(steps, "a chain");
             return without_gil([&] { return self.apply(chain); });
           },
-          "steps"_a.none(), "Applies a chain of operators in text, or a Node.")
+          nb::arg().none(), "Applies a chain of operators in text, or a Node.")
       .def_prop_ro("inputs",
                    [](const Impl& self) {
                      return core::describe_tensors(*core::Internals::draft(self).schedule.graph,
@@ -262,7 +262,7 @@ void bind_impl(nb::module_& module) {
       .def_prop_ro("cost", &Impl::cost)
       .def_prop_ro("peak", &Impl::peak, "The most memory in use at once, by level.")
       .def_prop_ro("chain", &Impl::chain, "The operators that make this Impl with no search.")
-      .def("emit", emit_as, "format"_a = "c", "name"_a = "kernel",
+      .def("emit", emit_as, "format"_a = "c", nb::kw_only(), "name"_a = "kernel",
            "The code as \"c\", \"h\", \"asm\" or \"ir\".")
       .def("explain", &Impl::explain, Unlocked(), "A self-contained HTML page.")
       .def(
@@ -375,7 +375,7 @@ NB_MODULE(_core, module) {
   for (const char* name : {"Tensor", "Node", "Impl", "Kernel"})
     module.attr(name).attr("__module__") = "kirsch";
   module.def("evaluate", evaluate_expression, "expression"_a.none(), "local_dict"_a = nb::none(),
-             "out"_a = nb::none(),
+             nb::kw_only(), "out"_a = nb::none(),
              "Computes a formula in numexpr's syntax, with NumPy's types and broadcasting, in one pass over "
              "memory.\n\n"
              "Names are looked up in `local_dict` or, without one, among the caller's variables.");

@@ -74,7 +74,9 @@ def test_a_call_releases_the_gil():
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_a_threaded_call_works_after_a_fork():
     w, x = counting(64, 64), counting(256, 64)
-    kernel = kirsch.compile(DENSE, {"M": 256}, {"w": w}, "tile(m=128, parallel=True).search()", threads=2)
+    kernel = kirsch.compile(
+        DENSE, {"M": 256}, {"w": w}, schedule="tile(m=128, parallel=True).search()", threads=2
+    )
     expected = x @ w
     assert_array_equal(kernel(x), expected)
     child = os.fork()
@@ -122,7 +124,7 @@ def test_a_read_only_constant_is_held_as_long_as_its_kernel():
 def test_constants_that_are_handed_over_are_freed_once_packed():
     w = counting(4, 5).copy()
     held = weakref.ref(w)
-    kernel = kirsch._core.compile_taking(DENSE, kirsch._options.make_options(chain=PACKING), {"w": w})
+    kernel = kirsch._core.compile_taking(DENSE, kirsch._options.make_options(PACKING), {"w": w})
     del w
     assert held() is None
     assert_array_equal(kernel(counting(4, 3).T), counting(4, 3).T @ counting(4, 5))

@@ -53,9 +53,9 @@ def check_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> None:
 
 
 class Model:
-    """An ONNX model, from `load`. Any number of threads may run it at once."""
+    """An ONNX model, which only `load` makes. Any number of threads may run it at once."""
 
-    def __init__(self, graph: Graph, threads: int | None) -> None:
+    def __init__(self, graph: Graph, threads: int | None, /) -> None:
         self._graph = graph
         self._threads = threads
         self._deciding = graph.shape_deciding_inputs()

@@ -1,0 +1,46 @@
+"""Whatever is public stays for ever, so adding to it or taking from it must be a decision."""
+
+import inspect
+from collections.abc import Callable
+
+import pytest
+
+import kirsch
+import kirsch.onnx
+import kirsch.onnx.backend
+
+PUBLIC_NAMES = {
+    kirsch: """Compose DirectConv Error Impl Kernel Leaf Matmul Move Node Pipeline ReduceSum SplitLoop Tensor
+        TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels set_num_threads spec""",
+    kirsch.Impl: """apply chain compile complete cost emit explain fuse inline inputs is_complete leaf merge
+        move move_inputs move_left move_output move_outputs move_right outputs peak pipeline search split
+        tile""",
+    kirsch.Kernel: "inputs outputs schedule schedule_for scratch_bytes",
+    kirsch.Node: "",
+    kirsch.Tensor: "constant dtype name shape strides",
+    kirsch.onnx: "Model backend load",
+    kirsch.onnx.Model: "input_names output_names run",
+    kirsch.onnx.backend: "is_compatible prepare run_model run_node supports_device",
+}
+
+
+@pytest.mark.parametrize("owner", PUBLIC_NAMES, ids=lambda owner: owner.__name__)
+def test_public_names(owner: object) -> None:
+    public = [name for name in dir(owner) if not name.startswith("_")]
+    assert public == PUBLIC_NAMES[owner].split()
+    if inspect.ismodule(owner):
+        assert owner.__all__ == [name for name in public if not inspect.ismodule(getattr(owner, name))]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: kirsch.compile("output y = 1", None, None, "complete()"),
+        lambda: kirsch.evaluate("1", {}, None),
+        lambda: kirsch.spec("output y = 1").complete().emit("c", "kernel"),
+        lambda: kirsch.spec("output y = 1", chain="complete()"),
+    ],
+)
+def test_options_go_only_by_their_documented_names(call: Callable[[], object]) -> None:
+    with pytest.raises(TypeError, match="argument"):
+        call()
