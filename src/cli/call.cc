@@ -107,7 +107,7 @@ void read_values(Values& values, Call& call) {
   call.name = last("--name").value_or(call.name);
   call.chain = last("--schedule");
   call.cache = last("--cache");
-  call.output_path = last("--output");
+  call.output_path = last("-o");
 }
 
 void check_options_suit(const Values& values, Verb verb) {

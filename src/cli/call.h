@@ -33,7 +33,7 @@ struct VerbInfo {
 std::span<const VerbInfo> all_verbs();
 
 struct OptionInfo {
-  std::string_view names;  // "-o,--output"; the last is the one that messages use.
+  std::string_view names;  // "-v,--verbose"; the last is the one that messages use.
   std::string_view value;  // Empty for a flag.
   unsigned verbs;          // A bit for each Verb that takes it.
   std::string_view help;

@@ -79,7 +79,7 @@ constexpr auto option_table = std::to_array<OptionInfo>({
     {"--out", "NAME=FILE", verb_set(Verb::Run), "Write an output to a .npy file"},
     {"--format", "c|asm|ir", verb_set(Verb::Emit), "What to write (c)"},
     {"--name", "NAME", verb_set(Verb::Emit), "The C function's name (kernel)"},
-    {"-o,--output", "FILE", verb_set(Verb::Emit, Verb::Explain, Verb::Target), "Where to write"},
+    {"-o", "FILE", verb_set(Verb::Emit, Verb::Explain, Verb::Target), "Where to write"},
     {"--budget", "SECONDS", verb_set(Verb::Bench, Verb::Tune, Verb::Target),
      "How long to time (bench 0.5, tune 10, calibrate 4)"},
     {"-v,--verbose", "", verb_set(Verb::Tune, Verb::Cache), "List every schedule, with its chain"},
