@@ -87,12 +87,6 @@ void copy_nest(const std::byte* from, std::byte* to, std::span<const CopyLoop> l
 
 }  // namespace
 
-std::string shape_text(View::Numbers shape) {
-  std::string text;
-  for (const i64 extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return "[" + text + "]";
-}
-
 Tensor describe_tensor(const TensorInfo& tensor) {
   Tensor stored{{tensor.shape.begin(), tensor.shape.end()},
                 tensor.name,
@@ -161,7 +155,7 @@ void check_view(const View& view, const TensorInfo& tensor) {
   const Tensor stored = describe_tensor(tensor);
   if (std::ranges::equal(view.shape(), stored.shape)) return;
   refuse("{} '{}' must have the shape {}{}, but the array has {}", role, tensor.name,
-         shape_text(to_numbers(tensor.shape)),
+         shape_text(tensor.shape),
          blocked_dimension(tensor) < 0 ? "" : ", or in blocks " + shape_text(stored.shape),
          shape_text(view.shape()));
 }

@@ -3,6 +3,7 @@
 #include <kirsch/tensor.hpp>
 
 #include "spec/graph.h"
+#include "spec/shape_text.h"
 
 // Between the callers' arrays and the Graph's tensors. A caller sees a blocked tensor in its stored form: a
 // dimension of blocks in place of the blocked one, and a last dimension within the block.
@@ -10,9 +11,6 @@ namespace kirsch::core {
 
 inline Sizes to_sizes(View::Numbers numbers) { return {numbers.begin(), numbers.end()}; }
 inline View::Numbers to_numbers(const Sizes& sizes) { return {sizes.data(), sizes.size()}; }
-
-// As in a `.kir` declaration: "[2, 4]".
-std::string shape_text(View::Numbers shape);
 
 // Its stored form, with its strides.
 Tensor describe_tensor(const TensorInfo& tensor);

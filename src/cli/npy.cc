@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "interpret/elements.h"
+#include "spec/shape_text.h"
 #include "store/read_file.h"
 
 namespace kirsch::core {
@@ -109,12 +110,6 @@ std::string read_header_bytes(std::FILE* file, const std::string& name, std::siz
   return bytes;
 }
 
-std::string join_extents(const Sizes& shape) {
-  std::string text;
-  for (const i64 extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return text;
-}
-
 TensorInfo with_layout(TensorInfo tensor, Layout layout) {
   tensor.layout = std::move(layout);
   return tensor;
@@ -129,7 +124,7 @@ void copy_elements(const TensorInfo& from, const void* source, const TensorInfo&
 }  // namespace
 
 std::string print_type(std::string_view type, const Sizes& shape) {
-  return fmt::format("{}[{}]", type, join_extents(shape));
+  return fmt::format("{}[{}]", type, join_numbers(shape));
 }
 
 NpyHeader read_npy_header(std::FILE* file, const std::string& name) {
@@ -177,7 +172,7 @@ void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& he
   for_each_position(tensor.shape, [&](const Sizes& position) {
     if (load_element(tensor, first, position) == load_element(stored, data, position)) return;
     refuse("the strides of '{}' make element [{}] share its memory, and '{}' gives different values for it",
-           tensor.name, join_extents(position), name);
+           tensor.name, join_numbers(position), name);
   });
 }
 
@@ -185,7 +180,7 @@ std::string npy_header_for(const TensorInfo& tensor) {
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  bytes_of(tensor.type) == 1 ? '|' : '<',
                                  type_codes.at(static_cast<std::size_t>(tensor.type)),
-                                 join_extents(tensor.shape), tensor.shape.size() == 1 ? "," : "");
+                                 join_numbers(tensor.shape), tensor.shape.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   constexpr i64 prefix_bytes = npy_magic.size() + 4;
   text.resize(round_up(prefix_bytes + std::ssize(text) + 1, 64) - prefix_bytes, ' ');

@@ -190,12 +190,6 @@ void check_shape(const std::string& name, const Sizes& shape) {
 
 }  // namespace
 
-std::string shape_text(const Sizes& shape) {
-  std::string text;
-  for (const i64 extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return "[" + text + "]";
-}
-
 TensorInfo make_tensor(std::string name, DType type, Role role, const Sizes& shape) {
   check_shape(name, shape);
   return {std::move(name), type, role, shape, row_major(shape)};

@@ -1,11 +1,9 @@
 #pragma once
 
 #include "front/statement.h"
+#include "spec/shape_text.h"
 
 namespace kirsch::core {
-
-// "[2, 3]".
-std::string shape_text(const Sizes& shape);
 
 // A Graph that grows a tensor at a time.
 class GraphBuilder {

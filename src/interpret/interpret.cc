@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "interpret/elements.h"
+#include "spec/shape_text.h"
 
 namespace kirsch::core {
 namespace {
@@ -67,10 +68,7 @@ std::string describe_value(u64 bits, DType type) {
 
 std::string describe_mismatch(const TensorInfo& tensor, const Sizes& position, u64 actual,
                               const Estimate& expected) {
-  std::string subscripts;
-  for (const i64 subscript : position)
-    subscripts += fmt::format("{}{}", subscripts.empty() ? "" : ", ", subscript);
-  return fmt::format("{}[{}] is {}, and should be {}{}", tensor.name, subscripts,
+  return fmt::format("{}{} is {}, and should be {}{}", tensor.name, shape_text(position),
                      describe_value(actual, tensor.type), describe_value(expected.bits, tensor.type),
                      expected.error > 0 ? fmt::format(" within {:.2g}", expected.error) : "");
 }

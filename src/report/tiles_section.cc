@@ -4,6 +4,7 @@
 #include "report/html.h"
 #include "report/sections.h"
 #include "report/units.h"
+#include "spec/shape_text.h"
 
 namespace kirsch::core {
 namespace {
@@ -67,9 +68,7 @@ std::vector<Nest> costliest_nests(const Subject& subject) {
 }
 
 std::string print_extents(const Sizes& shape) {
-  std::string text;
-  for (const i64 extent : shape) text += fmt::format("{}{}", text.empty() ? "" : "×", extent);
-  return text.empty() ? "a scalar" : text;
+  return shape.empty() ? "a scalar" : join_numbers(shape, "×");
 }
 
 // One side of a picture.

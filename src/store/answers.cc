@@ -8,6 +8,7 @@
 
 #include "cost/table.h"
 #include "impl/steps_of.h"
+#include "spec/shape_text.h"
 #include "store/entry_key.h"
 #include "store/sqlite.h"
 
@@ -49,8 +50,7 @@ std::string signature_of(const Graph& graph) {
     if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;
     std::string& side = sides[tensor.role == Role::Output ? 1 : 0];
     if (side.ends_with("...")) continue;
-    std::string shape;
-    for (const i64 extent : tensor.shape) shape += fmt::format("{}{}", shape.empty() ? "" : ",", extent);
+    const std::string shape = join_numbers(tensor.shape, ",");
     if (!side.empty()) side += ", ";
     side += side.size() > max_side_bytes ? "..."
                                          : fmt::format("{} {}[{}]", tensor.name, name_of(tensor.type), shape);
