@@ -2,8 +2,6 @@
 
 #include <functional>
 
-#include "api/emit_text.h"
-
 #include "impl/schedule.h"
 #include "interpret/interpret.h"
 

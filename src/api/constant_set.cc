@@ -28,12 +28,9 @@ std::shared_ptr<void> allocate_constant(const TensorInfo& tensor) {
   return {buffer, static_cast<std::byte*>(buffer.get()) + lead};
 }
 
-// Between any two layouts, blocked ones too.
 Memory convert_layout(const void* first, const TensorInfo& from, const TensorInfo& to) {
   const std::shared_ptr<void> copy = allocate_constant(to);
-  for_each_position(to.shape, [&](const Sizes& position) {
-    store_element(to, copy.get(), position, load_element(from, first, position));
-  });
+  copy_between_layouts(from, first, to, copy.get());
   return copy;
 }
 

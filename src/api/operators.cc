@@ -9,10 +9,6 @@ namespace {
 
 using core::Step;
 
-void add_flag(Step& step, const char* keyword, bool is_set) {
-  if (is_set) step.arguments.push_back({keyword, true});
-}
-
 void add_text(Step& step, const char* keyword, const std::string& text) {
   if (!text.empty()) step.arguments.push_back({keyword, text});
 }

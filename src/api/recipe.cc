@@ -42,9 +42,7 @@ Schedule search_or_tune(const Schedule& start, const Options& options) {
 }
 
 Schedule take_steps(Schedule schedule, std::vector<Step> steps, const Options& options) {
-  const bool ends_in_search =
-      !steps.empty() && steps.back().name == "search" && steps.back().arguments.empty();
-  if (ends_in_search) steps.pop_back();
+  const bool ends_in_search = take_final_search(steps);
   schedule = apply_steps(std::move(schedule), steps, search_options_of(options));
   return ends_in_search ? search_or_tune(schedule, options) : schedule;
 }

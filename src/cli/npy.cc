@@ -115,12 +115,6 @@ TensorInfo with_layout(TensorInfo tensor, Layout layout) {
   return tensor;
 }
 
-void copy_elements(const TensorInfo& from, const void* source, const TensorInfo& to, void* destination) {
-  for_each_position(from.shape, [&](const Sizes& position) {
-    store_element(to, destination, position, load_element(from, source, position));
-  });
-}
-
 }  // namespace
 
 std::string print_type(std::string_view type, const Sizes& shape) {
@@ -168,7 +162,7 @@ void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& he
       std::reverse(data + at, data + at + element_bytes);
   }
   if (is_direct) return;
-  copy_elements(stored, data, tensor, first);
+  copy_between_layouts(stored, data, tensor, first);
   for_each_position(tensor.shape, [&](const Sizes& position) {
     if (load_element(tensor, first, position) == load_element(stored, data, position)) return;
     refuse("the strides of '{}' make element [{}] share its memory, and '{}' gives different values for it",
@@ -194,7 +188,7 @@ std::string_view npy_data_of(const TensorInfo& tensor, const void* first, std::s
   const std::size_t bytes = element_count(tensor.shape) * bytes_of(tensor.type);
   if (stored.layout == tensor.layout) return {static_cast<const char*>(first), bytes};
   spare.resize(bytes);
-  copy_elements(tensor, first, stored, spare.data());
+  copy_between_layouts(tensor, first, stored, spare.data());
   return spare;
 }
 

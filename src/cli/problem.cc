@@ -119,8 +119,7 @@ Problem::Problem(const Call& call) : call_(call) {
   target_ = target_of(call);
   if (call.chain) {
     steps_ = parse_chain(*call.chain);
-    is_searched_ = !steps_.empty() && steps_.back().name == "search" && steps_.back().arguments.empty();
-    if (is_searched_) steps_.pop_back();
+    is_searched_ = take_final_search(steps_);
   }
 }
 

@@ -19,7 +19,7 @@ std::vector<Declaration> KirProgram::declarations() const {
     if (tensor.role == Role::Intermediate) continue;
     declarations.push_back({std::string(tensor.name), tensor.role,
                             tensor.is_computed() ? std::nullopt : std::optional(tensor.type),
-                            static_cast<int>(tensor.rank), tensor.layout.has_value()});
+                            static_cast<int>(tensor.rank)});
   }
   return declarations;
 }

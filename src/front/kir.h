@@ -20,7 +20,6 @@ struct Declaration {
   Role role = Role::Input;
   std::optional<DType> type;  // An output's is known only from its Graph.
   int rank = 0;
-  bool has_layout = false;
 };
 
 // A parsed `.kir` program. Copies share one immutable tree, which any number of threads may use.

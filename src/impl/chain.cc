@@ -170,6 +170,16 @@ std::string print_step(const Step& step) {
   return text + ')';
 }
 
+void add_flag(Step& step, const char* keyword, bool is_set) {
+  if (is_set) step.arguments.push_back({keyword, true});
+}
+
+bool take_final_search(std::vector<Step>& steps) {
+  if (steps.empty() || steps.back().name != "search" || !steps.back().arguments.empty()) return false;
+  steps.pop_back();
+  return true;
+}
+
 std::string print_chain(const std::vector<Step>& steps) {
   std::string text;
   for (const Step& step : steps) text += (text.empty() ? "" : ".") + print_step(step);

@@ -29,6 +29,12 @@ struct Step {
   std::vector<Argument> arguments;
 };
 
+// Adds `keyword=True`, if it is set.
+void add_flag(Step& step, const char* keyword, bool is_set);
+
+// Removes a last `search()`, for callers that answer it from the database. Returns whether there was one.
+bool take_final_search(std::vector<Step>& steps);
+
 std::vector<Step> parse_chain(std::string_view text);
 std::string print_step(const Step& step);
 std::string print_chain(const std::vector<Step>& steps);

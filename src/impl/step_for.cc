@@ -4,10 +4,6 @@
 namespace kirsch::core {
 namespace {
 
-void add_flag(Step& step, const char* keyword, bool is_set) {
-  if (is_set) step.arguments.push_back({keyword, true});
-}
-
 Argument level_argument(std::string keyword, int level, const Target& target) {
   if (target.is_toy()) return {std::move(keyword), i64{level}};
   return {std::move(keyword), target.levels[level].name};

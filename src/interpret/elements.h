@@ -38,4 +38,12 @@ inline void store_element(const TensorInfo& tensor, void* first, const Sizes& po
               bytes_of(tensor.type));
 }
 
+// Between tensors of one type and shape, in any layouts, blocked ones too.
+inline void copy_between_layouts(const TensorInfo& from, const void* source, const TensorInfo& to,
+                                 void* destination) {
+  for_each_position(from.shape, [&](const Sizes& position) {
+    store_element(to, destination, position, load_element(from, source, position));
+  });
+}
+
 }  // namespace kirsch::core
