@@ -3,8 +3,7 @@
 #include <atomic>
 
 #include "api/lru.h"
-#include "emit/c.h"
-#include "emit/x86.h"
+#include "emit/back_end.h"
 #include "ir/fingerprint.h"
 #include "target/host.h"
 
@@ -26,8 +25,7 @@ std::shared_ptr<const Executable> compile_module(const ir::Module& module, Isa i
   static auto* const cache = new Lru<Executable>(code_cache_bytes);
   const std::string key = ir::fingerprint(module) + static_cast<char>(isa);
   if (auto code = cache->find(key)) return code;
-  const bool has_jit = isa == Isa::Avx2 || isa == Isa::Avx512;
-  std::shared_ptr<const Executable> code = has_jit ? compile_x86(module, isa) : compile_with_cc(module, isa);
+  std::shared_ptr<const Executable> code = compile_for(module, isa);
   ++emitted_modules;
   return cache->insert(key, std::move(code), key.size() + least_code_bytes);
 }

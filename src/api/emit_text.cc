@@ -1,6 +1,7 @@
 #include "api/emit_text.h"
 
 #include "api/code_cache.h"
+#include "emit/back_end.h"
 #include "emit/x86.h"
 #include "impl/lines.h"
 #include "ir/print.h"
@@ -11,7 +12,7 @@ namespace {
 // Each line of the Impl stands as a comment above the instructions that come from it.
 std::string annotated_listing(const ir::Module& module, const Schedule& schedule) {
   const Isa isa = running_isa(*schedule.target);
-  if (isa != Isa::Avx2 && isa != Isa::Avx512) {
+  if (!is_x86(isa)) {
     refuse("there is no assembly for {}, which runs through the C compiler; emit c or ir", name_of(isa));
   }
   const std::vector<Line> lines = lines_of(schedule);

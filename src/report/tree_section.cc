@@ -1,3 +1,4 @@
+#include "emit/back_end.h"
 #include "emit/x86.h"
 #include "lower/lower.h"
 #include "report/html.h"
@@ -16,7 +17,7 @@ struct Assembly {
 std::vector<Assembly> assembly_by_row(const Subject& subject) {
   const Target& target = *subject.schedule.target;
   const Isa isa = target.is_toy() ? Isa::Avx2 : target.isa;
-  if (subject.schedule.root->has_hole || (isa != Isa::Avx2 && isa != Isa::Avx512)) return {};
+  if (subject.schedule.root->has_hole || !is_x86(isa)) return {};
   const Lowered lowered = lower(subject.schedule, Origins::Record);
   std::vector<Assembly> rows(subject.rows.size() + 1);
   for (const ir::Module* module : {&lowered.pack, &lowered.main}) {

@@ -4,8 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "emit/c.h"
-#include "emit/x86.h"
+#include "emit/back_end.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
@@ -99,8 +98,7 @@ class ProbeBuilder {
     ir::Function entry{.parameters = {"sink", "argument"}, .register_count = 2};
     entry.body.push_back({ir::Parallel{0, cores_.threads, {{ir::Reg{0}}, {ir::Reg{1}}}}});
     const ir::Module module{{std::move(function_), std::move(entry)}};
-    const bool has_jit = cores_.isa == Isa::Avx2 || cores_.isa == Isa::Avx512;
-    const std::shared_ptr<Executable> code = (has_jit ? compile_x86 : compile_with_cc)(module, cores_.isa);
+    const std::shared_ptr<Executable> code = compile_for(module, cores_.isa);
 
     const auto sink = std::make_shared<AlignedBuffer>(cores_.threads * sink_bytes);
     const u64 one = bits_of(1, type_);

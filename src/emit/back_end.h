@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "ir/ir.h"
+#include "runtime/executable.h"
+#include "target/isa.h"
+
+namespace kirsch::core {
+
+// Whether emit/x86 generates the code. Any other instruction set goes through the system's C compiler.
+constexpr bool is_x86(Isa isa) { return isa == Isa::Avx2 || isa == Isa::Avx512; }
+
+// Code for `isa`, from whichever back end has it. The caller checks that the host can run it.
+std::unique_ptr<Executable> compile_for(const ir::Module& module, Isa isa);
+
+}  // namespace kirsch::core
