@@ -1,0 +1,149 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/saved_kernel.h"
+#include "arguments.h"
+#include "bindings.h"
+#include "gil.h"
+#include "report/html_table.h"
+#include "values.h"
+
+namespace kirsch::python {
+namespace {
+
+using core::refuse;
+
+std::string list_names(const std::vector<Tensor>& tensors) {
+  std::string names;
+  for (const Tensor& tensor : tensors) {
+    if (names.size() > 200) return names + ", ...";
+    names += (names.empty() ? "" : ", ") + tensor.name;
+  }
+  return names.empty() ? "none" : names;
+}
+
+using Handles = core::SmallVector<PyObject*, 8>;
+
+// One object for each input. It sets `out` if that keyword is given, and is no input's name.
+Handles match_inputs(const std::vector<Tensor>& inputs, const nb::args& positional,
+                     const nb::kwargs& keywords, nb::handle& out) {
+  if (positional.size() > inputs.size()) {
+    refuse("{} inputs are given, but the kernel's are: {}; pass outputs as out=", positional.size(),
+           list_names(inputs));
+  }
+  Handles given(inputs.size(), nullptr);
+  for (std::size_t n = 0; n < positional.size(); ++n) given[n] = PyTuple_GET_ITEM(positional.ptr(), n);
+  for (const auto [keyword, value] : keywords) {
+    const std::string_view name = text_of(keyword, "a keyword");
+    const std::size_t n = std::ranges::find(inputs, name, &Tensor::name) - inputs.begin();
+    if (n < inputs.size() && given[n] == nullptr) {
+      given[n] = value.ptr();
+    } else if (name == "out") {
+      out = value;
+    } else if (n < inputs.size()) {
+      refuse("input '{}' is given twice", name);
+    } else {
+      refuse("the kernel has no input '{}'; its inputs are: {}", name, list_names(inputs));
+    }
+  }
+  for (std::size_t n = 0; n < inputs.size(); ++n) {
+    if (given[n] == nullptr) refuse("input '{}' is missing", inputs[n].name);
+  }
+  return given;
+}
+
+// The arguments of a call to a Kernel, with new arrays for the outputs that are not given.
+class KernelCall {
+ public:
+  KernelCall(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords)
+      : arguments(kernel.inputs().size()) {
+    const Handles given = match_inputs(kernel.inputs(), inputs, keywords, out_);
+    for (std::size_t n = 0; n < given.size(); ++n) {
+      const Tensor& input = kernel.inputs()[n];
+      if (input.shape.empty() && (PyLong_Check(given[n]) || PyFloat_Check(given[n]))) {
+        arguments.add_scalar(given[n], input.type);
+        arguments.convert_scalar(n, input.type, input.name);
+      } else {
+        arguments.add(read_array(given[n], input.name, input.type));
+      }
+    }
+    instance = core::Internals::state(kernel).instance_for(arguments.views());
+
+    const std::size_t count = instance->outputs.size();
+    if (PyTuple_Check(out_.ptr()) || PyList_Check(out_.ptr())) outs_ = nb::tuple(out_);
+    if (outs_.is_valid() ? nb::len(outs_) != count : count != 1 && !out_.is_none()) {
+      refuse("`out` must hold one array for each output: {}", list_names(instance->outputs));
+    }
+    for (std::size_t n = 0; n < count; ++n) {
+      arguments.add_output(given_output(n), layout_as_declared(instance->outputs[n]),
+                           instance->tensor(given.size() + n));
+    }
+  }
+
+  [[nodiscard]] nb::object results() const {
+    const auto result = [&](std::size_t n) {
+      return nb::borrow(given_output(n).is_none() ? arguments.owner(instance->input_count + n)
+                                                  : given_output(n));
+    };
+    if (instance->outputs.size() == 1) return result(0);
+    nb::list all;
+    bool are_all_given = true;
+    for (std::size_t n = 0; n < instance->outputs.size(); ++n) {
+      all.append(result(n));
+      are_all_given = are_all_given && !given_output(n).is_none();
+    }
+    return are_all_given ? outs_ : nb::tuple(all);
+  }
+
+  Arguments arguments;
+  std::shared_ptr<const core::Instance> instance;
+
+ private:
+  [[nodiscard]] nb::handle given_output(std::size_t n) const {
+    return outs_.is_valid() ? nb::handle(PyTuple_GET_ITEM(outs_.ptr(), n)) : out_;
+  }
+
+  nb::handle out_ = nb::none();
+  nb::object outs_;  // `out_` as a tuple, if it is a sequence.
+};
+
+nb::object call_with_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
+  const KernelCall call(kernel, inputs, keywords);
+  call.arguments.call(core::Internals::state(kernel), *call.instance);
+  return call.results();
+}
+
+Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
+  const KernelCall call(kernel, inputs, keywords);
+  const nb::gil_scoped_release unlocked;
+  return kernel.schedule_for(call.arguments.views());
+}
+
+}  // namespace
+
+void bind_kernel(nb::module_& module) {
+  nb::class_<Kernel>(module, "Kernel",
+                     "Compiled code. Call it with its inputs, by position or by name, and optionally out=.",
+                     nb::is_weak_referenceable())
+      .def("__call__", call_with_arrays)
+      .def("schedule_for", schedule_for_arrays, "The Impl that a call with these arguments runs.")
+      .def_prop_ro("inputs", [](const Kernel& self) { return self.inputs(); })
+      .def_prop_ro("outputs", [](const Kernel& self) { return self.outputs(); })
+      .def_prop_ro("scratch_bytes", &Kernel::scratch_bytes)
+      .def_prop_ro("schedule", &Kernel::schedule, "The Impl for the declared shapes and layouts.")
+      .def("__reduce__",
+           [](const Kernel& self) {
+             const std::string saved = without_gil([&] { return self.save(); });
+             return nb::make_tuple(nb::module_::import_("kirsch").attr("_load_kernel"),
+                                   nb::make_tuple(nb::bytes(saved.data(), saved.size())));
+           })
+      .def("_repr_html_", [](const Kernel& self) {
+        return core::html_table(core::Internals::draft(self.schedule()).schedule);
+      });
+  module.def("load_kernel", [](const nb::bytes& saved) {
+    const std::string_view bytes(saved.c_str(), saved.size());
+    return without_gil([&] { return core::load_kernel(bytes, check_signals); });
+  });
+}
+
+}  // namespace kirsch::python
