@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/prepared_call.h"
+#include "api/scalar_arithmetic.h"
 #include "arrays.h"
 
 namespace kirsch::python {
@@ -30,6 +31,14 @@ class Arguments {
     scalars_[n] = scalar_bits(owners_[n], type, name);
     views_[n] = scalar_view(n, type);
   }
+  // The inputs that the instance computes from the converted scalars.
+  void add_computed_scalars(const core::Instance& instance) {
+    if (views_.size() == instance.input_count) return;
+    computed_ = core::compute_scalars(instance.scalar_arithmetic, scalars_);
+    for (const core::u64& bits : computed_) {
+      add({View(static_cast<const void*>(&bits), instance.tensor(views_.size()).type, {}), nb::none()});
+    }
+  }
 
   // `out`, or if that is None a new array like `like`.
   void add_output(nb::handle out, const View& like, const core::TensorInfo& tensor) {
@@ -49,7 +58,8 @@ class Arguments {
 
   core::SmallVector<View, 8> views_;
   core::SmallVector<PyObject*, 8> owners_;
-  core::SmallVector<core::u64, 8> scalars_;  // For each input.
+  core::ScalarBits scalars_;  // For each input that the caller gives.
+  core::ScalarBits computed_;
 };
 
 inline View layout_as_declared(const Tensor& tensor) { return {static_cast<void*>(nullptr), tensor}; }

@@ -118,6 +118,7 @@ nb::object evaluate_expression(nb::handle expression, nb::handle variables, nb::
   for (std::size_t n = 0; n < names.size(); ++n) {
     if (weak[n]) arguments.convert_scalar(n, instance->tensor(n).type, names[n]);
   }
+  arguments.add_computed_scalars(*instance);
   const auto followed = out.is_none() ? arguments.views() : std::span<const View>();
   return finish_call(arguments, *function, *instance, out,
                      layout_like_inputs(instance->outputs[0], followed));

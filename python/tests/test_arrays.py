@@ -127,6 +127,16 @@ def test_evaluate_finds_the_callers_variables():
     assert_array_equal(kirsch.evaluate("local * module_level"), [0, 2, 4])
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["(1 - s) * a", "(s > 1) * a + (n - 1)", "(n // 2 - 9) * i", "(s**n - 1) * a", "s < n", "(1 - s) * i"],
+)
+def test_python_scalars_combine_as_in_python(text: str) -> None:
+    for s, n in [(1 - 2**-40, 3), (2.5, -4)]:
+        variables = {"s": s, "n": n, "a": floats(3, 37), "i": floats(37, dtype=np.int16)}
+        assert_array_equal(kirsch.evaluate(text, variables), np.asarray(eval(text, variables)), strict=True)
+
+
 def test_a_new_output_is_in_its_inputs_order():
     x = floats(3, 4, 5).transpose(2, 0, 1)
     assert kirsch.evaluate("x + 1").strides == x.strides

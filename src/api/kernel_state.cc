@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "api/overlap.h"
+#include "api/scalar_arithmetic.h"
 #include "api/views.h"
 
 namespace kirsch::core {
@@ -72,12 +73,13 @@ struct Detour {
 
 }  // namespace
 
-Instance::Instance(Graph graph, int threads)
+Instance::Instance(Graph graph, int threads, Formula scalar_arithmetic)
     : graph(std::move(graph)),
       threads(threads),
       arguments(arguments_of(this->graph)),
       outputs(describe_tensors(this->graph, Role::Output)),
       input_count(arguments.size() - outputs.size()),
+      scalar_arithmetic(std::move(scalar_arithmetic)),
       plans(max_plans) {}
 
 KernelState::KernelState(Recipe recipe, const Constants& constants, Custody custody)
@@ -137,8 +139,11 @@ std::shared_ptr<const Instance> KernelState::instance_for(std::span<const View> 
 
 std::shared_ptr<const Instance> KernelState::make_instance(std::span<const View> inputs,
                                                            std::span<const bool> weak, int threads) const {
-  if (!declared_)
-    return std::make_shared<const Instance>(graph_for(*recipe_.source, nullptr, inputs, weak), threads);
+  if (!declared_) {
+    Graph graph = graph_for(*recipe_.source, nullptr, inputs, weak);
+    Formula scalar_arithmetic = take_scalar_arithmetic(graph, weak);
+    return std::make_shared<const Instance>(std::move(graph), threads, std::move(scalar_arithmetic));
+  }
   if (inputs.size() != inputs_.size())
     refuse("the kernel takes {} inputs, but {} are given", inputs_.size(), inputs.size());
   const auto is_as_declared = [&](const View& view, int number) {

@@ -21,7 +21,7 @@ struct Plan {
 
 // A kernel at one set of shapes, types and threads.
 struct Instance {
-  Instance(Graph graph, int threads);
+  Instance(Graph graph, int threads, Formula scalar_arithmetic = {});
 
   [[nodiscard]] const TensorInfo& tensor(std::size_t argument) const {
     return graph.tensors[arguments[argument]];
@@ -32,6 +32,7 @@ struct Instance {
   std::vector<int> arguments;
   std::vector<Tensor> outputs;
   std::size_t input_count;
+  Formula scalar_arithmetic;  // Gives the last inputs of an expression, from its Python scalars.
 
   mutable Lru<Plan> plans;
   mutable std::shared_ptr<const Routine> declared_routine;  // Made when first needed, under the cache mutex.
@@ -54,7 +55,8 @@ class KernelState {
   [[nodiscard]] const Routine& declared_routine() const { return *declared_routine_; }
 
   // Neither allocates, once it has seen such arguments. The inputs in `weak` are Python scalars, which the
-  // caller then converts to the types in the Instance's Graph.
+  // caller then converts to the types in the Instance's Graph; it also adds the results of
+  // `scalar_arithmetic`.
   [[nodiscard]] std::shared_ptr<const Instance> instance_for(std::span<const View> inputs,
                                                              std::span<const bool> weak = {}) const;
   [[nodiscard]] std::shared_ptr<const Plan> plan_for(const Instance& instance,
