@@ -35,6 +35,15 @@ std::string print_machine(const Schedule& schedule) {
   return fmt::format("{}, {}", schedule.target->name, print_plural(schedule.root->spec.threads, "thread"));
 }
 
+std::string print_check(const Workload::Check& check) {
+  if (check.elements == check.output_elements) {
+    return fmt::format("right: all {} match the reference", print_plural(check.elements, "element"));
+  }
+  if (check.elements == 0) return "not checked: the reference interpreter would take too long";
+  return fmt::format("right: {} of {} elements were checked against the reference", check.elements,
+                     check.output_elements);
+}
+
 std::string chain_of(const Schedule& schedule) { return print_chain(steps_of(schedule)); }
 
 }  // namespace kirsch::core

@@ -2,6 +2,7 @@
 
 #include "cli/json.h"
 #include "store/answers.h"
+#include "tune/workload.h"
 
 namespace kirsch::core {
 
@@ -13,6 +14,8 @@ JsonText answer_json(const Answer& answer, const JsonText::Members& more = {});
 std::string print_source(const Answer& answer);
 // "avx512, 2 threads"
 std::string print_machine(const Schedule& schedule);
+// "right: all 64 elements match the reference"
+std::string print_check(const Workload::Check& check);
 std::string chain_of(const Schedule& schedule);
 
 }  // namespace kirsch::core

@@ -1,5 +1,3 @@
-#include <stdexcept>
-
 #include "api/bind.h"
 #include "cli/answer_summary.h"
 #include "cli/commands.h"
@@ -11,15 +9,6 @@
 
 namespace kirsch::core {
 namespace {
-
-std::string print_check(const Workload::Check& check) {
-  if (check.elements == check.output_elements) {
-    return fmt::format("right: all {} match the reference", print_plural(check.elements, "element"));
-  }
-  if (check.elements == 0) return "not checked: the reference interpreter would take too long";
-  return fmt::format("right: {} of {} elements were checked against the reference", check.elements,
-                     check.output_elements);
-}
 
 std::string print_speed(const Demand& demand, const Benchmark& result) {
   if (demand.bytes() == 0) return "none: the program has nothing to do";
@@ -47,10 +36,7 @@ Outcome bench_command(const Call& call) {
   workload.spoil_outputs();
   kernel();
   const Workload::Check check = workload.check_outputs(std::clamp(seconds / 4, 0.02, 2.0));
-  if (check.mismatch) {
-    throw std::logic_error(fmt::format("internal error in Kirsch: a wrong result ({}) from the schedule {}",
-                                       *check.mismatch, chain_of(schedule)));
-  }
+  check.throw_if_wrong(schedule);
 
   const Demand demand = demand_of(problem.graph());
   const Cores cores{schedule.target->is_toy() ? host_isa() : schedule.target->isa,

@@ -66,15 +66,17 @@ Outcome tune_command(const Call& call) {
                         tuning.untuned_seconds / tuning.seconds, tuning.winner + 1);
   const JsonText::Members more = {{"seconds", tuning.seconds},
                                   {"untuned_seconds", tuning.untuned_seconds},
+                                  {"checked_elements", tuning.check.elements},
                                   {"stored", is_stored},
                                   {"candidates", call.wants_json ? candidates_json(tuning) : JsonText()}};
   return {fmt::format("{}{} on {}: timed {}\n"
+                      "  results  {}\n"
                       "  untuned  {}\n"
                       "  tuned    {}\n"
                       "  chain    {}\n"
                       "  stored   {}\n",
                       call.is_verbose ? print_candidates(tuning) : "", problem.title(), print_machine(start),
-                      print_plural(std::ssize(tuning.candidates), "schedule"),
+                      print_plural(std::ssize(tuning.candidates), "schedule"), print_check(tuning.check),
                       print_seconds(tuning.untuned_seconds), verdict, chain_of(tuning.schedule()),
                       is_stored ? "in " + store->path : "no; to use it, give the chain to --schedule"),
           answer_json({tuning.schedule()}, more)};

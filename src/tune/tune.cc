@@ -2,12 +2,9 @@
 
 #include <cmath>
 #include <numeric>
-#include <stdexcept>
 
 #include "cost/table.h"
-#include "impl/steps_of.h"
 #include "tune/timer.h"
-#include "tune/workload.h"
 
 namespace kirsch::core {
 namespace {
@@ -33,7 +30,7 @@ class Tuner {
     ratios_.push_back({1});
     baseline_->round();
     screen();
-    Tuning tuning{.winner = race()};
+    Tuning tuning{.winner = race(), .check = check_};
     const double ratio = confirm(tuning.winner);
     if (ratio >= 1) tuning.winner = 0;
     tuning.untuned_seconds = median_of(baseline_->rounds());
@@ -72,11 +69,8 @@ class Tuner {
     std::function<void()> call = bind_(schedules_[number], workload_.addresses());
     workload_.spoil_outputs();
     Timer timer(std::move(call), std::clamp(options_.budget_seconds / 5000, 5e-5, 2e-3));
-    const Workload::Check check = workload_.check_outputs(std::min(options_.budget_seconds / 1000, 0.1));
-    if (check.mismatch) {
-      throw std::logic_error(fmt::format("internal error in Kirsch: a wrong result ({}) from the schedule {}",
-                                         *check.mismatch, print_chain(steps_of(schedules_[number]))));
-    }
+    check_ = workload_.check_outputs(std::min(options_.budget_seconds / 1000, 0.1));
+    check_.throw_if_wrong(schedules_[number]);
     return timer;
   }
 
@@ -148,6 +142,7 @@ class Tuner {
   double start_seconds_ = now_seconds();
   Workload workload_;
   std::vector<Schedule> schedules_;
+  Workload::Check check_;  // The latest. All compare the same elements.
   std::optional<Timer> baseline_;
   std::vector<std::vector<double>> ratios_;  // For each candidate that has been timed.
 };

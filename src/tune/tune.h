@@ -6,6 +6,7 @@
 
 #include "interpret/interpret.h"
 #include "search/search.h"
+#include "tune/workload.h"
 
 namespace kirsch::core {
 
@@ -44,6 +45,7 @@ struct Tuning {
   // The winner and the first candidate, timed again side by side. A winner that loses there is not kept.
   double seconds = 0;
   double untuned_seconds = 0;
+  Workload::Check check;  // How much of each candidate's result was checked.
 
   [[nodiscard]] const Schedule& schedule() const { return candidates[winner].schedule; }
 };

@@ -4,6 +4,9 @@
 
 #include <cmath>
 #include <cstring>
+#include <stdexcept>
+
+#include "impl/steps_of.h"
 
 namespace kirsch::core {
 namespace {
@@ -169,6 +172,12 @@ void Workload::spoil_outputs() {
     if (tensor.role != Role::Output) continue;
     std::memset(memory_[t].buffer.data(), 0x7b, memory_[t].elements * bytes_of(tensor.type));
   }
+}
+
+void Workload::Check::throw_if_wrong(const Schedule& schedule) const {
+  if (!mismatch) return;
+  throw std::logic_error(fmt::format("internal error in Kirsch: a wrong result ({}) from the schedule {}",
+                                     *mismatch, print_chain(steps_of(schedule))));
 }
 
 Workload::Check Workload::check_outputs(double seconds) const {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "impl/schedule.h"
 #include "interpret/interpret.h"
 #include "runtime/scratch.h"
 
@@ -27,6 +28,9 @@ class Workload {
     i64 elements = 0;  // How many were compared. 0 if even a few would take far more than was allowed.
     i64 output_elements = 0;
     std::optional<std::string> mismatch;
+
+    // A mismatch is Kirsch's own fault, and `schedule` gave it.
+    void throw_if_wrong(const Schedule& schedule) const;
   };
   // Holds as many elements of the outputs against the interpreter as it computes in about `seconds`.
   [[nodiscard]] Check check_outputs(double seconds) const;

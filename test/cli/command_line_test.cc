@@ -251,6 +251,7 @@ TEST_F(CommandLine, TheDatabaseKeepsSearchedAndTunedSchedules) {
 
   const std::string home = "KIRSCH_CACHE= XDG_CACHE_HOME= HOME=$PWD kirsch ";
   const nlohmann::json tuning = json_of(home + "tune matmul 24 8 48 --budget 0.2");
+  EXPECT_GT(tuning["checked_elements"], 0);
   EXPECT_EQ(err, "");
   EXPECT_FALSE(tuning["candidates"].empty());
   EXPECT_EQ(json_of(home + "matmul 24 8 48")["tuned"], true);
