@@ -3,6 +3,7 @@
 # Installs a build outside the checkout, and uses that copy from C, from C++ and from the command line.
 set -euo pipefail
 consumer=$(cd "$(dirname "$0")/consumer" && pwd)
+examples=$consumer/../../../examples
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export KIRSCH_CACHE=off
@@ -32,12 +33,14 @@ cmake --build with_cmake
 
 mkdir with_pkg_config
 read -ra flags <<<"$(PKG_CONFIG_PATH="$libdir/pkgconfig" pkg-config --cflags --libs kirsch) -Wl,-rpath,$libdir"
-"${CC:-cc}" -std=c11 -Wall -Wpedantic -Werror "$consumer/multiply.c" "${flags[@]}" -o with_pkg_config/from_c
-"${CXX:-c++}" -std=c++20 -Wall -Werror "$consumer/multiply.cc" "${flags[@]}" -o with_pkg_config/from_cpp
+"${CC:-cc}" -std=c11 -Wall -Wpedantic -Werror "$examples/matmul.c" "${flags[@]}" -o with_pkg_config/from_c
+"${CXX:-c++}" -std=c++20 -Wall -Werror "$examples/dense.cc" "${flags[@]}" -o with_pkg_config/from_cpp
 
-for program in with_{cmake,pkg_config}/from_{c,cpp}; do
+for program in with_cmake/from_{c,cpp}; do
   expect "$program" $'7 8 16 17\nrefused' "$("./$program")"
 done
+expect "examples/matmul.c" $'4 5\n10 11' "$(with_pkg_config/from_c)"
+expect "examples/dense.cc" "y[3, 127] = 256" "$(with_pkg_config/from_cpp | tail -n 1)"
 
 table=$(prefix/bin/kirsch matmul 8 4 8 --target toy)
 expect "the installed program's cost" "3200 = " "$(grep -o '3200 = ' <<<"$table")"
