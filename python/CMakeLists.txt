@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_i
                 OUTPUT_VARIABLE numpy_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB module_sources CONFIGURE_DEPENDS module/*.cc)
-nanobind_add_module(kirsch_python NOMINSIZE NB_SUPPRESS_WARNINGS ${module_sources})
+# Without a domain of its own, the module would translate other nanobind modules' exceptions too.
+nanobind_add_module(kirsch_python NB_DOMAIN kirsch NOMINSIZE NB_SUPPRESS_WARNINGS ${module_sources})
 target_include_directories(kirsch_python SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(kirsch_python PRIVATE kirsch_cli)
 target_link_options(kirsch_python PRIVATE LINKER:--exclude-libs,ALL)

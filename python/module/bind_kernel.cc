@@ -4,6 +4,7 @@
 #include "api/saved_kernel.h"
 #include "arguments.h"
 #include "bindings.h"
+#include "errors.h"
 #include "gil.h"
 #include "report/html_table.h"
 #include "values.h"
@@ -24,20 +25,23 @@ std::string list_names(const std::vector<Tensor>& tensors) {
 
 using Handles = core::SmallVector<PyObject*, 8>;
 
-// One object for each input. It sets `out` if that keyword is given, and is no input's name.
-Handles match_inputs(const std::vector<Tensor>& inputs, const nb::args& positional,
-                     const nb::kwargs& keywords, nb::handle& out) {
-  if (positional.size() > inputs.size()) {
-    refuse("{} inputs are given, but the kernel's are: {}; pass outputs as out=", positional.size(),
-           list_names(inputs));
+// One object for each input, from a tuple and a dict or null. It sets `out` if that keyword is given, and is
+// no input's name.
+Handles match_inputs(const std::vector<Tensor>& inputs, PyObject* positional, PyObject* keywords,
+                     nb::handle& out) {
+  const std::size_t count = PyTuple_GET_SIZE(positional);
+  if (count > inputs.size()) {
+    refuse("{} inputs are given, but the kernel's are: {}; pass outputs as out=", count, list_names(inputs));
   }
   Handles given(inputs.size(), nullptr);
-  for (std::size_t n = 0; n < positional.size(); ++n) given[n] = PyTuple_GET_ITEM(positional.ptr(), n);
-  for (const auto [keyword, value] : keywords) {
+  for (std::size_t n = 0; n < count; ++n) given[n] = PyTuple_GET_ITEM(positional, n);
+  PyObject* keyword = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t at = 0; keywords != nullptr && PyDict_Next(keywords, &at, &keyword, &value) != 0;) {
     const std::string_view name = text_of(keyword, "a keyword");
     const std::size_t n = std::ranges::find(inputs, name, &Tensor::name) - inputs.begin();
     if (n < inputs.size() && given[n] == nullptr) {
-      given[n] = value.ptr();
+      given[n] = value;
     } else if (name == "out") {
       out = value;
     } else if (n < inputs.size()) {
@@ -55,8 +59,7 @@ Handles match_inputs(const std::vector<Tensor>& inputs, const nb::args& position
 // The arguments of a call to a Kernel, with new arrays for the outputs that are not given.
 class KernelCall {
  public:
-  KernelCall(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords)
-      : arguments(kernel.inputs().size()) {
+  KernelCall(const Kernel& kernel, PyObject* inputs, PyObject* keywords) : arguments(kernel.inputs().size()) {
     const Handles given = match_inputs(kernel.inputs(), inputs, keywords, out_);
     for (std::size_t n = 0; n < given.size(); ++n) {
       const Tensor& input = kernel.inputs()[n];
@@ -107,14 +110,25 @@ class KernelCall {
   nb::object outs_;  // `out_` as a tuple, if it is a sequence.
 };
 
-nb::object call_with_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
-  const KernelCall call(kernel, inputs, keywords);
-  call.arguments.call(core::Internals::state(kernel), *call.instance);
-  return call.results();
+// The type's tp_call. A bound `__call__` would unpack the arguments and pack them again, which takes a
+// quarter of a small call's time.
+PyObject* call_with_arrays(PyObject* self, PyObject* inputs, PyObject* keywords) {
+  try {
+    if (!nb::inst_ready(self)) refuse("a Kernel comes from `compile`");
+    const Kernel& kernel = *nb::inst_ptr<Kernel>(self);
+    const KernelCall call(kernel, inputs, keywords);
+    call.arguments.call(core::Internals::state(kernel), *call.instance);
+    return call.results().release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    set_python_error(error);
+  }
+  return nullptr;
 }
 
 Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
-  const KernelCall call(kernel, inputs, keywords);
+  const KernelCall call(kernel, inputs.ptr(), keywords.ptr());
   const nb::gil_scoped_release unlocked;
   return kernel.schedule_for(call.arguments.views());
 }
@@ -122,10 +136,10 @@ Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb:
 }  // namespace
 
 void bind_kernel(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_with_arrays)}, {0, nullptr}};
   nb::class_<Kernel>(module, "Kernel",
                      "Compiled code. Call it with its inputs, by position or by name, and optionally out=.",
-                     nb::is_weak_referenceable())
-      .def("__call__", call_with_arrays)
+                     nb::is_weak_referenceable(), nb::type_slots(slots))
       .def("schedule_for", schedule_for_arrays, "The Impl that a call with these arguments runs.")
       .def_prop_ro("inputs", [](const Kernel& self) { return self.inputs(); })
       .def_prop_ro("outputs", [](const Kernel& self) { return self.outputs(); })

@@ -5,7 +5,6 @@
 // Each adds its part of kirsch._core to the module, and is in the file of its name.
 namespace kirsch::python {
 
-void bind_errors(nanobind::module_& module);
 void bind_tensor(nanobind::module_& module);
 // Impl and Node.
 void bind_impl(nanobind::module_& module);

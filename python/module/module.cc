@@ -8,6 +8,7 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "cli/command_line.h"
+#include "errors.h"
 #include "gil.h"
 #include "values.h"
 

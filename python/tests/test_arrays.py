@@ -67,6 +67,7 @@ def test_wrong_calls_are_named():
         (lambda: kernel(x, 2, out=x.astype(">f4")), "byte order"),
         (lambda: kernel(x, 2, out=3), "output 'y' must be an array"),
         (lambda: kernel(x, 2, out=(x, x)), "one array for each output"),
+        (lambda: kirsch.Kernel.__new__(kirsch.Kernel)(x), "a Kernel comes from `compile`"),
         (lambda: kirsch.compile(None), "the source must be a str"),
         (lambda: kirsch.compile(SCALE, sizes={"N": 2.5}), "size 'N' must be an integer"),
         (lambda: kirsch.compile(SCALE, threads=0), "0 is not a number of threads"),
