@@ -1,4 +1,5 @@
 #include "api/bind.h"
+#include "api/code_cache.h"
 #include "cli/answer_summary.h"
 #include "cli/commands.h"
 #include "cli/problem.h"
@@ -9,6 +10,17 @@
 
 namespace kirsch::core {
 namespace {
+
+// The instruction set to measure the machine's limits with. Plain C's multiply-add is a call to libm, which
+// any other arithmetic outruns, so it stands in only where the processor has nothing better.
+Isa yardstick_isa(const Target& target) {
+  const Isa isa = running_isa(target);
+  if (isa != Isa::Generic) return isa;
+  for (const Isa native : {Isa::Avx512, Isa::Avx2, Isa::Neon}) {
+    if (can_run(native)) return native;
+  }
+  return isa;
+}
 
 std::string print_speed(const Demand& demand, const Benchmark& result) {
   if (demand.bytes() == 0) return "none: the program has nothing to do";
@@ -39,8 +51,7 @@ Outcome bench_command(const Call& call) {
   check.throw_if_wrong(schedule);
 
   const Demand demand = demand_of(problem.graph());
-  const Cores cores{schedule.target->is_toy() ? host_isa() : schedule.target->isa,
-                    schedule.root->spec.threads};
+  const Cores cores{yardstick_isa(*schedule.target), schedule.root->spec.threads};
   const Benchmark result = benchmark(kernel, demand, cores, seconds);
   return {fmt::format("{} on {}\n"
                       "  schedule  {}; compiled in {}\n"
