@@ -67,6 +67,7 @@ def test_wrong_calls_are_named():
         (lambda: kernel(x, 2, out=x.astype(">f4")), "byte order"),
         (lambda: kernel(x, 2, out=3), "output 'y' must be an array"),
         (lambda: kernel(x, 2, out=(x, x)), "one array for each output"),
+        (lambda: kirsch.Kernel.__new__(kirsch.Kernel)(x), "a Kernel comes from `compile`"),
         (lambda: kirsch.compile(None), "the source must be a str"),
         (lambda: kirsch.compile(SCALE, sizes={"N": 2.5}), "size 'N' must be an integer"),
         (lambda: kirsch.compile(SCALE, threads=0), "0 is not a number of threads"),
@@ -125,6 +126,16 @@ def test_narrow_and_byte_swapped_types(dtype):
 def test_evaluate_finds_the_callers_variables():
     local = 2  # noqa: F841
     assert_array_equal(kirsch.evaluate("local * module_level"), [0, 2, 4])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["(1 - s) * a", "(s > 1) * a + (n - 1)", "(n // 2 - 9) * i", "(s**n - 1) * a", "s < n", "(1 - s) * i"],
+)
+def test_python_scalars_combine_as_in_python(text: str) -> None:
+    for s, n in [(1 - 2**-40, 3), (2.5, -4)]:
+        variables = {"s": s, "n": n, "a": floats(3, 37), "i": floats(37, dtype=np.int16)}
+        assert_array_equal(kirsch.evaluate(text, variables), np.asarray(eval(text, variables)), strict=True)
 
 
 def test_a_new_output_is_in_its_inputs_order():

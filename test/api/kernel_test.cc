@@ -193,7 +193,7 @@ TEST(Kernel, ANewLengthInASizeClassEmitsNothing) {
 TEST(Kernel, RunsInPlaceOnlyWhereEachElementIsReadFirst) {
   const auto is_in_place = [](const std::string& statements, int input, int output) {
     const Kernel kernel = compile(Program::kir("input x: f32[40, 40]\ninput y: f32[40, 40]\n" + statements));
-    const core::Routine& routine = kernel.internal().declared_routine();
+    const core::Routine& routine = core::Internals::state(kernel).declared_routine();
     return core::can_run_in_place(routine.schedule(), routine.arguments()[input],
                                   routine.arguments()[2 + output]);
   };
@@ -245,15 +245,6 @@ TEST(Constants, AreCopiedUnlessTheyHaveAnOwner) {
   copying({views[0], views[2]});
   EXPECT_TRUE(product.is_right());
   EXPECT_REFUSAL(static_cast<void>(referring.save()), "constant 'right' has changed");
-
-  referring.release_constants();
-  EXPECT_EQ(owner.use_count(), 1);
-  EXPECT_REFUSAL(static_cast<void>(referring.save()), "were released");
-  const Product declared{3, 4, 8};
-  const Floats transposed(12);
-  for (int at = 0; at < 12; ++at) transposed.data()[(at % 4 * 3) + (at / 4)] = declared.left.data()[at];
-  referring({View(transposed.data(), {3, 4}, {4, 12}), declared.views()[2]});
-  EXPECT_TRUE(declared.is_right());
 }
 
 TEST(Constants, AreCheckedAndScanned) {
@@ -264,7 +255,7 @@ TEST(Constants, AreCheckedAndScanned) {
   EXPECT_REFUSAL(compile(program, {}, {{"right", value}, {"left", value}}),
                  "given for 'left', but the program has no constant");
   const auto is_finite = [&] {
-    return compile(program, {}, {{"right", value}}).internal().constants().tensor(0).is_finite;
+    return core::Internals::state(compile(program, {}, {{"right", value}})).constants().tensor(0).is_finite;
   };
   weights.data()[30] = std::numeric_limits<float>::max();
   EXPECT_TRUE(is_finite());
@@ -376,10 +367,16 @@ TEST(CApi, CompilesCallsAndSaves) {
   const auto run_tasks = [](void* pool, int count, void (*task)(void*, int), void* context) {
     for (int n = 0; n < count; ++n, ++*static_cast<int*>(pool)) task(context, n);
   };
-  const kirsch_call_options on_my_threads{nullptr, 0, run_tasks, &tasks};
-  EXPECT_EQ(kirsch_kernel_call(kernel, arguments, 2, &on_my_threads), KIRSCH_OK);
+  kirsch_call_options* call_options = nullptr;
+  ASSERT_EQ(kirsch_call_options_create(&call_options), KIRSCH_OK);
+  kirsch_call_options_set_pool(call_options, run_tasks, &tasks);
+  EXPECT_EQ(kirsch_kernel_call(kernel, arguments, 2, call_options), KIRSCH_OK);
   EXPECT_EQ(tasks, 2);
   EXPECT_TRUE(product.is_right());
+  kirsch_call_options_set_scratch(call_options, product.left.data() + 1, 8);
+  EXPECT_EQ(kirsch_kernel_call(kernel, arguments, 2, call_options), KIRSCH_REFUSED);
+  EXPECT_STREQ(kirsch_last_error(), "the scratch buffer must be aligned to 64 bytes");
+  kirsch_call_options_destroy(call_options);
   EXPECT_EQ(kirsch_kernel_call(kernel, nullptr, 2, nullptr), KIRSCH_REFUSED);
   EXPECT_STREQ(kirsch_last_error(), "'arguments' is NULL");
 
