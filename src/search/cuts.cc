@@ -34,12 +34,15 @@ i64 leading_stride(const Spec& spec, IndexSet indices, int index) {
   return stride == 0 ? std::numeric_limits<i64>::max() : stride;
 }
 
-bool has_blocks(const Spec& spec, int index) {
-  for (int number = 0; number < spec.operand_count(); ++number) {
-    if (block_along(spec, number, index) != 0) return true;
-  }
-  return false;
+// What divides every operand's blocks along `index`, or 0 if none has any.
+i64 common_block(const Spec& spec, int index) {
+  i64 block = 0;
+  for (int number = 0; number < spec.operand_count(); ++number)
+    block = std::gcd(block, block_along(spec, number, index));
+  return block;
 }
+
+bool has_blocks(const Spec& spec, int index) { return common_block(spec, index) != 0; }
 
 }  // namespace
 
@@ -85,12 +88,23 @@ LoopAction block_loop(const Spec& spec, const RegisterTile& tile, IndexSet indic
         {index, contains(windows, index) ? 0 : leading_stride(spec, indices, index), unit, least});
     taken *= static_cast<double>(least);
   }
+  // Whole lines of many operands can hold more terms than one accumulator may add up.
+  if ((indices & spec.operation->reduction_indices) != 0 && taken > std::max(volume, most_additions)) {
+    for (Growth& growth : growths) {
+      if (growth.index == tile.lanes_index) continue;
+      taken /= static_cast<double>(std::exchange(growth.size, 1));
+      if (!has_blocks(spec, growth.index)) growth.unit = 1;
+    }
+  }
   std::ranges::sort(growths, {}, [](const Growth& growth) { return std::pair(growth.rank, -growth.index); });
   LoopAction loop;
   for (const Growth& growth : growths) {
     const i64 extent = spec.sizes[growth.index];
     taken /= static_cast<double>(growth.size);
-    const i64 size = std::clamp(even_cut(extent, volume / taken, growth.unit), growth.size, extent);
+    const double most = std::max(volume / taken, 1.0);
+    const i64 size = growth.size == 1 && most < static_cast<double>(growth.unit)
+                         ? std::gcd(common_block(spec, growth.index), i64{1} << std::ilogb(most))
+                         : std::clamp(even_cut(extent, most, growth.unit), growth.size, extent);
     taken *= static_cast<double>(size);
     if (size < extent) loop.sizes.push_back({growth.index, size});
   }

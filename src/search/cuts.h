@@ -5,6 +5,9 @@
 // The loops that cut a set of indices down to a block.
 namespace kirsch::core {
 
+// No float accumulator takes more additions in a row than this.
+constexpr double most_additions = 4096;
+
 // The multiple that a cut along `index` must be: whole register tiles, panels and, along a reduction,
 // whole lines.
 i64 cut_unit(const Spec& spec, const RegisterTile& tile, int index, const Target& target);

@@ -11,8 +11,6 @@
 namespace kirsch::core {
 namespace {
 
-// No float accumulator takes more additions in a row than this.
-constexpr double most_additions = 4096;
 constexpr double most_pack_bytes = 4 << 20;
 // The operands of a term that has more are packed in order, or the search would try every subset of them.
 constexpr int most_packed_in_any_order = 4;
