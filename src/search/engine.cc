@@ -8,7 +8,7 @@ namespace {
 
 // Budgets are widened by this share, so that rounding never drops a choice that ties.
 constexpr double rounding_slack = 1e-9;
-constexpr unsigned states_between_polls = 512;
+constexpr std::size_t states_between_polls = 2048;
 
 u64 key_of(const State& state) {
   const Form& form = state.form;
@@ -38,6 +38,13 @@ i64 least_nodes(const Spec& spec, const Target& target) {
 Engine::Workspace& Engine::workspace_at(std::size_t depth) {
   while (workspaces_.size() <= depth) workspaces_.emplace_back();
   return workspaces_[depth];
+}
+
+void Engine::poll_after(std::size_t states) {
+  states_since_poll_ += states;
+  if (!options_.poll || states_since_poll_ < states_between_polls) return;
+  states_since_poll_ = 0;
+  options_.poll();
 }
 
 Engine::Entry& Engine::entry_for(const State& state, u64 key) {
@@ -86,6 +93,7 @@ Engine::Outcome Engine::try_choice(const State& state, const Choice& choice, dou
   if (!own) return {};
   const Expansion& expansion = workspace.expansion;
   const std::size_t count = expansion.children.size();
+  poll_after(count);
   if (options_.pruning == SearchOptions::Pruning::Off || !model_.is_additive(state.spec, expansion))
     budget = infinite_cost;
   workspace.entries.resize(count);
@@ -108,6 +116,7 @@ Engine::Outcome Engine::try_choice(const State& state, const Choice& choice, dou
   }
   for (std::size_t child = 0; child < count; ++child) {
     if (expansion.children[child].count == 0) continue;
+    poll_after(1);
     Entry& entry = *workspace.entries[child];
     const double allowed =
         child_budget(expansion, workspace.values, child, budget - *own) * (1 + rounding_slack);
@@ -122,7 +131,6 @@ Engine::Outcome Engine::try_choice(const State& state, const Choice& choice, dou
 
 void Engine::solve(const State& state, u64 key, Entry& entry, double budget, std::size_t depth) {
   if (entry.choice >= 0 || entry.bound > budget || entry.bound == infinite_cost) return;
-  if (options_.poll && ++solved_since_poll_ % states_between_polls == 0) options_.poll();
   std::vector<Choice>& choices = workspace_at(depth).choices;
   choices.clear();
   is_automatic_leaf(state.spec, model_.target()) ? choices.push_back({LeafAction{}})

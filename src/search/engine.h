@@ -62,13 +62,14 @@ class Engine {
                      std::size_t depth);
   Impl build_solved(const State& state, const BuildOptions& options, std::unordered_map<u64, Impl>& built);
   Workspace& workspace_at(std::size_t depth);
+  void poll_after(std::size_t states);
 
   CostModel& model_;
   SearchSpace& space_;
   const SearchOptions& options_;
   std::unordered_map<u64, Entry> memo_;
   std::deque<Workspace> workspaces_;
-  unsigned solved_since_poll_ = 0;
+  std::size_t states_since_poll_ = 0;
 };
 
 }  // namespace kirsch::core

@@ -271,6 +271,13 @@ TEST_F(CommandLine, CtrlCStopsTuning) {
   EXPECT_THAT(folder.names(), testing::IsEmpty());
 }
 
+TEST_F(CommandLine, CtrlCStopsASearch) {
+  EXPECT_EQ(run("timeout --preserve-status -k 20 -s INT 0.2 env --default-signal=INT "
+                "kirsch emit matmul 200 1 200 --target toy --tile-sizes all --cache t.db -o k.c"),
+            130);
+  EXPECT_THAT(folder.names(), testing::IsEmpty());
+}
+
 TEST_F(CommandLine, ATargetFileIsPrintedEditedAndUsed) {
   EXPECT_EQ(run("kirsch target --target toy --json | sed 's/10.0/20/' >t.json"), 0);
   EXPECT_EQ(json_of("kirsch matmul 8 4 8 --target t.json")["cost"], 6400);
