@@ -51,7 +51,7 @@ class StepApplier {
   StepApplier(const Step& step, const Builder& builder) : step_(step), builder_(builder) {}
 
   Impl visit(const Impl& impl, const Names& names, int depth) {
-    if (depth > max_impl_depth)
+    if (depth >= max_impl_depth)
       refuse("{}: a schedule may nest at most {} steps", step_.name, max_impl_depth);
     if (std::holds_alternative<Hole>(impl->node)) return fill(impl, names);
     const bool is_loop = std::holds_alternative<Loop>(impl->node);
@@ -64,13 +64,27 @@ class StepApplier {
       if (const auto known = replaced.find(old->hash); is_loop && known != replaced.end()) {
         children[child] = known->second;
       } else if (is_joint_loop(*impl) ? position_of_next_hole(*old) == next : replaced.empty()) {
-        children[child] = replaced[old->hash] = visit(old, child_names(*impl, names, child), depth + 1);
+        children[child] = replaced[old->hash] = visit_once(old, child_names(*impl, names, child), depth + 1);
       }
     }
     return take_up_prefetch(make_impl(impl->spec, impl->node, std::move(children)));
   }
 
  private:
+  struct Visited {
+    Impl impl;
+    int prefetched = -1;
+  };
+
+  // Nested loops with remainders reach the same few bodies by very many paths.
+  Impl visit_once(const Impl& impl, const Names& names, int depth) {
+    if (impl->spec.is_compose()) return visit(impl, names, depth);
+    Visited& visited = visited_[impl->hash];
+    if (!visited.impl) visited = {visit(impl, names, depth), prefetched_};
+    prefetched_ = visited.prefetched;
+    return visited.impl;
+  }
+
   Impl fill(const Impl& hole, const Names& names) {
     const Resolved resolved = resolve(step_, hole->spec, names, builder_.target, fit_);
     fit_ = Fit::Clamped;
@@ -103,15 +117,39 @@ class StepApplier {
   const Builder& builder_;
   Fit fit_ = Fit::Exact;
   int prefetched_ = -1;
+  std::unordered_map<u64, Visited> visited_;
 };
+
+// Takes steps off the front of `steps` until `impl` has no hole. A pipeline is rebuilt once, and not for each
+// step, which would take time quadratic in its stages.
+Impl take_steps_for(Impl impl, const Names& names, std::span<const Step>& steps, const Builder& builder,
+                    int depth) {
+  for (; impl->has_hole && !steps.empty(); steps = steps.subspan(1)) {
+    if (std::holds_alternative<Pipeline>(impl->node)) {
+      std::vector<Impl> stages = impl->children;
+      for (int stage = 0; stage < std::ssize(stages) && !steps.empty(); ++stage) {
+        if (!stages[stage]->has_hole) continue;
+        stages[stage] =
+            take_steps_for(stages[stage], child_names(*impl, names, stage), steps, builder, depth + 1);
+      }
+      return make_impl(impl->spec, impl->node, std::move(stages));
+    }
+    impl = StepApplier(steps.front(), builder).visit(impl, names, depth);
+  }
+  return impl;
+}
 
 }  // namespace
 
-Impl apply_to_holes(const Impl& root, const Names& names, const Step& step, const Builder& builder) {
-  // A row of one vector is a leaf by itself, so a chain that suits wider rows has nothing left to do.
-  if (!root->has_hole && step.name == "leaf" && step.arguments.empty()) return root;
-  if (!root->has_hole) refuse("{}: the schedule is complete, and has no hole left for this step", step.name);
-  return StepApplier(step, builder).visit(root, names, 0);
+Impl apply_to_holes(const Impl& root, const Names& names, std::span<const Step> steps,
+                    const Builder& builder) {
+  Impl result = take_steps_for(root, names, steps, builder, 0);
+  for (const Step& step : steps) {
+    // A row of one vector is a leaf by itself, so a chain that suits wider rows has nothing left to do.
+    if (step.name != "leaf" || !step.arguments.empty())
+      refuse("{}: the schedule is complete, and has no hole left for this step", step.name);
+  }
+  return result;
 }
 
 }  // namespace kirsch::core

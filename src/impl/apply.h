@@ -5,8 +5,9 @@
 
 namespace kirsch::core {
 
-// Applies a step other than `complete` and `search` to the first hole, and to the holes at the same point
+// Applies steps other than `complete` and `search`, each to the first hole and to the holes at the same point
 // in the other bodies of the loops around it.
-Impl apply_to_holes(const Impl& root, const Names& names, const Step& step, const Builder& builder);
+Impl apply_to_holes(const Impl& root, const Names& names, std::span<const Step> steps,
+                    const Builder& builder);
 
 }  // namespace kirsch::core

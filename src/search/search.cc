@@ -31,17 +31,24 @@ class Searcher {
     return finish(root, capacities(), options, finished);
   }
 
-  Impl apply(const Impl& root, const Names& names, const Step& step) {
+  Impl apply(Impl root, const Names& names, std::span<const Step> steps) {
     Builder builder{
         target_, [&](const Spec& spec, Expansion& expansion) { model_->settle(spec, expansion); }, {}};
     if (!target_.is_toy())
       builder.schedule_helper = [&](const Spec& spec) {
         return best({spec, capacities(), {.flags = Form::Helper}}, {});
       };
-    if (step.name != "search" && step.name != "complete") return apply_to_holes(root, names, step, builder);
-    if (!step.arguments.empty()) refuse("{}: it takes no arguments", step.name);
-    if (step.name == "search") return finish(root);
-    return fill_holes(root, [&](const Spec& spec) { return complete(spec, builder); });
+    const auto fills_all = [](const Step& step) { return step.name == "search" || step.name == "complete"; };
+    for (auto first = steps.begin();;) {
+      const auto last = std::find_if(first, steps.end(), fills_all);
+      root = apply_to_holes(root, names, {first, last}, builder);
+      if (last == steps.end()) return root;
+      if (!last->arguments.empty()) refuse("{}: it takes no arguments", last->name);
+      root = last->name == "search"
+                 ? finish(root)
+                 : fill_holes(root, [&](const Spec& spec) { return complete(spec, builder); });
+      first = last + 1;
+    }
   }
 
  private:
@@ -175,7 +182,7 @@ Schedule apply_step(const Schedule& schedule, const Step& step, const SearchOpti
 
 Schedule apply_steps(Schedule schedule, const std::vector<Step>& steps, const SearchOptions& options) {
   Searcher searcher(*schedule.target, options, Breadth::Narrow);
-  for (const Step& step : steps) schedule.root = searcher.apply(schedule.root, schedule.call->names, step);
+  schedule.root = searcher.apply(schedule.root, schedule.call->names, steps);
   return schedule;
 }
 
