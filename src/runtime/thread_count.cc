@@ -56,6 +56,11 @@ std::optional<int> cgroup_processor_quota(const std::string& membership, const s
   return least;
 }
 
+int usable_processors(const std::string& membership, const std::string& mount) {
+  const int quota = cgroup_processor_quota(membership, mount).value_or(max_pool_threads);
+  return std::clamp(processors_in_affinity_mask(), 1, quota);
+}
+
 int default_thread_count() {
   if (const char* variable = std::getenv("KIRSCH_NUM_THREADS"); variable != nullptr && *variable != '\0') {
     const std::string_view text = variable;
@@ -66,8 +71,7 @@ int default_thread_count() {
     }
     return count;
   }
-  const int quota = cgroup_processor_quota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(max_pool_threads);
-  return std::clamp(processors_in_affinity_mask(), 1, quota);
+  return usable_processors("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
 }  // namespace kirsch::core

@@ -10,4 +10,7 @@ namespace kirsch::core {
 // /sys/fs/cgroup.
 std::optional<int> cgroup_processor_quota(const std::string& membership, const std::string& mount);
 
+// The processors in the affinity mask, or that quota if it is less.
+int usable_processors(const std::string& membership, const std::string& mount);
+
 }  // namespace kirsch::core

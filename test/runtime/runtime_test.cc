@@ -188,6 +188,18 @@ TEST(ThreadCount, TakesTheLeastQuotaUpToTheRoot) {
   EXPECT_EQ(quota_for("0::/not/mounted\n"), 1);
 }
 
+TEST(ThreadCount, IsTheQuotaOnALargerMachine) {
+  const TemporaryFolder mount;
+  const auto count_for = [&](std::string_view quota) {
+    mount.write("cpu.max", quota);
+    return usable_processors(mount.write("groups", "0::/\n"), mount.path_of("."));
+  };
+  const int unlimited = count_for("max 100000\n");
+  EXPECT_EQ(count_for("100000 100000\n"), 1);
+  EXPECT_EQ(count_for("200000 100000\n"), std::min(unlimited, 2));
+  EXPECT_EQ(count_for("900000000 100000\n"), unlimited);
+}
+
 TEST(Scratch, IsAlignedAndReused) {
   for (const std::size_t bytes : {1, 5000, 256 << 10, 3 << 20}) {
     const std::byte* first = nullptr;
