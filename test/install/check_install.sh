@@ -3,6 +3,7 @@
 # Installs a build outside the checkout, and uses that copy from C, from C++ and from the command line.
 set -euo pipefail
 consumer=$(cd "$(dirname "$0")/consumer" && pwd)
+examples=$(cd "$consumer/../../../examples" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export KIRSCH_CACHE=off
@@ -38,6 +39,13 @@ read -ra flags <<<"$(PKG_CONFIG_PATH="$libdir/pkgconfig" pkg-config --cflags --l
 for program in with_{cmake,pkg_config}/from_{c,cpp}; do
   expect "$program" $'7 8 16 17\nrefused' "$("./$program")"
 done
+
+"${CC:-cc}" -std=c11 -Wall -Wpedantic -Werror "$examples/matmul.c" "${flags[@]}" -o matmul
+"${CXX:-c++}" -std=c++20 -Wall -Werror "$examples/dense.cc" "${flags[@]}" -o dense
+./matmul >matmul.txt
+./dense >dense.txt
+expect "examples/matmul.c" $'4 5\n10 11' "$(cat matmul.txt)"
+expect "examples/dense.cc" "y[3, 127] = 256" "$(tail -n 1 dense.txt)"
 
 table=$(prefix/bin/kirsch matmul 8 4 8 --target toy)
 expect "the installed program's cost" "3200 = " "$(grep -o '3200 = ' <<<"$table")"
