@@ -364,6 +364,7 @@ TEST(Kir, FilesReadAsTheCleanOne) {
                                "output output[i] = (max[i] +  # größer\r\n\tmax[k](max[k]))"),
                       {{"max", {1, 2}}}),
             (Elements{3, 4}));
+  EXPECT_EQ(run_graph(graph_of("# A lone carriage return ends a comment.\routput y = 7\r")), Elements{7});
 }
 
 TEST(Kir, ExamplesElaborate) {
