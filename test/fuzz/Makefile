@@ -5,15 +5,17 @@ BUILD ?= build/release
 CLANG ?= clang++-19
 OUT := $(BUILD)/libfuzzer
 SANITIZE := address,signed-integer-overflow,integer-divide-by-zero,shift,float-cast-overflow
-SOURCES := $(OUT)/front.cc src/impl/chain.cc src/cli/npy.cc src/store/target_file.cc \
+SOURCES := $(OUT)/front.cc $(OUT)/impl.cc src/cli/npy.cc src/store/target_file.cc \
            test/fuzz/readers.cc test/fuzz/libfuzzer_entry.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/%.o)
 
 $(OUT)/fuzzer: $(OBJECTS) $(BUILD)/libkirsch_core.a
 	$(CLANG) -fsanitize=fuzzer,$(SANITIZE) $^ -lfmt -o $@
 
-# As one unit, the front ends compile several times as fast.
+# As one unit, a folder compiles several times as fast.
 $(OUT)/front.cc: $(wildcard src/front/*.cc)
+$(OUT)/impl.cc: $(wildcard src/impl/*.cc)
+$(OUT)/front.cc $(OUT)/impl.cc:
 	@mkdir -p $(@D)
 	printf '#include "%s"\n' $^ >$@
 
