@@ -8,9 +8,6 @@
 namespace kirsch::core {
 namespace {
 
-// The operations that a core can hold while they wait for their arguments.
-constexpr double waiting_operations = 64;
-
 void add_work(Work& sum, const Work& more, double times) {
   sum.arithmetic += times * more.arithmetic;
   sum.loads += times * more.loads;
@@ -204,6 +201,8 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
   if (spec.has_reduction() && moves_operand(spec, action, spec.operation->input_count)) {
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
+    // A short tile's chain overlaps with the next tile's.
+    inner.chain_cycles *= std::min(1.0, inner.arithmetic / waiting_operations);
     const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
     return {.serial_cycles = cycles_of(inner, body, target) +
                              (weights_of(target).finishing_factor * finishing) +

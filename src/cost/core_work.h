@@ -6,6 +6,9 @@
 // The work of the nodes in a register tile, as the lowering emits it.
 namespace kirsch::core {
 
+// The operations that a core can hold while they wait for their arguments.
+constexpr double waiting_operations = 64;
+
 // The longest of the ports' times and the dependency chain, plus what overlaps with neither.
 // `spec` gives the vectors' lanes.
 double cycles_of(const Work& work, const Spec& spec, const Target& target);

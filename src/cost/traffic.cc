@@ -121,8 +121,11 @@ class CutPricer {
                                         (tile.runs * source.run_cycles * weights_.prefetched_run_share));
     hidden += rest * write_factor_of(outer_, number, target_);
     const double share = exposed_share(std::exchange(place.residence, l2_level), weights_);
-    const double scattered =
-        is_adjacent(number) ? 0 : count_ * tile.runs * source.run_cycles * weights_.scattered_run_share;
+    double scattered = 0;
+    if (!is_adjacent(number)) {
+      scattered = (count_ * tile.runs * source.run_cycles * weights_.scattered_run_share) +
+                  (outer_.operand(number).is_output() ? 0 : column_walk_cycles(number));
+    }
     // A prefetch that misses the TLB holds up the instructions behind it.
     return issue + scattered + exposed(first, share, compute_, weights_) +
            (count_ * pages_of(tile, target_) * source.run_cycles * weights_.prefetched_page_share);
@@ -175,16 +178,19 @@ class CutPricer {
     return is_adjacent(number) && std::max(streams_, tiles_[number].runs) <= target_.core.prefetch_streams;
   }
 
-  // Such runs are started once, here.
+  // A walk down the columns of a large operand misses the TLB at every row, even with streaming stores.
+  [[nodiscard]] double column_walk_cycles(int number) const {
+    return count_ * pages_of(tiles_[number], target_) * unmapped_share(pages_of(whole_[number], target_)) *
+           target_.levels[memory_level].run_cycles *
+           (outer_.operand(number).is_output() ? weights_.written_page_share : weights_.read_page_share);
+  }
+
+  // Runs that the hardware follows are started once, here.
   double stream(int number) {
     const Footprint& tile = tiles_[number];
     Placement& place = tile_.placements[number];
     place.is_streamed = place.residence >= l2_level && is_followed(number);
-    // A walk down the columns of a large output misses the TLB at every row, even with streaming stores.
-    if (outer_.operand(number).is_output() && place.residence >= l3_level && !is_adjacent(number)) {
-      return count_ * pages_of(tile, target_) * unmapped_share(pages_of(whole_[number], target_)) *
-             target_.levels[memory_level].run_cycles;
-    }
+    if (place.residence >= l3_level && !is_adjacent(number)) return column_walk_cycles(number);
     if (!place.is_streamed) return 0;
     const Level& source = target_.levels[place.residence];
     const double crowding =
@@ -240,10 +246,11 @@ double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, in
 
 double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int level, const Target& target) {
   const Level& source = target.levels[level];
-  // Stores leave in order, so the misses that start their runs hardly overlap.
   const double runs = spec.placements[operand].is_streamed
                           ? 0
-                          : tile.runs * (spec.operand(operand).is_output() && level >= l3_level ? 2 : 1);
+                          : tile.runs * (spec.operand(operand).is_output() && level >= l3_level
+                                             ? weights_of(target).written_run_factor
+                                             : 1);
   return (tile.lines * source.line_cost * write_factor_of(spec, operand, target)) +
          (runs * source.run_cycles * (level == l2_level ? weights_of(target).l2_run_factor : 1));
 }

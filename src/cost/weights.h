@@ -39,6 +39,12 @@ struct Weights {
   // Of memory's run cycles, for a run of streaming stores that does not continue the last tile's.
   double streaming_run_share = 0;
 
+  // How much more the start of a written run costs than that of a read one, beyond the second level.
+  double written_run_factor = 2;
+  // Of memory's run cycles, for each page that a walk down the columns of a large operand has to map.
+  double written_page_share = 1;
+  double read_page_share = 0;
+
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.48;
   double miss_ramp = 0.62;
@@ -46,9 +52,28 @@ struct Weights {
 
 constexpr Weights ice_lake_weights;
 constexpr Weights zen3_weights = {
-    .load_cycles = 0.15,
+    .instruction_cycles = 0.015,
+    .load_cycles = 0.3,
+    .tile_cycles = 2,
+    .loop_end_factor = 2,
+    .finishing_factor = 0.75,
+    .exposed_l2 = 0.04,
+    .exposed_l3 = 0.35,
+    .exposed_memory = 0.35,
+    .exposed_prefetched = 0.15,
+    .reduced_write_factor = 0.4,
+    .hiding = 0.46,
+    .prefetched_line_cycles = 0.5,
+    .prefetched_run_share = 0.18,
+    .scattered_run_share = 0.27,
+    .l2_run_factor = 1.3,
     .stream_crowding = 0.03,
     .streaming_run_share = 0.1,
+    .written_run_factor = 0.6,
+    .written_page_share = 0.7,
+    .read_page_share = 1.5,
+    .first_miss = 0.6,
+    .miss_ramp = 0.55,
 };
 
 inline const Weights& weights_of(const Target& target) {

@@ -86,8 +86,8 @@ class StepApplier {
   }
 
   Impl fill(const Impl& hole, const Names& names) {
-    const Resolved resolved = resolve(step_, hole->spec, names, builder_.target, fit_);
-    fit_ = Fit::Clamped;
+    const Resolved resolved = resolve(step_, hole->spec, names, builder_.target, sizing_);
+    sizing_ = Sizing::Clamped;
     if (!resolved.action) return hole;
     if (const auto obstacle = obstacle_to(hole->spec, *resolved.action, builder_.target)) {
       refuse("{}: {}", step_.name, explain(*obstacle, hole->spec, names, builder_.target));
@@ -115,7 +115,7 @@ class StepApplier {
 
   const Step& step_;
   const Builder& builder_;
-  Fit fit_ = Fit::Exact;
+  Sizing sizing_ = Sizing::Exact;
   int prefetched_ = -1;
   std::unordered_map<u64, Visited> visited_;
 };

@@ -12,12 +12,12 @@ constexpr i64 max_accumulators = 32;
 
 class Resolver {
  public:
-  Resolver(const Step& step, const Spec& spec, const Names& names, const Target& target, Fit fit)
+  Resolver(const Step& step, const Spec& spec, const Names& names, const Target& target, Sizing sizing)
       : step_(step),
         spec_(spec),
         names_(names),
         target_(target),
-        fit_(fit),
+        sizing_(sizing),
         is_taken_(step.arguments.size()) {}
 
   Resolved run() {
@@ -90,7 +90,7 @@ class Resolver {
   [[nodiscard]] int index_named(const std::string& name) const {
     const auto found = std::ranges::find(names_.indices, name);
     if (found != names_.indices.end()) return static_cast<int>(found - names_.indices.begin());
-    if (fit_ == Fit::Clamped) return -1;
+    if (sizing_ == Sizing::Clamped) return -1;
     fail(fmt::format("there is no index '{}' here; the indices are ({})", name,
                      fmt::join(names_.indices, ", ")));
   }
@@ -139,7 +139,7 @@ class Resolver {
     const i64 size = as<i64>(argument, "a whole number");
     const i64 extent = spec_.sizes[index];
     if (contains(given, index)) fail(fmt::format("{} is given twice", names_.indices[index]));
-    if (size < 1 || (size > extent && fit_ == Fit::Exact)) {
+    if (size < 1 || (size > extent && sizing_ == Sizing::Exact)) {
       fail(fmt::format("{}={} must be from 1 to the extent, which is {}", names_.indices[index], size,
                        extent));
     }
@@ -169,12 +169,12 @@ class Resolver {
       }
       add_size(action, given, index, argument);
     }
-    if (take("") != nullptr && fit_ == Fit::Exact) {
+    if (take("") != nullptr && sizing_ == Sizing::Exact) {
       fail(fmt::format("it has more sizes than there are {} indices among ({})",
                        is_split ? "reduction" : "output", fmt::join(names_.indices, ", ")));
     }
     while (take("") != nullptr) continue;
-    if (given == 0 && fit_ == Fit::Exact) fail("it needs a size");
+    if (given == 0 && sizing_ == Sizing::Exact) fail("it needs a size");
     std::ranges::sort(action.sizes, {}, &IndexSize::index);
     if (!action.sizes.empty()) result_.action = action;
   }
@@ -281,15 +281,16 @@ class Resolver {
   const Spec& spec_;
   const Names& names_;
   const Target& target_;
-  Fit fit_;
+  Sizing sizing_;
   std::vector<bool> is_taken_;
   Resolved result_;
 };
 
 }  // namespace
 
-Resolved resolve(const Step& step, const Spec& spec, const Names& names, const Target& target, Fit fit) {
-  return Resolver(step, spec, names, target, fit).run();
+Resolved resolve(const Step& step, const Spec& spec, const Names& names, const Target& target,
+                 Sizing sizing) {
+  return Resolver(step, spec, names, target, sizing).run();
 }
 
 }  // namespace kirsch::core

@@ -8,7 +8,7 @@ namespace kirsch::core {
 
 // A step is checked against the first hole that it acts on. The remainders and borders beside that hole
 // take it with its sizes clamped.
-enum class Fit : std::uint8_t { Exact, Clamped };
+enum class Sizing : std::uint8_t { Exact, Clamped };
 
 struct Resolved {
   std::optional<Action> action;  // None for a loop of one tile.
@@ -18,7 +18,7 @@ struct Resolved {
 };
 
 // Refuses a step whose arguments are wrong. Whether the action is legal is not checked.
-Resolved resolve(const Step& step, const Spec& spec, const Names& names, const Target& target, Fit fit);
+Resolved resolve(const Step& step, const Spec& spec, const Names& names, const Target& target, Sizing sizing);
 
 Step step_for(const Action& action, const Spec& spec, const Names& names, const Target& target);
 

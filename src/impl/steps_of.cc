@@ -70,7 +70,7 @@ class ChainWriter {
             (lead.spec.is_compose() && impl.spec.operation->hash != lead.spec.operation->hash)) {
           return false;
         }
-        const auto action = resolve(step, impl.spec, sibling.names, target_, Fit::Clamped).action;
+        const auto action = resolve(step, impl.spec, sibling.names, target_, Sizing::Clamped).action;
         if (!action) {
           next[0].push_back(sibling);
           continue;

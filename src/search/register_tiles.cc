@@ -228,7 +228,10 @@ class TileChooser {
         set_size(tile, rows_index,
                  fit_blocks(spec_, rows_index, even_size(spec_.sizes[rows_index], rows), 1));
       const double results = loads_for(tile, ~operation_.reduction_indices);
-      while (tile.accumulators * results < wanted && 4 * tile.accumulators <= steps) tile.accumulators *= 2;
+      // The core overlaps short tiles by itself.
+      const bool is_long = results * steps > waiting_operations;
+      while (is_long && tile.accumulators * results < wanted && 4 * tile.accumulators <= steps)
+        tile.accumulators *= 2;
       while (tile.accumulators > 1 && registers_for(tile) > registers_) tile.accumulators /= 2;
       if (registers_for(tile) > registers_) continue;
       return found.push_back({tile, estimate(tile)});

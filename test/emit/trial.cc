@@ -5,10 +5,10 @@
 #include <cstring>
 #include <utility>
 
-#include "emit/ir_interpreter.h"
 #include "ir/verify.h"
 #include "runtime/thread_pool.h"
 #include "support/guarded.h"
+#include "support/ir_interpreter.h"
 
 namespace kirsch::core {
 namespace {

@@ -227,6 +227,28 @@ TEST_F(Road, Convolutions) {
       "output y[f, h < 4, v < 4] = sum[c, r, s](x[f // 8 * 2 + c, h + r, v + s] * w[f, c, r, s])");
 }
 
+// Depthwise layers and poolings, whose register tiles share the loads of overlapping windows.
+TEST_F(Road, WindowsOfRandomPrograms) {
+  for (u64 seed = first_test_seed(); seed < first_test_seed() + (30 * test_scale()) && !HasFailure();
+       ++seed) {
+    Random random(seed);
+    Trial trial = random_trial(seed, random.pick({Scheduling::Searched, Scheduling::RunnerUp}));
+    const std::string pixel =
+        fmt::format("pad(x[{} * h + r - {}, {} * v + s - {}, c], {})", random.between(1, 2),
+                    random.between(0, 2), random.between(1, 2), random.between(0, 2), random.pick({0, 0, 1}));
+    const i64 rows = random.between(1, 3);
+    const i64 columns = random.between(1, 5);
+    trial.source = fmt::format(
+        "input x: {0}[{1}, {2}, {3}]\nconst w: {0}[{4}, {5}, {3}]\noutput y[h < {6}, v < {7}, c] = {8}",
+        random.pick({"f32", "f32", "f64", "i32"}), random.between(2, 8), random.between(2, 14),
+        random.between(2, 36), rows, columns, random.between(1, 7), random.between(1, 13),
+        random.chance(0.6) ? fmt::format("sum[r, s]({} * w[r, s, c])", pixel)
+                           : fmt::format("{}[r < {}, s < {}]({}) + w[0, 0, c]", random.pick({"max", "sum"}),
+                                         rows, columns, pixel));
+    expect_right(trial);
+  }
+}
+
 TEST_F(Road, WideWindowsAndOddBlocks) {
   expect_matches("input x: f32[70]\ninput w: f32[50]\noutput y[i < 119] = sum[k](pad(x[i - k], 0) * w[k])");
   expect_matches(

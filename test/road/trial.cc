@@ -8,6 +8,7 @@
 #include "lower/lower.h"
 #include "runtime/thread_pool.h"
 #include "search/search.h"
+#include "support/ir_interpreter.h"
 #include "support/random_program.h"
 #include "target/host.h"
 
@@ -19,7 +20,7 @@ constexpr double most_toy_search_points = 64;
 
 Target target_for(const Trial& trial) {
   if (trial.scheduling == Scheduling::RandomOnToy) return toy_target();
-  Target target = typical_target(trial.isa);
+  Target target = typical_target(trial.isa, trial.seed / 2 % 2 == 0 ? Fit::IceLake : Fit::Zen3);
   if (trial.has_tiny_caches) {
     target.levels[l1_level].capacity = 2048;
     target.levels[l2_level].capacity = 8192;
@@ -165,6 +166,12 @@ std::string replay_fault(const Schedule& start, const Schedule& schedule) {
   return "the printed chain gives another table: " + chain;
 }
 
+// Code that this processor cannot run is still made, and its IR is interpreted.
+std::optional<int> run_module(const ir::Module& module, Isa isa, const std::vector<u64>& parameters) {
+  const std::unique_ptr<Executable> code = compile_x86(module, isa);
+  return can_run(isa) ? code->call(parameters, thread_pool()) : interpret_ir(module, parameters);
+}
+
 }  // namespace
 
 std::vector<Isa> runnable_isas() {
@@ -193,12 +200,12 @@ std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<vo
       if (schedule.graph->tensors[lowered.tensors[i]].role != Role::Constant) for_packing[i] = 0;
     }
     for_packing[lowered.tensors.size() + 1] = 0;
-    failed = compile_x86(lowered.pack, isa)->call(for_packing, thread_pool());
+    failed = run_module(lowered.pack, isa, for_packing);
   }
   for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
     if (!lowered.is_touched[i]) parameters[i] = 0;
   }
-  if (!failed) failed = compile_x86(lowered.main, isa)->call(parameters, thread_pool());
+  if (!failed) failed = run_module(lowered.main, isa, parameters);
   if (failed) return schedule.graph->checks.at(*failed);
   if (!packed.has_clean_margins()) return "a write fell outside the packed constants";
   return scratch.has_clean_margins() ? "" : "a write fell outside the scratch";
@@ -211,7 +218,7 @@ Trial random_trial(u64 seed, Scheduling scheduling) {
                               : random.pick({100, 2000});
   return {.source = random_program(seed, {random.pick({1, 3, 6}), most_points}),
           .scheduling = scheduling,
-          .isa = random.pick(runnable_isas()),
+          .isa = random.chance(can_run(Isa::Avx512) ? 0.5 : 0.25) ? Isa::Avx512 : Isa::Avx2,
           .threads = random.pick({1, 1, 2, 2, 3}),
           .has_tiny_caches = random.chance(0.5),
           .alignment_bytes = random.pick({64, 0, -1}),

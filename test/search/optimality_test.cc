@@ -15,6 +15,10 @@
 namespace kirsch::core {
 namespace {
 
+const char* const depthwise_source =
+    "input x: f32[30, 30, 64]\nconst w: f32[3, 3, 64]\n"
+    "output y[h < 28, v < 28, c] = sum[r, s](x[h + r, v + s, c] * w[r, s, c])";
+
 using TileSizes = SearchOptions::TileSizes;
 
 i64 best_cost(const Graph& graph, const Target& target, const SearchOptions& options = {}) {
@@ -183,9 +187,18 @@ TEST(Search, PruningChangesNothingOnCpus) {
                                   {32, 50000, 32}}) {
     graphs.push_back(matmul_graph(sizes));
   }
+  graphs.push_back(KirProgram(depthwise_source).elaborate());
   for (const Graph& graph : graphs) {
     expect_pruning_changes_nothing(graph, typical_target(Isa::Avx512), 2);
-    expect_pruning_changes_nothing(graph, typical_target(Isa::Avx2), 1);
+    expect_pruning_changes_nothing(graph, typical_target(Isa::Avx2, Fit::Zen3), 1);
+  }
+}
+
+TEST(Search, OverlappingWindowsShareTheirLoads) {
+  for (const Target& target : {typical_target(Isa::Avx512), typical_target(Isa::Avx2, Fit::Zen3)}) {
+    const Schedule best = search(unscheduled(KirProgram(depthwise_source).elaborate(), target, 1));
+    const std::string chain = print_chain(steps_of(best));
+    EXPECT_NE(chain.find(R"(move("x", "reg").tile(v=1).split(s=1))"), std::string::npos) << chain;
   }
 }
 

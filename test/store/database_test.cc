@@ -132,6 +132,20 @@ TEST_F(Database, TunedAnswersOutrankSearchedOnes) {
   EXPECT_TRUE(find_tuned(store, unscheduled(unaligned, toy_target(), 1)));
 }
 
+TEST_F(Database, TunedAnswersOutliveACalibration) {
+  const auto start_on = [](const Target& target) {
+    return unscheduled(matmul_graph(MatmulSizes{8, 4, 8}), target, 1);
+  };
+  Target target = typical_target(Isa::Avx2);
+  ASSERT_TRUE(store_tuned(store, start_on(target), by_hand(start_on(target)), 1e-6));
+  target.fit = Fit::Zen3;
+  target.core.fork_cycles *= 2;
+  EXPECT_EQ(source_for(start_on(target)), Source::Tuned);
+  target.levels[l2_level].capacity *= 2;
+  EXPECT_FALSE(find_tuned(store, start_on(target)));
+  EXPECT_FALSE(find_tuned(store, start_on(typical_target(Isa::Avx512))));
+}
+
 TEST_F(Database, MergeKeepsTheFasterTunedAnswer) {
   const Schedule start = toy_matmul(8);
   const Schedule fast = by_hand(start, "tile(4, 4).complete()");
@@ -227,7 +241,9 @@ TEST_F(Database, OpensVersion1) {
   ASSERT_EQ(entries.size(), 2);
   EXPECT_EQ(entries[0].description, "left f32[8,4], right f32[4,8] -> output f32[8,8]");
   EXPECT_EQ(summarize(by_hand(toy_matmul(8), entries[0].chain)).cost, 3200);
-  EXPECT_TRUE(entries[1].is_tuned());
+  // Its tuned answer is still found, whatever has become of the cost model since.
+  const Schedule start = unscheduled(matmul_graph(MatmulSizes{24, 8, 48}), typical_target(Isa::Avx2), 1);
+  EXPECT_EQ(print_chain(steps_of(find_tuned(store, start).value())), entries[1].chain);
 }
 
 }  // namespace

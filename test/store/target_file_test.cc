@@ -40,6 +40,12 @@ TEST(TargetFile, MissingFieldsAreTypical) {
                               R"("model": "cpu", "isa": "neon", "core": {"fork_cycles": 7}})",
                               "t.json"),
             expected);
+  const Target zen = typical_target(Isa::Avx2, Fit::Zen3);
+  EXPECT_EQ(parse_target_file(R"({"format": "kirsch-target", "version": 1, "model": "cpu", "isa": "avx2",)"
+                              R"("fitted_on": "zen3"})",
+                              "t.json"),
+            zen);
+  EXPECT_EQ(parse_target_file(print_target_file(zen), "t.json"), zen);
 }
 
 TEST(TargetFile, RefusalsNameTheField) {
@@ -50,6 +56,7 @@ TEST(TargetFile, RefusalsNameTheField) {
            {"cpu", "\"version\": 1", "\"version\": 2", "its version is 2, and this Kirsch reads version 1"},
            {"cpu", "kirsch-target", "other", "it is not a target file"},
            {"cpu", "\"avx2\"", "\"sse\"", "isa must be avx512, avx2, neon or generic"},
+           {"cpu", "\"line\"", "\"fitted_on\": \"zen\", \"line\"", "fitted_on must be icelake or zen3"},
            {"cpu", "\"laptop\"", "\"*/ <b>\"", "name must be a string of 1 to 64 ASCII letters"},
            {"cpu", "fork_cycles", "fork", "unknown field \"fork\" in core; the fields there are arith"},
            {"cpu", "\"loads_per_cycle\": 3", "\"loads_per_cycle\": 0",

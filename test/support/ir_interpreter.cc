@@ -1,4 +1,4 @@
-#include "emit/ir_interpreter.h"
+#include "support/ir_interpreter.h"
 
 #include <algorithm>
 #include <bit>
