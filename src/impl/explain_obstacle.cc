@@ -1,0 +1,67 @@
+// An Obstacle in words, for the user whose step met it.
+
+#include "impl/legality.h"
+
+namespace kirsch::core {
+
+std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& names, const Target& target) {
+  using Why = Obstacle::Kind;
+  const auto operand = [&] { return names.operands[obstacle.operand]; };
+  const auto index = [&] { return names.indices[obstacle.index]; };
+  const auto level = [&](i64 number) {
+    return fmt::format("level {} ({})", number, target.levels[number].name);
+  };
+  switch (obstacle.kind) {
+    case Why::CutsAcrossPanels:
+      return fmt::format(
+          "{}={} cuts across the panels of '{}', which are {} wide; use a multiple or a divisor of that, not "
+          "balanced",
+          index(), obstacle.asked, operand(), obstacle.unit);
+    case Why::CutsAcrossVectors:
+      return fmt::format("{}={} cuts across vectors of {} lanes; use a multiple of that, not balanced",
+                         index(), obstacle.asked, obstacle.unit);
+    case Why::ParallelInRegisters:
+      return "threads share no registers; put the parallel loop before any move to level 0";
+    case Why::ParallelSplitOfSeveral:
+      return "a parallel split takes one index";
+    case Why::NoRoomForPartialResults:
+      return fmt::format("'{}' is {}, and cannot keep partial results of {}; move_output first", operand(),
+                         name_of(spec.operand(obstacle.operand).type),
+                         name_of(spec.operation->accumulator_type()));
+    case Why::NotFaster:
+      return fmt::format("'{}' is already at {}, and {} is no faster", operand(), level(obstacle.unit),
+                         level(obstacle.asked));
+    case Why::NotMovable:
+      return fmt::format(
+          "'{}' cannot be given a buffer: it is an index, is not read, or is the output of several stages",
+          operand());
+    case Why::OutputAfterRegisters:
+      return fmt::format("'{}' must be moved to a buffer before any operand is moved to level 0", operand());
+    case Why::LanesOnToy:
+      return "a toy target has no vectors, so it takes no lanes=";
+    case Why::LanesTooLate:
+      return fmt::format("'{}' is in registers whose lanes do not run along {}; give lanes= with that move",
+                         operand(), index());
+    case Why::LanesAcrossPanels:
+      return fmt::format("the panels of '{}' are {} wide along {}, which is no multiple of {} lanes",
+                         operand(), obstacle.asked, index(), obstacle.unit);
+    case Why::PanelsNeedPlainIndex:
+      return fmt::format("{} does not subscript exactly one dimension of '{}', alone, so it has no panels",
+                         index(), operand());
+    case Why::NeedsRegisters:
+      return "lanes=, accumulators=, stream= and moves of several operands are for level 0";
+    case Why::NeedsReducedOutput:
+      return "accumulators= is for the output of a reduction";
+    case Why::NeedsCompose:
+      return "this Spec is a single stage, and has no intermediates";
+    case Why::NeedsOneStage:
+      return "this Spec has several stages; pipeline or inline them first";
+    case Why::NoIntermediatesInRegisters:
+      return "these intermediates cannot be kept at level 0; inline them, or name another level";
+    case Why::MergeInRegisters:
+      return "indices must be merged before any move to level 0";
+  }
+  KIRSCH_UNREACHABLE();
+}
+
+}  // namespace kirsch::core
