@@ -8,14 +8,14 @@ namespace {
 
 // Budgets are widened by this share, so that rounding never drops a choice that ties.
 constexpr double rounding_slack = 1e-9;
-constexpr unsigned states_between_polls = 512;
+constexpr std::size_t states_between_polls = 2048;
 
 u64 key_of(const State& state) {
   const Form& form = state.form;
   u64 key = hash_of(state.spec);
   for (const i64 limit : state.limits) key = mix_hash(key, limit);
   key = mix_hash(key, form.flags | (form.tile.lanes_index + 1) << 16 | form.tile.accumulators << 24 |
-                          u64{1} * form.tile.lanes << 32);
+                          u64{1} * form.tile.lanes << 32 | u64{1} * (form.tile.window_index + 1) << 48);
   for (const auto [index, size] : form.tile.sizes) key = mix_hash(key, (size * max_indices) + index);
   return mix_hash(mix_hash(mix_hash(key, form.waiting), form.packed), form.unused_packs);
 }
@@ -40,14 +40,22 @@ Engine::Workspace& Engine::workspace_at(std::size_t depth) {
   return workspaces_[depth];
 }
 
+void Engine::poll_after(std::size_t states) {
+  states_since_poll_ += states;
+  if (!options_.poll || states_since_poll_ < states_between_polls) return;
+  states_since_poll_ = 0;
+  options_.poll();
+}
+
 Engine::Entry& Engine::entry_for(const State& state, u64 key) {
   Entry& entry = memo_[key];
   if (entry.bound >= 0) return entry;
   const RegisterTile& tile = state.form.tile;
   const bool is_bounded = options_.pruning == SearchOptions::Pruning::On && !is_empty(state.spec);
-  entry.bound = is_bounded ? model_.lower_bound(state.spec, {tile.lanes_index, tile.lanes,
-                                                             state.form.has(Form::Serial), tile.sizes})
-                           : 0;
+  entry.bound =
+      is_bounded ? model_.lower_bound(state.spec, {tile.lanes_index, tile.lanes, state.form.has(Form::Serial),
+                                                   tile.sizes, tile.window_index})
+                 : 0;
   return entry;
 }
 
@@ -86,6 +94,7 @@ Engine::Outcome Engine::try_choice(const State& state, const Choice& choice, dou
   if (!own) return {};
   const Expansion& expansion = workspace.expansion;
   const std::size_t count = expansion.children.size();
+  poll_after(count);
   if (options_.pruning == SearchOptions::Pruning::Off || !model_.is_additive(state.spec, expansion))
     budget = infinite_cost;
   workspace.entries.resize(count);
@@ -108,6 +117,7 @@ Engine::Outcome Engine::try_choice(const State& state, const Choice& choice, dou
   }
   for (std::size_t child = 0; child < count; ++child) {
     if (expansion.children[child].count == 0) continue;
+    poll_after(1);
     Entry& entry = *workspace.entries[child];
     const double allowed =
         child_budget(expansion, workspace.values, child, budget - *own) * (1 + rounding_slack);
@@ -122,7 +132,6 @@ Engine::Outcome Engine::try_choice(const State& state, const Choice& choice, dou
 
 void Engine::solve(const State& state, u64 key, Entry& entry, double budget, std::size_t depth) {
   if (entry.choice >= 0 || entry.bound > budget || entry.bound == infinite_cost) return;
-  if (options_.poll && ++solved_since_poll_ % states_between_polls == 0) options_.poll();
   std::vector<Choice>& choices = workspace_at(depth).choices;
   choices.clear();
   is_automatic_leaf(state.spec, model_.target()) ? choices.push_back({LeafAction{}})
