@@ -57,8 +57,7 @@ Outcome tune_command(const Call& call) {
 
   std::optional<Store> store = store_of(call);
   if (store) store->is_default = false;  // Unlike a search, tuning is worth a warning when it is lost.
-  const bool is_stored =
-      store && store_tuned(*store, start, tuning.schedule(), tuning.seconds);
+  const bool is_stored = store && store_tuned(*store, start, tuning.schedule(), tuning.seconds);
   const std::string verdict =
       tuning.winner == 0
           ? "the search's own schedule was not beaten"
