@@ -1,5 +1,7 @@
 #include "api/routine.h"
 
+#include <malloc.h>
+
 #include "api/code_cache.h"
 #include "api/views.h"
 #include "ir/fingerprint.h"
@@ -9,6 +11,8 @@
 
 namespace kirsch::core {
 namespace {
+
+constexpr i64 least_trimmed_packed_bytes = i64{8} << 20;
 
 // Stands for code that this processor cannot run.
 class ForeignCode final : public Executable {
@@ -38,7 +42,7 @@ bool has_streaming_store(const ir::Block& block) {
 
 Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routine* sibling)
     : schedule_(std::move(schedule)), arguments_(arguments_of(*schedule_.graph)), own_pool_(&thread_pool()) {
-  const Lowered lowered = lower(schedule_);
+  Lowered lowered = lower(schedule_);
   const std::size_t packed_slot = lowered.tensors.size();
   scratch_slot_ = packed_slot + 1;
   scratch_bytes_ = lowered.scratch_bytes;
@@ -84,8 +88,13 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
   if (!must_pack) return;
   std::vector<u64> parameters(parameter_count_);
   for (const auto& [slot, value] : fixed_parameters_) parameters[slot] = value;
-  if (const std::optional<int> check = compile_module(lowered.pack, isa)->call(parameters, *own_pool_))
-    fail(*check);
+  const std::shared_ptr<const Executable> pack = compile_module(lowered.pack, isa);
+  // Packing holds the constants twice. A network's IR takes megabytes more, which the heap would keep.
+  if (lowered.packed_bytes >= least_trimmed_packed_bytes) {
+    lowered = {};
+    malloc_trim(0);
+  }
+  if (const std::optional<int> check = pack->call(parameters, *own_pool_)) fail(*check);
 }
 
 void Routine::fail(int check) const { refuse("{}", schedule_.graph->checks.at(check)); }
