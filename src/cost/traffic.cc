@@ -9,6 +9,8 @@ namespace {
 
 // The second-level TLBs of Intel and AMD cores since Skylake and Zen have 1,536 to 3,072 entries.
 constexpr double mapped_pages = 1536;
+// Their first levels have 64 to 96.
+constexpr double nearly_mapped_pages = 64;
 
 using Footprints = SmallVector<Footprint, 6>;
 
@@ -94,7 +96,7 @@ class CutPricer {
       const bool is_stepped = contains(outer_.operand(number).indices, index_);
       if (number < 64 && contains(prefetched, number) && is_stepped && tile.is_prefetchable()) {
         cycles += prefetch(number, prefetched_cycles);
-      } else if (count_ * tile.lines > 1.3 * whole_[number].lines) {
+      } else if (is_touched_again(number, is_stepped)) {
         cycles += reuse(number, is_stepped);
       } else {
         cycles += stream(number);
@@ -108,6 +110,15 @@ class CutPricer {
   }
 
  private:
+  [[nodiscard]] bool is_touched_again(int number, bool is_stepped) const {
+    const Footprint& tile = tiles_[number];
+    // Tiles of a reduction's output that only share a line at their ends still each wait for new lines.
+    if (is_stepped && outer_.has_reduction() && outer_.operand(number).is_output() &&
+        tile.run_bytes > target_.line)
+      return false;
+    return count_ * tile.lines > 1.3 * whole_[number].lines;
+  }
+
   double prefetch(int number, double& hidden) {
     Placement& place = tile_.placements[number];
     const Footprint& tile = tiles_[number];
@@ -295,6 +306,7 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
   const Weights& weights = weights_of(target);
   double fetching = 0;
   double delay = 0;
+  double pages = 0;
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Footprint tile = footprint_of(spec, number, target.line);
     const int level = spec.placements[number].residence;
@@ -325,9 +337,11 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
                          alignment_after(spec.placements[number].alignment_bytes, tile.run_stride_bytes)) /
                      target.line));
     }
+    pages += pages_of(tile, target);
     fetching += cycles;
     delay += (share * cycles) + thrashing_cycles(spec, number, tile, move.lanes_index, target);
   }
+  delay += weights.tile_page_cycles * pages * std::clamp((pages / nearly_mapped_pages) - 0.25, 0.0, 1.0);
   return std::max(compute_cycles + delay, fetching + (0.1 * compute_cycles));
 }
 

@@ -44,6 +44,8 @@ struct Weights {
   // Of memory's run cycles, for each page that a walk down the columns of a large operand has to map.
   double written_page_share = 1;
   double read_page_share = 0;
+  // For each page of a register tile that has more than the first-level TLB holds.
+  double tile_page_cycles = 0;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.48;
@@ -52,28 +54,31 @@ struct Weights {
 
 constexpr Weights ice_lake_weights;
 constexpr Weights zen3_weights = {
-    .instruction_cycles = 0.015,
-    .load_cycles = 0.3,
-    .tile_cycles = 2,
-    .loop_end_factor = 2,
+    .instruction_cycles = 0.01,
+    .load_cycles = 0.17,
+    .tile_cycles = 1,
+    .loop_end_factor = 3.5,
     .finishing_factor = 0.75,
     .exposed_l2 = 0.04,
-    .exposed_l3 = 0.35,
+    .exposed_l3 = 0.49,
     .exposed_memory = 0.35,
-    .exposed_prefetched = 0.15,
-    .reduced_write_factor = 0.4,
+    .exposed_prefetched = 0.27,
+    .prefetch_crowding = 0.2,
+    .reduced_write_factor = 0.06,
     .hiding = 0.46,
     .prefetched_line_cycles = 0.5,
     .prefetched_run_share = 0.18,
-    .scattered_run_share = 0.27,
-    .l2_run_factor = 1.3,
-    .stream_crowding = 0.03,
+    .prefetched_page_share = 0.04,
+    .scattered_run_share = 0.3,
+    .l2_run_factor = 0.5,
+    .stream_crowding = 0.02,
     .streaming_run_share = 0.1,
-    .written_run_factor = 0.6,
+    .written_run_factor = 0.35,
     .written_page_share = 0.7,
-    .read_page_share = 1.5,
+    .read_page_share = 2.2,
+    .tile_page_cycles = 1.8,
     .first_miss = 0.6,
-    .miss_ramp = 0.55,
+    .miss_ramp = 0.5,
 };
 
 inline const Weights& weights_of(const Target& target) {

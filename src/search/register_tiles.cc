@@ -243,42 +243,53 @@ class TileChooser {
     return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0;
   }
 
+  // A window's reduction index, and the parallel indices along which an operand's windows overlap.
+  struct Window {
+    int index = -1;
+    int across = -1;  // That index's partner.
+    int down = -1;    // The partner of the window index before it.
+  };
+
+  [[nodiscard]] Window innermost_window(int operand, int lanes_index) const {
+    Window window;
+    for (int index = 0; index < spec_.index_count(); ++index) {
+      const int partner = operation_.is_reduction(index) ? window_partner(spec_, operand, index) : -1;
+      if (partner >= 0 && partner != lanes_index && partner != window.across && spec_.sizes[partner] > 1)
+        window = {index, partner, window.across};
+    }
+    return window;
+  }
+
   // Where windows overlap, as in a depthwise convolution or a pooling, neighbouring results share loads. A
   // second row of them also shares the lines that come from the second level.
+  void add_window_tiles(int lanes_index, const Window& window) {
+    // Each input holds one window.
+    i64 held = profile_.term.arithmetic > 1 ? 1 + profile_.term.live : 0;
+    for (const Operand& operand : operation_.operands) {
+      if (operand.is_in_term) held += contains(operand.indices, window.index) ? spec_.sizes[window.index] : 1;
+    }
+    for (const auto& [vectors, most_height] : {std::pair{1, 2}, {1, 3}, {2, 1}, {2, 2}}) {
+      const i64 results = (registers_ / vectors) - held;
+      const i64 height = window.down < 0 ? 1 : even_size(spec_.sizes[window.down], most_height);
+      RegisterTile tile = tile_along(lanes_index, vectors);
+      if (results / height < 3 || (vectors > 1 && spec_.sizes[lanes_index] <= tile.lanes)) continue;
+      const i64 width = even_size(spec_.sizes[window.across], results / height);
+      tile.window_index = window.index;
+      set_size(tile, window.down, fit_blocks(spec_, window.down, height, 1));
+      set_size(tile, window.across, fit_blocks(spec_, window.across, width, 1));
+      if (std::ranges::count(ranked_, tile, &Ranked::tile) == 0) ranked_.push_back({tile, estimate(tile)});
+    }
+  }
+
   void add_window_tiles(int lanes_index) {
     constexpr i64 most_taps = 7;
     for (int number = 0; number < operation_.input_count; ++number) {
       // An operand that lacks an index has more to gain from rows along that one.
       const IndexSet indices = spec_.operand(number).indices;
-      if (!contains(indices, lanes_index) || volume_of(spec_, ~indices & ~operation_.reduction_indices) > 1)
-        continue;
-      std::vector<std::pair<int, int>> windows;  // Each with its partner, the innermost last.
-      for (int index = 0; index < spec_.index_count(); ++index) {
-        const int partner = operation_.is_reduction(index) ? window_partner(spec_, number, index) : -1;
-        if (partner >= 0 && partner != lanes_index && spec_.sizes[partner] > 1)
-          windows.push_back({index, partner});
-      }
-      if (windows.empty() || spec_.sizes[windows.back().first] > most_taps) continue;
-      const auto [window, across] = windows.back();
-      const int down = windows.size() > 1 && windows[windows.size() - 2].second != across
-                           ? windows[windows.size() - 2].second
-                           : -1;
-      // Each input holds one window.
-      i64 held = 0;
-      for (const Operand& operand : operation_.operands)
-        held += !operand.is_in_term ? 0 : contains(operand.indices, window) ? spec_.sizes[window] : 1;
-      const i64 results = registers_ - held - (profile_.term.arithmetic > 1 ? 1 + profile_.term.live : 0);
-      for (const i64 most_height : {2, 3}) {
-        const i64 height = down < 0 ? 1 : even_size(spec_.sizes[down], most_height);
-        if (results / height < 2) continue;
-        RegisterTile tile = tile_along(lanes_index, 1);
-        tile.window_index = window;
-        set_size(tile, down, fit_blocks(spec_, down, height, 1));
-        set_size(tile, across,
-                 fit_blocks(spec_, across, even_size(spec_.sizes[across], results / height), 1));
-        if (ranked_.empty() || ranked_.back().tile != tile) ranked_.push_back({tile, estimate(tile)});
-      }
-      return;
+      if (volume_of(spec_, ~indices & ~operation_.reduction_indices) > 1) continue;
+      const Window window = innermost_window(number, lanes_index);
+      if (window.index >= 0 && spec_.sizes[window.index] <= most_taps)
+        return add_window_tiles(lanes_index, window);
     }
   }
 
