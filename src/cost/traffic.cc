@@ -319,9 +319,10 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
         delay += tile.runs * target.levels[memory_level].run_cycles * weights.streaming_run_share;
     } else if (spec.operand(number).is_output() && spec.has_reduction() && level >= l3_level) {
       // A reduction touches its output in one burst, when there is no arithmetic left to hide it.
-      const double early =
-          move.is_prefetched && tile.is_prefetchable() ? std::min(1.0, compute_cycles / (4 * cycles)) : 0;
-      share = (early * weights.exposed_prefetched_output) + ((1 - early) * 0.75);
+      const double early = move.is_prefetched && tile.is_prefetchable()
+                               ? std::min(1.0, compute_cycles / ((4 * cycles) + weights.prefetch_lead_cycles))
+                               : 0;
+      share = (early * weights.exposed_prefetched_output) + ((1 - early) * weights.exposed_output);
     }
     // Stores that each take a line of their own wait for it one by one.
     if (spec.operand(number).is_output() && tile.run_bytes < target.line / 2 && level >= l2_level) {

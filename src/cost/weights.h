@@ -21,9 +21,12 @@ struct Weights {
   double exposed_l3 = 0.75;
   double exposed_memory = 0.9;
   double exposed_prefetched = 0.1;
-  double prefetch_crowding =
-      0.3;  // What that grows by, as prefetches come to take as long as the arithmetic.
+  // What that grows by, as prefetches come to take as long as the arithmetic.
+  double prefetch_crowding = 0.3;
+  double exposed_output = 0.75;  // Of a reduction, beyond the second level.
   double exposed_prefetched_output = 0.12;
+  // How long a tile must compute for its prefetched output to arrive, besides the fetch.
+  double prefetch_lead_cycles = 0;
   double reduced_write_factor = 0.8;  // In place of CoreCosts::write_factor.
   // The share of the arithmetic that a fetch can hide behind.
   double hiding = 0.8;
@@ -55,30 +58,31 @@ struct Weights {
 constexpr Weights ice_lake_weights;
 constexpr Weights zen3_weights = {
     .instruction_cycles = 0.01,
-    .load_cycles = 0.17,
+    .load_cycles = 0.1,
     .tile_cycles = 1,
-    .loop_end_factor = 3.5,
-    .finishing_factor = 0.75,
-    .exposed_l2 = 0.04,
-    .exposed_l3 = 0.49,
-    .exposed_memory = 0.35,
-    .exposed_prefetched = 0.27,
-    .prefetch_crowding = 0.2,
-    .reduced_write_factor = 0.06,
-    .hiding = 0.46,
-    .prefetched_line_cycles = 0.5,
-    .prefetched_run_share = 0.18,
-    .prefetched_page_share = 0.04,
-    .scattered_run_share = 0.3,
+    .loop_end_factor = 2.5,
+    .finishing_factor = 0.9,
+    .exposed_l2 = 0.05,
+    .exposed_l3 = 0.69,
+    .exposed_memory = 0.79,
+    .exposed_prefetched = 0.15,
+    .prefetch_crowding = 0.36,
+    .exposed_output = 0.32,
+    .prefetch_lead_cycles = 500,
+    .reduced_write_factor = 0.09,
+    .hiding = 0.64,
+    .prefetched_line_cycles = 0.54,
+    .prefetched_run_share = 0.05,
+    .prefetched_page_share = 0.02,
+    .scattered_run_share = 0.54,
     .l2_run_factor = 0.5,
     .stream_crowding = 0.02,
-    .streaming_run_share = 0.1,
-    .written_run_factor = 0.35,
-    .written_page_share = 0.7,
-    .read_page_share = 2.2,
-    .tile_page_cycles = 1.8,
-    .first_miss = 0.6,
-    .miss_ramp = 0.5,
+    .streaming_run_share = 0.03,
+    .written_run_factor = 0.42,
+    .written_page_share = 0.26,
+    .read_page_share = 1.8,
+    .tile_page_cycles = 1.3,
+    .miss_ramp = 0.87,
 };
 
 inline const Weights& weights_of(const Target& target) {

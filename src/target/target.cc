@@ -21,7 +21,7 @@ std::optional<Enum> find_named(std::span<const std::string_view> names, std::str
 void set_zen3_costs(Target& target) {
   target.levels[l2_level] = {.name = "l2", .capacity = 512 * kib, .ways = 8, .line_cost = 2, .run_cycles = 2};
   target.levels[l3_level] = {
-      .name = "l3", .capacity = 32768 * kib, .ways = 16, .line_cost = 2, .run_cycles = 4};
+      .name = "l3", .capacity = 32768 * kib, .ways = 16, .line_cost = 2.8, .run_cycles = 7};
   target.levels[memory_level] = {.name = "mem", .line_cost = 9, .run_cycles = 22};
   CoreCosts& core = target.core;
   core.instructions_per_cycle = 5;
@@ -31,7 +31,7 @@ void set_zen3_costs(Target& target) {
   core.streaming_line_cycles = 10;
   core.shared_line_cycles = 7;
   core.fork_cycles = 4200;
-  core.prefetch_streams = 24;
+  core.prefetch_streams = 30;
 }
 
 }  // namespace
