@@ -64,7 +64,7 @@ def test_source():
 
 def test_sizes():
     source = "input x: u8[2 ** 63 - {}]\noutput y[i] = x[i] + 1"
-    assert kirsch.spec(source.format(1)).search().emit("c", "add_one").count("add_one(") > 0
+    assert kirsch.spec(source.format(1)).search().emit("c", name="add_one").count("add_one(") > 0
     with refused("overflows 64 bits"):
         kirsch.spec(source.format(0))
 
