@@ -120,11 +120,12 @@ ir::Vec TileReader::read(const VectorRow& row, int vector) {
   }
   const std::optional<ir::Lanes> inside = inside_lanes(row, operand_, vector);
   if (!inside) return fill_of(builder_, row, operand_);
-  // The same lanes may be all that one row has, and only a part of another that goes on into padding.
-  const i64 shape = row.varies(operand_)
-                        ? (inside->end.constant * 256) + row.active_lanes(vector).end.constant
-                        : -row.lanes_index() - 2;
-  const std::tuple key{cursor.constant, inside->first, shape};
+  Key key{.offset = cursor.constant, .lanes_index = row.lanes_index(), .lanes = row.lanes()};
+  if (row.varies(operand_)) {
+    key.first = inside->first;
+    key.end = inside->end.constant;
+    key.active = row.active_lanes(vector).end.constant;
+  }
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
   const int index = row.length.id < 0 ? transposed_index(tile_, operand_, row.lanes_index()) : -1;
   if (index < 0 || !row.varies(operand_))
@@ -147,8 +148,10 @@ void TileReader::load_transposed(const VectorRow& row, int vector, int index) {
     builder_.emit_at(depth_, ir::Load{rows.back(), address, element_bytes, {0, {{}, place.rows}}});
   }
   const std::vector<ir::Vec> columns = transpose_square(builder_, depth_, std::move(rows), place.rows);
-  for (i64 column = 0; column < place.rows; ++column)
-    loaded_[{corner + (column * element_bytes), 0, lanes * 257}] = columns[column];
+  for (i64 column = 0; column < place.rows; ++column) {
+    loaded_[{corner + (column * element_bytes), row.lanes_index(), row.lanes(), 0, lanes, lanes}] =
+        columns[column];
+  }
 }
 
 ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,

@@ -56,6 +56,17 @@ class TileReader {
   ir::Vec read(const VectorRow& row, int vector);
 
  private:
+  // What makes two loads the same. Rows below one move may each have lanes of their own.
+  struct Key {
+    i64 offset = 0;
+    int lanes_index = -1;
+    int lanes = 1;
+    int first = 0;  // Of the lanes that are loaded. The rest of the active ones are padding.
+    i64 end = 0;
+    i64 active = 0;
+    auto operator<=>(const Key&) const = default;
+  };
+
   void load_transposed(const VectorRow& row, int vector, int index);
 
   FunctionBuilder& builder_;
@@ -63,7 +74,7 @@ class TileReader {
   int operand_;
   Sizes origin_;
   int depth_;
-  std::map<std::tuple<i64, int, i64>, ir::Vec> loaded_;  // By displacement and active lanes.
+  std::map<Key, ir::Vec> loaded_;
 };
 
 // Reads the elements that an i64 vector of offsets picks. If it does not vary, lane 0 holds it.

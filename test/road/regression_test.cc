@@ -35,6 +35,9 @@ const std::vector<Regression> regressions = {
      R"(move("x", 2).complete())",
      "thrown: move: 'x' cannot be given a buffer: it is an index, is not read, or is the output of several "
      "stages"},
+    {"rows of different widths share no broadcast",
+     "input x: f32[18]\ninput s: f32[]\noutput y[i] = x[i] * s",
+     R"(move("s", 0).tile(i=16).move("x", 0, lanes="i").search())"},
 };
 
 TEST(Regressions, StayMended) {
