@@ -123,8 +123,9 @@ class CutPricer {
     Placement& place = tile_.placements[number];
     const Footprint& tile = tiles_[number];
     const double issue = count_ * (4 + (tile.lines * weights_.prefetched_line_cycles));
-    if (place.residence <= l2_level || miss_share(2 * tile.lines * target_.line * crowding_of(tile, target_),
-                                                  target_.levels[l2_level], weights_) > 0)
+    const double crowding = 1 + (weights_.prefetched_crowding_share * (crowding_of(tile, target_) - 1));
+    if (place.residence <= l2_level ||
+        miss_share(2 * tile.lines * target_.line * crowding, target_.levels[l2_level], weights_) > 0)
       return issue;
     const double first = fetch_cycles(tile_, number, tile, place.residence, target_);
     const Level& source = target_.levels[place.residence];
@@ -237,6 +238,20 @@ double parallel_cycles(const Spec& spec, const Loop& loop, const Profile& profil
          std::max(0.0, (lines * target.core.shared_line_cycles) - (alone / loop.tasks));
 }
 
+// Where threads share an output's rows, the lines at each cut, and those that the hardware fetches past it,
+// go back and forth between their caches.
+double sharing_cycles(const Spec& spec, const Loop& loop, const Target& target) {
+  if (loop.partial_result_bytes != 0) return 0;
+  Spec share = spec;
+  for (const Cut& cut : loop.cuts) narrow_to_run(share, cut.index, 0, loop.runs_of(cut).front());
+  double cuts = 0;
+  for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
+    const Footprint part = footprint_of(share, number, target.line);
+    if (part.run_bytes < footprint_of(spec, number, target.line).run_bytes) cuts += part.runs - 1;
+  }
+  return cuts * weights_of(target).shared_row_cycles;
+}
+
 // In a register tile's inner loop, each row of a broadcast operand keeps one line for several steps.
 // Rows that fall into one set of the first level, beyond its ways, lose that line at every step.
 double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, int lanes_index,
@@ -251,6 +266,16 @@ double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, in
   const double ways = target.levels[l1_level].ways;
   const double missed = std::clamp(((rows / sets) - (0.6 * ways)) / (0.5 * ways), 0.0, 1.0);
   return missed * missed * volume_of(spec, info.indices) * target.levels[l2_level].line_cost * 0.5;
+}
+
+// The first level fetches ahead of a walk down a column only as far as the column's sets have room.
+double crowded_walk_cycles(const Footprint& tile, const Target& target) {
+  if (tile.run_stride_bytes == 0) return 0;
+  const double share_of_set =
+      static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes)) / target.page_bytes;
+  const double rows_in_set = tile.runs * share_of_set;
+  return rows_in_set * std::sqrt(share_of_set) * weights_of(target).crowded_row_cycles *
+         std::clamp((rows_in_set / target.levels[l1_level].ways) - 1, 0.0, 1.0);
 }
 
 }  // namespace
@@ -268,7 +293,8 @@ double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, int le
 
 double settle_loop(const Spec& spec, Expansion& expansion, const Profile& profile, const Target& target) {
   const Loop& loop = std::get<Loop>(expansion.node);
-  const double forking = loop.tasks > 1 ? parallel_cycles(spec, loop, profile, target) : 0;
+  const double forking =
+      loop.tasks > 1 ? parallel_cycles(spec, loop, profile, target) + sharing_cycles(spec, loop, target) : 0;
   if (loop.partial_result_bytes != 0 || (loop.tasks > 1 && loop.tasks == tile_count(loop))) return forking;
 
   double cycles = 0;
@@ -337,6 +363,7 @@ double with_traffic(const Spec& spec, const MoveAction& move, double compute_cyc
                (1 - (static_cast<double>(
                          alignment_after(spec.placements[number].alignment_bytes, tile.run_stride_bytes)) /
                      target.line));
+      delay += crowded_walk_cycles(tile, target);
     }
     pages += pages_of(tile, target);
     fetching += cycles;

@@ -49,6 +49,14 @@ struct Weights {
   double read_page_share = 0;
   // For each page of a register tile that has more than the first-level TLB holds.
   double tile_page_cycles = 0;
+  // For each row of a register tile's vectors that falls into one set of the first level, once they overflow
+  // it.
+  double crowded_row_cycles = 0;
+  // How far rows a power of two apart crowd the second level when they are prefetched.
+  double prefetched_crowding_share = 1;
+
+  // For each row of an output that is cut among threads. Ice Lake's is an estimate, and was not fitted.
+  double shared_row_cycles = 100;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.48;
@@ -82,6 +90,9 @@ constexpr Weights zen3_weights = {
     .written_page_share = 0.26,
     .read_page_share = 1.8,
     .tile_page_cycles = 1.3,
+    .crowded_row_cycles = 4,
+    .prefetched_crowding_share = 0.2,
+    .shared_row_cycles = 350,
     .miss_ramp = 0.87,
 };
 
