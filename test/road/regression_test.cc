@@ -43,7 +43,7 @@ const std::vector<Regression> regressions = {
 TEST(Regressions, StayMended) {
   if (runnable_isas().empty()) GTEST_SKIP() << "needs AVX2 or AVX-512";
   for (const Regression& regression : regressions) {
-    for (const Isa isa : runnable_isas()) {
+    for (const Isa isa : {Isa::Avx512, Isa::Avx2}) {
       Trial trial{.source = regression.source,
                   .chain = regression.chain,
                   .scheduling = Scheduling::Random,
