@@ -98,6 +98,11 @@ double carried_error(Op op, const std::array<double, 3>& values, const std::arra
   return spread_over_corners(op, values, arguments);
 }
 
+// A long double has the range for any product but not the digits, and a fused residue has the digits alone.
+bool is_exact_product(double a, double b, double product) {
+  return static_cast<long double>(a) * b == product && std::fma(a, b, -product) == 0;
+}
+
 double float_error(const Node& node, double result, const std::array<Estimate, 4>& arguments) {
   const double a = to_double(arguments[0].bits, node.type);
   const double b = to_double(arguments[1].bits, node.type);
@@ -110,7 +115,7 @@ double float_error(const Node& node, double result, const std::array<Estimate, 4
   const auto rounded = [&](double ulps) { return with_rounding(carried, ulps, result, node.type); };
   switch (node.op) {
     case Op::Multiply:
-      return is_input_exact && static_cast<long double>(a) * b == result ? 0 : rounded(1);
+      return is_input_exact && is_exact_product(a, b, result) ? 0 : rounded(1);
     case Op::Divide:
       return rounded(2);
     case Op::Minimum:

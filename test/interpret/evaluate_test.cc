@@ -71,6 +71,16 @@ TEST(Estimate, ASumAdmitsItsRoundingButNoMissingTerm) {
   EXPECT_FALSE(admits(sum.result(), bits_of(NAN, DType::F32), DType::F32));
 }
 
+// Fused with an add, such a product keeps digits that a long double drops.
+TEST(Estimate, AProductIsExactOnlyWithAllItsDigits) {
+  const auto error_of_square = [](double value) {
+    const Estimate factor{bits_of(value, DType::F64)};
+    return estimate_node({Op::Multiply, DType::F64}, DType::F64, {factor, factor}).error;
+  };
+  EXPECT_EQ(error_of_square(1 + 0x1p-26), 0);
+  EXPECT_GT(error_of_square(1 + 0x1p-52), 0);
+}
+
 TEST(Estimate, OnlyACloseComparisonMayGoEitherWay) {
   const Node less{Op::Less, DType::Bool, {0, 1, no_node, no_node}};
   const Estimate about_one{bits_of(1, DType::F32), 1e-3};

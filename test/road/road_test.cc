@@ -22,7 +22,7 @@ void describe_crash(int signal_number) {
 
 void expect_right(Trial trial) {
   running_trial = &trial;
-  std::signal(SIGSEGV, describe_crash);
+  for (const int signal_number : {SIGSEGV, SIGFPE, SIGILL}) std::signal(signal_number, describe_crash);
   EXPECT_EQ(run_trial(trial), "") << describe(trial);
   running_trial = nullptr;
 }

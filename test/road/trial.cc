@@ -97,6 +97,7 @@ std::string random_move(Random& random, const Line& hole, const Target& target) 
 std::string random_step(Random& random, const Schedule& schedule) {
   const Line hole = first_hole(schedule);
   const Spec& spec = hole.impl->spec;
+  if (hole.names.operands.empty()) return "";
   if (spec.is_compose() && random.chance(0.6)) {
     const std::string name = random.pick(spec.operation->composition->graph.tensors).name;
     return random.pick<std::string>(
