@@ -5,7 +5,7 @@ BUILD ?= build/release
 CLANG ?= clang++-19
 OUT := $(BUILD)/libfuzzer
 SANITIZE := address,signed-integer-overflow,integer-divide-by-zero,shift,float-cast-overflow
-SOURCES := $(OUT)/front.cc $(OUT)/impl.cc src/cli/npy.cc src/store/target_file.cc \
+SOURCES := $(OUT)/front.cc $(OUT)/impl.cc src/cli/npy.cc src/store/read_file.cc src/store/target_file.cc \
            test/fuzz/readers.cc test/fuzz/libfuzzer_entry.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/%.o)
 
