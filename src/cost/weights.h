@@ -56,7 +56,7 @@ struct Weights {
   double prefetched_crowding_share = 1;
 
   // For each row of an output that is cut among threads. Ice Lake's is an estimate, and was not fitted.
-  double shared_row_cycles = 100;
+  double shared_row_cycles = 50;
 
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
   double first_miss = 0.48;
