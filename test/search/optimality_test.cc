@@ -202,6 +202,21 @@ TEST(Search, OverlappingWindowsShareTheirLoads) {
   }
 }
 
+TEST(Search, ThreadsTakeWholeRowsOfACheapOutput) {
+  for (const Target& target : {typical_target(Isa::Avx512), typical_target(Isa::Avx2, Fit::Zen3)}) {
+    const Schedule best = search(unscheduled(matmul_graph(MatmulSizes{140, 5, 2063}), target, 2));
+    const std::string chain = print_chain(steps_of(best));
+    EXPECT_TRUE(chain.starts_with("tile(m=")) << chain;
+  }
+}
+
+TEST(Search, ColumnsThatCrowdOneSetArePacked) {
+  const Target target = typical_target(Isa::Avx2, Fit::Zen3);
+  const Schedule best = search(unscheduled(matmul_graph(MatmulSizes{48, 2048, 1024}), target, 1));
+  const std::string chain = print_chain(steps_of(best));
+  EXPECT_NE(chain.find(R"(move("right", "l)"), std::string::npos) << chain;
+}
+
 TEST(Search, AlternativesDifferAndStartWithTheBest) {
   const Schedule start =
       unscheduled(matmul_graph(MatmulSizes{500, 600, 700}), typical_target(Isa::Avx512), 1);
