@@ -109,8 +109,7 @@ std::string random_long_sum(Random& random) {
       "input x: {0}[A, B]\ninput w: {0}[B, A]\noutput y = sum[a, b](x[a, b] * w[b, a])",
       "input x: {0}[M, K]\ninput w: {0}[K, N]\noutput y[m, n] = sum[k](x[m, k] * w[k, n])",
       "input x: {0}[M, K]\nconst w: {0}[N, K]\noutput y[m, n] = relu(sum[k](x[m, k] * w[n, k]))",
-      "input x: {0}[M + 2, A]\nconst w: {0}[3, A, N]\noutput y[m < M, n] = sum[r, a](x[m + r, a] * w[r, a, "
-      "n])",
+      "input x: {0}[M + 2, A]\nconst w: {0}[3, A, N]\noutput y[m<M, n] = sum[r,a](x[m+r, a] * w[r, a, n])",
       "input x: {0}[C]\ninput w: {0}[B]\noutput y[m < M] = sum[b, c, d, e](x[c] * x[d] * x[e] * w[b] + m)",
       "input x: {0}[M, C, C, C]\noutput y[m] = sum[a, b, c](x[m, a, b, c] * x[m, b, c, a] * x[m, c, a, b])",
       "input x: {0}[C] blocked(0, 32)\noutput y = sum[a, b, c, d](x[a] * x[b] * x[c] * x[d])",
