@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory_resource>
 
 #include "search/space.h"
 
@@ -67,7 +68,8 @@ class Engine {
   CostModel& model_;
   SearchSpace& space_;
   const SearchOptions& options_;
-  std::unordered_map<u64, Entry> memo_;
+  std::pmr::monotonic_buffer_resource arena_;  // No entry is ever removed.
+  std::pmr::unordered_map<u64, Entry> memo_{&arena_};
   std::deque<Workspace> workspaces_;
   std::size_t states_since_poll_ = 0;
 };

@@ -189,10 +189,9 @@ class NestChoices {
       if (!splits.empty() && bytes_of_operand(operation_.input_count) < l2_bytes_ / 2)
         choices_.push_back({std::move(splits[0]), form_});
     }
-    const std::size_t parallel_end = choices_.size();
-    add_nest_choices({spec_, state_.limits, form_.with(Form::Serial)}, profile_, target_, choices_);
-    const bool must_share = parallel_end > first_choice_ && least_cycles > 20 * target_.core.fork_cycles;
-    if (must_share) choices_.resize(parallel_end);
+    const bool must_share = choices_.size() > first_choice_ && least_cycles > 20 * target_.core.fork_cycles;
+    if (!must_share)
+      add_nest_choices({spec_, state_.limits, form_.with(Form::Serial)}, profile_, target_, choices_);
     return true;
   }
 

@@ -8,7 +8,7 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
   const Operand& info = spec.operand(operand);
   if (!info.has_traffic() || spec.placements[operand].is_outside) return {};
   const i64 element_bytes = bytes_of(info.type);
-  Footprint footprint{.run_bytes = element_bytes, .runs = 1};
+  bool is_regular = true;
 
   struct Repeat {
     i64 stride_bytes;
@@ -17,7 +17,7 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
   SmallVector<Repeat, 8> repeats;
   const auto add = [&](i64 stride, i64 count) {
     if (count <= 1 || stride == 0) return;
-    footprint.is_regular &= stride > 0;
+    is_regular &= stride > 0;
     repeats.push_back({std::abs(stride) * element_bytes, count});
     for (std::size_t r = repeats.size() - 1; r > 0 && repeats[r].stride_bytes < repeats[r - 1].stride_bytes;
          --r) {
@@ -32,7 +32,7 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
     if (info.is_gathered && access.reach > 0) {
       extent = static_cast<i64>(std::min(static_cast<double>(extent), gathered));
       gathered = 1;
-      footprint.is_regular = false;
+      is_regular = false;
     }
     if (axis->block == 0) {
       add(axis->stride, extent);
@@ -43,25 +43,25 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
     ++axis;
   }
 
+  i64 run_bytes = element_bytes;
+  i64 run_stride_bytes = 0;
+  double runs = 1;
   int alignment_bytes = spec.placements[operand].alignment_bytes;
   for (const Repeat& repeat : repeats) {
-    if (footprint.run_stride_bytes == 0 &&
-        repeat.stride_bytes <= footprint.run_bytes + line_bytes - element_bytes) {
-      footprint.run_bytes += (repeat.count - 1) * repeat.stride_bytes;
+    if (run_stride_bytes == 0 && repeat.stride_bytes <= run_bytes + line_bytes - element_bytes) {
+      run_bytes += (repeat.count - 1) * repeat.stride_bytes;
       continue;
     }
-    if (footprint.run_stride_bytes == 0) footprint.run_stride_bytes = repeat.stride_bytes;
-    footprint.is_regular &= static_cast<double>(repeat.stride_bytes) ==
-                            footprint.runs * static_cast<double>(footprint.run_stride_bytes);
-    footprint.runs *= static_cast<double>(repeat.count);
+    if (run_stride_bytes == 0) run_stride_bytes = repeat.stride_bytes;
+    is_regular &= static_cast<double>(repeat.stride_bytes) == runs * static_cast<double>(run_stride_bytes);
+    runs *= static_cast<double>(repeat.count);
     alignment_bytes = alignment_after(alignment_bytes, repeat.stride_bytes);
   }
   // A run starts at any multiple of its alignment within a line, with equal odds.
   alignment_bytes = std::min(alignment_bytes, line_bytes);
-  const i64 aligned_bytes = (footprint.run_bytes + alignment_bytes - 1) & -i64{alignment_bytes};
-  footprint.lines =
-      footprint.runs * static_cast<double>(aligned_bytes + line_bytes - alignment_bytes) / line_bytes;
-  return footprint;
+  const i64 aligned_bytes = (run_bytes + alignment_bytes - 1) & -i64{alignment_bytes};
+  const double lines = runs * static_cast<double>(aligned_bytes + line_bytes - alignment_bytes) / line_bytes;
+  return {run_bytes, runs, run_stride_bytes, is_regular, lines};
 }
 
 }  // namespace kirsch::core
