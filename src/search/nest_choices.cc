@@ -109,8 +109,22 @@ class NestChoices {
     return std::min<int>(level, spec_.placements[operand].level);
   }
 
+  // A packed constant keeps all of its padding, which may be any size.
+  [[nodiscard]] bool is_mostly_padding(int number) const {
+    if (!overhangs(spec_, number)) return false;
+    const Sizes shape = shape_of(spec_, number);
+    double inside_share = 1;
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      const Overhang overhang = spec_.overhang_of(number, d);
+      inside_share *=
+          1 - (static_cast<double>(overhang.before + overhang.after) / static_cast<double>(shape[d]));
+    }
+    return spec_.placements[number].is_outside || inside_share < 1.0 / 16;
+  }
+
   [[nodiscard]] bool is_packable(int number) const {
     const Operand& operand = spec_.operand(number);
+    if (operand.role == Role::Constant && is_mostly_padding(number)) return false;
     return spec_.has_reduction() && number < 64 && operand.is_in_term && operand.has_traffic() &&
            !operand.is_gathered && !contains(form_.packed, number) && !form_.has(Form::Helper) &&
            (operand.indices & operation_.reduction_indices) != 0;

@@ -38,6 +38,8 @@ const std::vector<Regression> regressions = {
     {"rows of different widths share no broadcast",
      "input x: f32[18]\ninput s: f32[]\noutput y[i] = x[i] * s",
      R"(move("s", 0).tile(i=16).move("x", 0, lanes="i").search())"},
+    {"a constant is not packed with 275 GB of padding",
+     "const x: f32[2, 2, 4099]\noutput y = sum[k < 4099](pad(x[k - 1, k - 1, k], 0))", "search()"},
 };
 
 TEST(Regressions, StayMended) {
