@@ -78,6 +78,14 @@ std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage,
   return chosen;
 }
 
+// Inlining renumbers tensors, so one that an earlier pass hoisted may have the next number in its name.
+std::string unused_name(const std::vector<TensorInfo>& tensors, const std::string& stem) {
+  for (std::size_t number = tensors.size();; ++number) {
+    std::string name = fmt::format("{}.h{}", stem, number);
+    if (std::ranges::find(tensors, name, &TensorInfo::name) == tensors.end()) return name;
+  }
+}
+
 // A new intermediate with a dimension for each of `indices`.
 Use add_intermediate(std::vector<TensorInfo>& tensors, const Stage& stage, u64 indices, DType type) {
   Use use{static_cast<int>(tensors.size()), {}};
@@ -86,8 +94,8 @@ Use add_intermediate(std::vector<TensorInfo>& tensors, const Stage& stage, u64 i
     use.accesses.push_back(Access::of_index(std::countr_zero(indices)));
     shape.push_back(stage.indices[std::countr_zero(indices)].size);
   }
-  tensors.push_back({fmt::format("{}.h{}", tensors[stage.outputs[0].tensor].name, use.tensor), type,
-                     Role::Intermediate, shape, row_major(shape)});
+  tensors.push_back({unused_name(tensors, tensors[stage.outputs[0].tensor].name), type, Role::Intermediate,
+                     shape, row_major(shape)});
   return use;
 }
 

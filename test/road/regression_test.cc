@@ -40,6 +40,17 @@ const std::vector<Regression> regressions = {
      R"(move("s", 0).tile(i=16).move("x", 0, lanes="i").search())"},
     {"a constant is not packed with 275 GB of padding",
      "const x: f32[2, 2, 4099]\noutput y = sum[k < 4099](pad(x[k - 1, k - 1, k], 0))", "search()"},
+    {"tensors that two passes hoist have different names",
+     "const x0: u32[13, 64, 2]\nconst x1: i32[2, 64]\ninput x2: i32[2]\n"
+     "let t0[i1 < 13, i0 < 64, i2 < 2] = u32(relu(x0[i0 % 13, i0, i2]))\n"
+     "let t1[i4 < 32, i5 < 2] = sum[i3 < 13](pad(t0[i3, 2 * i4 + i5, i5 - 1], u32(2))) // 3\n"
+     "let t2[i6 < 13, i7 < 64, i8 < 2] = u32(sum[i9 < 1](u32((pad(t0[i6, i7, i8 - 2], u32(7)) * "
+     "pad(t0[i7 % 13, i6 - 1, x1[i8, i7] % 4 - 2], u32(3)) + t0[i6, 2 * i6 + 11, i8]) ** 2)))\n"
+     "let t3[i < 13, j < 64, k < 2] = t2[i, x2[k] % 128 - 64, 1 - k]\n"
+     "let t4[i < 13, j < 62, k < 2] = u32(argmax[r < 1](pad(t3[2 * r + 11, k - 1, 0], u32(3)) * "
+     "u32(x2[j // 31]) + t0[i, k + 44, k]))\n"
+     "output t5 = max[i, j, k](t4[i, j, k])",
+     R"(fuse().fuse().fuse().inline("t2.h14").search())"},
 };
 
 TEST(Regressions, StayMended) {
