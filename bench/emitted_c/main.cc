@@ -16,7 +16,7 @@
 #include "runtime/c_library.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
-#include "search/search.h"
+#include "schedule/search.h"
 #include "support/guarded.h"
 #include "target/host.h"
 

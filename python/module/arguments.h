@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/prepared_call.h"
-#include "api/scalar_arithmetic.h"
 #include "arrays.h"
+#include "call/prepared_call.h"
+#include "call/scalar_arithmetic.h"
 
 namespace kirsch::python {
 

@@ -4,7 +4,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
 #include <numpy/arrayobject.h>
 
-#include "api/views.h"
+#include "arrays/views.h"
 
 namespace kirsch::python {
 namespace {

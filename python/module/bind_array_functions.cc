@@ -1,5 +1,5 @@
-#include "api/views.h"
 #include "arguments.h"
+#include "arrays/views.h"
 #include "bindings.h"
 #include "gil.h"
 #include "values.h"

@@ -1,8 +1,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/recipe.h"
-#include "api/views.h"
+#include "api/draft.h"
+#include "arrays/views.h"
 #include "bindings.h"
 #include "constants.h"
 #include "report/html_table.h"

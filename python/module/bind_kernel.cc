@@ -1,6 +1,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/internals.h"
 #include "api/saved_kernel.h"
 #include "arguments.h"
 #include "bindings.h"

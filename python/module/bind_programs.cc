@@ -1,8 +1,9 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/kernel_state.h"
+#include "api/draft.h"
 #include "bindings.h"
+#include "call/kernel_state.h"
 #include "constants.h"
 #include "values.h"
 

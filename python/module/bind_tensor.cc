@@ -2,8 +2,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/views.h"
 #include "arrays.h"
+#include "arrays/views.h"
 #include "bindings.h"
 #include "values.h"
 

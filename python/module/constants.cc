@@ -1,8 +1,8 @@
 #include "constants.h"
 
 #include "api/internals.h"
-#include "api/source.h"
 #include "arrays.h"
+#include "driver/source.h"
 #include "values.h"
 
 namespace kirsch::python {

@@ -4,10 +4,10 @@
 
 #include <kirsch/program.hpp>
 
-#include "api/code_cache.h"
 #include "arrays.h"
 #include "bindings.h"
 #include "cli/command_line.h"
+#include "code/code_cache.h"
 #include "errors.h"
 #include "gil.h"
 #include "values.h"

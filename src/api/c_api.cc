@@ -2,7 +2,7 @@
 
 #include <kirsch/kirsch.hpp>
 
-#include "api/views.h"
+#include "arrays/views.h"
 
 struct kirsch_options {
   std::map<std::string, std::int64_t> sizes;

@@ -2,11 +2,12 @@
 
 #include <kirsch/kernel.hpp>
 
-#include "api/emit_text.h"
-#include "api/kernel_state.h"
-#include "cost/table.h"
-#include "impl/steps_of.h"
+#include "api/internals.h"
+#include "call/kernel_state.h"
+#include "driver/emit_text.h"
 #include "report/page.h"
+#include "schedule/table.h"
+#include "steps/steps_of.h"
 
 namespace kirsch {
 

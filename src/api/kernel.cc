@@ -1,6 +1,7 @@
 #include <kirsch/kernel.hpp>
 
-#include "api/prepared_call.h"
+#include "api/internals.h"
+#include "call/prepared_call.h"
 
 namespace kirsch {
 namespace {

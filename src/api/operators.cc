@@ -2,7 +2,7 @@
 
 #include <kirsch/impl.hpp>
 
-#include "api/recipe.h"
+#include "api/draft.h"
 
 namespace kirsch {
 namespace {

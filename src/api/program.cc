@@ -1,7 +1,7 @@
 #include <kirsch/program.hpp>
 
-#include "api/source.h"
-#include "api/views.h"
+#include "arrays/views.h"
+#include "driver/source.h"
 
 namespace kirsch {
 

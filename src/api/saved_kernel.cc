@@ -5,10 +5,11 @@
 
 #include <bit>
 
-#include "api/kernel_state.h"
-#include "api/views.h"
-#include "store/target_file.h"
+#include "api/internals.h"
+#include "arrays/views.h"
+#include "call/kernel_state.h"
 #include "target/host.h"
+#include "target/target_file.h"
 
 namespace kirsch::core {
 namespace {

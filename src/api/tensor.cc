@@ -1,7 +1,7 @@
 #include <kirsch/tensor.hpp>
 
-#include "spec/dtype.h"
-#include "spec/shape_text.h"
+#include "graph/dtype.h"
+#include "graph/shape_text.h"
 
 namespace kirsch {
 

@@ -1,8 +1,8 @@
 #include "cli/answer_summary.h"
 
-#include "cost/table.h"
-#include "impl/steps_of.h"
 #include "report/units.h"
+#include "schedule/table.h"
+#include "steps/steps_of.h"
 
 namespace kirsch::core {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/json.h"
-#include "store/answers.h"
+#include "driver/answers.h"
 #include "tune/workload.h"
 
 namespace kirsch::core {

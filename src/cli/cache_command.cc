@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/problem.h"
-#include "cost/table.h"
 #include "report/units.h"
+#include "schedule/table.h"
 
 namespace kirsch::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "spec/dtype.h"
+#include "graph/dtype.h"
 
 namespace kirsch::core {
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <charconv>
 
+#include "base/read_file.h"
+#include "graph/shape_text.h"
 #include "interpret/elements.h"
-#include "spec/shape_text.h"
-#include "store/read_file.h"
 
 namespace kirsch::core {
 namespace {

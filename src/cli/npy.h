@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 // NumPy's .npy files, versions 1 to 3. NumPy has no bf16, which is stored as two raw bytes ('<V2').
 namespace kirsch::core {

@@ -4,15 +4,15 @@
 
 #include <cmath>
 
+#include "base/read_file.h"
 #include "cli/npy.h"
 #include "cli/terminal.h"
 #include "front/builders.h"
 #include "front/source_text.h"
 #include "interpret/elements.h"
 #include "runtime/thread_pool.h"
-#include "store/read_file.h"
-#include "store/target_file.h"
 #include "target/host.h"
+#include "target/target_file.h"
 
 namespace kirsch::core {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/call.h"
+#include "driver/answers.h"
 #include "front/kir.h"
-#include "store/answers.h"
 #include "tune/workload.h"
 
 namespace kirsch::core {

@@ -1,11 +1,11 @@
 #include <list>
 
-#include "api/bind.h"
 #include "cli/answer_summary.h"
 #include "cli/commands.h"
 #include "cli/npy.h"
 #include "cli/output_files.h"
 #include "cli/problem.h"
+#include "code/bind.h"
 
 namespace kirsch::core {
 

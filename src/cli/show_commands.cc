@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
-#include "api/emit_text.h"
 #include "cli/answer_summary.h"
 #include "cli/commands.h"
 #include "cli/output_files.h"
 #include "cli/problem.h"
-#include "cost/table.h"
+#include "driver/emit_text.h"
 #include "report/page.h"
+#include "schedule/table.h"
 
 namespace kirsch::core {
 namespace {

@@ -3,7 +3,7 @@
 #include "cli/problem.h"
 #include "cli/terminal.h"
 #include "report/units.h"
-#include "store/target_file.h"
+#include "target/target_file.h"
 #include "tune/calibrate.h"
 
 namespace kirsch::core {

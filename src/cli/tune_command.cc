@@ -1,8 +1,8 @@
-#include "api/bind.h"
 #include "cli/answer_summary.h"
 #include "cli/commands.h"
 #include "cli/problem.h"
 #include "cli/terminal.h"
+#include "code/bind.h"
 #include "report/units.h"
 #include "tune/tune.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "graph/graph.h"
 #include "ir/ir.h"
 #include "runtime/executable.h"
-#include "spec/graph.h"
 #include "target/isa.h"
 
 namespace kirsch::core {

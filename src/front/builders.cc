@@ -62,7 +62,7 @@ class SumOfProducts {
   const char* operation_;
   SourceText source_;
   GraphBuilder graph_;
-  Statement statement_;
+  Definition statement_;
   ValueBuilder values_{statement_, Dialect::Kir};
   std::set<std::string> names_;
   Sizes shape_;
@@ -128,7 +128,7 @@ class Composer {
   void append_stage(Stage stage, const std::vector<int>& numbers) {
     for (Use& use : stage.inputs) use.tensor = numbers[use.tensor];
     for (Use& use : stage.outputs) use.tensor = numbers[use.tensor];
-    for (Node& node : stage.formula.nodes) {
+    for (FormulaNode& node : stage.formula.nodes) {
       if (node.op == Op::Require) node.immediate += graph_.checks.size();
     }
     graph_.stages.push_back(std::move(stage));

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "spec/layout.h"
+#include "graph/layout.h"
 
 namespace kirsch::core {
 

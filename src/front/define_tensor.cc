@@ -150,7 +150,7 @@ class DefinitionEvaluator final : Evaluator {
   ProgramContext& context_;
   const TensorSyntax& syntax_;
   TensorReader reader_;
-  std::vector<int> indices_;  // For each of the syntax's, its number in the Statement.
+  std::vector<int> indices_;  // For each of the syntax's, its number in the Definition.
   int open_subscripts_ = 0;
   int open_sums_ = 0;
 };

@@ -44,7 +44,7 @@ Labels order_intermediate(LabelSet own, const Labels& consumer) {
 // Adds `result` and the stage that computes it. The einsum's own operands are converted to `type`.
 void add_contraction(GraphBuilder& graph, const EinsumEquation& equation, const Contraction& step, DType type,
                      TensorInfo result, const Labels& result_labels) {
-  Statement statement;
+  Definition statement;
   ValueBuilder values(statement, Dialect::NumPy);
   std::vector<int> indices(equation.labels.size(), -1);
   const auto add_index = [&](int label) {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 

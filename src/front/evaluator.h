@@ -19,7 +19,7 @@ class Evaluator {
   virtual void run(const Instruction& instruction);
 
   [[nodiscard]] const SyntaxTree& tree() const { return tree_; }
-  Statement& statement() { return statement_; }
+  Definition& statement() { return statement_; }
   ValueBuilder& values() { return values_; }
   void push(Value value) { stack_.push_back(std::move(value)); }
   std::span<Value> top(std::size_t count) { return std::span(stack_).last(count); }
@@ -27,7 +27,7 @@ class Evaluator {
 
  private:
   const SyntaxTree& tree_;
-  Statement statement_;
+  Definition statement_;
   ValueBuilder values_;
   std::vector<Value> stack_;
 };

@@ -37,11 +37,11 @@ void pass_converted(Graph& graph, int scalar) {
   Stage& stage = graph.stages.back();
   const auto reads_scalar = [&](NodeId id) {
     if (id == no_node) return false;
-    const Node& node = stage.formula.nodes[id];
+    const FormulaNode& node = stage.formula.nodes[id];
     return node.op == Op::Read && stage.inputs[node.immediate].tensor == scalar;
   };
-  Node* conversion = nullptr;
-  for (Node& node : stage.formula.nodes) {
+  FormulaNode* conversion = nullptr;
+  for (FormulaNode& node : stage.formula.nodes) {
     if (std::ranges::none_of(node.arguments, reads_scalar)) continue;
     if (conversion != nullptr || node.op != Op::Convert || node.type == DType::Bool) return;
     conversion = &node;

@@ -8,10 +8,10 @@ namespace {
 // A set of a statement's unsplit indices: bit i stands for the i-th of IndexSpace::leaves().
 using LeafSet = u64;
 
-// Cuts one Statement into Stages.
+// Cuts one Definition into Stages.
 class StageCutter {
  public:
-  StageCutter(GraphBuilder& graph, Statement& statement)
+  StageCutter(GraphBuilder& graph, Definition& statement)
       : graph_(graph),
         statement_(statement),
         leaves_(statement.indices.leaves()),
@@ -42,7 +42,7 @@ class StageCutter {
   }
 
  private:
-  [[nodiscard]] const Node& node(NodeId id) const { return statement_.nodes[id]; }
+  [[nodiscard]] const FormulaNode& node(NodeId id) const { return statement_.nodes[id]; }
 
   [[nodiscard]] LeafSet leaves_of(const Access& access) const {
     const Access resolved = statement_.indices.resolve(access);
@@ -55,7 +55,7 @@ class StageCutter {
     for (const Access& access : use.accesses) set |= leaves_of(access);
     return set;
   }
-  [[nodiscard]] LeafSet leaves_reduced_by(const Node& reduced) const {
+  [[nodiscard]] LeafSet leaves_reduced_by(const FormulaNode& reduced) const {
     LeafSet set = 0;
     for (const int index : statement_.scope(reduced).indices) set |= leaves_of(Access::of_index(index));
     return set;
@@ -66,7 +66,7 @@ class StageCutter {
     return indices;
   }
 
-  [[nodiscard]] LeafSet free_indices_of(const Node& node) const {
+  [[nodiscard]] LeafSet free_indices_of(const FormulaNode& node) const {
     LeafSet set = node.op == Op::Read ? leaves_of(statement_.use(node.immediate)) : 0;
     for (const NodeId argument : node.arguments) set |= argument == no_node ? 0 : free_[argument];
     return node.op == Op::Reduced ? set & ~leaves_reduced_by(node) : set;
@@ -75,7 +75,9 @@ class StageCutter {
   // The last outermost reduction that no parallel index would repeat. Being last, it is inside no other.
   NodeId choose_kept(NodeId value, LeafSet parallel) {
     NodeId kept = no_node;
-    const auto is_outside = [](const Node& user, const Node&) { return user.op != Op::Reduced; };
+    const auto is_outside = [](const FormulaNode& user, const FormulaNode&) {
+      return user.op != Op::Reduced;
+    };
     for (const NodeId id : statement_.nodes_under(value, is_outside)) {
       if (node(id).op == Op::Reduced && statement_.term_count(indices_in(parallel & ~free_[id])) <= 1)
         kept = id;
@@ -125,7 +127,7 @@ class StageCutter {
   }
 
   int add_input(StageDraft& draft, Use use, DType type) {
-    if (use.tensor == Statement::counter_tensor) use.tensor = graph_.counter(type);
+    if (use.tensor == Definition::counter_tensor) use.tensor = graph_.counter(type);
     const int number = draft.inputs.add(renumber(draft, std::move(use)));
     if (number >= max_operands - 1) {
       refuse("a kernel may have {} operands, and this makes more different reads; move some to a 'let'",
@@ -134,8 +136,8 @@ class StageCutter {
     return number;
   }
 
-  Node translate(StageDraft& draft, NodeId id, NodeId kept) {
-    Node copy = node(id);
+  FormulaNode translate(StageDraft& draft, NodeId id, NodeId kept) {
+    FormulaNode copy = node(id);
     if (id == kept) {
       draft.stage.formula.reduction = {statement_.scope(copy).combine, renamed_[copy.arguments[0]]};
       return {.op = Op::Reduced, .type = copy.type};
@@ -158,7 +160,7 @@ class StageCutter {
   void add_stage(const Use& output, NodeId value, NodeId kept) {
     StageDraft draft{{}, std::vector<int>(statement_.indices.count()), {}};
     add_indices(draft, leaves_of(output), kept == no_node ? 0 : leaves_reduced_by(node(kept)));
-    const auto is_in_stage = [&](const Node& user, const Node&) {
+    const auto is_in_stage = [&](const FormulaNode& user, const FormulaNode&) {
       return user.op != Op::Reduced || (kept != no_node && &user == &node(kept));
     };
     NodeBuilder nodes;
@@ -173,7 +175,7 @@ class StageCutter {
   }
 
   GraphBuilder& graph_;
-  Statement& statement_;
+  Definition& statement_;
   std::vector<int> leaves_;
   std::vector<int> bit_of_;
   std::vector<LeafSet> free_;    // For each node, the indices that its value depends on.
@@ -207,7 +209,7 @@ int GraphBuilder::add_tensor(TensorInfo tensor) {
   return static_cast<int>(graph_.tensors.size()) - 1;
 }
 
-int GraphBuilder::define(TensorInfo tensor, Statement& statement, NodeId value) {
+int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value) {
   KIRSCH_CHECK(statement.nodes[value].type == tensor.type);
   return StageCutter(*this, statement).cut(std::move(tensor), value);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "front/statement.h"
-#include "spec/shape_text.h"
+#include "graph/shape_text.h"
 
 namespace kirsch::core {
 
@@ -14,7 +14,7 @@ class GraphBuilder {
   // Adds `tensor`, with the stages that compute it. Its element at the statement's first indices, one for
   // each dimension, is `value`. One reduction that uses all of those stays in its stage; each other one gets
   // a stage and an intermediate of its own.
-  int define(TensorInfo tensor, Statement& statement, NodeId value);
+  int define(TensorInfo tensor, Definition& statement, NodeId value);
 
   // The number of the Counter tensor of this type, which is added when first needed.
   int counter(DType type);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "front/range.h"
-#include "spec/access.h"
+#include "graph/access.h"
 
 namespace kirsch::core {
 

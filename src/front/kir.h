@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 

@@ -3,8 +3,8 @@
 #include <limits>
 #include <string>
 
-#include "spec/dtype.h"
-#include "spec/op.h"
+#include "graph/dtype.h"
+#include "graph/op.h"
 
 namespace kirsch::core {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "spec/dtype.h"
+#include "graph/dtype.h"
 
 namespace kirsch::core {
 

@@ -21,14 +21,14 @@ Range range_in_box(const Access& access, const Box& box) {
   return range;
 }
 
-bool is_leaf_of_proof(const Node& node) { return node.op == Op::Read || node.op == Op::Reduced; }
+bool is_leaf_of_proof(const FormulaNode& node) { return node.op == Op::Read || node.op == Op::Reduced; }
 
 class Prover {
  public:
-  Prover(Statement& statement, NodeId claim)
+  Prover(Definition& statement, NodeId claim)
       : statement_(statement),
-        nodes_(statement.nodes_under(claim,
-                                     [](const Node& user, const Node&) { return !is_leaf_of_proof(user); })),
+        nodes_(statement.nodes_under(
+            claim, [](const FormulaNode& user, const FormulaNode&) { return !is_leaf_of_proof(user); })),
         ranges_(nodes_.size()) {
     for (const NodeId id : nodes_) {
       const Access* access = statement.counted_by(statement.nodes[id]);
@@ -75,7 +75,7 @@ class Prover {
     };
     for (std::size_t position = 0; position < nodes_.size(); ++position) {
       const NodeId id = nodes_[position];
-      const Node& node = statement_.nodes[id];
+      const FormulaNode& node = statement_.nodes[id];
       if (!is_leaf_of_proof(node)) {
         ranges_[position] = statement_.range_from_arguments(node, range_of);
       } else if (const auto counter = counters_.find(id); counter != counters_.end()) {
@@ -96,7 +96,7 @@ class Prover {
     return text;
   }
 
-  Statement& statement_;
+  Definition& statement_;
   std::vector<NodeId> nodes_;
   std::vector<Range> ranges_;
   std::unordered_map<NodeId, Access> counters_;
@@ -105,6 +105,6 @@ class Prover {
 
 }  // namespace
 
-Verdict prove(Statement& statement, NodeId claim) { return Prover(statement, claim).run(); }
+Verdict prove(Definition& statement, NodeId claim) { return Prover(statement, claim).run(); }
 
 }  // namespace kirsch::core

@@ -12,6 +12,6 @@ struct Verdict {
 
 // Whether a bool node is true for all values of the indices, and whatever the tensors hold. It halves the
 // index space until the ranges of the nodes settle each part, and gives up after a fixed amount of work.
-Verdict prove(Statement& statement, NodeId claim);
+Verdict prove(Definition& statement, NodeId claim);
 
 }  // namespace kirsch::core

@@ -78,7 +78,8 @@ Range range_of_conversion(Range range, DType from, DType to) {
   return {convert_number(range.low, from, to), convert_number(range.high, from, to)};
 }
 
-Range range_before_wrapping(const Node& node, DType argument_type, const std::array<Range, 3>& arguments) {
+Range range_before_wrapping(const FormulaNode& node, DType argument_type,
+                            const std::array<Range, 3>& arguments) {
   const auto& [a, b, c] = arguments;
   switch (node.op) {
     case Op::Constant:
@@ -150,7 +151,7 @@ Range range_of_integers(Op op, Range a, Range b) {
   }
 }
 
-Range range_of_node(const Node& node, DType argument_type, const std::array<Range, 3>& arguments) {
+Range range_of_node(const FormulaNode& node, DType argument_type, const std::array<Range, 3>& arguments) {
   const Range range = range_before_wrapping(node, argument_type, arguments);
   return is_bounded(range) && range.fits(node.type) ? range : range_of_type(node.type);
 }

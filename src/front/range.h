@@ -1,7 +1,7 @@
 #pragma once
 
 #include "front/numbers.h"
-#include "spec/formula.h"
+#include "graph/formula.h"
 
 namespace kirsch::core {
 
@@ -22,6 +22,6 @@ Range hull(Range a, Range b);
 Range range_of_integers(Op op, Range a, Range b);
 
 // Of a node that is no Read or Reduced, from the ranges of its arguments. `argument_type` is the first's.
-Range range_of_node(const Node& node, DType argument_type, const std::array<Range, 3>& arguments);
+Range range_of_node(const FormulaNode& node, DType argument_type, const std::array<Range, 3>& arguments);
 
 }  // namespace kirsch::core

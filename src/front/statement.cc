@@ -17,16 +17,16 @@ int UseTable::add(Use use) {
   return number;
 }
 
-const Access* Statement::counted_by(const Node& node) const {
+const Access* Definition::counted_by(const FormulaNode& node) const {
   if (node.op != Op::Read || use(node.immediate).tensor != counter_tensor) return nullptr;
   return use(node.immediate).accesses.data();
 }
 
-NodeId Statement::counter(const Access& access, DType type) {
+NodeId Definition::counter(const Access& access, DType type) {
   return nodes.read(add_use({counter_tensor, {access}}), type);
 }
 
-NodeId Statement::reduce(Scope scope, NodeId term) {
+NodeId Definition::reduce(Scope scope, NodeId term) {
   if (scope.indices.empty()) return term;
   // Looking back a little finds the repeats that people write, and keeps a long statement linear.
   constexpr std::ptrdiff_t recent_scopes = 64;
@@ -37,13 +37,14 @@ NodeId Statement::reduce(Scope scope, NodeId term) {
   return nodes.add({Op::Reduced, nodes[term].type, {term, no_node, no_node, no_node}, number});
 }
 
-i64 Statement::term_count(const std::vector<int>& reduced) const {
+i64 Definition::term_count(const std::vector<int>& reduced) const {
   Sizes sizes;
   for (const int index : reduced) sizes.push_back(indices.size(index));
   return element_count(sizes);
 }
 
-Range Statement::range_from_arguments(const Node& node, const std::function<Range(NodeId)>& range) const {
+Range Definition::range_from_arguments(const FormulaNode& node,
+                                       const std::function<Range(NodeId)>& range) const {
   std::array<Range, 3> arguments{};
   for (std::size_t i = 0; i < arguments.size() && node.arguments[i] != no_node; ++i) {
     arguments[i] = range(node.arguments[i]);
@@ -51,7 +52,7 @@ Range Statement::range_from_arguments(const Node& node, const std::function<Rang
   return range_of_node(node, node.op == Op::Constant ? node.type : nodes[node.arguments[0]].type, arguments);
 }
 
-Range Statement::range_of_next(const Node& node) const {
+Range Definition::range_of_next(const FormulaNode& node) const {
   if (const Access* access = counted_by(node)) return indices.range_of(*access);
   if (node.op == Op::Read) return range_of_type(node.type);
   if (node.op != Op::Reduced) return range_from_arguments(node, [&](NodeId id) { return ranges_[id]; });
@@ -65,17 +66,17 @@ Range Statement::range_of_next(const Node& node) const {
   return sum.fits(node.type) ? sum : range_of_type(node.type);
 }
 
-Range Statement::range_of(NodeId id) {
+Range Definition::range_of(NodeId id) {
   while (std::ssize(ranges_) <= id)
     ranges_.push_back(range_of_next(nodes[static_cast<NodeId>(ranges_.size())]));
   return ranges_[id];
 }
 
-std::vector<NodeId> Statement::nodes_under(NodeId root, const Follow& follow) {
+std::vector<NodeId> Definition::nodes_under(NodeId root, const Follow& follow) {
   is_visited_.resize(nodes.nodes().size());
   std::vector<NodeId> found = {root};
   for (std::size_t next = 0; next < found.size(); ++next) {
-    const Node& node = nodes[found[next]];
+    const FormulaNode& node = nodes[found[next]];
     for (const NodeId argument : node.arguments) {
       if (argument == no_node || is_visited_[argument] || (follow && !follow(node, nodes[argument])))
         continue;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "front/index_space.h"
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 
@@ -23,7 +23,7 @@ class UseTable {
 // One tensor's definition while it is being built: a formula like a Stage's, but with any number of
 // reductions, anywhere. An Op::Reduced has its term as an argument, and numbers a Scope. A counter's Use
 // names no tensor yet.
-class Statement {
+class Definition {
  public:
   static constexpr int counter_tensor = -1;
 
@@ -38,9 +38,9 @@ class Statement {
 
   int add_use(Use use) { return uses_.add(std::move(use)); }
   [[nodiscard]] const Use& use(std::size_t number) const { return uses_.uses()[number]; }
-  [[nodiscard]] const Scope& scope(const Node& reduced) const { return scopes_[reduced.immediate]; }
+  [[nodiscard]] const Scope& scope(const FormulaNode& reduced) const { return scopes_[reduced.immediate]; }
   // The positions that a node counts through, or null if it is no counter.
-  [[nodiscard]] const Access* counted_by(const Node& node) const;
+  [[nodiscard]] const Access* counted_by(const FormulaNode& node) const;
 
   // The value of `access`, in i32 or i64.
   NodeId counter(const Access& access, DType type);
@@ -51,14 +51,15 @@ class Statement {
   // Bounds on a node, over all values of the indices.
   Range range_of(NodeId id);
   // The range of a node that is no Read or Reduced, given a way to get those of its arguments.
-  [[nodiscard]] Range range_from_arguments(const Node& node, const std::function<Range(NodeId)>& range) const;
+  [[nodiscard]] Range range_from_arguments(const FormulaNode& node,
+                                           const std::function<Range(NodeId)>& range) const;
 
   // `root` and what it depends on, in order. Only the arguments that `follow(user, argument)` accepts count.
-  using Follow = std::function<bool(const Node&, const Node&)>;
+  using Follow = std::function<bool(const FormulaNode&, const FormulaNode&)>;
   std::vector<NodeId> nodes_under(NodeId root, const Follow& follow = nullptr);
 
  private:
-  [[nodiscard]] Range range_of_next(const Node& node) const;
+  [[nodiscard]] Range range_of_next(const FormulaNode& node) const;
 
   UseTable uses_;
   std::vector<Scope> scopes_;

@@ -2,7 +2,7 @@
 
 #include "front/functions.h"
 #include "front/source_text.h"
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 

@@ -57,15 +57,15 @@ TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::siz
   return position;
 }
 
-TensorReader::Placement TensorReader::place(const ReadSite& site) {
+TensorReader::Reading TensorReader::place(const ReadSite& site) {
   const TensorInfo& tensor = graph_.tensor(site.tensor);
   IndexSpace& indices = values_.statement().indices;
-  Placement placement{.use = {.tensor = site.tensor}, .is_in_sum = site.is_in_sum};
+  Reading reading{.use = {.tensor = site.tensor}, .is_in_sum = site.is_in_sum};
   const std::size_t rank = tensor.shape.size();
-  placement.use.accesses.reserve(rank);
+  reading.use.accesses.reserve(rank);
   const auto record = [&](std::size_t d, const Position& position) {
-    placement.positions.resize(rank);
-    placement.positions[d] = position;
+    reading.positions.resize(rank);
+    reading.positions[d] = position;
   };
   bool never_happens = false;
   for (std::size_t d = 0; d < rank; ++d) {
@@ -80,50 +80,50 @@ TensorReader::Placement TensorReader::place(const ReadSite& site) {
     if (access) access = indices.resolve(*access);
     const bool is_blocked = tensor.layout[d].block != 0;
     if (!access || (is_blocked && !access->is_plain())) {
-      placement.use.accesses.push_back({{}, 0, extent - 1});
+      reading.use.accesses.push_back({{}, 0, extent - 1});
       record(d, place_gather(site, d));
       continue;
     }
     if (is_blocked) indices.keep_whole(access->terms[0].index);
-    placement.use.accesses.push_back(*access);
+    reading.use.accesses.push_back(*access);
     never_happens |= indices.has_empty_index(*access);
     const Range range = indices.range_of(*access);
     const Range valid{0, static_cast<Number>(extent - 1)};
     if (range.is_within(valid) || never_happens) continue;
     record(d, {no_node, test_inside(subscript, range, valid), false, range});
-    placement.misses_tensor |= range.high < 0 || range.low > valid.high;
+    reading.misses_tensor |= range.high < 0 || range.low > valid.high;
   }
-  if (placement.positions.empty()) return placement;
-  placement.misses_tensor |= element_count(tensor.shape) == 0;
+  if (reading.positions.empty()) return reading;
+  reading.misses_tensor |= element_count(tensor.shape) == 0;
   if (never_happens) {
-    for (Position& position : placement.positions) position.inside = no_node;
-    placement.misses_tensor = true;
+    for (Position& position : reading.positions) position.inside = no_node;
+    reading.misses_tensor = true;
   }
-  return placement;
+  return reading;
 }
 
-NodeId TensorReader::all_inside(const Placement& placement, Among among) {
+NodeId TensorReader::all_inside(const Reading& reading, Among among) {
   NodeId inside = no_node;
-  for (const Position& position : placement.positions) {
+  for (const Position& position : reading.positions) {
     if (among == Among::All || position.gathered != no_node) inside = both(inside, position.inside);
   }
   return inside;
 }
 
-Value TensorReader::load(Placement placement, u64 fill) {
+Value TensorReader::load(Reading reading, u64 fill) {
   NodeBuilder& nodes = values_.nodes();
-  const DType type = graph_.tensor(placement.use.tensor).type;
+  const DType type = graph_.tensor(reading.use.tensor).type;
   NodeId node = no_node;
-  if (placement.misses_tensor) {
+  if (reading.misses_tensor) {
     node = nodes.constant_bits(fill, type);
   } else {
-    for (const Position& position : placement.positions) {
-      if (position.gathered == no_node && position.inside != no_node) placement.use.fill = fill;
+    for (const Position& position : reading.positions) {
+      if (position.gathered == no_node && position.inside != no_node) reading.use.fill = fill;
     }
-    const int use = values_.statement().add_use(std::move(placement.use));
+    const int use = values_.statement().add_use(std::move(reading.use));
     NodeId place = no_node;
-    for (int d = 0; d < std::ssize(placement.positions); ++d) {
-      const NodeId gathered = placement.positions[d].gathered;
+    for (int d = 0; d < std::ssize(reading.positions); ++d) {
+      const NodeId gathered = reading.positions[d].gathered;
       if (gathered == no_node) continue;
       const NodeId wide = nodes.convert(gathered, DType::I64);
       place = nodes.add(
@@ -132,7 +132,7 @@ Value TensorReader::load(Placement placement, u64 fill) {
     node = nodes.add({Op::Read, type, {place, no_node, no_node, no_node}, static_cast<u64>(use)});
   }
   const Value value{node, type};
-  return placement.is_in_sum ? widening(value) : value;
+  return reading.is_in_sum ? widening(value) : value;
 }
 
 NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, const Position& position) {
@@ -162,12 +162,12 @@ NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, cons
 }
 
 Value TensorReader::read(const ReadSite& site) {
-  Placement placement = place(site);
+  Reading reading = place(site);
   const TensorInfo& tensor = graph_.tensor(site.tensor);
   NodeBuilder& nodes = values_.nodes();
-  std::vector<Node> checks_of_value;
-  for (int d = 0; d < std::ssize(placement.positions); ++d) {
-    Position& position = placement.positions[d];
+  std::vector<FormulaNode> checks_of_value;
+  for (int d = 0; d < std::ssize(reading.positions); ++d) {
+    Position& position = reading.positions[d];
     const NodeId condition = condition_for(tensor, d, position);
     if (condition == no_node) continue;
     const i64 extent = tensor.shape[d];
@@ -176,17 +176,17 @@ Value TensorReader::read(const ReadSite& site) {
         extent == 0
             ? "the dimension is empty"
             : fmt::format("it must be from {} to {}", position.reads_tensor ? -extent : 0, extent - 1)));
-    Node require{
+    FormulaNode require{
         Op::Require, compute_type_of(tensor.type), {position.gathered, condition, no_node, no_node}, check};
-    if (position.gathered == no_node || placement.misses_tensor) {
+    if (position.gathered == no_node || reading.misses_tensor) {
       checks_of_value.push_back(require);
     } else {
       require.type = nodes[position.gathered].type;
       position.gathered = nodes.add(require);
     }
   }
-  Value value = load(std::move(placement), 0);
-  for (Node& require : checks_of_value) {
+  Value value = load(std::move(reading), 0);
+  for (FormulaNode& require : checks_of_value) {
     require.arguments[0] = values_.node_as(value, require.type);
     value.form = nodes.add(require);
   }
@@ -194,22 +194,22 @@ Value TensorReader::read(const ReadSite& site) {
 }
 
 void TensorReader::begin_pad(const ReadSite& site) {
-  Placement placement = place(site);
+  Reading reading = place(site);
   NodeBuilder& nodes = values_.nodes();
-  const NodeId inside = all_inside(placement, Among::All);
+  const NodeId inside = all_inside(reading, Among::All);
   const NodeId outside =
       inside == no_node ? nodes.constant(0, DType::Bool) : nodes.apply(Op::Not, DType::Bool, inside);
-  pads_.push_back({std::move(placement), both(pads_.empty() ? no_node : pads_.back().guard, outside)});
+  pads_.push_back({std::move(reading), both(pads_.empty() ? no_node : pads_.back().guard, outside)});
 }
 
 Value TensorReader::end_pad(const Value& other) {
-  Placement placement = std::move(pads_.back().placement);
+  Reading reading = std::move(pads_.back().reading);
   pads_.pop_back();
-  const DType type = graph_.tensor(placement.use.tensor).type;
+  const DType type = graph_.tensor(reading.use.tensor).type;
   const std::optional<u64> fill = fill_bits(other, type);
-  const NodeId inside = all_inside(placement, fill ? Among::Gathers : Among::All);
-  const bool misses_tensor = placement.misses_tensor;
-  Value element = load(std::move(placement), fill.value_or(0));
+  const NodeId inside = all_inside(reading, fill ? Among::Gathers : Among::All);
+  const bool misses_tensor = reading.misses_tensor;
+  Value element = load(std::move(reading), fill.value_or(0));
   if (!fill) {
     const bool is_decided = inside == no_node || misses_tensor;
     const Value condition = is_decided ? integer_value(misses_tensor ? 0 : 1) : Value{inside, DType::Bool};

@@ -37,25 +37,25 @@ class TensorReader {
     bool reads_tensor = false;
     Range range;
   };
-  struct Placement {
+  struct Reading {
     Use use;
     std::vector<Position> positions;  // Empty if all are affine and in range.
     bool is_in_sum = false;
     bool misses_tensor = false;  // No element can be read.
   };
   struct OpenPad {
-    Placement placement;
+    Reading reading;
     NodeId guard = no_node;  // Where its second argument is evaluated.
   };
 
-  Placement place(const ReadSite& site);
+  Reading place(const ReadSite& site);
   Position place_gather(const ReadSite& site, std::size_t dimension);
   NodeId test_inside(const Value& subscript, Range range, Range valid);
   NodeId both(NodeId a, NodeId b);
   // Where all the subscripts are in range, or all the gathered ones.
   enum class Among : std::uint8_t { All, Gathers };
-  NodeId all_inside(const Placement& placement, Among among);
-  Value load(Placement placement, u64 fill);
+  NodeId all_inside(const Reading& reading, Among among);
+  Value load(Reading reading, u64 fill);
   // The condition that must be checked at run time for a subscript, if any.
   NodeId condition_for(const TensorInfo& tensor, int dimension, const Position& position);
 

@@ -22,10 +22,12 @@ Range ValueBuilder::range_of(const Value& value) {
 
 // A weak float is built in f64, before its neighbour is known. Every f64 node under it is part of it.
 NodeId ValueBuilder::recompute_in_f32(NodeId root) {
-  const auto is_f64 = [](const Node&, const Node& argument) { return argument.type == DType::F64; };
+  const auto is_f64 = [](const FormulaNode&, const FormulaNode& argument) {
+    return argument.type == DType::F64;
+  };
   std::unordered_map<NodeId, NodeId> narrowed;
   for (const NodeId id : statement_.nodes_under(root, is_f64)) {
-    Node node = nodes()[id];
+    FormulaNode node = nodes()[id];
     node.type = DType::F32;
     if (node.op == Op::Constant) node.immediate = bits_of(to_double(node.immediate, DType::F64), DType::F32);
     for (NodeId& argument : node.arguments) {

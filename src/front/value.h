@@ -30,12 +30,12 @@ struct Value {
   [[nodiscard]] std::optional<Access> affine() const;
 };
 
-// Gives Values their types, and makes their nodes in a Statement.
+// Gives Values their types, and makes their nodes in a Definition.
 class ValueBuilder {
  public:
-  ValueBuilder(Statement& statement, Dialect dialect) : statement_(statement), dialect_(dialect) {}
+  ValueBuilder(Definition& statement, Dialect dialect) : statement_(statement), dialect_(dialect) {}
 
-  [[nodiscard]] Statement& statement() const { return statement_; }
+  [[nodiscard]] Definition& statement() const { return statement_; }
   [[nodiscard]] NodeBuilder& nodes() const { return statement_.nodes; }
   [[nodiscard]] Dialect dialect() const { return dialect_; }
 
@@ -55,7 +55,7 @@ class ValueBuilder {
  private:
   NodeId recompute_in_f32(NodeId root);
 
-  Statement& statement_;
+  Definition& statement_;
   Dialect dialect_;
 };
 

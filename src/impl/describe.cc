@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "impl/legality.h"
-#include "impl/lines.h"
 
 namespace kirsch::core {
 namespace {
@@ -51,7 +50,7 @@ std::string_view operation_name(const Spec& spec) {
   if (std::ranges::count_if(spec.operation->operands, &Operand::is_in_term) < 2) {
     return is_sum && is_read(formula.reduction->term) ? "ReduceSum" : "Reduce";
   }
-  const Node& term = formula.nodes[formula.reduction->term];
+  const FormulaNode& term = formula.nodes[formula.reduction->term];
   if (!is_sum || term.op != Op::Multiply || !is_read(term.arguments[0]) || !is_read(term.arguments[1]))
     return "Contraction";
   return sliding_indices(*spec.operation) != 0 ? "DirectConv" : "Matmul";

@@ -18,6 +18,9 @@ inline bool is_used(const Operand& operand) {
   return operand.is_in_term || operand.is_in_epilogue || operand.is_output();
 }
 
+// As in a table: "Matmul((8×4, lvl=0), (4×8), (8×8))".
+std::string describe(const Spec& spec, const Target& target);
+
 // Joins at most a few items with ", ", and counts the rest.
 std::string list_briefly(const std::vector<std::string>& items);
 

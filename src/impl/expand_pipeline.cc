@@ -1,5 +1,5 @@
-#include "fuse/fuse_elementwise.h"
-#include "fuse/inline_tensor.h"
+#include "graph/passes/fuse_elementwise.h"
+#include "graph/passes/inline_tensor.h"
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
 #include "spec/fold.h"

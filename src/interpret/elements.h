@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 

@@ -103,7 +103,7 @@ bool is_exact_product(double a, double b, double product) {
   return static_cast<long double>(a) * b == product && std::fma(a, b, -product) == 0;
 }
 
-double float_error(const Node& node, double result, const std::array<Estimate, 4>& arguments) {
+double float_error(const FormulaNode& node, double result, const std::array<Estimate, 4>& arguments) {
   const double a = to_double(arguments[0].bits, node.type);
   const double b = to_double(arguments[1].bits, node.type);
   const bool is_input_exact = arguments[0].error + arguments[1].error + arguments[2].error == 0;
@@ -167,7 +167,8 @@ bool admits(const Estimate& estimate, u64 bits, DType type) {
   return std::isnan(expected) ? std::isnan(actual) : std::abs(actual - expected) <= estimate.error;
 }
 
-Estimate estimate_node(const Node& node, DType argument_type, const std::array<Estimate, 4>& arguments) {
+Estimate estimate_node(const FormulaNode& node, DType argument_type,
+                       const std::array<Estimate, 4>& arguments) {
   const auto& [a, b, c, d] = arguments;
   if (node.op == Op::Select && a.error == 0) return a.bits != 0 ? b : c;
   if (node.op == Op::Library && a.error == 0) {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "spec/formula.h"
+#include "graph/formula.h"
 
 namespace kirsch::core {
 
@@ -18,7 +18,8 @@ struct Estimate {
 bool admits(const Estimate& estimate, u64 bits, DType type);
 
 // `evaluate`, with the arguments' errors carried through and the node's own added.
-Estimate estimate_node(const Node& node, DType argument_type, const std::array<Estimate, 4>& arguments);
+Estimate estimate_node(const FormulaNode& node, DType argument_type,
+                       const std::array<Estimate, 4>& arguments);
 
 // Combines a reduction's terms; floats in long double.
 class Accumulator {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "spec/dtype.h"
-#include "spec/op.h"
+#include "graph/dtype.h"
+#include "graph/op.h"
 
 namespace kirsch::core {
 

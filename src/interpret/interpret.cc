@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "graph/shape_text.h"
 #include "interpret/elements.h"
-#include "spec/shape_text.h"
 
 namespace kirsch::core {
 namespace {
@@ -159,7 +159,7 @@ void Interpreter::run_point(const Stage& stage, StageState& state) {
 
 void Interpreter::run_nodes(const Stage& stage, StageState& state, const std::vector<NodeId>& nodes) {
   for (const NodeId id : nodes) {
-    const Node& node = stage.formula.nodes[id];
+    const FormulaNode& node = stage.formula.nodes[id];
     std::array<Estimate, 4> arguments;
     for (int i = 0; i < 4 && node.arguments[i] != no_node; ++i)
       arguments[i] = state.values[node.arguments[i]];
@@ -186,7 +186,7 @@ void Interpreter::run_nodes(const Stage& stage, StageState& state, const std::ve
   }
 }
 
-Estimate Interpreter::read(const Stage& stage, const StageState& state, const Node& node) {
+Estimate Interpreter::read(const Stage& stage, const StageState& state, const FormulaNode& node) {
   const Use& use = stage.inputs[node.immediate];
   Sizes position = position_at(use, state.point);
   double position_error = 0;

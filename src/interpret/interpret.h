@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/graph.h"
 #include "interpret/estimate.h"
-#include "spec/graph.h"
 
 namespace kirsch::core {
 
@@ -52,7 +52,7 @@ class Interpreter {
 
   void run_point(const Stage& stage, StageState& state);
   void run_nodes(const Stage& stage, StageState& state, const std::vector<NodeId>& nodes);
-  Estimate read(const Stage& stage, const StageState& state, const Node& node);
+  Estimate read(const Stage& stage, const StageState& state, const FormulaNode& node);
 
   const Graph& graph_;
   TensorAddresses addresses_;

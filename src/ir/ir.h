@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "spec/dtype.h"
-#include "spec/op.h"
+#include "graph/dtype.h"
+#include "graph/op.h"
 
 // The vector IR: structured loops over pointers and virtual registers. Registers are not in SSA form: an
 // accumulator or a pointer is assigned many times, but always before it is read.

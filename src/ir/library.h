@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "spec/op.h"
+#include "graph/op.h"
 
 namespace kirsch::core::ir {
 

@@ -36,7 +36,7 @@ class RowEvaluator {
     return nodes_[id].op == Op::Read && nodes_[id].arguments[0] == no_node;
   }
 
-  [[nodiscard]] bool varies(const Node& node) const {
+  [[nodiscard]] bool varies(const FormulaNode& node) const {
     if (node.op == Op::Reduced) return row_.lanes_index() >= 0;
     if (node.op == Op::Read && row_.varies(static_cast<int>(node.immediate))) return true;
     return std::ranges::any_of(node.arguments,
@@ -50,7 +50,7 @@ class RowEvaluator {
     return values_[slot];
   }
 
-  ir::Vec emit(const Node& node, int vector) {
+  ir::Vec emit(const FormulaNode& node, int vector) {
     std::array<ir::Vec, 4> arguments;
     for (std::size_t a = 0; a < arguments.size(); ++a) {
       if (node.arguments.at(a) != no_node) arguments.at(a) = value_of(node.arguments.at(a), vector);
@@ -74,7 +74,7 @@ class RowEvaluator {
     }
   }
 
-  ir::Vec read(const Node& node, ir::Vec offsets, int vector) {
+  ir::Vec read(const FormulaNode& node, ir::Vec offsets, int vector) {
     const int operand = static_cast<int>(node.immediate);
     if (offsets.id >= 0)
       return read_gathered(builder_, row_, operand, vector, offsets, varies_[node.arguments[0]]);
@@ -82,7 +82,7 @@ class RowEvaluator {
     return TileReader(builder_, row_.spec, operand, row_.position).read(row_, vector);
   }
 
-  ir::Vec subscript(const Node& node, ir::Vec position, ir::Vec earlier) {
+  ir::Vec subscript(const FormulaNode& node, ir::Vec position, ir::Vec earlier) {
     const Axis& axis = row_.spec.axes_of(subscripted_operand(node))[subscripted_dimension(node)];
     const auto with = [&](Op op, ir::Vec value, i64 number) {
       if (op == Op::Multiply && number == 1) return value;
@@ -99,7 +99,7 @@ class RowEvaluator {
   }
 
   FunctionBuilder& builder_;
-  const std::vector<Node>& nodes_;
+  const std::vector<FormulaNode>& nodes_;
   const VectorRow& row_;
   const RowInputs& inputs_;
   int count_;

@@ -3,10 +3,10 @@
 #include "base/match.h"
 #include "impl/build.h"
 #include "impl/legality.h"
-#include "impl/lines.h"
 #include "lower/lowerer.h"
 #include "math/expand.h"
 #include "spec/buffering.h"
+#include "steps/lines.h"
 
 namespace kirsch::core {
 namespace {
@@ -25,7 +25,7 @@ Frame Frame::rebound(std::vector<Cursor> operands, const Spec& spec) const {
           .scratch = scratch,
           .is_first = is_first,
           .is_last = is_last,
-          .streams = streams,
+          .prefetches = prefetches,
           .position = Sizes(spec.sizes.size(), 0),
           .readers = std::vector<TileReader*>(spec.operand_count()),
           .writers = std::vector<TileWriter*>(spec.operand_count())};
@@ -85,7 +85,7 @@ void Lowerer::lower_program(Lowered& lowered) {
 
 void Lowerer::lower(const Impl& impl, const Frame& frame) {
   const bool is_called = phase_ == Phase::Call && use_counts_[impl->hash] > 1 && !frame.is_in_registers &&
-                         frame.streams.empty() && volume_of(impl->spec) >= least_called_volume;
+                         frame.prefetches.empty() && volume_of(impl->spec) >= least_called_volume;
   is_called ? lower_as_call(impl, frame) : lower_inline(impl, frame);
 }
 
@@ -131,7 +131,7 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
 
 void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
   // Stages are functions of their own, so that none grows with the program.
-  const bool are_called = phase_ == Phase::Call && impl->children.size() > 1 && frame.streams.empty();
+  const bool are_called = phase_ == Phase::Call && impl->children.size() > 1 && frame.prefetches.empty();
   Cursor packed = frame.packed;
   for (int stage = 0; stage < std::ssize(impl->children); ++stage) {
     const Impl& child = impl->children[stage];
@@ -154,7 +154,7 @@ void Lowerer::lower_buffer_move(const Impl& impl, const Frame& frame) {
   const Cursor buffer = std::exchange(space, moved_by(space, round_up(move.buffer_bytes, 64)));
   const auto run_helper = [&](std::vector<Cursor> cursors) {
     Frame helper_frame = inner.rebound(std::move(cursors), helper->spec);
-    helper_frame.streams.clear();
+    helper_frame.prefetches.clear();
     const Phase phase = std::exchange(phase_, Phase::Call);
     frame.is_in_registers ? lower_inline(helper, helper_frame) : lower(helper, helper_frame);
     phase_ = phase;

@@ -196,7 +196,7 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
     builder.append(builder.close_block());
   } else {
     note_origin(*impl, frame);
-    if (frame.is_in_registers) tick(builder, frame.streams);
+    if (frame.is_in_registers) tick(builder, frame.prefetches);
     cursors.emit_advance(factor);
     cursors.displace(-factor);
     if (is_counted) builder.advance(counter, 1);
@@ -229,8 +229,8 @@ void Lowerer::lower_tile(const Impl& impl, const RunPlace& place, ir::Scalar num
     Cursor next = frame.cursors[operand];
     next.constant +=
         offset_along(spec, operand, place.index, place.run.size) * cursor_unit(spec.operand(operand));
-    if (auto stream = start_prefetch(builder, *body, operand, next, target_))
-      frame.streams.push_back(std::move(*stream));
+    if (auto walk = start_prefetch(builder, *body, operand, next, target_))
+      frame.prefetches.push_back(std::move(*walk));
   }
   lower(body, frame);
 }

@@ -97,14 +97,14 @@ void Lowerer::lower_register_move(const Impl& impl, Frame frame) {
           Accumulators{frame.position, spec.sizes, action.accumulators, builder.depth(), {}});
     }
     if (!action.is_prefetched) continue;
-    if (auto stream = start_prefetch(builder, *impl, number, frame.cursors[number], target_))
-      frame.streams.push_back(std::move(*stream));
+    if (auto walk = start_prefetch(builder, *impl, number, frame.cursors[number], target_))
+      frame.prefetches.push_back(std::move(*walk));
   }
   const bool is_overfull = spec.has_reduction() && frame.accumulators == nullptr &&
                            moves_operand(spec, action, spec.operation->input_count);
   // Below here the output is taken to be in registers, and to keep partial results of any type.
   if (is_overfull) return lower_naively(spec, frame);
-  if (starts_tile) tick(builder, frame.streams);
+  if (starts_tile) tick(builder, frame.prefetches);
   lower(impl->children[0], frame);
   note_origin(*impl, frame);
   for (TileWriter& writer : writers) writer.flush();
@@ -138,7 +138,7 @@ void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
   FunctionBuilder& builder = *frame.builder;
   const Formula& formula = primitives_of(*spec.operation);
   const auto [combine, term] = *formula.reduction;
-  const Node& product = formula.nodes[term];
+  const FormulaNode& product = formula.nodes[term];
   const bool is_fused = combine == Op::Add && product.op == Op::Multiply && is_float(product.type);
   const std::vector<NodeId> roots =
       is_fused ? std::vector{product.arguments[0], product.arguments[1]} : std::vector{term};

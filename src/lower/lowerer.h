@@ -32,7 +32,7 @@ struct Frame {
   // Whether this is the first, and the last, part of a reduction.
   ir::Scalar is_first = {{}, 1};
   ir::Scalar is_last = {{}, 1};
-  std::vector<PrefetchStream> streams;
+  std::vector<PrefetchWalk> prefetches;
 
   // The rest is for the nodes below a move to registers.
   bool is_in_registers = false;

@@ -30,8 +30,8 @@ double ticks_of(const ImplData& impl) {
 
 }  // namespace
 
-std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
-                                             Cursor start, const Target& target) {
+std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
+                                           Cursor start, const Target& target) {
   constexpr i64 most_lines_per_tick = 48;
   constexpr double most_revisited_runs = 32;  // More would miss the TLB again in every pass.
   const Footprint tile = footprint_of(work.spec, operand, target.line);
@@ -54,38 +54,38 @@ std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const Imp
       std::clamp<i64>(static_cast<i64>(std::ceil(steps / ticks)), 1, most_lines_per_tick / width);
 
   const i64 pass_bytes = walked.count * walked.stride_bytes;
-  PrefetchStream stream{.next = builder.copy(start),
-                        .end = builder.copy({start.reg, start.constant + pass_bytes}),
-                        .step_bytes = steps_per_tick * walked.stride_bytes};
+  PrefetchWalk walk{.next = builder.copy(start),
+                    .end = builder.copy({start.reg, start.constant + pass_bytes}),
+                    .step_bytes = steps_per_tick * walked.stride_bytes};
   if (has_passes) {
-    stream.last_end = builder.copy({stream.end, (across.count - 1) * across.stride_bytes});
-    stream.pass_bytes = pass_bytes;
-    stream.pass_stride_bytes = across.stride_bytes;
+    walk.last_end = builder.copy({walk.end, (across.count - 1) * across.stride_bytes});
+    walk.pass_bytes = pass_bytes;
+    walk.pass_stride_bytes = across.stride_bytes;
   }
   for (i64 step = 0; step < steps_per_tick; ++step) {
     for (i64 line = 0; line < width; ++line)
-      stream.offsets.push_back((step * walked.stride_bytes) + (line * across.stride_bytes));
+      walk.offsets.push_back((step * walked.stride_bytes) + (line * across.stride_bytes));
   }
-  return stream;
+  return walk;
 }
 
-void tick(FunctionBuilder& builder, const std::vector<PrefetchStream>& streams) {
+void tick(FunctionBuilder& builder, const std::vector<PrefetchWalk>& prefetches) {
   using Kind = FunctionBuilder::Kind;
   const auto when_less = [&](ir::Scalar a, ir::Scalar b, auto body) {
     builder.branch(builder.arithmetic(Kind::Less, a, b), body, [] {});
   };
-  for (const PrefetchStream& stream : streams) {
+  for (const PrefetchWalk& walk : prefetches) {
     const auto start_next_pass = [&] {
-      builder.advance(stream.end, stream.pass_stride_bytes);
-      builder.emit(ir::Arithmetic{stream.next, Kind::Copy, {stream.end, -stream.pass_bytes}, {}});
+      builder.advance(walk.end, walk.pass_stride_bytes);
+      builder.emit(ir::Arithmetic{walk.next, Kind::Copy, {walk.end, -walk.pass_bytes}, {}});
     };
-    when_less({stream.next}, {stream.end}, [&] {
-      for (const i64 offset : stream.offsets) builder.emit(ir::Prefetch{{stream.next, offset}, 2});
-      builder.advance(stream.next, stream.step_bytes);
-      if (stream.last_end.id < 0) return;
+    when_less({walk.next}, {walk.end}, [&] {
+      for (const i64 offset : walk.offsets) builder.emit(ir::Prefetch{{walk.next, offset}, 2});
+      builder.advance(walk.next, walk.step_bytes);
+      if (walk.last_end.id < 0) return;
       builder.branch(
-          builder.arithmetic(Kind::Less, {stream.next}, {stream.end}), [] {},
-          [&] { when_less({stream.end}, {stream.last_end}, start_next_pass); });
+          builder.arithmetic(Kind::Less, {walk.next}, {walk.end}), [] {},
+          [&] { when_less({walk.end}, {walk.last_end}, start_next_pass); });
     });
   }
 }

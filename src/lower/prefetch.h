@@ -10,7 +10,7 @@ namespace kirsch::core {
 // The vector operations between two ticks of a register tile's unrolled loop, roughly.
 constexpr int operations_per_tick = 110;
 
-struct PrefetchStream {
+struct PrefetchWalk {
   ir::Reg next;
   ir::Reg end;
   i64 step_bytes = 0;
@@ -22,10 +22,10 @@ struct PrefetchStream {
 };
 
 // Prepares to fetch, while `work` runs, the tile at `start` that is shaped as `work`'s `operand`. There is
-// no stream for a tile that one pointer cannot walk.
-std::optional<PrefetchStream> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
-                                             Cursor start, const Target& target);
+// no walk for a tile that one pointer cannot walk.
+std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
+                                           Cursor start, const Target& target);
 
-void tick(FunctionBuilder& builder, const std::vector<PrefetchStream>& streams);
+void tick(FunctionBuilder& builder, const std::vector<PrefetchWalk>& prefetches);
 
 }  // namespace kirsch::core

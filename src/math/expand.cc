@@ -17,7 +17,7 @@ Formula rebuild(const Formula& formula, Translate translate) {
   Simplifier nodes;
   std::vector<NodeId> renamed;
   renamed.reserve(formula.nodes.size());
-  for (Node node : formula.nodes) {
+  for (FormulaNode node : formula.nodes) {
     for (NodeId& argument : node.arguments) {
       if (argument != no_node) argument = renamed[argument];
     }
@@ -29,7 +29,7 @@ Formula rebuild(const Formula& formula, Translate translate) {
   return remove_dead_nodes(std::move(result));
 }
 
-NodeId simplify_node(Simplifier& nodes, NodeId /*id*/, const Node& node) {
+NodeId simplify_node(Simplifier& nodes, NodeId /*id*/, const FormulaNode& node) {
   if (node.op == Op::Power && !nodes.constant_value(node.arguments[0])) {
     const auto product = math::power_by_constant({nodes, node.arguments[0]}, {nodes, node.arguments[1]});
     if (product) return product->id();
@@ -39,7 +39,7 @@ NodeId simplify_node(Simplifier& nodes, NodeId /*id*/, const Node& node) {
 
 std::vector<int> count_uses(const Formula& formula) {
   std::vector<int> uses(formula.nodes.size());
-  for (const Node& node : formula.nodes) {
+  for (const FormulaNode& node : formula.nodes) {
     for (const NodeId argument : node.arguments) {
       if (argument != no_node) ++uses[argument];
     }
@@ -51,13 +51,13 @@ std::vector<int> count_uses(const Formula& formula) {
 
 // Adds a float sum or difference, as a MultiplyAdd if one side is a product that nothing else uses. When
 // both are, the later one is fused, so that a long sum of products keeps one value live.
-NodeId add_fused(Simplifier& nodes, const Node& sum, std::array<bool, 2> has_one_use) {
+NodeId add_fused(Simplifier& nodes, const FormulaNode& sum, std::array<bool, 2> has_one_use) {
   const auto can_fuse = [&](int side) {
     return has_one_use[side] && nodes[sum.arguments[side]].op == Op::Multiply;
   };
   if (!can_fuse(0) && !can_fuse(1)) return nodes.add(sum);
   const int side = can_fuse(1) ? 1 : 0;
-  const Node product = nodes[sum.arguments[side]];
+  const FormulaNode product = nodes[sum.arguments[side]];
   const Value a(nodes, product.arguments[0]);
   const Value b(nodes, product.arguments[1]);
   const Value other(nodes, sum.arguments[1 - side]);
@@ -107,13 +107,13 @@ Value expand_function(Op op, Value x, Value y) {
 // For each node, whether the formula takes `op` of it.
 std::vector<bool> arguments_of(Op op, const Formula& formula) {
   std::vector<bool> is_argument(formula.nodes.size());
-  for (const Node& node : formula.nodes) {
+  for (const FormulaNode& node : formula.nodes) {
     if (node.op == op) is_argument[node.arguments[0]] = true;
   }
   return is_argument;
 }
 
-bool needs_expansion(const Node& node) {
+bool needs_expansion(const FormulaNode& node) {
   return is_function(node.op) ||
          (is_float(node.type) && (node.op == Op::FloorDivide || node.op == Op::Modulo));
 }
@@ -129,7 +129,7 @@ Formula expand_functions(const Formula& formula) {
   const std::vector<bool> has_cos = arguments_of(Op::Cos, simple);
   const bool is_short = simple.nodes.size() <= 24 && std::ranges::none_of(simple.nodes, needs_expansion);
   const std::vector<double> lower_bounds = lower_bounds_of(simple);
-  return rebuild(simple, [&](Simplifier& nodes, NodeId id, const Node& node) {
+  return rebuild(simple, [&](Simplifier& nodes, NodeId id, const FormulaNode& node) {
     const auto [a, b, c, d] = simple.nodes[id].arguments;
     if (is_float(node.type) && (node.op == Op::Add || node.op == Op::Subtract)) {
       return add_fused(nodes, node, {uses[a] == 1, uses[b] == 1});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spec/formula.h"
+#include "graph/formula.h"
 
 namespace kirsch::core {
 

@@ -6,7 +6,8 @@
 namespace kirsch::core {
 namespace {
 
-double lower_bound_of(const Node& node, const std::vector<Node>& nodes, const std::vector<double>& bounds) {
+double lower_bound_of(const FormulaNode& node, const std::vector<FormulaNode>& nodes,
+                      const std::vector<double>& bounds) {
   const auto [a, b, c, d] = node.arguments;
   switch (node.op) {
     case Op::Constant: {
@@ -39,7 +40,7 @@ double lower_bound_of(const Node& node, const std::vector<Node>& nodes, const st
 std::vector<double> lower_bounds_of(const Formula& formula) {
   std::vector<double> bounds;
   bounds.reserve(formula.nodes.size());
-  for (const Node& node : formula.nodes) {
+  for (const FormulaNode& node : formula.nodes) {
     bounds.push_back(is_float(node.type) ? lower_bound_of(node, formula.nodes, bounds) : -HUGE_VAL);
   }
   return bounds;

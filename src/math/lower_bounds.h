@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "spec/formula.h"
+#include "graph/formula.h"
 
 namespace kirsch::core {
 

@@ -17,7 +17,7 @@ bool is_commutative(Op op) {
 
 }  // namespace
 
-NodeId Simplifier::add(Node node) {
+NodeId Simplifier::add(FormulaNode node) {
   if (node.op < Op::Convert) return append(node);
   if (const NodeId folded = fold(node); folded != no_node) return folded;
   if (is_commutative(node.op)) {
@@ -34,7 +34,7 @@ std::optional<double> Simplifier::constant_value(NodeId id) const {
   return to_double(builder_[id].immediate, builder_[id].type);
 }
 
-NodeId Simplifier::append(const Node& node) {
+NodeId Simplifier::append(const FormulaNode& node) {
   const NodeId id = builder_.add(node);
   if (std::cmp_equal(id, is_checked_.size())) {
     bool is_checked = node.op == Op::Require;
@@ -52,7 +52,7 @@ NodeId Simplifier::inside(Op op, NodeId id) const {
   return builder_[id].op == op ? builder_[id].arguments[0] : no_node;
 }
 
-NodeId Simplifier::fold(const Node& node) {
+NodeId Simplifier::fold(const FormulaNode& node) {
   std::array<u64, 4> bits = {};
   for (std::size_t i = 0; i < bits.size() && node.arguments[i] != no_node; ++i) {
     if (!is_constant(node.arguments[i])) return no_node;
@@ -62,7 +62,7 @@ NodeId Simplifier::fold(const Node& node) {
   return constant_bits(evaluate(node.op, node.type, argument_type, bits, node.immediate), node.type);
 }
 
-NodeId Simplifier::rewrite(const Node& node) {
+NodeId Simplifier::rewrite(const FormulaNode& node) {
   const NodeId a = node.arguments[0];
   switch (node.op) {
     case Op::Convert:
@@ -101,7 +101,7 @@ NodeId Simplifier::rewrite(const Node& node) {
   }
 }
 
-NodeId Simplifier::rewrite_sum(const Node& node) {
+NodeId Simplifier::rewrite_sum(const FormulaNode& node) {
   const auto [a, b, c, d] = node.arguments;
   const bool is_add = node.op == Op::Add;
   // x + 0.0 is not x when x is -0.0.
@@ -113,7 +113,7 @@ NodeId Simplifier::rewrite_sum(const Node& node) {
   return no_node;
 }
 
-NodeId Simplifier::rewrite_product(const Node& node) {
+NodeId Simplifier::rewrite_product(const FormulaNode& node) {
   const auto [a, b, addend, d] = node.arguments;
   if (has_value(b, 1)) return addend == no_node ? a : apply(Op::Add, node.type, a, addend);
   if (builder_[a].op == Op::Negate && (is_constant(b) || builder_[b].op == Op::Negate)) {
@@ -122,7 +122,7 @@ NodeId Simplifier::rewrite_product(const Node& node) {
   return no_node;
 }
 
-NodeId Simplifier::rewrite_quotient(const Node& node) {
+NodeId Simplifier::rewrite_quotient(const FormulaNode& node) {
   const std::optional<double> divisor = constant_value(node.arguments[1]);
   int exponent = 0;
   if (!divisor || std::abs(std::frexp(*divisor, &exponent)) != 0.5) return no_node;
@@ -131,7 +131,7 @@ NodeId Simplifier::rewrite_quotient(const Node& node) {
   return apply(Op::Multiply, node.type, node.arguments[0], constant(1 / *divisor, node.type));
 }
 
-NodeId Simplifier::rewrite_extreme(const Node& node) {
+NodeId Simplifier::rewrite_extreme(const FormulaNode& node) {
   const auto [a, b, c, d] = node.arguments;
   if (a == b) return a;
   const std::optional<double> bound = constant_value(b);
@@ -142,7 +142,7 @@ NodeId Simplifier::rewrite_extreme(const Node& node) {
 
 // A rounded square root never falls as its argument rises from 0. So its comparison with a constant changes
 // at one argument, which bisection finds, and the root need not be taken.
-NodeId Simplifier::rewrite_ordering(const Node& node) {
+NodeId Simplifier::rewrite_ordering(const FormulaNode& node) {
   const int side = is_constant(node.arguments[0]) ? 1 : 0;
   const NodeId radicand = inside(Op::Sqrt, node.arguments[side]);
   if (radicand == no_node || !is_constant(node.arguments[1 - side])) return no_node;
@@ -167,7 +167,7 @@ NodeId Simplifier::rewrite_ordering(const Node& node) {
   return apply(Op::And, DType::Bool, has_root, apply(Op::Less, DType::Bool, radicand, threshold));
 }
 
-NodeId Simplifier::rewrite_choice(const Node& node) {
+NodeId Simplifier::rewrite_choice(const FormulaNode& node) {
   const auto [a, b, c, d] = node.arguments;
   const auto keep = [&](NodeId kept, NodeId dropped) { return is_checked_[dropped] ? no_node : kept; };
   if (node.op == Op::Library) return has_value(a, 0) ? keep(d, b) : no_node;

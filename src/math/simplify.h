@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "spec/formula.h"
+#include "graph/formula.h"
 
 namespace kirsch::core {
 
@@ -11,7 +11,7 @@ namespace kirsch::core {
 // for every input, NaN, infinities and signed zeros included. No rule loses an Op::Require.
 class Simplifier {
  public:
-  NodeId add(Node node);
+  NodeId add(FormulaNode node);
   NodeId apply(Op op, DType type, NodeId a, NodeId b = no_node, NodeId c = no_node) {
     return add({op, type, {a, b, c, no_node}, 0});
   }
@@ -20,20 +20,20 @@ class Simplifier {
 
   [[nodiscard]] std::optional<double> constant_value(NodeId id) const;
   // The reference lasts until the next node is added.
-  const Node& operator[](NodeId id) const { return builder_[id]; }
-  [[nodiscard]] const std::vector<Node>& nodes() const { return builder_.nodes(); }
+  const FormulaNode& operator[](NodeId id) const { return builder_[id]; }
+  [[nodiscard]] const std::vector<FormulaNode>& nodes() const { return builder_.nodes(); }
 
  private:
-  NodeId append(const Node& node);
+  NodeId append(const FormulaNode& node);
   // Each gives `no_node` when it has no rule for the node.
-  NodeId fold(const Node& node);
-  NodeId rewrite(const Node& node);
-  NodeId rewrite_sum(const Node& node);
-  NodeId rewrite_product(const Node& node);
-  NodeId rewrite_quotient(const Node& node);
-  NodeId rewrite_extreme(const Node& node);
-  NodeId rewrite_ordering(const Node& node);
-  NodeId rewrite_choice(const Node& node);
+  NodeId fold(const FormulaNode& node);
+  NodeId rewrite(const FormulaNode& node);
+  NodeId rewrite_sum(const FormulaNode& node);
+  NodeId rewrite_product(const FormulaNode& node);
+  NodeId rewrite_quotient(const FormulaNode& node);
+  NodeId rewrite_extreme(const FormulaNode& node);
+  NodeId rewrite_ordering(const FormulaNode& node);
+  NodeId rewrite_choice(const FormulaNode& node);
 
   [[nodiscard]] bool is_constant(NodeId id) const { return builder_[id].op == Op::Constant; }
   [[nodiscard]] bool has_value(NodeId id, double value) const;

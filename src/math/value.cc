@@ -15,23 +15,23 @@ Value bitcast(Value a, DType type) { return {a.nodes(), a.nodes().apply(Op::Bitc
 
 Value fma(Value a, Value b, Value c) {
   const Value typed = a.is_literal() ? b : a;
-  const Node node = {
+  const FormulaNode node = {
       Op::MultiplyAdd, typed.type(), {typed.id_of(a), typed.id_of(b), typed.id_of(c), no_node}};
   return {typed.nodes(), typed.nodes().add(node)};
 }
 
 Value select(Value condition, Value if_true, Value if_false) {
   const Value typed = if_true.is_literal() ? if_false : if_true;
-  const Node node = {
+  const FormulaNode node = {
       Op::Select, typed.type(), {condition.id(), typed.id_of(if_true), typed.id_of(if_false), no_node}};
   return {typed.nodes(), typed.nodes().add(node)};
 }
 
 Value library(Value condition, Op function, Value a, std::optional<Value> b, Value otherwise) {
-  const Node node = {Op::Library,
-                     a.type(),
-                     {condition.id(), a.id(), a.id_of(b.value_or(a)), a.id_of(otherwise)},
-                     static_cast<u64>(function)};
+  const FormulaNode node = {Op::Library,
+                            a.type(),
+                            {condition.id(), a.id(), a.id_of(b.value_or(a)), a.id_of(otherwise)},
+                            static_cast<u64>(function)};
   return {a.nodes(), a.nodes().add(node)};
 }
 

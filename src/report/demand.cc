@@ -1,6 +1,6 @@
 #include "report/demand.h"
 
-#include "fuse/work.h"
+#include "graph/passes/work.h"
 
 namespace kirsch::core {
 namespace {
@@ -10,7 +10,7 @@ bool is_arithmetic(Op op) { return op >= Op::Add; }
 void add_operations(const Stage& stage, Demand& demand) {
   const Formula& formula = stage.formula;
   const std::vector<double> counts = evaluation_counts(stage);
-  const auto add = [&](const Node& node, double count, std::initializer_list<NodeId> addends) {
+  const auto add = [&](const FormulaNode& node, double count, std::initializer_list<NodeId> addends) {
     const bool is_fused = is_float(node.type) && std::ranges::any_of(addends, [&](NodeId addend) {
                             return formula.nodes[addend].op == Op::Multiply;
                           });
@@ -19,7 +19,7 @@ void add_operations(const Stage& stage, Demand& demand) {
     demand.is_integer &= !is_float(node.type);
   };
   for (std::size_t id = 0; id < counts.size(); ++id) {
-    const Node& node = formula.nodes[id];
+    const FormulaNode& node = formula.nodes[id];
     if (node.op == Op::Add || node.op == Op::Subtract) {
       add(node, counts[id], {node.arguments[0], node.arguments[1]});
     } else if (is_arithmetic(node.op)) {
@@ -28,7 +28,7 @@ void add_operations(const Stage& stage, Demand& demand) {
   }
   if (!formula.reduction) return;
   const NodeId term = formula.reduction->term;
-  const Node combine{.op = formula.reduction->combine, .type = formula.nodes[term].type};
+  const FormulaNode combine{.op = formula.reduction->combine, .type = formula.nodes[term].type};
   combine.op == Op::Add ? add(combine, counts[term], {term}) : add(combine, counts[term], {});
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 

@@ -1,7 +1,7 @@
 #include "report/html_table.h"
 
-#include "cost/table.h"
 #include "report/html.h"
+#include "schedule/table.h"
 
 namespace kirsch::core {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "impl/steps_of.h"
 #include "report/demand.h"
 #include "report/html.h"
 #include "report/sections.h"
 #include "report/units.h"
+#include "steps/steps_of.h"
 
 namespace kirsch::core {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cost/table.h"
+#include "schedule/table.h"
 
 // The parts of the explanation page, each as HTML without its heading.
 namespace kirsch::core {

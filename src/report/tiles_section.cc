@@ -1,10 +1,10 @@
 #include <array>
 #include <cmath>
 
+#include "graph/shape_text.h"
 #include "report/html.h"
 #include "report/sections.h"
 #include "report/units.h"
-#include "spec/shape_text.h"
 
 namespace kirsch::core {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cost/model.h"
-#include "search/search.h"
+#include "search/options.h"
 
 namespace kirsch::core {
 

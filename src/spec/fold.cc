@@ -30,7 +30,7 @@ void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vecto
 // An empty reduction is its identity.
 void remove_reduction(Operation& operation) {
   Formula& formula = operation.formula;
-  for (Node& node : formula.nodes) {
+  for (FormulaNode& node : formula.nodes) {
     if (node.op == Op::Reduced)
       node = {.type = node.type, .immediate = identity_of(formula.reduction->combine, node.type)};
   }
@@ -60,7 +60,7 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   }
 
   std::vector<bool> is_gathered(stage.inputs.size());
-  for (const Node& node : operation.formula.nodes) {
+  for (const FormulaNode& node : operation.formula.nodes) {
     if (node.op == Op::Subscript) is_gathered[subscripted_operand(node)] = true;
   }
   OperandList operands(placed, sizes);

@@ -16,7 +16,7 @@ u64 hash_fill(u64 hash, std::optional<u64> fill) {
 }
 
 u64 hash_formula(u64 hash, const Formula& formula) {
-  for (const Node& node : formula.nodes) hash = mix_hash(hash, hash_of(node));
+  for (const FormulaNode& node : formula.nodes) hash = mix_hash(hash, hash_of(node));
   for (const NodeId result : formula.results) hash = mix_hash(hash, result);
   if (!formula.reduction) return hash;
   return mix_hash(mix_hash(hash, static_cast<u64>(formula.reduction->combine)), formula.reduction->term);
@@ -46,7 +46,7 @@ void mark_readers(Operation& operation) {
   const std::vector<bool> in_term =
       formula.reduction ? nodes_needed_by(formula.nodes, {formula.reduction->term}) : in_results;
   for (std::size_t id = 0; id < formula.nodes.size(); ++id) {
-    const Node& node = formula.nodes[id];
+    const FormulaNode& node = formula.nodes[id];
     if (!in_term[id] && !in_results[id]) continue;
     operation.lane_bytes = std::max(operation.lane_bytes, lane_bytes_of(node.type));
     if (node.op != Op::Read) continue;
@@ -59,7 +59,7 @@ void mark_readers(Operation& operation) {
 
 // The operand that a node reads, through widening conversions, or -1.
 int operand_behind(const Formula& formula, NodeId id) {
-  const Node* node = &formula.nodes[id];
+  const FormulaNode* node = &formula.nodes[id];
   while (node->op == Op::Convert && bytes_of(formula.nodes[node->arguments[0]].type) < bytes_of(node->type)) {
     node = &formula.nodes[node->arguments[0]];
   }
@@ -69,7 +69,7 @@ int operand_behind(const Formula& formula, NodeId id) {
 int find_annihilator(const Operation& operation) {
   const Formula& formula = operation.formula;
   if (!formula.reduction || formula.reduction->combine != Op::Add) return -1;
-  const Node& term = formula.nodes[formula.reduction->term];
+  const FormulaNode& term = formula.nodes[formula.reduction->term];
   if (term.op != Op::Multiply) return -1;
   for (const int side : {0, 1}) {
     const int padded = operand_behind(formula, term.arguments.at(side));

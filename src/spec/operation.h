@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "spec/graph.h"
+#include "graph/graph.h"
 
 namespace kirsch::core {
 

@@ -32,7 +32,7 @@ u64 hash_of(const Spec& spec) {
   for (const i64 size : spec.sizes) hash = mix_hash(hash, size);
   for (const Placement& place : spec.placements) {
     hash = mix_hash(hash, place.level | place.residence << 4 | place.alignment_bytes << 8 |
-                              (place.is_streamed ? 1 << 16 : 0) | (place.is_outside ? 1 << 17 : 0) |
+                              (place.is_followed ? 1 << 16 : 0) | (place.is_outside ? 1 << 17 : 0) |
                               (place.is_reordered ? 1 << 18 : 0) | (place.is_column_major ? 1 << 19 : 0));
   }
   for (const Axis& axis : spec.axes) {

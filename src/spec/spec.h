@@ -11,7 +11,7 @@ struct Placement {
   std::uint8_t residence = 0;  // The cache level in which a CPU is expected to find it.
   std::uint8_t alignment_bytes = 64;
   // Each tile continues the last one's runs of memory, so the hardware prefetcher follows them.
-  bool is_streamed = false;
+  bool is_followed = false;
   bool is_outside = false;  // The whole tile is padding.
   // The order that a move to registers asked for, if it asked for one.
   bool is_reordered = false;

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "runtime/scratch.h"
-#include "store/target_file.h"
 #include "target/host.h"
+#include "target/target_file.h"
 #include "tune/probes.h"
 #include "tune/timer.h"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "spec/dtype.h"
+#include "graph/dtype.h"
 #include "target/target.h"
 
 // Micro-kernels that each strain one part of the machine. They are vector IR, and go through the emitter

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "cost/table.h"
+#include "schedule/table.h"
 #include "tune/timer.h"
 
 namespace kirsch::core {

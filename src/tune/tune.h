@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "interpret/interpret.h"
-#include "search/search.h"
+#include "schedule/search.h"
 #include "tune/workload.h"
 
 namespace kirsch::core {

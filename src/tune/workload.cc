@@ -6,7 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "impl/steps_of.h"
+#include "steps/steps_of.h"
 
 namespace kirsch::core {
 namespace {
@@ -24,7 +24,7 @@ Sensitivity sensitivity_of(const Graph& graph) {
   Sensitivity sensitivity{.fan_in = std::vector<double>(graph.tensors.size(), 1)};
   std::optional<i64> least_gathered;
   for (const Stage& stage : graph.stages) {
-    for (const Node& node : stage.formula.nodes) {
+    for (const FormulaNode& node : stage.formula.nodes) {
       for (const Op op : {Op::Sqrt, Op::Rsqrt, Op::Log, Op::Log2, Op::Log10, Op::Power}) {
         sensitivity.needs_positive |= node.op == op;
       }

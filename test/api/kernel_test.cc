@@ -7,11 +7,12 @@
 #include <numeric>
 #include <set>
 
-#include "api/code_cache.h"
-#include "api/in_place.h"
-#include "api/kernel_state.h"
-#include "api/overlap.h"
-#include "api/views.h"
+#include "api/internals.h"
+#include "arrays/overlap.h"
+#include "arrays/views.h"
+#include "call/in_place.h"
+#include "call/kernel_state.h"
+#include "code/code_cache.h"
 #include "runtime/scratch.h"
 #include "support/random.h"
 

@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cost/table.h"
 #include "front/builders.h"
-#include "search/search.h"
+#include "schedule/search.h"
+#include "schedule/table.h"
 #include "support/scratch_folder.h"
 
 namespace kirsch::core {

@@ -13,7 +13,7 @@
 #include "front/kir.h"
 #include "runtime/process.h"
 #include "runtime/temporary_folder.h"
-#include "search/search.h"
+#include "schedule/search.h"
 #include "support/examples.h"
 #include "support/guarded.h"
 #include "target/host.h"

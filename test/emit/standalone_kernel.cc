@@ -1,6 +1,6 @@
 #include "emit/standalone_kernel.h"
 
-#include "api/emit_text.h"
+#include "driver/emit_text.h"
 
 namespace kirsch::core {
 

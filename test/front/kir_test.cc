@@ -26,7 +26,8 @@ Elements result_of(const std::string& statements, const Elements& ids = {2, -1, 
 
 std::size_t count_ops(const Graph& graph, Op op) {
   std::size_t count = 0;
-  for (const Stage& stage : graph.stages) count += std::ranges::count(stage.formula.nodes, op, &Node::op);
+  for (const Stage& stage : graph.stages)
+    count += std::ranges::count(stage.formula.nodes, op, &FormulaNode::op);
   return count;
 }
 
@@ -146,7 +147,7 @@ TEST(Kir, TypesFollowNumPy) {
 
 TEST(Kir, IndicesAsValuesStayInThirtyTwoBits) {
   const Graph graph = graph_after_prelude("output y[i, j] = where(j <= i, m[i, j], sqrt(i * j % 3) - 0.1)");
-  for (const Node& node : graph.stages[0].formula.nodes) EXPECT_LE(bytes_of(node.type), 4);
+  for (const FormulaNode& node : graph.stages[0].formula.nodes) EXPECT_LE(bytes_of(node.type), 4);
   expect_results({{"output y[i < 3] = f64(1) * sqrt(i)", {0, 1, std::sqrt(2.0)}},
                   {"output y[i < 3] = i * i * 2000000000", {0, 2e9, 8e9}}});
 }

@@ -32,7 +32,7 @@ void expect_valid_formula(const Graph& graph, const Stage& stage) {
   EXPECT_EQ(formula.nodes[formula.results[0]].type, graph.tensors[stage.outputs[0].tensor].type);
   const std::vector<bool> in_epilogue = nodes_needed_by(formula.nodes, formula.results);
   for (std::size_t id = 0; id < formula.nodes.size(); ++id) {
-    const Node& node = formula.nodes[id];
+    const FormulaNode& node = formula.nodes[id];
     const bool is_half = node.type == DType::F16 || node.type == DType::BF16;
     EXPECT_TRUE(!is_half || node.op <= Op::Read || node.op == Op::Convert || node.op == Op::Select);
     if (node.op != Op::Read) continue;

@@ -1,15 +1,15 @@
 #include "fuzz/readers.h"
 
+#include "base/read_file.h"
 #include "cli/npy.h"
-#include "cost/table.h"
 #include "front/builders.h"
 #include "front/einsum.h"
 #include "front/expression.h"
 #include "front/kir.h"
-#include "search/search.h"
-#include "store/read_file.h"
-#include "store/target_file.h"
+#include "schedule/search.h"
+#include "schedule/table.h"
 #include "support/scratch_folder.h"
+#include "target/target_file.h"
 
 namespace kirsch::core {
 namespace {
@@ -155,7 +155,7 @@ std::vector<Reader> all_readers() {
         "tile(h=2).pipeline(\"t1\", level=\"l1\").complete()",
         "inline(\"t2\").fuse().pipeline().complete()"}},
       {"npy", read_npy, npy_seeds()},
-      {"target", read_target_file, files_in("test/store/samples", ".json")},
+      {"target", read_target_file, files_in("test/target/samples", ".json")},
   };
 }
 

@@ -82,7 +82,7 @@ TEST(Estimate, AProductIsExactOnlyWithAllItsDigits) {
 }
 
 TEST(Estimate, OnlyACloseComparisonMayGoEitherWay) {
-  const Node less{Op::Less, DType::Bool, {0, 1, no_node, no_node}};
+  const FormulaNode less{Op::Less, DType::Bool, {0, 1, no_node, no_node}};
   const Estimate about_one{bits_of(1, DType::F32), 1e-3};
   EXPECT_TRUE(
       admits(estimate_node(less, DType::F32, {about_one, {bits_of(1.0005, DType::F32)}}), 0, DType::Bool));

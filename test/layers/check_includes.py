@@ -10,11 +10,16 @@ ROOT = Path(__file__).resolve().parents[2]
 # A folder may include those of lower layers, and those of its own layer as long as no cycle forms.
 LAYERS = [
     ["base"],
-    ["spec", "target", "runtime"],
-    ["math", "front", "interpret", "fuse", "ir", "impl"],
-    ["cost", "emit"],
-    ["search", "lower", "store"],
+    ["graph", "target", "runtime"],
+    ["graph/passes", "math", "front", "interpret", "ir", "arrays"],
+    ["spec", "emit"],
+    ["impl"],
+    ["steps", "cost", "search", "lower"],
+    ["cpu/cost", "cpu/space", "toy"],
+    ["schedule", "code", "store"],
     ["tune", "report"],
+    ["fit", "driver"],
+    ["call"],
     ["api"],
     ["cli"],
 ]
@@ -31,17 +36,24 @@ def includes(text):
     return re.findall(r'^\s*#\s*include\s*["<]([^">]+)[">]', text, re.MULTILINE)
 
 
+def folder_of(path):
+    """The longest of a path's folders that has a layer, or else its first."""
+    parts = path.split("/")[:-1]
+    return "/".join(parts[:2]) if "/".join(parts[:2]) in LAYER_OF else next(iter(parts), None)
+
+
 def violations(files):
     """Takes {path from the root: text}."""
     found = []
     uses = {}
     for path, text in files.items():
-        top, folder = path.split("/")[:2]
+        top, _, below = path.partition("/")
+        folder = folder_of(below)
         if top == "src" and folder not in LAYER_OF:
             found.append(f"{path}: src/{folder} has no layer in {Path(__file__).name}")
             continue
         for header in includes(text):
-            other = header.split("/")[0] if "/" in header else None
+            other = folder_of(header)
             if any(header.startswith(name) and not path.startswith(home) for name, home in CONFINED.items()):
                 found.append(f"{path} includes {header}, which belongs to another folder")
             elif other == "..":
@@ -72,6 +84,7 @@ class Layers(unittest.TestCase):
     def test_each_kind_of_violation_is_found(self):
         for files, words in [
             ({"src/spec/a.h": '#include "search/b.h"'}, "from a higher layer"),
+            ({"src/graph/a.h": '#include "graph/passes/b.h"'}, "from a higher layer"),
             ({"src/ir/a.h": '#include "math/b.h"', "src/math/b.cc": '#include "ir/a.h"'}, "other: ir, math"),
             ({"src/lower/a.cc": "#include <xbyak/xbyak.h>"}, "belongs to another folder"),
             ({"include/kirsch/a.hpp": '#include "base/error.h"'}, "is public"),

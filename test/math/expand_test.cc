@@ -22,7 +22,7 @@ class Expand : public testing::Test {
   // The operations in order, leaves left out.
   static std::string operations_of(const Formula& formula) {
     std::string text;
-    for (const Node& node : formula.nodes) {
+    for (const FormulaNode& node : formula.nodes) {
       if (node.op > Op::Reduced) text += (text.empty() ? "" : " ") + std::string(name_of(node.op));
     }
     return text;
@@ -146,7 +146,7 @@ TEST_F(Expand, KeepsACheckWhoseValueIsNotNeeded) {
 TEST_F(Expand, SharesTheReductionOfSinAndCos) {
   const NodeId sine = apply(Op::Sin, x);
   const auto count_fused = [](const Formula& formula) {
-    return std::ranges::count(formula.nodes, Op::MultiplyAdd, &Node::op);
+    return std::ranges::count(formula.nodes, Op::MultiplyAdd, &FormulaNode::op);
   };
   EXPECT_LE(count_fused(expand({sine, apply(Op::Cos, x)})) + 5,
             count_fused(expand({sine, apply(Op::Cos, y)})));
@@ -162,10 +162,10 @@ TEST_F(Expand, ShortensALogarithmOnlyIfItsArgumentCannotBeSmall) {
       {apply(Op::Greater, apply(Op::Add, apply(Op::Sqrt, x), one), x), false},
       {apply(Op::Exp, x), false},
       {apply(Op::Add, x, one), false}};
-  const auto zero_tests = std::ranges::count(expand({apply(Op::Log, x)}).nodes, Op::Equal, &Node::op);
+  const auto zero_tests = std::ranges::count(expand({apply(Op::Log, x)}).nodes, Op::Equal, &FormulaNode::op);
   for (const auto& [argument, is_shortened] : arguments) {
     const Formula formula = expand({argument, apply(Op::Log, argument)});
-    EXPECT_EQ(std::ranges::count(formula.nodes, Op::Equal, &Node::op) < zero_tests, is_shortened);
+    EXPECT_EQ(std::ranges::count(formula.nodes, Op::Equal, &FormulaNode::op) < zero_tests, is_shortened);
     for (const Arguments inputs : special_arguments({Op::Log, 1, 1}, DType::F32)) {
       const std::vector<u64> values = evaluate_nodes(formula, inputs);
       ASSERT_LE(

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "spec/formula.h"
+#include "graph/formula.h"
 #include "support/random.h"
 
 // What the math functions are held against, for the tests and for bench/accuracy.

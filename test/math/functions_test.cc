@@ -139,7 +139,7 @@ TEST(MathFunctions, OfIntegersMatchTheInterpreter) {
 
 TEST(MathFunctions, ExpandToPrimitivesOfTheirOwnWidth) {
   for_each_function([](const FunctionCase& function, DType type, const Formula& formula) {
-    for (const Node& node : formula.nodes) {
+    for (const FormulaNode& node : formula.nodes) {
       ASSERT_FALSE(is_function(node.op)) << name_of(function);
       ASSERT_TRUE(node.type == DType::Bool || bytes_of(node.type) == bytes_of(type)) << name_of(function);
     }
@@ -147,7 +147,7 @@ TEST(MathFunctions, ExpandToPrimitivesOfTheirOwnWidth) {
 }
 
 // Whether a node makes the processor, or Op::Library, take a slow path.
-bool is_slow(const Node& node, const std::vector<u64>& values) {
+bool is_slow(const FormulaNode& node, const std::vector<u64>& values) {
   if (node.op == Op::Library) return values[node.arguments[0]] != 0;
   if (!is_float(node.type) || (node.op != Op::Multiply && node.op != Op::MultiplyAdd &&
                                node.op != Op::Divide && node.op != Op::Sqrt && node.op != Op::Scale)) {
@@ -169,7 +169,7 @@ TEST(MathFunctions, TakeNoSlowPathForOrdinaryArguments) {
     for (const Arguments arguments : test_arguments(function, type, 500)) {
       if (may_be_slow(function.op, type, arguments)) continue;
       const std::vector<u64> values = evaluate_nodes(formula, arguments);
-      for (const Node& node : formula.nodes) {
+      for (const FormulaNode& node : formula.nodes) {
         ASSERT_FALSE(is_slow(node, values))
             << name_of(node.op) << " in " << describe_call(function, type, arguments);
         if (node.op != Op::Scale) continue;

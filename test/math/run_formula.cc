@@ -23,7 +23,7 @@ ir::Function loop_over_arrays(const Formula& formula, int lanes) {
   std::vector<std::array<ir::Vec, vectors_per_trip>> vectors(formula.nodes.size());
   ir::Loop loop = {{ir::Reg{3}}, {}};
   for (std::size_t id = 0; id < formula.nodes.size(); ++id) {
-    const Node& node = formula.nodes[id];
+    const FormulaNode& node = formula.nodes[id];
     for (int copy = 0; copy < vectors_per_trip; ++copy) {
       if (node.op != Op::Constant || copy == 0) function.vectors.push_back({node.type, lanes});
       const ir::Vec result = vectors[id][copy] = {static_cast<int>(function.vectors.size()) - 1};
@@ -54,7 +54,7 @@ ir::Function loop_over_arrays(const Formula& formula, int lanes) {
 std::vector<u64> evaluate_nodes(const Formula& formula, std::span<const u64> operands) {
   std::vector<u64> values;
   values.reserve(formula.nodes.size());
-  for (const Node& node : formula.nodes) {
+  for (const FormulaNode& node : formula.nodes) {
     if (node.op == Op::Constant || node.op == Op::Read) {
       values.push_back(node.op == Op::Read ? operands[node.immediate] : node.immediate);
       continue;
@@ -70,7 +70,7 @@ std::vector<u64> evaluate_nodes(const Formula& formula, std::span<const u64> ope
 CompiledFormula::CompiledFormula(const Formula& formula, Isa isa)
     : result_bytes_(bytes_of(formula.nodes[formula.results[0]].type)) {
   const bool is_wide =
-      std::ranges::any_of(formula.nodes, [](const Node& node) { return bytes_of(node.type) == 8; });
+      std::ranges::any_of(formula.nodes, [](const FormulaNode& node) { return bytes_of(node.type) == 8; });
   const int lanes = vector_bytes_of(isa) / (is_wide ? 8 : 4);
   elements_per_trip_ = lanes * vectors_per_trip;
   code_ = compile_x86({{loop_over_arrays(formula, lanes)}}, isa);

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "graph/formula.h"
 #include "runtime/executable.h"
-#include "spec/formula.h"
 #include "target/isa.h"
 
 // Runs formulas that have no reduction and read their operands directly.

@@ -1,13 +1,13 @@
 #include <gmock/gmock.h>
 
-#include "cost/table.h"
 #include "front/builders.h"
 #include "front/kir.h"
 #include "report/demand.h"
 #include "report/html_table.h"
 #include "report/page.h"
 #include "report/units.h"
-#include "search/search.h"
+#include "schedule/search.h"
+#include "schedule/table.h"
 
 namespace kirsch::core {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "front/kir.h"
 #include "road/trial.h"
-#include "search/search.h"
+#include "schedule/search.h"
 #include "support/examples.h"
 #include "target/host.h"
 

@@ -6,9 +6,9 @@
 
 #include "front/kir.h"
 #include "impl/build.h"
-#include "impl/steps_of.h"
 #include "lower/lower.h"
-#include "search/search.h"
+#include "schedule/search.h"
+#include "steps/steps_of.h"
 #include "support/random.h"
 
 namespace kirsch::core {

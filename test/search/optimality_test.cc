@@ -4,12 +4,12 @@
 #include <set>
 #include <sstream>
 
-#include "cost/table.h"
 #include "front/builders.h"
 #include "front/kir.h"
 #include "impl/legality.h"
-#include "impl/steps_of.h"
+#include "schedule/table.h"
 #include "search/space.h"
+#include "steps/steps_of.h"
 #include "target/target.h"
 
 namespace kirsch::core {

@@ -4,11 +4,11 @@
 
 #include <csignal>
 
-#include "cost/table.h"
+#include "driver/answers.h"
+#include "driver/entry_key.h"
 #include "front/builders.h"
-#include "impl/steps_of.h"
-#include "store/answers.h"
-#include "store/entry_key.h"
+#include "schedule/table.h"
+#include "steps/steps_of.h"
 #include "store/transaction.h"
 #include "support/scratch_folder.h"
 

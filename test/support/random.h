@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <iterator>
 
-#include "spec/dtype.h"
+#include "graph/dtype.h"
 
 namespace kirsch::core {
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "spec/layout.h"
+#include "graph/layout.h"
 #include "support/random.h"
 
 namespace kirsch::core {

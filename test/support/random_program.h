@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "spec/dtype.h"
+#include "graph/dtype.h"
 
 namespace kirsch::core {
 

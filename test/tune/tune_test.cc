@@ -4,11 +4,11 @@
 
 #include <map>
 
-#include "api/bind.h"
+#include "code/bind.h"
 #include "front/builders.h"
 #include "front/kir.h"
-#include "store/target_file.h"
 #include "target/host.h"
+#include "target/target_file.h"
 #include "tune/calibrate.h"
 #include "tune/timer.h"
 #include "tune/workload.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emit/c/prelude.h"
-#include "spec/op.h"
+#include "graph/op.h"
 
 // Each function here adds a C function to the prelude, and returns its name. The comments give its
 // parameters. Plain C does everything lane by lane; the other instruction sets do so where they have nothing

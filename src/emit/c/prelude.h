@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "spec/dtype.h"
+#include "graph/dtype.h"
 #include "target/isa.h"
 
 namespace kirsch::core::c {

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstddef>
 
+#include "graph/dtype.h"
+#include "graph/op.h"
 #include "runtime/executable.h"
-#include "spec/dtype.h"
-#include "spec/op.h"
 
 // What generated code and the library know of each other; docs/kernel-abi.md describes it.
 namespace kirsch::core::x86 {

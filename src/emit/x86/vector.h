@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "emit/x86/builder.h"
-#include "spec/dtype.h"
-#include "spec/op.h"
+#include "graph/dtype.h"
+#include "graph/op.h"
 
 namespace kirsch::core::x86 {
 

@@ -1,0 +1,174 @@
+#include "arrays/constant_set.h"
+
+#include "arrays/overlap.h"
+#include "arrays/views.h"
+#include "interpret/elements.h"
+#include "runtime/lru.h"
+
+namespace kirsch::core {
+namespace {
+
+OffsetRange stored_range(const TensorInfo& tensor) {
+  return byte_range(View(static_cast<const void*>(nullptr), describe_tensor(tensor)));
+}
+
+bool has_gaps(const TensorInfo& tensor) {
+  const OffsetRange range = stored_range(tensor);
+  return (range.end - range.begin) / bytes_of(tensor.type) != element_count(tensor.shape);
+}
+
+// Memory for a tensor, with the first element aligned and zeros in the gaps.
+std::shared_ptr<void> allocate_constant(const TensorInfo& tensor) {
+  const OffsetRange range = stored_range(tensor);
+  const i64 lead = round_up(-range.begin, 64);
+  const i64 bytes = checked_add(lead, range.end);
+  const std::shared_ptr<void> buffer(std::aligned_alloc(64, (static_cast<u64>(bytes) | 63) + 1), std::free);
+  if (!buffer) refuse("out of memory: cannot keep the {} bytes of constant '{}'", bytes, tensor.name);
+  if (has_gaps(tensor)) std::memset(buffer.get(), 0, bytes);
+  return {buffer, static_cast<std::byte*>(buffer.get()) + lead};
+}
+
+Memory convert_layout(const void* first, const TensorInfo& from, const TensorInfo& to) {
+  const std::shared_ptr<void> copy = allocate_constant(to);
+  copy_between_layouts(from, first, to, copy.get());
+  return copy;
+}
+
+bool have_equal_elements(const View& a, const View& b) {
+  const auto dense_bytes = [](const View& view) {
+    std::string bytes(byte_range(View(view.data(), view.type(), view.shape())).end, '\0');
+    copy_elements(view, View(bytes.data(), view.type(), view.shape()));
+    return bytes;
+  };
+  return dense_bytes(a) == dense_bytes(b);
+}
+
+Memory copy_constant(const View& view, const TensorInfo& tensor) {
+  const Tensor stored = describe_tensor(tensor);
+  if (stored.shape.size() != view.shape().size()) {
+    TensorInfo plain = tensor;
+    plain.layout = row_major(tensor.shape);
+    return convert_layout(copy_constant(view, plain).get(), plain, tensor);
+  }
+  const std::shared_ptr<void> copy = allocate_constant(tensor);
+  const View held(copy.get(), stored);
+  copy_elements(view, held);
+  if (overlap_within(held) != Overlap::No && !have_equal_elements(view, held)) {
+    refuse("constant '{}' is declared with strides that repeat elements, but its values do not repeat",
+           tensor.name);
+  }
+  return copy;
+}
+
+struct Scan {
+  u64 checksum = 0;
+  bool is_finite = false;
+};
+
+// Reads eight bytes at a time. Adding 1 to an exponent carries into the sign just when the exponent is all
+// ones, which marks a NaN or an infinity.
+Scan scan_constant(const void* first, const TensorInfo& tensor) {
+  const u64 exponents = tensor.type == DType::F64    ? 0x7ff0000000000000
+                        : tensor.type == DType::F32  ? 0x7f8000007f800000
+                        : tensor.type == DType::BF16 ? 0x7f807f807f807f80
+                                                     : 0x7c007c007c007c00;
+  const u64 ones = exponents & ~(exponents << 1);
+  const OffsetRange range = stored_range(tensor);
+  const auto* bytes = static_cast<const std::byte*>(first);
+  u64 carries = 0;
+  u64 sum = 0;
+  u64 sum_of_sums = 0;
+  const auto take = [&](i64 at, i64 count) {
+    u64 word = 0;
+    std::memcpy(&word, bytes + at, count);
+    carries |= (word & exponents) + ones;
+    sum += word ^ (word >> 29);
+    sum_of_sums += sum;
+  };
+  i64 at = range.begin;
+  for (; at + 8 <= range.end; at += 8) take(at, 8);
+  if (at < range.end) take(at, range.end - at);
+  return {mix_hash(sum, mix_hash(sum_of_sums, 0)), is_float(tensor.type) && (carries & ~exponents) == 0};
+}
+
+}  // namespace
+
+ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody)
+    : custody_(custody) {
+  for (const auto& given : constants) {
+    const auto found = std::ranges::find(graph.tensors, given.first, &TensorInfo::name);
+    if (found == graph.tensors.end() || found->role != Role::Constant) {
+      refuse("a value is given for '{}', but the program has no constant of that name", given.first);
+    }
+  }
+  for (const TensorInfo& tensor : graph.tensors) {
+    if (tensor.role != Role::Constant) continue;
+    const auto found = constants.find(tensor.name);
+    if (found == constants.end())
+      refuse("constant '{}' has no value; give it one when compiling", tensor.name);
+    const auto& [view, owner] = found->second;
+    check_view(view, tensor);
+    if (byte_range(view).end > 0 && view.data() == nullptr)
+      refuse("constant '{}' is a null pointer", tensor.name);
+    const bool is_kept =
+        owner && view.data() != nullptr && layout_of(view, tensor) == tensor.layout && !has_gaps(tensor);
+    Value value{tensor,
+                0,
+                {is_kept ? Memory(owner, view.data()) : copy_constant(view, tensor),
+                 is_kept && custody == Custody::Shared}};
+    const Scan scan = scan_constant(value.holding.memory.get(), tensor);
+    value.checksum = scan.checksum;
+    value.tensor.is_finite = scan.is_finite;
+    bytes_ += element_count(tensor.shape) * bytes_of(tensor.type);
+    values_.push_back(std::move(value));
+  }
+}
+
+void ConstantSet::describe_in(Graph& graph) const {
+  auto value = values_.begin();
+  for (TensorInfo& tensor : graph.tensors) {
+    if (tensor.role == Role::Constant) tensor = (value++)->tensor;
+  }
+}
+
+ConstantSet::Holding ConstantSet::hold(std::size_t number) const {
+  const Value& value = values_[number];
+  std::unique_lock lock(cache_mutex());
+  Holding holding = value.holding;
+  lock.unlock();
+  if (!holding.memory) {
+    refuse("this needs constant '{}' again, but the kernel's constants were released", value.tensor.name);
+  }
+  if (holding.is_callers && !is_trusted_ &&
+      scan_constant(holding.memory.get(), value.tensor).checksum != value.checksum) {
+    refuse("constant '{}' has changed since the kernel was compiled; compile it again", value.tensor.name);
+  }
+  return holding;
+}
+
+Memory ConstantSet::borrow(std::size_t number) const { return hold(number).memory; }
+
+Memory ConstantSet::borrow_as(std::size_t number, const TensorInfo& tensor) const {
+  const Memory memory = borrow(number);
+  const TensorInfo& held = values_[number].tensor;
+  return held.layout == tensor.layout ? memory : convert_layout(memory.get(), held, tensor);
+}
+
+Memory ConstantSet::own(std::size_t number) const {
+  const Value& value = values_[number];
+  const Holding holding = hold(number);
+  if (!holding.is_callers) return holding.memory;
+  Memory copy = copy_constant(View(holding.memory.get(), describe_tensor(value.tensor)), value.tensor);
+  const std::scoped_lock lock(cache_mutex());
+  if (value.holding.is_callers) value.holding = {copy, false};
+  return copy;
+}
+
+void ConstantSet::finish_first_compile() {
+  is_trusted_ = false;
+  is_released_ = custody_ == Custody::HandedOver && !values_.empty();
+  if (!is_released_) return;
+  for (Value& value : values_) value.holding = {};
+}
+
+}  // namespace kirsch::core

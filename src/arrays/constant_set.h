@@ -1,0 +1,64 @@
+#pragma once
+
+#include <kirsch/program.hpp>
+
+#include "graph/graph.h"
+
+namespace kirsch::core {
+
+// Some memory, and what keeps it alive.
+using Memory = std::shared_ptr<const void>;
+
+// Whether callers can still reach the memory of constants that have an owner, or have given it up for good.
+// A kernel keeps handed-over constants only in the form that its code reads, so it cannot pack them again for
+// other shapes, or be saved.
+enum class Custody : std::uint8_t { Shared, HandedOver };
+
+// The values of a kernel's constants, each in its declared layout. Safe from any thread.
+class ConstantSet {
+ public:
+  ConstantSet() = default;
+  // Refuses a constant that is missing, unknown, or not as `graph` declares it.
+  ConstantSet(const Graph& graph, const Constants& constants, Custody custody = Custody::Shared);
+
+  // Gives the graph's constants their layouts, and says which are finite.
+  void describe_in(Graph& graph) const;
+
+  // In the order of the declarations.
+  [[nodiscard]] std::size_t size() const { return values_.size(); }
+  [[nodiscard]] const TensorInfo& tensor(std::size_t number) const { return values_[number].tensor; }
+  [[nodiscard]] i64 bytes() const { return bytes_; }
+
+  // The first element, in memory that may be the caller's. Refuses if that has changed, or was released.
+  [[nodiscard]] Memory borrow(std::size_t number) const;
+  // The same in the layout of `tensor`.
+  [[nodiscard]] Memory borrow_as(std::size_t number, const TensorInfo& tensor) const;
+  // The same in memory of the kernel's own, which takes the place of the caller's.
+  [[nodiscard]] Memory own(std::size_t number) const;
+
+  // Ends the first compile, before other threads can see the set. Handed-over constants are released. The
+  // constructor has just read the callers' memory; from now on, each use checks that it is unchanged.
+  void finish_first_compile();
+  [[nodiscard]] bool is_released() const { return is_released_; }
+
+ private:
+  struct Holding {
+    Memory memory;
+    bool is_callers = false;
+  };
+  struct Value {
+    TensorInfo tensor;
+    u64 checksum = 0;
+    mutable Holding holding;  // Under the cache mutex.
+  };
+
+  [[nodiscard]] Holding hold(std::size_t number) const;
+
+  std::vector<Value> values_;
+  i64 bytes_ = 0;
+  Custody custody_ = Custody::Shared;
+  bool is_trusted_ = true;
+  bool is_released_ = false;
+};
+
+}  // namespace kirsch::core

@@ -1,0 +1,246 @@
+#include "cpu/cost/core_work.h"
+
+#include <bit>
+#include <cmath>
+
+#include "target/weights.h"
+
+namespace kirsch::core {
+namespace {
+
+void add_work(Work& sum, const Work& more, double times) {
+  sum.arithmetic += times * more.arithmetic;
+  sum.loads += times * more.loads;
+  sum.stores += times * more.stores;
+  sum.shuffles += times * more.shuffles;
+  sum.scalar_instructions += times * more.scalar_instructions;
+  sum.divide_cycles += times * more.divide_cycles;
+  sum.serial_cycles += times * more.serial_cycles;
+}
+
+// `rows` rows of `vectors` interleaved vectors.
+Work formula_work(const OperationCounts& counts, double rows, double vectors, const Target& target) {
+  const double operations = counts.arithmetic * vectors;
+  const double spilled = std::max(0.0, (counts.live * vectors) - vector_registers_of(target.isa));
+  // One row's chain overlaps with the next only as far as the core can see ahead.
+  const double chain =
+      counts.depth * target.core.latency_cycles * operations / (operations + waiting_operations);
+  const double ports = operations / target.core.arithmetic_per_cycle;
+  return {.arithmetic = rows * operations,
+          .loads = rows * 2 * spilled,
+          .stores = rows * 2 * spilled,
+          .divide_cycles = rows * vectors * counts.divides * target.core.divide_cycles,
+          .serial_cycles = rows * std::max(0.0, chain - std::max(ports, counts.depth))};
+}
+
+// The share of an operand's vectors that straddle two lines.
+double straddling_share(const Spec& spec, const Spec& body, int operand, const Target& target) {
+  const Operand& info = spec.operand(operand);
+  const int element_bytes = bytes_of(info.type);
+  int alignment = spec.placements[operand].alignment_bytes;
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (index == body.lanes_index || spec.sizes[index] == 1) continue;
+    alignment = alignment_after(alignment, (offset_along(spec, operand, index, 1) & 63) * element_bytes);
+  }
+  return std::max(0.0, static_cast<double>((body.lanes * element_bytes) - alignment) / target.line);
+}
+
+// Loading an operand's tile; storing it takes as many accesses and shuffles.
+Work access_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
+  const Operand& info = spec.operand(operand);
+  if (spec.placements[operand].is_outside) return {};
+  const double vectors = distinct_vector_count(body, operand);
+  if (info.role == Role::Counter) return {.arithmetic = 2 * vectors};
+  if (!contains(info.indices, body.lanes_index))
+    return {.loads = info.is_gathered ? vectors * body.lanes : vectors};
+  const i64 length = spec.sizes[body.lanes_index];
+  const double elements = volume_of(spec, info.indices);
+  if (offset_along(spec, operand, body.lanes_index, 1) == 1) {
+    const double masked = length % body.lanes == 0 ? 0 : elements / static_cast<double>(length);
+    const double widened = bytes_of(info.type) < 4 ? vectors : 0;
+    const double accesses = vectors * (1 + (1.5 * straddling_share(spec, body, operand, target)));
+    if (!info.is_output() || target.isa == Isa::Avx512)
+      return {.arithmetic = masked * vectors / vector_count(body, info.indices),
+              .loads = accesses,
+              .shuffles = widened};
+    // Without mask registers, a partial vector is stored in pieces.
+    const double pieces = masked * (std::popcount<u64>(length % body.lanes) - 1);
+    return {.loads = accesses + pieces, .shuffles = widened + pieces};
+  }
+  const int across = transposed_index(spec, operand, body.lanes_index);
+  if (across < 0)
+    return {.arithmetic = 2 * vectors,
+            .loads = elements * target.core.gather_lane_cycles * target.core.loads_per_cycle};
+  const auto breadth = static_cast<double>(spec.sizes[across]);
+  const double rows = elements / breadth * std::ceil(breadth / body.lanes);
+  // A square that is only partly filled still takes most of its shuffles.
+  const double shuffles =
+      std::max(rows, vectors) + (std::min(rows, vectors) * (std::countr_zero<unsigned>(body.lanes) - 1));
+  return {.loads = rows * 1.25, .shuffles = shuffles};
+}
+
+// What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
+double least_overhead_cycles(const Spec& spec, const Profile& profile, const Target& target,
+                             const Commitments& commitments) {
+  if (commitments.lanes == 0 || !spec.has_reduction()) return 0;
+  double loads = 0;
+  for (const Operand& operand : spec.operation->operands) {
+    if (!operand.is_in_term || operand.fill || operand.role == Role::Counter) continue;
+    i64 sharing = 1;
+    for (const auto [index, size] : commitments.tile) {
+      const i64 length = std::min(size, spec.sizes[index]);
+      if (!contains(operand.indices, index))
+        sharing *= index == commitments.lanes_index ? ceil_div(length, commitments.lanes) : length;
+    }
+    if (contains(operand.indices, commitments.window_index)) sharing *= spec.sizes[commitments.window_index];
+    loads += 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
+  }
+  // A remainder may take a narrower vector, but none narrower than itself.
+  const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
+  const double filled =
+      static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
+  return (weights_of(target).instruction_cycles * (profile.term.arithmetic + loads)) +
+         (load_overhead_cycles(spec, commitments.lanes, target) * loads * filled);
+}
+
+Work as_stores(Work work) {
+  std::swap(work.loads, work.stores);
+  return work;
+}
+
+Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body, const Profile& profile,
+                    const Target& target) {
+  const Operation& operation = *spec.operation;
+  const double results = vector_count(body, ~operation.reduction_indices);
+  const bool is_folded = operation.is_reduction(body.lanes_index);
+  const double row = is_folded || body.lanes_index < 0
+                         ? 1
+                         : static_cast<double>(ceil_div(spec.sizes[body.lanes_index], body.lanes));
+  // A split's epilogue runs in one part of several.
+  const double finishing_share = spec.is_partial ? 0.25 : 1;
+  Work work;
+  add_work(work, formula_work(profile.epilogue, results / row, row, target), finishing_share);
+  work.scalar_instructions += results * action.accumulators;
+  work.arithmetic += results * (action.accumulators - 1 + (spec.is_partial ? 1 : 0));
+  if (is_folded) {
+    const double steps = std::countr_zero<unsigned>(body.lanes);
+    add_work(work, {.arithmetic = steps, .shuffles = steps}, results);
+  }
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    const Operand& operand = spec.operand(number);
+    if (!operand.is_output() && (!operand.is_in_epilogue || spec.is_in_registers(number))) continue;
+    const Work access = access_work(spec, body, number, target);
+    if (operand.is_output()) add_work(work, as_stores(access), 1);
+    if (!operand.is_output() || spec.is_partial)
+      add_work(work, access, operand.is_output() ? 1 : finishing_share);
+  }
+  return work;
+}
+
+}  // namespace
+
+double cycles_of(const Work& work, const Spec& spec, const Target& target) {
+  const CoreCosts& core = target.core;
+  const double instructions =
+      work.arithmetic + work.loads + work.stores + work.shuffles + work.scalar_instructions;
+  const double ports = std::max(
+      {(work.arithmetic + work.shuffles) / core.arithmetic_per_cycle, work.shuffles / core.shuffles_per_cycle,
+       work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
+       instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
+  // No two resources overlap perfectly, so every instruction costs a little, and a load more.
+  return ports + (weights_of(target).instruction_cycles * instructions) +
+         (load_overhead_cycles(spec, spec.lanes, target) * work.loads) + work.serial_cycles;
+}
+
+double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
+  return weights_of(target).load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
+}
+
+Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
+  const int annihilator = spec.operation->annihilator;
+  if (volume_of(spec) == 0 || spec.is_compose() ||
+      (annihilator >= 0 && spec.placements[annihilator].is_outside))
+    return {};
+  const double vectors = vector_count(spec, ~IndexSet{0});
+  Work work = formula_work(profile.term, 1, vectors, target);
+  if (!spec.has_reduction()) return work;
+  const Op combine = spec.operation->formula.reduction->combine;
+  const double steps = !is_float(spec.operation->accumulator_type())      ? 0.25
+                       : combine == Op::Minimum || combine == Op::Maximum ? 2
+                                                                          : 1;
+  work.chain_cycles =
+      steps * target.core.latency_cycles * (spec.operation->is_reduction(spec.lanes_index) ? vectors : 1);
+  return work;
+}
+
+Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
+               const Target& target) {
+  const Loop& loop = std::get<Loop>(expansion.node);
+  const bool is_split = spec.operation->is_reduction(loop.cuts[0].index);
+  bool is_unrolled = false;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    is_unrolled |= spec.is_in_registers(number) && contains(spec.operand(number).indices, loop.cuts[0].index);
+  }
+  Work work;
+  for (std::size_t child = 0; child < children.size(); ++child) {
+    const double count = expansion.children[child].count;
+    const Work& inner = children[child].work;
+    add_work(work, inner, count);
+    work.chain_cycles = is_split ? work.chain_cycles + (count * inner.chain_cycles)
+                                 : std::max(work.chain_cycles, inner.chain_cycles);
+    if (is_unrolled || count <= 8) continue;
+    work.scalar_instructions += count;
+    work.serial_cycles +=
+        weights_of(target).loop_end_factor * target.core.mispredict_cycles * std::min(1.0, count / 128);
+  }
+  return work;
+}
+
+Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
+                        const Profile& profile, const Target& target) {
+  if (spec.has_reduction() && moves_operand(spec, action, spec.operation->input_count)) {
+    // The accumulators are finished only after the last of them is computed.
+    inner.chain_cycles /= action.accumulators;
+    // A short tile's chain overlaps with the next tile's.
+    inner.chain_cycles *= std::min(1.0, inner.arithmetic / waiting_operations);
+    const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
+    return {.serial_cycles = cycles_of(inner, body, target) +
+                             (weights_of(target).finishing_factor * finishing) +
+                             weights_of(target).tile_cycles};
+  }
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (!moves_operand(spec, action, number)) continue;
+    const Work access = access_work(spec, body, number, target);
+    add_work(inner, spec.operand(number).is_output() ? as_stores(access) : access, 1);
+  }
+  return inner;
+}
+
+double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
+                         const Commitments& commitments) {
+  double vectors = volume_of(spec);
+  if (commitments.lanes == 0) {
+    vectors /= static_cast<double>(vector_bytes_of(target.isa)) / spec.operation->lane_bytes;
+  } else if (commitments.lanes_index >= 0 && vectors > 0) {
+    const i64 length = spec.sizes[commitments.lanes_index];
+    vectors *= static_cast<double>(ceil_div(length, commitments.lanes)) / static_cast<double>(length);
+  }
+  // Terms that padding makes zero are left out. No position is touched by more points than the shortest
+  // of its indices has.
+  if (const int padded = spec.operation->annihilator; padded >= 0) {
+    const std::vector<Access>& accesses = spec.operand(padded).accesses;
+    if (spec.placements[padded].is_outside) return 0;
+    for (std::size_t d = 0; d < accesses.size(); ++d) {
+      const Overhang overhang = spec.overhang_of(padded, d);
+      i64 longest = 1;
+      for (const Term& term : accesses[d].terms) longest = std::max(longest, spec.sizes[term.index]);
+      vectors *= std::max(
+          0.0, 1 - (static_cast<double>(overhang.before + overhang.after) / static_cast<double>(longest)));
+    }
+  }
+  const double ports = std::max(profile.term.arithmetic / target.core.arithmetic_per_cycle,
+                                profile.term.divides * target.core.divide_cycles);
+  return vectors * (ports + least_overhead_cycles(spec, profile, target, commitments));
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cost/model.h"
+#include "cpu/cost/profile.h"
+
+// The work of the nodes in a register tile, as the lowering emits it.
+namespace kirsch::core {
+
+// The operations that a core can hold while they wait for their arguments.
+constexpr double waiting_operations = 64;
+
+// The longest of the ports' times and the dependency chain, plus what overlaps with neither.
+// `spec` gives the vectors' lanes.
+double cycles_of(const Work& work, const Spec& spec, const Target& target);
+// What a load adds even where its ports have time to spare. Narrow vectors add less.
+double load_overhead_cycles(const Spec& spec, int lanes, const Target& target);
+
+Work leaf_work(const Spec& spec, const Profile& profile, const Target& target);
+Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
+               const Target& target);
+// `body` is the Spec below the move, and `inner` its work.
+Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
+                        const Profile& profile, const Target& target);
+
+// The cycles that the arithmetic alone takes, on whole vectors of the native width or on those of
+// `commitments`.
+double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
+                         const Commitments& commitments = {});
+
+}  // namespace kirsch::core

@@ -1,0 +1,73 @@
+#include "cpu/cost/traffic.h"
+
+namespace kirsch::core {
+namespace {
+
+// Setting up the pointers and counters of a register tile, or of a call to a stage or a copy.
+constexpr double tile_instructions = 4;
+constexpr double call_cycles = 12;
+
+class CpuModel final : public CostModel {
+ public:
+  using CostModel::CostModel;
+
+  double settle(const Spec& spec, Expansion& expansion) override {
+    if (!is_additive(spec, expansion)) {
+      // A register tile's traffic is priced where it starts, so residence would only tell its parts apart.
+      for (Child& child : expansion.children) {
+        for (Placement& place : child.spec.placements) {
+          place.residence = 0;
+          place.is_followed = false;
+        }
+      }
+      return 0;
+    }
+    if (std::holds_alternative<Loop>(expansion.node))
+      return settle_loop(spec, expansion, profiles_.of(*spec.operation), target());
+    return expansion.children.size() > 1 && expansion.children.back().count > 0
+               ? call_cycles * static_cast<double>(expansion.children.size())
+               : 0;
+  }
+
+  double lower_bound(const Spec& spec, const Commitments& commitments) override {
+    if (spec.is_compose() || has_operand_in_registers(spec)) return 0;
+    const double compute = arithmetic_cycles(spec, profiles_.of(*spec.operation), target(), commitments);
+    return least_with_traffic(spec, compute, target()) / (commitments.is_serial ? 1 : spec.threads);
+  }
+
+  [[nodiscard]] bool is_additive(const Spec& spec, const Expansion& expansion) const override {
+    if (spec.is_compose()) return true;
+    const auto* move = std::get_if<Move>(&expansion.node);
+    return !has_operand_in_registers(spec) && (move == nullptr || move->action.level != register_level);
+  }
+
+ private:
+  void price_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
+                  Cost& cost) override {
+    const Profile& profile = profiles_.of(*spec.operation);
+    const auto* move = std::get_if<Move>(&expansion.node);
+    if (std::holds_alternative<Loop>(expansion.node)) {
+      cost.work = loop_work(spec, expansion, children, target());
+    } else if (move == nullptr) {
+      cost.work = leaf_work(spec, profile, target());
+    } else if (move->action.level == register_level) {
+      cost.work = register_move_work(spec, move->action, expansion.children[0].spec, children[0].work,
+                                     profile, target());
+    } else {
+      cost.work = children[0].work;
+      cost.work.serial_cycles += expansion.children[1].count * children[1].value;
+    }
+    const bool starts_tile = move != nullptr && !has_operand_in_registers(spec);
+    if (starts_tile) cost.work.scalar_instructions += tile_instructions;
+    cost.value = cycles_of(cost.work, move != nullptr ? expansion.children[0].spec : spec, target());
+    if (starts_tile) cost.value = with_traffic(spec, move->action, cost.value, target());
+  }
+
+  Profiles profiles_;
+};
+
+}  // namespace
+
+std::unique_ptr<CostModel> make_cpu_model(const Target& target) { return std::make_unique<CpuModel>(target); }
+
+}  // namespace kirsch::core

@@ -1,0 +1,74 @@
+// A CPU's space. Indices are merged, then a register tile is chosen, since packed layouts and the sizes of
+// cuts depend on it; the loops around it follow a normal form, and those within it are fixed.
+#include <bit>
+
+#include "cpu/space/fusion_choices.h"
+#include "cpu/space/nest_choices.h"
+#include "cpu/space/register_tiles.h"
+#include "spec/merge.h"
+
+namespace kirsch::core {
+namespace {
+
+class CpuSpace final : public SearchSpace {
+ public:
+  CpuSpace(const Target& target, Breadth breadth) : target_(target), breadth_(breadth) {}
+
+  void choices(const State& state, std::vector<Choice>& choices) override {
+    const Spec& spec = state.spec;
+    if (spec.is_compose()) return add_fusion_choices(state, target_, choices);
+    if (has_operand_in_registers(spec)) return add_register_choices(state, target_, choices);
+    const Profile& profile = profiles_.of(*spec.operation);
+    if (state.form.tile.lanes != 0) return add_nest_choices(state, profile, target_, choices);
+    State tiled{spec, state.limits, state.form.with(Form::Merged)};
+    if (!state.form.has(Form::Merged) && is_worth_merging(spec))
+      return choices.push_back({RewriteAction{}, tiled.form});
+    for (const RegisterTile& tile : register_tiles_for(spec, profile, target_, breadth_)) {
+      tiled.form.tile = tile;
+      add_nest_choices(tiled, profile, target_, choices);
+    }
+    // Scalars suit every layout.
+    const std::size_t vector_choices = choices.size();
+    tiled.form.tile = {.lanes = 1};
+    add_nest_choices(tiled, profile, target_, choices);
+    for (std::size_t number = vector_choices; number < choices.size(); ++number)
+      choices[number].is_fallback |= vector_choices > 0;
+  }
+
+  void normalize(State& state) const override {
+    const Spec& spec = state.spec;
+    Form& form = state.form;
+    if (!spec.is_compose()) form.flags &= ~(Form::Fused | Form::Grouped);
+    const bool takes_buffers = spec.is_compose() || (!has_operand_in_registers(spec) &&
+                                                     (spec.has_reduction() || !form.has(Form::Helper)));
+    for (int level = l1_level; level < memory_level; ++level) {
+      i64& limit = state.limits.at(level);
+      if (limit < target_.levels[level].capacity) limit = static_cast<i64>(std::bit_floor<u64>(limit));
+      if (!takes_buffers) limit = 0;
+    }
+    if (spec.is_compose() || form.tile.lanes == 0) return;
+    // A Spec that is down to one register tile, and has a sum that it may finish, is the same however it
+    // was reached.
+    for (int index = 0; index < spec.index_count(); ++index) {
+      if (!spec.operation->is_reduction(index) && spec.sizes[index] > form.tile.size_of(index)) return;
+    }
+    if (form.has(Form::Staged) || volume_of(spec, spec.operation->reduction_indices) > 2048) return;
+    form.flags = Form::Split | Form::Serial;
+    form.waiting = form.unused_packs = 0;
+    form.packed = ~u64{0};
+    state.limits = {state.limits[0]};
+  }
+
+ private:
+  const Target& target_;
+  Breadth breadth_;
+  Profiles profiles_;
+};
+
+}  // namespace
+
+std::unique_ptr<SearchSpace> make_cpu_space(const Target& target, Breadth breadth) {
+  return std::make_unique<CpuSpace>(target, breadth);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,198 @@
+#include "cpu/space/fusion_choices.h"
+
+#include <bit>
+
+#include "cpu/space/cuts.h"
+#include "cpu/space/stage_groups.h"
+#include "spec/fold.h"
+
+namespace kirsch::core {
+namespace {
+
+constexpr int most_grouped_contractions = 2;
+constexpr double most_intermediate_bytes = 12 << 20;
+
+// The bytes of a tile's intermediates, and of the operands that move with it.
+double moving_bytes(const Spec& spec, const Sizes& sizes) {
+  const Composition& composition = *spec.operation->composition;
+  double total = 0;
+  for (std::size_t number = 0; number < composition.tensor_regions.size(); ++number) {
+    double bytes = composition.graph.tensors[number].role == Role::Counter
+                       ? 0
+                       : bytes_of(composition.graph.tensors[number].type);
+    bool moves = static_cast<int>(number) >= spec.operand_count();
+    for (const Access& access : composition.tensor_regions[number]) {
+      bytes *= static_cast<double>(span_of(access, sizes).extent());
+      moves |= !access.terms.empty() && static_cast<int>(number) >= spec.operation->input_count;
+    }
+    if (moves) total += bytes;
+  }
+  return total;
+}
+
+// The multiple of `index` at which every output's tile starts on a line, so that it can be streamed.
+i64 aligned_unit(const Spec& spec, int index, const Target& target) {
+  i64 unit = 1;
+  for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
+    if (spec.placements[number].residence < memory_level) continue;
+    const i64 step = offset_along(spec, number, index, 1) * bytes_of(spec.operand(number).type);
+    unit = std::max<i64>(unit, target.line / alignment_after(target.line, step));
+  }
+  return unit;
+}
+
+// Whether some stage's tiles overlap along `index`.
+bool has_halo(const Spec& spec, int index) {
+  for (const std::vector<Access>& indices : spec.operation->composition->stage_indices) {
+    for (const Access& access : indices) {
+      if (access.coefficient_of(index) > 0 && access.reach >= access.coefficient_of(index)) return true;
+    }
+  }
+  return false;
+}
+
+// Cuts the outermost indices first, until a tile has at most `bytes`.
+LoopAction tile_within(const Spec& spec, IndexSet indices, double bytes, i64 least_rows,
+                       const Target& target) {
+  Sizes sizes = spec.sizes;
+  LoopAction loop;
+  for (IndexSet rest = indices; rest != 0 && moving_bytes(spec, sizes) > bytes; rest &= rest - 1) {
+    const int index = std::countr_zero(rest);
+    const bool is_last = std::has_single_bit(rest);
+    const i64 extent = spec.sizes[index];
+    i64& size = sizes[index];
+    // A halo is computed again for each tile, so a tile with one is not made thin.
+    const i64 least = std::min(extent, is_last ? least_rows : has_halo(spec, index) ? 8 : 1);
+    while (size > least && moving_bytes(spec, sizes) > bytes) size = std::max(least, size * 7 / 8);
+
+    i64 unit = is_last || has_halo(spec, index) ? aligned_unit(spec, index, target) : 1;
+    if (is_last && size < 8) unit = std::min<i64>(unit, 2);
+    // Large sizes are made to suit many register tiles.
+    if (size >= 32) unit = size >= 192 ? 64 : std::max<i64>(unit, 16);
+    size = std::min(extent, even_cut(extent, static_cast<double>(size), unit));
+    if (size < extent) loop.sizes.push_back({index, size});
+  }
+  return loop;
+}
+
+// An operand that every tile along `indices` reads whole, and that a contraction would have to transpose
+// each time, because its output is contiguous along the operand's outermost dimension. Else -1.
+int operand_to_transpose(const Spec& spec, IndexSet indices) {
+  const Graph graph = unfold(spec).placed.graph;
+  for (const Stage& stage : graph.stages) {
+    if (!is_contraction(stage) || stage.outputs[0].accesses.empty()) continue;
+    for (const Use& use : stage.inputs) {
+      if (use.tensor >= spec.operation->input_count || spec.operand(use.tensor).role != Role::Input ||
+          (spec.operand(use.tensor).indices & indices) != 0)
+        continue;
+      const TensorInfo& tensor = graph.tensors[use.tensor];
+      const std::size_t d =
+          std::ranges::find_if(tensor.shape, [](i64 extent) { return extent > 1; }) - tensor.shape.begin();
+      if (d < tensor.shape.size() && tensor.layout[d].stride > 1 &&
+          use.accesses[d] == stage.outputs[0].accesses.back() &&
+          static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type) <=
+              most_intermediate_bytes / 2) {
+        return use.tensor;
+      }
+    }
+  }
+  return -1;
+}
+
+void add_pipeline(PipelineAction action, const Form& form, std::vector<Choice>& choices) {
+  choices.push_back({action, form});
+  action.level = memory_level;
+  choices.push_back({action, form, true});
+}
+
+void add_tiles(const State& state, IndexSet indices, bool has_contraction, const Target& target,
+               std::vector<Choice>& choices) {
+  const Spec& spec = state.spec;
+  const auto l1_bytes = static_cast<double>(target.levels[l1_level].capacity);
+  const auto l2_bytes = static_cast<double>(target.levels[l2_level].capacity);
+  const Form grouped{.flags = Form::Fused | Form::Grouped};
+  const IndexSet innermost = std::bit_floor(indices);
+  if (has_contraction && indices != innermost) {
+    // Where one step of the outer indices is still too large, they get a loop of their own, and operands
+    // can be moved between the two.
+    LoopAction outer;
+    Sizes sizes = spec.sizes;
+    for (IndexSet rest = indices & ~innermost; rest != 0; rest &= rest - 1) {
+      sizes[std::countr_zero(rest)] = 1;
+      outer.sizes.push_back({std::countr_zero(rest), 1});
+    }
+    if (moving_bytes(spec, sizes) > l2_bytes) return choices.push_back({std::move(outer), grouped});
+  }
+  const bool is_large = has_contraction && moving_bytes(spec, spec.sizes) > l2_bytes;
+  if (const int operand = is_large ? operand_to_transpose(spec, indices) : -1; operand >= 0) {
+    choices.push_back(
+        {MoveAction{operand, spec.placements[operand].level, {LayoutChoice::Kind::ColumnMajor}}, grouped});
+  }
+  struct Size {
+    double bytes;
+    i64 least_rows;
+  };
+  const std::array sizes =
+      has_contraction
+          ? std::array<Size, 3>{{{0.7 * l2_bytes, 96}, {0.4 * l2_bytes, 48}, {0.2 * l2_bytes, 24}}}
+          : std::array<Size, 3>{{{0.7 * l1_bytes, 1}, {0.1 * l2_bytes, 1}, {0.4 * l2_bytes, 1}}};
+  IndexSizes previous;
+  for (const Size size : sizes) {
+    LoopAction loop = tile_within(spec, indices, size.bytes, size.least_rows, target);
+    if (loop.sizes.empty() || loop.sizes == previous) continue;
+    previous = loop.sizes;
+    choices.push_back({loop, grouped.with(Form::Blocked)});
+    // Stages that wait for memory in turn can have their next inputs fetched by those that do not.
+    for (int number = 0; !has_contraction && number < std::min(spec.operation->input_count, 64); ++number) {
+      const bool is_stepped = contains(spec.operand(number).indices, loop.sizes.back().index);
+      if (is_stepped && spec.operand(number).has_traffic() && spec.placements[number].residence >= l3_level)
+        loop.prefetched |= u64{1} << number;
+    }
+    if (loop.prefetched != 0) choices.push_back({std::move(loop), grouped.with(Form::Blocked)});
+  }
+}
+
+void add_group_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
+  const Spec& spec = state.spec;
+  const IndexSet indices = shared_indices(spec);
+  const std::vector<Stage>& stages = spec.operation->composition->graph.stages;
+  const bool has_contraction = std::ranges::any_of(stages, is_contraction);
+  const double bytes = moving_bytes(spec, spec.sizes);
+  std::vector<LoopAction> shares =
+      spec.threads > 1 ? parallel_loops(spec, {}, indices, target) : std::vector<LoopAction>{};
+  if (!shares.empty()) {
+    for (IndexSize& cut : shares[0].sizes) {
+      const i64 aligned = round_up(cut.size, aligned_unit(spec, cut.index, target));
+      if (aligned - cut.size <= cut.size / 32) cut.size = std::min(aligned, spec.sizes[cut.index] - 1);
+    }
+    choices.push_back({std::move(shares[0]), {.flags = Form::Fused | Form::Grouped}});
+  } else if (!state.form.has(Form::Blocked) && indices != 0) {
+    add_tiles(state, indices, has_contraction, target, choices);
+  }
+  // Large intermediates are held whole only if there is no other way.
+  const std::size_t tiled = choices.size();
+  if (has_contraction && level_holding(target, bytes) > l2_level) {
+    const PipelineAction inner = group_stages(spec, 0, target);
+    if (inner.ends.size() + 1 < stages.size())
+      add_pipeline(inner, {.flags = Form::Fused | Form::Grouped}, choices);
+  }
+  add_pipeline({}, {.flags = Form::Fused}, choices);
+  for (std::size_t number = tiled; tiled > 0 && bytes > most_intermediate_bytes && number < choices.size();
+       ++number)
+    choices[number].is_fallback = true;
+}
+
+}  // namespace
+
+void add_fusion_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
+  const Form fused{.flags = Form::Fused};
+  if (!state.form.has(Form::Fused))
+    return choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});
+  if (!state.form.has(Form::Grouped)) {
+    const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
+    if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
+  }
+  add_group_choices(state, target, choices);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,74 @@
+#include "driver/entry_key.h"
+
+#include "schedule/table.h"
+#include "steps/steps_of.h"
+#include "store/fingerprint.h"
+#include "target/target_file.h"
+
+namespace kirsch::core {
+namespace {
+
+void add_uses(Fingerprint& fingerprint, const std::vector<Use>& uses) {
+  fingerprint.add(uses.size());
+  for (const Use& use : uses) {
+    fingerprint.add(use.tensor, use.fill.has_value(), use.fill.value_or(0));
+    for (const Access& access : use.accesses) {
+      fingerprint.add(access.offset, access.reach, access.terms.size());
+      for (const Term& term : access.terms) fingerprint.add(term.index, term.coefficient);
+    }
+  }
+}
+
+// By name, so that a new operation or type changes no stored key.
+void add_formula(Fingerprint& fingerprint, const Formula& formula) {
+  fingerprint.add(formula.nodes.size());
+  for (const FormulaNode& node : formula.nodes) {
+    fingerprint.add(name_of(node.op), name_of(node.type), node.immediate);
+    for (const NodeId argument : node.arguments) fingerprint.add(argument);
+  }
+  if (formula.reduction) fingerprint.add(name_of(formula.reduction->combine), formula.reduction->term);
+  for (const NodeId result : formula.results) fingerprint.add(result);
+}
+
+EntryKey key_within(const Fingerprint& context, const Schedule& start) {
+  return {.program = program_fingerprint(start),
+          .spec = static_cast<i64>(mix_hash(hash_of(start.root->spec), mix_hash(1, start.root->hash))),
+          .context = context.value(),
+          .threads = start.root->spec.threads};
+}
+
+}  // namespace
+
+i64 program_fingerprint(const Schedule& start) {
+  Fingerprint fingerprint;
+  for (const TensorInfo& tensor : start.graph->tensors) {
+    fingerprint.add(tensor.name, name_of(tensor.type), tensor.role, tensor.shape.size());
+    for (const i64 extent : tensor.shape) fingerprint.add(extent);
+    for (const Axis& axis : tensor.layout) fingerprint.add(axis.stride, axis.block, axis.block_stride);
+  }
+  for (const Stage& stage : start.graph->stages) {
+    fingerprint.add(stage.indices.size());
+    for (const IndexInfo& index : stage.indices) fingerprint.add(index.name, index.size, index.is_reduction);
+    add_uses(fingerprint, stage.inputs);
+    add_uses(fingerprint, stage.outputs);
+    add_formula(fingerprint, stage.formula);
+  }
+  return fingerprint.add(print_chain(steps_of(start))).value();
+}
+
+EntryKey key_of(const Schedule& start, const SearchOptions& options) {
+  // A target's name changes no cost.
+  Target target = *start.target;
+  target.name.clear();
+  const auto tile_sizes = target.is_toy() ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
+  return key_within(Fingerprint().add(print_target_file(target), tile_sizes, model_version), start);
+}
+
+EntryKey tuned_key_of(const Schedule& start) {
+  Fingerprint machine;
+  machine.add(start.target->is_toy() ? "toy" : name_of(start.target->isa));
+  for (const Level& level : start.target->levels) machine.add(level.capacity);
+  return key_within(machine, start);
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,65 @@
+#include "graph/formula.h"
+
+#include <cmath>
+
+namespace kirsch::core {
+
+u64 identity_of(Op combine, DType type) {
+  if (combine == Op::Add || combine == Op::Or) return 0;
+  if (combine == Op::Multiply || combine == Op::And) return bits_of_integer(1, type);
+  KIRSCH_CHECK(combine == Op::Minimum || combine == Op::Maximum);
+  const bool is_minimum = combine == Op::Minimum;
+  if (is_float(type)) return bits_of(is_minimum ? HUGE_VAL : -HUGE_VAL, type);
+  const u64 ones = bits_of_integer(-1, type);
+  if (is_signed_integer(type)) return is_minimum ? ones >> 1 : (ones >> 1) + 1;
+  return is_minimum ? ones : 0;
+}
+
+std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots) {
+  std::vector<bool> needed(nodes.size());
+  for (const NodeId root : roots) needed[root] = true;
+  for (std::size_t id = nodes.size(); id-- > 0;) {
+    if (!needed[id]) continue;
+    for (const NodeId argument : nodes[id].arguments) {
+      if (argument != no_node) needed[argument] = true;
+    }
+  }
+  return needed;
+}
+
+Formula remove_dead_nodes(Formula formula) {
+  std::vector<NodeId> roots = formula.results;
+  if (formula.reduction) roots.push_back(formula.reduction->term);
+  const std::vector<bool> needed = nodes_needed_by(formula.nodes, roots);
+  std::vector<NodeId> renamed(formula.nodes.size(), no_node);
+  NodeId kept = 0;
+  for (std::size_t id = 0; id < needed.size(); ++id) {
+    if (!needed[id]) continue;
+    FormulaNode node = formula.nodes[id];
+    for (NodeId& argument : node.arguments) {
+      if (argument != no_node) argument = renamed[argument];
+    }
+    renamed[id] = kept;
+    formula.nodes[kept++] = node;
+  }
+  formula.nodes.resize(kept);
+  for (NodeId& result : formula.results) result = renamed[result];
+  if (formula.reduction) formula.reduction->term = renamed[formula.reduction->term];
+  return formula;
+}
+
+u64 hash_of(const FormulaNode& node) {
+  u64 hash = mix_hash(static_cast<u64>(node.op) * 256 + static_cast<u64>(node.type), node.immediate << 16);
+  for (const NodeId argument : node.arguments) hash = mix_hash(hash, argument);
+  return mix_hash(hash, node.immediate);
+}
+
+std::size_t NodeBuilder::NodeHash::operator()(const FormulaNode& node) const { return hash_of(node); }
+
+NodeId NodeBuilder::add(const FormulaNode& node) {
+  const auto [entry, is_new] = ids_.try_emplace(node, static_cast<NodeId>(nodes_.size()));
+  if (is_new) nodes_.push_back(node);
+  return entry->second;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/dtype.h"
+#include "graph/op.h"
+
+namespace kirsch::core {
+
+using NodeId = int;
+constexpr NodeId no_node = -1;
+
+// One scalar value of a formula. Unused arguments are `no_node`.
+struct FormulaNode {
+  Op op = Op::Constant;
+  DType type = DType::F32;
+  std::array<NodeId, 4> arguments = {no_node, no_node, no_node, no_node};
+  u64 immediate = 0;
+  bool operator==(const FormulaNode&) const = default;
+};
+
+constexpr u64 subscript_immediate(int operand, int dimension) { return (operand * u64{64}) + dimension; }
+constexpr int subscripted_operand(const FormulaNode& node) { return static_cast<int>(node.immediate / 64); }
+constexpr int subscripted_dimension(const FormulaNode& node) { return static_cast<int>(node.immediate % 64); }
+
+// Combines `term` over the reduction indices. The accumulator has the term's type.
+struct Reduction {
+  Op combine = Op::Add;  // Add, Multiply, Minimum, Maximum; for bool, And and Or.
+  NodeId term = no_node;
+  bool operator==(const Reduction&) const = default;
+};
+
+// What is computed at each point of an index space. A node's arguments come before it. With a reduction,
+// the results are its epilogue: they reach the term only through Op::Reduced, and what else they read
+// has no reduction index.
+struct Formula {
+  std::vector<FormulaNode> nodes;
+  std::optional<Reduction> reduction;
+  std::vector<NodeId> results;  // One for each output, of that output's type.
+  bool operator==(const Formula&) const = default;
+};
+
+// The bits of the value that an empty reduction has.
+u64 identity_of(Op combine, DType type);
+
+// For each node, whether one of `roots` depends on it.
+std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots);
+
+// Drops the nodes that neither the term nor a result needs.
+[[nodiscard]] Formula remove_dead_nodes(Formula formula);
+
+// Appends nodes, returning the earlier one when an equal node is added again.
+class NodeBuilder {
+ public:
+  NodeId add(const FormulaNode& node);
+  NodeId apply(Op op, DType type, NodeId a, NodeId b = no_node, NodeId c = no_node) {
+    return add({op, type, {a, b, c, no_node}, 0});
+  }
+  NodeId constant_bits(u64 bits, DType type) { return add({.type = type, .immediate = bits}); }
+  NodeId constant(double value, DType type) { return constant_bits(bits_of(value, type), type); }
+  NodeId read(int operand, DType type) {
+    return add({.op = Op::Read, .type = type, .immediate = static_cast<u64>(operand)});
+  }
+  NodeId convert(NodeId value, DType type) {
+    return nodes_[value].type == type ? value : apply(Op::Convert, type, value);
+  }
+
+  // The reference lasts until the next node is added.
+  const FormulaNode& operator[](NodeId id) const { return nodes_[id]; }
+  [[nodiscard]] const std::vector<FormulaNode>& nodes() const { return nodes_; }
+
+ private:
+  struct NodeHash {
+    std::size_t operator()(const FormulaNode& node) const;
+  };
+  std::vector<FormulaNode> nodes_;
+  std::unordered_map<FormulaNode, NodeId, NodeHash> ids_;
+};
+
+u64 hash_of(const FormulaNode& node);
+
+}  // namespace kirsch::core

@@ -1,0 +1,132 @@
+#include "graph/passes/hoist_invariants.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <map>
+
+#include "graph/passes/stage_builder.h"
+#include "graph/passes/work.h"
+
+namespace kirsch::core {
+namespace {
+
+// Below these, a stage and a load cost about what they save.
+constexpr double fewest_repeats = 4;
+constexpr double fewest_evaluations = 1024;
+
+struct Dependence {
+  u64 indices = 0;
+  bool on_reduction = false;
+  bool on_costly = false;
+};
+
+std::vector<Dependence> dependences_of(const Stage& stage) {
+  std::vector<Dependence> dependences;
+  for (const FormulaNode& node : stage.formula.nodes) {
+    Dependence own{node.op == Op::Read ? varying_indices(stage.inputs[node.immediate], stage) : 0,
+                   node.op == Op::Reduced, is_costly(node) && node.op != Op::Subscript};
+    for (const NodeId argument : node.arguments) {
+      if (argument == no_node) continue;
+      own.indices |= dependences[argument].indices;
+      own.on_reduction |= dependences[argument].on_reduction;
+      own.on_costly |= dependences[argument].on_costly;
+    }
+    dependences.push_back(own);
+  }
+  return dependences;
+}
+
+double largest_operand(const Stage& stage, const std::vector<TensorInfo>& tensors) {
+  i64 largest = element_count(tensors[stage.outputs[0].tensor].shape);
+  for (const Use& input : stage.inputs) {
+    if (tensors[input.tensor].role != Role::Counter)
+      largest = std::max(largest, element_count(tensors[input.tensor].shape));
+  }
+  return static_cast<double>(largest);
+}
+
+// The outermost nodes that are worth hoisting, by the indices that they depend on. One that depends on none
+// is left for the lowering, which computes it ahead of the loops.
+std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage,
+                                                     const std::vector<TensorInfo>& tensors) {
+  const Formula& formula = stage.formula;
+  if (std::ranges::none_of(formula.nodes, is_costly) || stage.indices.size() < 2) return {};
+  const std::vector<Dependence> dependences = dependences_of(stage);
+  const std::vector<double> counts = evaluation_counts(stage);
+  const double most_elements = largest_operand(stage, tensors);
+  std::vector<bool> is_needed(formula.nodes.size());
+  for (const NodeId result : formula.results) is_needed[result] = true;
+  if (formula.reduction) is_needed[formula.reduction->term] = true;
+
+  std::map<u64, std::vector<NodeId>> chosen;
+  i64 room = max_operands - std::ssize(stage.inputs) - std::ssize(stage.outputs);
+  for (auto id = static_cast<NodeId>(formula.nodes.size()); id-- > 0;) {
+    if (!is_needed[id]) continue;
+    const auto [indices, on_reduction, on_costly] = dependences[id];
+    const double elements = point_count(stage, indices);
+    if (on_costly && !on_reduction && formula.nodes[id].op != Op::Subscript && indices != 0 &&
+        std::popcount(indices) <= max_rank && elements <= most_elements &&
+        counts[id] >= std::max(fewest_repeats * elements, fewest_evaluations) && room-- > 0) {
+      chosen[indices].push_back(id);
+      continue;
+    }
+    for (const NodeId argument : formula.nodes[id].arguments) {
+      if (argument != no_node) is_needed[argument] = true;
+    }
+  }
+  return chosen;
+}
+
+// Inlining renumbers tensors, so one that an earlier pass hoisted may have the next number in its name.
+std::string unused_name(const std::vector<TensorInfo>& tensors, const std::string& stem) {
+  for (std::size_t number = tensors.size();; ++number) {
+    std::string name = fmt::format("{}.h{}", stem, number);
+    if (std::ranges::find(tensors, name, &TensorInfo::name) == tensors.end()) return name;
+  }
+}
+
+// A new intermediate with a dimension for each of `indices`.
+Use add_intermediate(std::vector<TensorInfo>& tensors, const Stage& stage, u64 indices, DType type) {
+  Use use{static_cast<int>(tensors.size()), {}};
+  Sizes shape;
+  for (; indices != 0; indices &= indices - 1) {
+    use.accesses.push_back(Access::of_index(std::countr_zero(indices)));
+    shape.push_back(stage.indices[std::countr_zero(indices)].size);
+  }
+  tensors.push_back({unused_name(tensors, tensors[stage.outputs[0].tensor].name), type, Role::Intermediate,
+                     shape, row_major(shape)});
+  return use;
+}
+
+// Appends the hoisted stages, and then what is left of `stage`.
+void append_hoisted(Stage stage, Graph& graph) {
+  std::unordered_map<NodeId, Use> hoisted;
+  for (const auto& [indices, values] : choose_invariants(stage, graph.tensors)) {
+    std::vector<Use> outputs;
+    for (const NodeId value : values)
+      outputs.push_back(add_intermediate(graph.tensors, stage, indices, stage.formula.nodes[value].type));
+    Stage part = extract(stage, values, outputs, hoisted, std::numeric_limits<std::size_t>::max()).value();
+    for (IndexInfo& index : part.indices) index.is_reduction = false;
+    append_hoisted(tidy(std::move(part)), graph);
+    for (std::size_t i = 0; i < values.size(); ++i) hoisted.emplace(values[i], outputs[i]);
+  }
+  if (!hoisted.empty()) {
+    StageBuilder builder(stage.indices);
+    const std::vector<NodeId> results = builder.import(stage, [&](NodeId id) {
+      return hoisted.contains(id) ? builder.read(hoisted.at(id), stage.formula.nodes[id].type) : no_node;
+    });
+    for (std::size_t i = 0; i < results.size(); ++i) builder.write(stage.outputs[i], results[i]);
+    stage = builder.finish();
+  }
+  graph.stages.push_back(std::move(stage));
+}
+
+}  // namespace
+
+Graph hoist_invariants(Graph graph) {
+  for (Stage& stage : std::exchange(graph.stages, {})) append_hoisted(std::move(stage), graph);
+  return graph;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace kirsch::core {
+
+// Gives a stage of its own to each costly subexpression that would be computed many times over:
+//   y[r, c] = x[r, c] / sqrt(v[r])   =>   y.h1[r] = sqrt(v[r]); y[r, c] = x[r, c] / y.h1[r]
+// The new intermediates are row-major, and no larger than an operand of the stage that they came from.
+[[nodiscard]] Graph hoist_invariants(Graph graph);
+
+}  // namespace kirsch::core

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace kirsch::core {
+
+// Replaces the reads of views by reads of their sources. A view that is the only reader of a computed
+// tensor, and just rearranges it, stays: merged with that tensor's stage, it has the result written in place.
+[[nodiscard]] Graph inline_views(Graph graph);
+
+// Recomputes, in its readers, each intermediate for which that is less work than a store and the loads.
+[[nodiscard]] Graph inline_cheap_values(Graph graph);
+
+}  // namespace kirsch::core

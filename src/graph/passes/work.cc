@@ -1,0 +1,63 @@
+#include "graph/passes/work.h"
+
+namespace kirsch::core {
+
+double rough_cycles(const FormulaNode& node) {
+  switch (node.op) {
+    case Op::Constant:
+    case Op::Read:
+    case Op::Reduced:
+    case Op::Bitcast:
+      return 0;
+    case Op::Subscript:
+    case Op::Divide:
+    case Op::Sqrt:
+    case Op::FloorDivide:
+    case Op::Modulo:
+    case Op::Library:
+      return 8;
+    case Op::Sign:
+    case Op::CopySign:
+    case Op::Relu:
+      return 1;
+    default:
+      return is_function(node.op) ? 12 : 0.5;
+  }
+}
+
+std::vector<double> evaluation_counts(const Stage& stage) {
+  double parallel_points = 1;
+  double points = 1;
+  for (const IndexInfo& index : stage.indices) {
+    points *= static_cast<double>(index.size);
+    if (!index.is_reduction) parallel_points *= static_cast<double>(index.size);
+  }
+  const Formula& formula = stage.formula;
+  std::vector<double> counts(formula.nodes.size(), parallel_points);
+  if (!formula.reduction) return counts;
+  const std::vector<bool> is_in_term = nodes_needed_by(formula.nodes, {formula.reduction->term});
+  for (std::size_t id = 0; id < counts.size(); ++id) {
+    if (is_in_term[id]) counts[id] = points;
+  }
+  return counts;
+}
+
+u64 varying_indices(const Use& use, const Stage& stage) {
+  u64 indices = 0;
+  for (const Access& access : use.accesses) {
+    for (const Term& term : access.terms) {
+      if (stage.indices[term.index].size != 1) indices |= u64{1} << term.index;
+    }
+  }
+  return indices;
+}
+
+double point_count(const Stage& stage, u64 indices) {
+  double points = 1;
+  for (std::size_t i = 0; i < stage.indices.size(); ++i) {
+    if (((indices >> i) & 1) != 0) points *= static_cast<double>(stage.indices[i].size);
+  }
+  return points;
+}
+
+}  // namespace kirsch::core

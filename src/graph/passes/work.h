@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace kirsch::core {
+
+// Rough cycles for one vector: only good for telling the cheap from the costly, on any target.
+double rough_cycles(const FormulaNode& node);
+// Divisions, roots, gathers and functions: never worth doing twice.
+inline bool is_costly(const FormulaNode& node) { return rough_cycles(node) >= 4; }
+
+// For each node, how many times a call evaluates it: a term at every point, an epilogue at each parallel one.
+std::vector<double> evaluation_counts(const Stage& stage);
+
+// A bit for each index that a Use depends on, and the number of points that such indices span.
+u64 varying_indices(const Use& use, const Stage& stage);
+double point_count(const Stage& stage, u64 indices);
+
+}  // namespace kirsch::core

@@ -1,0 +1,195 @@
+#include "steps/lines.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "base/match.h"
+#include "impl/build.h"
+#include "impl/describe.h"
+#include "impl/legality.h"
+#include "steps/resolve.h"
+
+namespace kirsch::core {
+namespace {
+
+// Where a line stands, and what its operands' tiles are called there.
+struct LinePlace {
+  Names names;
+  std::vector<std::string> tiles;
+  int indent = 0;
+  int parent = -1;
+  double executions = 1;
+  int loop_depth = 0;
+};
+
+class LineWriter {
+ public:
+  explicit LineWriter(const Target& target) : target_(target) {}
+
+  void write(const Impl& impl, const LinePlace& place) {
+    const int number = static_cast<int>(lines_.size());
+    lines_.push_back({"", place.indent, place.parent, impl, place.names, place.executions});
+    if (!impl->children.empty()) {
+      const auto [first, is_new] = first_lines_.try_emplace(impl->hash, number);
+      if (!is_new) {
+        lines_[number].same_as = first->second;
+        lines_[number].text = fmt::format("as in line {}", first->second + 1);
+        return;
+      }
+    }
+    LinePlace inner = place;
+    inner.parent = number;
+    match(
+        impl->node, [&](const Hole&) { lines_[number].text = "unscheduled " + call_text(impl->spec, place); },
+        [&](const Leaf&) { lines_[number].text = call_text(impl->spec, place); },
+        [&](const Loop& loop) { write_loop(*impl, loop, inner); },
+        [&](const Move& move) { write_move(*impl, move, inner); },
+        [&](const Pipeline& pipeline) { write_pipeline(*impl, pipeline, inner); });
+  }
+
+  std::vector<Line> lines() && { return std::move(lines_); }
+
+ private:
+  static std::string call_text(const Spec& spec, const LinePlace& place) {
+    std::vector<std::string> operands;
+    for (int number = 0; number < spec.operand_count(); ++number) {
+      if (is_used(spec.operand(number))) operands.push_back(place.tiles[number]);
+    }
+    return fmt::format("{}({})", operation_name(spec), list_briefly(operands));
+  }
+
+  // A step's arguments from the `first`, as a chain gives them, without their quotes.
+  [[nodiscard]] std::string arguments_of(const ImplData& impl, const Names& names, std::size_t first) const {
+    Step step = step_for(action_of(impl.node), impl.spec, names, target_);
+    step.name.clear();
+    step.arguments.erase(step.arguments.begin(), step.arguments.begin() + static_cast<std::ptrdiff_t>(first));
+    std::string text = print_step(step);
+    std::erase(text, '"');
+    return text.substr(1, text.size() - 2);
+  }
+
+  void write_child(const ImplData& impl, int child, LinePlace place) {
+    place.names = child_names(impl, place.names, child);
+    if (child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node))
+      place.tiles = place.names.operands;
+    write(impl.children[child], place);
+  }
+
+  void write_loop(const ImplData& impl, const Loop& loop, LinePlace place) {
+    const Spec& spec = impl.spec;
+    IndexSet cut = 0;
+    for (const Cut& each : loop.cuts) cut |= index_bit(each.index);
+    std::vector<std::string> tiles;
+    std::vector<std::string> sources;
+    ++place.indent;
+    ++place.loop_depth;
+    for (int number = 0; number < spec.operand_count(); ++number) {
+      if ((spec.operand(number).indices & cut) == 0 || !is_used(spec.operand(number))) continue;
+      sources.push_back(place.tiles[number]);
+      place.tiles[number] = fmt::format("{}_{}", place.names.operands[number], place.loop_depth);
+      tiles.push_back(place.tiles[number] + ": " + describe_shape(shape_of(impl.children[0]->spec, number)));
+    }
+    const char* kind = (cut & spec.operation->reduction_indices) != 0  ? "split"
+                       : (cut & sliding_indices(*spec.operation)) != 0 ? "convTile"
+                                                                       : "tile";
+    const bool is_plain = target_.is_toy() && !loop.action.is_parallel && !loop.action.is_balanced;
+    lines_[place.parent].text =
+        fmt::format("{}{} ({}) <- ({})", kind, is_plain ? "" : "[" + arguments_of(impl, place.names, 0) + "]",
+                    list_briefly(tiles), list_briefly(sources));
+    const double executions = place.executions;
+    for (int child = 0; child < std::ssize(impl.children); ++child) {
+      place.executions = executions * runs_of_child(loop, child);
+      write_child(impl, child, place);
+    }
+  }
+
+  void write_move(const ImplData& impl, const Move& move, LinePlace place) {
+    const MoveAction& action = move.action;
+    std::vector<std::string> sources;
+    std::vector<std::string> moved;
+    bool is_output = false;
+    for (int number = 0; number < impl.spec.operand_count(); ++number) {
+      if (!moves_operand(impl.spec, action, number)) continue;
+      is_output = impl.spec.operand(number).is_output();
+      sources.push_back(place.tiles[number]);
+      place.tiles[number] = place.names.operands[number] +
+                            (action.level == register_level ? "R" : fmt::format("L{}", action.level));
+      moved.push_back(place.tiles[number]);
+    }
+    const std::string options = arguments_of(impl, place.names, action.operand >= 0 ? 2 : 1);
+    lines_[place.parent].text =
+        fmt::format("move{}[lvl={}{}] {} <- {}", is_output ? "*" : "", level_name(action.level, target_),
+                    options.empty() ? "" : ", " + options, list_briefly(moved), list_briefly(sources));
+    // A toy target prices a move as a whole, so its copy is not shown.
+    const auto write_copy = [&] {
+      if (impl.children.size() < 2 || target_.is_toy()) return;
+      LinePlace below = place;
+      ++below.indent;
+      if (impl.spec.operand(action.operand).role == Role::Constant) below.executions = 0;
+      write_child(impl, 1, below);
+    };
+    if (!is_output) write_copy();
+    write_child(impl, 0, place);
+    if (!is_output) return;
+    lines_.push_back({fmt::format("store {} <- {}", list_briefly(sources), list_briefly(moved)),
+                      place.indent,
+                      place.parent,
+                      nullptr,
+                      {},
+                      place.executions});
+    write_copy();
+  }
+
+  void write_pipeline(const ImplData& impl, const Pipeline& pipeline, LinePlace place) {
+    std::string& text = lines_[place.parent].text;
+    if (!std::holds_alternative<PipelineAction>(pipeline.action)) {
+      text = print_step(step_for(action_of(impl.node), impl.spec, place.names, target_));
+      if (!impl.spec.is_compose())
+        text = fmt::format("merge ({}) <- ({})", fmt::join(child_names(impl, place.names, 0).indices, ", "),
+                           fmt::join(place.names.indices, ", "));
+      return write_child(impl, 0, place);
+    }
+    std::vector<std::string> buffers;
+    collect_buffers(impl, buffers);
+    text = fmt::format("pipeline ({})", list_briefly(buffers));
+    ++place.indent;
+    write_stages(impl, place);
+  }
+
+  static bool is_staged(const ImplData& impl) {
+    const auto* pipeline = std::get_if<Pipeline>(&impl.node);
+    return pipeline != nullptr && std::holds_alternative<PipelineAction>(pipeline->action);
+  }
+
+  // Nested pipelines print as one.
+  void collect_buffers(const ImplData& impl, std::vector<std::string>& buffers) const {
+    for (const Buffer& buffer : std::get<Pipeline>(impl.node).buffers) {
+      buffers.push_back(fmt::format("{}: lvl={}", buffer.name, level_name(buffer.level, target_)));
+    }
+    for (const Impl& child : impl.children) {
+      if (is_staged(*child)) collect_buffers(*child, buffers);
+    }
+  }
+
+  void write_stages(const ImplData& impl, const LinePlace& place) {
+    for (int child = 0; child < std::ssize(impl.children); ++child) {
+      const ImplData& stage = *impl.children[child];
+      is_staged(stage) ? write_stages(stage, place) : write_child(impl, child, place);
+    }
+  }
+
+  const Target& target_;
+  std::vector<Line> lines_;
+  std::unordered_map<u64, int> first_lines_;
+};
+
+}  // namespace
+
+std::vector<Line> lines_of(const Schedule& schedule) {
+  LineWriter writer(*schedule.target);
+  writer.write(schedule.root, {schedule.call->names, schedule.call->names.operands});
+  return std::move(writer).lines();
+}
+
+}  // namespace kirsch::core

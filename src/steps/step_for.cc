@@ -1,0 +1,72 @@
+#include "base/match.h"
+#include "steps/resolve.h"
+
+namespace kirsch::core {
+namespace {
+
+Argument level_argument(std::string keyword, int level, const Target& target) {
+  if (target.is_toy()) return {std::move(keyword), i64{level}};
+  return {std::move(keyword), target.levels[level].name};
+}
+
+Step loop_step(const LoopAction& action, const Spec& spec, const Names& names) {
+  Step step{spec.operation->is_reduction(action.sizes[0].index) ? "split" : "tile", {}};
+  for (const auto [index, size] : action.sizes) step.arguments.push_back({names.indices[index], size});
+  add_flag(step, "parallel", action.is_parallel);
+  add_flag(step, "balanced", action.is_balanced);
+  std::string prefetched;
+  for (int number = 0; number < std::min(spec.operand_count(), 64); ++number) {
+    if (contains(action.prefetched, number))
+      prefetched += (prefetched.empty() ? "" : ",") + names.operands[number];
+  }
+  if (!prefetched.empty()) step.arguments.push_back({"prefetch", prefetched});
+  return step;
+}
+
+Step move_step(const MoveAction& action, const Names& names, const Target& target) {
+  Step step{action.operand == all_inputs    ? "move_inputs"
+            : action.operand == all_outputs ? "move_outputs"
+                                            : "move",
+            {}};
+  if (action.operand >= 0) step.arguments.push_back({"", names.operands[action.operand]});
+  step.arguments.push_back(level_argument("", action.level, target));
+  if (action.layout.kind == LayoutChoice::Kind::Panels) {
+    Panels panels;
+    for (const auto [index, width] : action.layout.panels) panels.emplace_back(names.indices[index], width);
+    step.arguments.push_back({"layout", panels});
+  } else if (action.layout.kind != LayoutChoice::Kind::Same) {
+    step.arguments.push_back(
+        {"layout",
+         std::string(action.layout.kind == LayoutChoice::Kind::RowMajor ? "row_major" : "col_major")});
+  }
+  if (action.lanes_index >= 0) step.arguments.push_back({"lanes", names.indices[action.lanes_index]});
+  if (action.accumulators > 1) step.arguments.push_back({"accumulators", i64{action.accumulators}});
+  add_flag(step, "prefetch", action.is_prefetched);
+  add_flag(step, "stream", action.is_streaming);
+  return step;
+}
+
+}  // namespace
+
+Step step_for(const Action& action, const Spec& spec, const Names& names, const Target& target) {
+  const auto tensor_argument = [&](int tensor) {
+    return Argument{"", spec.operation->composition->graph.tensors[tensor].name};
+  };
+  return match(
+      action, [](const LeafAction&) { return Step{"leaf", {}}; },
+      [&](const LoopAction& loop) { return loop_step(loop, spec, names); },
+      [&](const MoveAction& move) { return move_step(move, names, target); },
+      [&](const PipelineAction& pipeline) {
+        Step step{"pipeline", {}};
+        for (const int tensor : pipeline.ends) step.arguments.push_back(tensor_argument(tensor));
+        if (pipeline.level >= 0) step.arguments.push_back(level_argument("level", pipeline.level, target));
+        return step;
+      },
+      [&](const RewriteAction& rewrite) {
+        if (rewrite.kind == RewriteAction::Kind::Inline)
+          return Step{"inline", {tensor_argument(rewrite.tensor)}};
+        return Step{rewrite.kind == RewriteAction::Kind::Fuse ? "fuse" : "merge", {}};
+      });
+}
+
+}  // namespace kirsch::core
