@@ -48,6 +48,7 @@ add_library(kirsch_core STATIC ${core_sources})
 target_include_directories(kirsch_core PUBLIC include src)
 target_link_libraries(kirsch_core PUBLIC kirsch_dependencies)
 kirsch_unite_folders(kirsch_core)
+include(cmake/fitted_targets.cmake)
 set_source_files_properties(src/api/version.cc PROPERTIES COMPILE_DEFINITIONS KIRSCH_VERSION="${PROJECT_VERSION}")
 
 # What `make build` builds: everything but the tests.
@@ -82,4 +83,5 @@ endif()
 
 if(checkout_build)
   add_subdirectory(bench EXCLUDE_FROM_ALL)
+  add_subdirectory(tools/fit_costs)
 endif()

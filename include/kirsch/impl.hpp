@@ -26,9 +26,11 @@ using LevelId = std::variant<int, std::string>;
 
 struct LoopOptions {
   bool parallel = false;
-  bool balanced = false;  // Keeps the number of tiles, and evens out their sizes.
-  bool apart = false;     // Later steps schedule the remainders and borders one by one.
-  std::string prefetch;   // The operands whose next tile is fetched ahead: "left,right".
+  bool balanced = false;                    // Keeps the number of tiles, and evens out their sizes.
+  bool apart = false;                       // Later steps schedule the remainders and borders one by one.
+  std::string prefetch;                     // The operands whose next tile is fetched ahead: "left,right".
+  int unroll = 0;                           // The tiles in one pass of the loop; 0 leaves that to Kirsch.
+  std::optional<bool> peel = std::nullopt;  // Whether the first tile runs before the loop.
 };
 
 struct MoveOptions {
@@ -38,6 +40,7 @@ struct MoveOptions {
   bool prefetch = false;
   int accumulators = 1;
   bool stream = false;  // Stores an output past the caches.
+  int width = 0;        // With `lanes`, the most lanes that a vector has; 0 for the native width.
 };
 
 // Part of a schedule, built node by node and not yet tied to a program. Holes are filled in order, so each

@@ -78,10 +78,10 @@ void bind_impl(nb::module_& module) {
                         "How a program is computed on a target. Each operator returns a new Impl.");
   constexpr std::pair<const char*, const char*> operators[] = {
       {"tile",
-       "Loops over tiles of the output. Takes sizes by position or index name, parallel=, balanced=, apart= "
-       "and prefetch=."},
+       "Loops over tiles of the output. Takes sizes by position or index name, parallel=, balanced=, apart=, "
+       "prefetch=, unroll= and peel=."},
       {"split", "Loops over a reduction index. Takes what `tile` does."},
-      {"move", "move(operand, level), with layout=, lanes=, prefetch=, accumulators= and stream=."},
+      {"move", "move(operand, level), with layout=, lanes=, width=, prefetch=, accumulators= and stream=."},
       {"move_left", "Moves the first input."},
       {"move_right", "Moves the second input."},
       {"move_output", "Moves the output."},

@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 import kirsch
 
 TESTS = Path(__file__).parent
+RELEASED = TESTS.parents[1] / "test/released/samples"
 DENSE = """
 size M = 3, K = 4, N = 5
 input x: f32[M, K]
@@ -141,10 +142,20 @@ def test_constants_that_are_handed_over_are_not_copied():
 
 
 def test_pickles_of_format_1_still_open():
-    dense, by_hand = pickle.loads((TESTS / "samples" / "kernels_1.pickle").read_bytes())
+    dense, by_hand = pickle.loads((RELEASED / "kernels_1.pickle").read_bytes())
     assert_array_equal(dense(counting(2, 4)), counting(2, 4) @ counting(4, 5))
     assert_array_equal(by_hand(counting(8, 4), counting(4, 8)), (counting(8, 4) @ counting(4, 8)).sum(1))
     assert by_hand.schedule.chain.startswith("tile(")
+
+
+@pytest.mark.parametrize("name", ["by_hand", "searched"])
+def test_released_pickles_keep_their_constants_and_steps(name):
+    kernel = pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+    weights = np.arange(35, dtype=np.float32).reshape(5, 7)
+    for rows in (6, 9):
+        x = counting(rows, 5) - 7
+        assert_array_equal(kernel(x), np.maximum(x @ weights, 0))
+    assert kernel.schedule.chain.startswith("tile(m=2)") == (name == "by_hand")
 
 
 def test_compiled_kernels_are_cached():

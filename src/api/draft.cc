@@ -4,14 +4,14 @@ namespace kirsch::core {
 
 kirsch::Impl start_impl(Recipe recipe) {
   const int threads = recipe.threads();
-  Schedule schedule = follow_recipe(recipe, declared_graph(*recipe.source), threads);
+  Schedule schedule = follow_recipe(recipe, declared_graph(*recipe.source), threads).schedule;
   return Internals::impl(
       std::make_shared<const Draft>(Draft{std::move(recipe), std::move(schedule), threads}));
 }
 
 kirsch::Impl extend_impl(const kirsch::Impl& impl, const std::vector<Step>& steps) {
   Draft draft = Internals::draft(impl);
-  draft.schedule = take_steps(draft.recipe, draft.schedule, steps);
+  draft.schedule = take_steps(draft.recipe, draft.schedule, steps).schedule;
   draft.recipe.steps.insert(draft.recipe.steps.end(), steps.begin(), steps.end());
   return Internals::impl(std::make_shared<const Draft>(std::move(draft)));
 }

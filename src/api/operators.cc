@@ -28,6 +28,8 @@ Step loop_step(const char* name, const Extents& sizes, const LoopOptions& option
   add_flag(step, "balanced", options.balanced);
   add_flag(step, "apart", options.apart);
   add_text(step, "prefetch", options.prefetch);
+  if (options.unroll != 0) step.arguments.push_back({"unroll", core::i64{options.unroll}});
+  if (options.peel) step.arguments.push_back({"peel", *options.peel});
   return step;
 }
 
@@ -41,6 +43,7 @@ Step move_step(Step step, const LevelId& level, const MoveOptions& options) {
     step.arguments.push_back({"layout", std::move(panels)});
   }
   add_text(step, "lanes", options.lanes);
+  if (options.width != 0) step.arguments.push_back({"width", core::i64{options.width}});
   add_flag(step, "prefetch", options.prefetch);
   if (options.accumulators != 1) step.arguments.push_back({"accumulators", core::i64{options.accumulators}});
   add_flag(step, "stream", options.stream);

@@ -93,6 +93,10 @@ Scan scan_constant(const void* first, const TensorInfo& tensor) {
 
 }  // namespace
 
+bool is_all_finite(const void* first, const TensorInfo& tensor) {
+  return scan_constant(first, tensor).is_finite;
+}
+
 ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody)
     : custody_(custody) {
   for (const auto& given : constants) {

@@ -14,6 +14,9 @@ using Memory = std::shared_ptr<const void>;
 // other shapes, or be saved.
 enum class Custody : std::uint8_t { Shared, HandedOver };
 
+// Whether a float tensor holds no NaN or infinity, in its gaps either.
+bool is_all_finite(const void* first, const TensorInfo& tensor);
+
 // The values of a kernel's constants, each in its declared layout. Safe from any thread.
 class ConstantSet {
  public:

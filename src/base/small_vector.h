@@ -73,6 +73,10 @@ class SmallVector {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
   }
 
+  friend bool operator<(const SmallVector& a, const SmallVector& b) {
+    return std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end());
+  }
+
  private:
   T* inline_data() { return reinterpret_cast<T*>(storage_); }
   void reserve(unsigned capacity) {

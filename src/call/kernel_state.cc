@@ -88,7 +88,7 @@ KernelState::KernelState(Recipe recipe, const Constants& constants, Custody cust
   constants_ = ConstantSet(graph, constants, custody);
   constants_.describe_in(graph);
   const int threads = recipe_.threads();
-  declare(follow_recipe(recipe_, std::move(graph), threads), threads);
+  declare(follow_recipe(recipe_, std::move(graph), threads).schedule, threads);
 }
 
 KernelState::KernelState(const Draft& draft, const Constants& constants)
@@ -98,7 +98,7 @@ KernelState::KernelState(const Draft& draft, const Constants& constants)
   // An Impl that came from a kernel may count on that kernel's constants being finite.
   const bool still_holds = std::ranges::equal(draft.schedule.graph->tensors, graph.tensors, std::less_equal(),
                                               &TensorInfo::is_finite, &TensorInfo::is_finite);
-  declare(still_holds ? draft.schedule : follow_recipe(recipe_, std::move(graph), draft.threads),
+  declare(still_holds ? draft.schedule : follow_recipe(recipe_, std::move(graph), draft.threads).schedule,
           draft.threads);
 }
 
@@ -232,7 +232,7 @@ Plan KernelState::make_plan(const Instance& instance, std::span<const View> argu
     if (use_declared()) return plan;
   }
   try {
-    plan.routine = make_routine(follow_recipe(recipe_, std::move(graph), instance.threads));
+    plan.routine = make_routine(follow_recipe(recipe_, std::move(graph), instance.threads).schedule);
     plan.staged.clear();
   } catch (const Error&) {
     // A step may be illegal for these strides alone.
@@ -253,7 +253,7 @@ std::shared_ptr<const Routine> KernelState::routine_as_declared(const Instance& 
   if (instance.declared_routine) return instance.declared_routine;
   lock.unlock();
   std::shared_ptr<const Routine> routine =
-      make_routine(follow_recipe(recipe_, instance.graph, instance.threads));
+      make_routine(follow_recipe(recipe_, instance.graph, instance.threads).schedule);
   const std::scoped_lock again(cache_mutex());
   if (!instance.declared_routine) instance.declared_routine = routine;
   return instance.declared_routine;

@@ -100,8 +100,8 @@ void read_values(Values& values, Call& call) {
     misuse("--tile-sizes must be pow2 or all, not '{}'", tile_sizes);
   call.tries_all_tile_sizes = tile_sizes == "all";
   call.format = last("--format").value_or(call.format);
-  if (call.format != "c" && call.format != "asm" && call.format != "ir") {
-    misuse("--format must be c, asm or ir, not '{}'", call.format);
+  if (call.format != "c" && call.format != "asm" && call.format != "ir" && call.format != "passes") {
+    misuse("--format must be c, asm, ir or passes, not '{}'", call.format);
   }
   call.target = last("--target").value_or(call.target);
   call.name = last("--name").value_or(call.name);
@@ -128,6 +128,7 @@ Call parse_call(const std::vector<std::string>& arguments) {
   Values values = split_arguments(arguments);
   Call call{.words = values[""],
             .is_verbose = values.contains("--verbose"),
+            .wants_fit = values.contains("--fit"),
             .wants_json = values.contains("--json"),
             .wants_help = values.contains("--help"),
             .wants_version = values.contains("--version")};

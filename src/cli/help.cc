@@ -58,10 +58,11 @@ With --schedule, the holes that the chain leaves are tuned.
 )"},
     {Verb::Target, "target", "[show|calibrate]", "Describe a target, or measure this machine",
      R"(`show --json` prints a target file, to edit and give to --target. `calibrate` measures the
-cost model's constants into one, in a few seconds; the machine should be idle.
+cost model's constants into one, in a few seconds; the machine should be idle. With --fit
+it then takes some minutes to time schedules, and fits the model's weights to them.
 
   kirsch target --target toy --json
-  kirsch target calibrate -o mine.json
+  kirsch target calibrate --fit -o mine.json
   kirsch bench matmul 512 512 512 --target mine.json
 )"},
     {Verb::Cache, "cache", "[list|merge FILE...|clear]", "Manage the schedule database",
@@ -77,11 +78,13 @@ constexpr auto option_table = std::to_array<OptionInfo>({
     {"--dtype", "TYPE", program_verbs, "The element type of matmul, conv and convnet (f32)"},
     {"--in", "NAME=FILE", program_verbs, "Read an input or a constant from a .npy file"},
     {"--out", "NAME=FILE", verb_set(Verb::Run), "Write an output to a .npy file"},
-    {"--format", "c|asm|ir", verb_set(Verb::Emit), "What to write (c)"},
+    {"--format", "FORMAT", verb_set(Verb::Emit),
+     "What to write: c (default), asm, ir, or passes for every step on the way"},
     {"--name", "NAME", verb_set(Verb::Emit), "The C function's name (kernel)"},
     {"-o", "FILE", verb_set(Verb::Emit, Verb::Explain, Verb::Target), "Where to write"},
     {"--budget", "SECONDS", verb_set(Verb::Bench, Verb::Tune, Verb::Target),
-     "How long to time (bench 0.5, tune 10, calibrate 4)"},
+     "How long to time (bench 0.5, tune 10, calibrate 4, or 300 with --fit)"},
+    {"--fit", "", verb_set(Verb::Target), "Also fit the model's weights to schedules timed here"},
     {"-v,--verbose", "", verb_set(Verb::Tune, Verb::Cache), "List every schedule, with its chain"},
     {"--target", "TARGET", every_verb, "host (default), avx512, avx2, neon, generic, toy or FILE.json"},
     {"--threads", "N", every_verb, "How many threads the kernel may use (all)"},

@@ -2,14 +2,12 @@
 
 #include <unistd.h>
 
-#include <cmath>
-
+#include "arrays/constant_set.h"
 #include "base/read_file.h"
 #include "cli/npy.h"
 #include "cli/terminal.h"
 #include "front/builders.h"
 #include "front/source_text.h"
-#include "interpret/elements.h"
 #include "runtime/thread_pool.h"
 #include "target/host.h"
 #include "target/target_file.h"
@@ -56,14 +54,6 @@ std::optional<Graph> built_in_graph(const std::vector<std::string>& words, DType
   return convnet_graph(type);
 }
 
-bool is_all_finite(const TensorInfo& tensor, const void* first) {
-  bool is_finite = true;
-  for_each_position(tensor.shape, [&](const Sizes& position) {
-    is_finite &= std::isfinite(to_double(load_element(tensor, first, position), tensor.type));
-  });
-  return is_finite;
-}
-
 // "; to fit it, add -DM=8", if sizes can.
 std::string fitting_sizes(const KirProgram& program, const SizeValues& given, const std::string& tensor,
                           const Sizes& shape) {
@@ -78,6 +68,8 @@ std::string fitting_sizes(const KirProgram& program, const SizeValues& given, co
   return options.empty() ? "" : "; to fit it, add" + options;
 }
 
+void print_warning(const std::string& message) { print_notice("warning", message); }
+
 }  // namespace
 
 Target target_of(const Call& call) {
@@ -91,14 +83,7 @@ Target target_of(const Call& call) {
 int threads_of(const Call& call) { return call.threads ? *call.threads : default_thread_count(); }
 
 std::optional<Store> store_of(const Call& call) {
-  const std::optional<std::string> path = call.cache ? call.cache : default_store_path();
-  if (!path || path == "off") return std::nullopt;
-  return Store{*path, [](const std::string& message) { print_notice("warning", message); }, !call.cache};
-}
-
-SearchOptions search_options_of(const Call& call) {
-  using TileSizes = SearchOptions::TileSizes;
-  return {.tile_sizes = call.tries_all_tile_sizes ? TileSizes::All : TileSizes::PowersOfTwo};
+  return store_named(call.cache.value_or(""), print_warning);
 }
 
 Problem::Problem(const Call& call) : call_(call) {
@@ -109,21 +94,25 @@ Problem::Problem(const Call& call) : call_(call) {
       misuse("'{}' needs a -D, --in or --out of its own before it", word);
   }
   title_ = join_words({words.begin(), words.end()}, " ");
+  std::shared_ptr<const Source> source;
   if (std::optional<Graph> graph = built_in_graph(words, call.dtype.value_or(DType::F32))) {
     if (!call.sizes.empty()) misuse("-D sets the sizes of a .kir program, and {} has none by name", words[0]);
     if (call.dtype) title_ += fmt::format(" --dtype {}", name_of(*call.dtype));
     graph_ = *std::move(graph);
   } else {
-    load_kir(words[0]);
+    source = load_kir(words[0]);
+    graph_ = declared_graph(*source);
   }
-  target_ = target_of(call);
-  if (call.chain) {
-    steps_ = parse_chain(*call.chain);
-    is_searched_ = take_final_search(steps_);
-  }
+  const Options options{.threads = threads_of(call),
+                        .schedule = call.chain.value_or("search()"),
+                        .cache = call.cache.value_or(""),
+                        .tile_sizes = call.tries_all_tile_sizes ? TileSizes::All : TileSizes::PowersOfTwo};
+  recipe_ = make_recipe(std::move(source), options, target_of(call));
+  recipe_.keeps_searches = true;
+  recipe_.warn = print_warning;
 }
 
-void Problem::load_kir(const std::string& path) {
+std::shared_ptr<const Source> Problem::load_kir(const std::string& path) {
   if (path != "-" && !looks_like_path(path) && access(path.c_str(), F_OK) != 0) {
     std::vector<std::string_view> choices = {"matmul", "conv", "convnet"};
     for (const VerbInfo& info : all_verbs()) {
@@ -137,10 +126,12 @@ void Problem::load_kir(const std::string& path) {
   }
   if (call_.dtype) misuse("--dtype is for matmul, conv and convnet; a .kir program declares its types");
   const std::string name = path == "-" ? "<stdin>" : path;
-  kir_.emplace(read_text(path == "-" ? stdin : open_to_read(path).get(), name, max_source_mebibytes), name);
-  graph_ = kir_->elaborate(call_.sizes);
   title_ = name.substr(name.rfind('/') + 1);
   for (const auto& [size, value] : call_.sizes) title_ += fmt::format(" -D{}={}", size, value);
+  return make_source(
+      {.text = read_text(path == "-" ? stdin : open_to_read(path).get(), name, max_source_mebibytes),
+       .file_name = name,
+       .sizes = call_.sizes});
 }
 
 int Problem::tensor_named(const std::string& name, std::string_view option,
@@ -164,8 +155,9 @@ void Problem::read_input(int tensor, const std::string& path, void* first) const
     read_npy_data(file.get(), path, header, info, first);
   } catch (const Error& error) {
     std::string fix;
-    if (kir_ && header.shape != info.shape) fix = fitting_sizes(*kir_, call_.sizes, info.name, header.shape);
-    if (!kir_ && header.type && header.type != info.type)
+    if (kir() != nullptr && header.shape != info.shape)
+      fix = fitting_sizes(*kir(), call_.sizes, info.name, header.shape);
+    if (kir() == nullptr && header.type && header.type != info.type)
       fix = fmt::format("; try --dtype {}", name_of(*header.type));
     refuse("{}{}", error.what(), fix);
   }
@@ -190,21 +182,14 @@ Workload Problem::load_data(Rest rest) {
     void* const first = workload.addresses()[t];
     if (paths[t] != nullptr) read_input(t, *paths[t], first);
     if (tensor.role != Role::Constant) continue;
-    tensor.is_finite = paths[t] == nullptr ? rest == Rest::Generate : is_all_finite(tensor, first);
+    tensor.is_finite = paths[t] == nullptr ? rest == Rest::Generate : is_all_finite(first, tensor);
   }
   return workload;
 }
 
-Schedule Problem::start() const {
-  return apply_steps(unscheduled(graph_, target_, threads_of(call_)), steps_, search_options_of(call_));
-}
+Schedule Problem::start() const { return start_of_search(recipe_, graph_, recipe_.threads()); }
 
-Answer Problem::answer() const {
-  if (!is_searched_) return {start()};
-  const std::optional<Store> store = store_of(call_);
-  const SearchOptions options = search_options_of(call_);
-  return store ? search_with_store(*store, start(), options) : search_without_store(start(), options);
-}
+Answer Problem::answer() const { return follow_recipe(recipe_, graph_, recipe_.threads()); }
 
 Answer Problem::complete_answer() const {
   Answer found = answer();

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "cli/call.h"
-#include "driver/answers.h"
-#include "front/kir.h"
+#include "driver/recipe.h"
 #include "tune/workload.h"
 
 namespace kirsch::core {
@@ -11,7 +10,6 @@ namespace kirsch::core {
 Target target_of(const Call& call);
 int threads_of(const Call& call);
 std::optional<Store> store_of(const Call& call);
-SearchOptions search_options_of(const Call& call);
 
 // The program of a call, with its data and its schedule.
 class Problem {
@@ -19,7 +17,10 @@ class Problem {
   explicit Problem(const Call& call);
 
   [[nodiscard]] const std::string& title() const { return title_; }
-  [[nodiscard]] std::string_view source() const { return kir_ ? std::string_view(kir_->source()) : ""; }
+  [[nodiscard]] std::string_view source() const {
+    return kir() != nullptr ? std::string_view(kir()->source()) : "";
+  }
+  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const Graph& graph() const { return graph_; }
 
   // The tensor that `option` names, which has one of `roles`.
@@ -39,16 +40,15 @@ class Problem {
   [[nodiscard]] Answer complete_answer() const;
 
  private:
-  void load_kir(const std::string& path);
+  [[nodiscard]] const KirProgram* kir() const { return recipe_.source ? &*recipe_.source->kir : nullptr; }
+  std::shared_ptr<const Source> load_kir(const std::string& path);
   void read_input(int tensor, const std::string& path, void* first) const;
 
   const Call& call_;
   std::string title_;
-  std::optional<KirProgram> kir_;
+
   Graph graph_;
-  Target target_;
-  std::vector<Step> steps_;
-  bool is_searched_ = true;
+  Recipe recipe_;
 };
 
 }  // namespace kirsch::core

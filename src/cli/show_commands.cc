@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/output_files.h"
 #include "cli/problem.h"
+#include "driver/dump.h"
 #include "driver/emit_text.h"
 #include "report/page.h"
 #include "schedule/table.h"
@@ -62,7 +63,7 @@ Outcome schedule_command(const Call& call) {
     outcome.refusal = error.what();
     return outcome;
   }
-  if (!schedule.target->is_toy()) {
+  if (schedule.target->abilities().counts_cycles) {
     outcome.text += fmt::format("\nChain: {}\nFor {}; {}. Costs are in cycles, and memory in bytes.\n",
                                 chain_of(schedule), print_machine(schedule), print_source(answer));
   }
@@ -76,6 +77,7 @@ Outcome emit_command(const Call& call) {
   const Problem problem = problem_with_data(call);
   const std::vector<std::string> paths = destinations_of(call);
   const Answer answer = problem.complete_answer();
+  if (call.format == "passes") return deliver(answer, paths, {dump_passes(answer.schedule)}, "code");
   const Format format = call.format == "c" ? Format::C : call.format == "asm" ? Format::Asm : Format::Ir;
   std::vector<std::string> texts = {emit_text(answer.schedule, format, call.name)};
   if (paths.size() > 1) texts.push_back(emit_text(answer.schedule, Format::CHeader, call.name));

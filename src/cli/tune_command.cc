@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "cli/problem.h"
 #include "cli/terminal.h"
-#include "code/bind.h"
 #include "report/units.h"
 #include "tune/tune.h"
 
@@ -32,15 +31,15 @@ JsonText candidates_json(const Tuning& tuning) {
   return JsonText::list(items);
 }
 
-Tuning tune_with_progress(const Schedule& start, TuneOptions options) {
+KeptTuning tune_with_progress(Recipe recipe, const Schedule& start, TuneOptions options) {
   ProgressBar bar;
   bar.show(0, "searching");
-  options.search.poll = DeferredInterrupts::check;
+  recipe.options.poll = DeferredInterrupts::check;
   options.progress = [&](const TuneProgress& progress) {
     bar.show(progress.fraction, fmt::format("{} of {} schedules, best {}", progress.timed,
                                             progress.candidates, print_seconds(progress.best_seconds)));
   };
-  return tune(start, bind_schedule, options);
+  return tune_and_keep(recipe, start, std::move(options));
 }
 
 }  // namespace
@@ -50,14 +49,11 @@ Outcome tune_command(const Call& call) {
   const Workload workload = problem.load_data(Problem::Rest::Generate);
   const Schedule start = problem.start();
   if (!start.root->has_hole) refuse("--schedule leaves nothing to tune; take some steps off its end");
-  const TuneOptions options{.budget_seconds = call.budget_seconds.value_or(10),
-                            .search = search_options_of(call),
-                            .addresses = {workload.addresses().begin(), workload.addresses().end()}};
-  const Tuning tuning = tune_with_progress(start, options);
+  Recipe recipe = problem.recipe();
+  recipe.options.tune_seconds = call.budget_seconds.value_or(10);
+  const auto [tuning, path] = tune_with_progress(
+      std::move(recipe), start, {.addresses = {workload.addresses().begin(), workload.addresses().end()}});
 
-  std::optional<Store> store = store_of(call);
-  if (store) store->is_default = false;  // Unlike a search, tuning is worth a warning when it is lost.
-  const bool is_stored = store && store_tuned(*store, start, tuning.schedule(), tuning.seconds);
   const std::string verdict =
       tuning.winner == 0
           ? "the search's own schedule was not beaten"
@@ -66,7 +62,7 @@ Outcome tune_command(const Call& call) {
   const JsonText::Members more = {{"seconds", tuning.seconds},
                                   {"untuned_seconds", tuning.untuned_seconds},
                                   {"checked_elements", tuning.check.elements},
-                                  {"stored", is_stored},
+                                  {"stored", path.has_value()},
                                   {"candidates", call.wants_json ? candidates_json(tuning) : JsonText()}};
   return {fmt::format("{}{} on {}: timed {}\n"
                       "  results  {}\n"
@@ -77,7 +73,7 @@ Outcome tune_command(const Call& call) {
                       call.is_verbose ? print_candidates(tuning) : "", problem.title(), print_machine(start),
                       print_plural(std::ssize(tuning.candidates), "schedule"), print_check(tuning.check),
                       print_seconds(tuning.untuned_seconds), verdict, chain_of(tuning.schedule()),
-                      is_stored ? "in " + store->path : "no; to use it, give the chain to --schedule"),
+                      path ? "in " + *path : "no; to use it, give the chain to --schedule"),
           answer_json({tuning.schedule()}, more)};
 }
 

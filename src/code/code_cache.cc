@@ -18,7 +18,7 @@ std::atomic<i64> emitted_modules{0};
 
 }  // namespace
 
-Isa running_isa(const Target& target) { return target.is_toy() ? host_isa() : target.isa; }
+Isa running_isa(const Target& target) { return target.abilities().has_vectors ? target.isa : host_isa(); }
 
 std::shared_ptr<const Executable> compile_module(const ir::Module& module, Isa isa) {
   // Never destroyed, since other threads may compile while the process exits.

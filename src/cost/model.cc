@@ -62,8 +62,8 @@ void amounts_held(const ImplNode& node, std::span<Amounts> held) {
   }
 }
 
-Cost CostModel::combine(const Spec& spec, const Expansion& expansion, double own,
-                        std::span<const Cost> children) {
+Cost CostModel::combine(const Spec& spec, const Residences& residences, const Expansion& expansion,
+                        double own, std::span<const Cost> children) {
   Cost cost;
   SmallVector<Amounts, 4> held(children.size(), Amounts{});
   amounts_held(expansion.node, {held.data(), held.size()});
@@ -77,19 +77,15 @@ Cost CostModel::combine(const Spec& spec, const Expansion& expansion, double own
     }
   }
   if (const auto* loop = std::get_if<Loop>(&expansion.node);
-      loop != nullptr && loop->partial_result_bytes != 0 && !target_.is_toy()) {
+      loop != nullptr && loop->partial_result_bytes != 0 && target_.abilities().schedules_copies) {
     cost.peak.at(target_.last_level()) += loop->partial_result_bytes * tile_count(*loop);
   }
   if (is_additive(spec, expansion)) {
     cost.value = own + children_total(expansion, {values.data(), values.size()});
   } else {
-    price_work(spec, expansion, children, cost);
+    price_work(spec, residences, expansion, children, cost);
   }
   return cost;
-}
-
-std::unique_ptr<CostModel> make_cost_model(const Target& target) {
-  return target.is_toy() ? make_toy_model(target) : make_cpu_model(target);
 }
 
 }  // namespace kirsch::core

@@ -3,7 +3,9 @@
 #include <array>
 #include <limits>
 
+#include "cost/residence.h"
 #include "impl/expand.h"
+#include "impl/schedule.h"
 
 namespace kirsch::core {
 
@@ -42,35 +44,35 @@ struct Commitments {
 // Prices one node at a time, so that the search and the table agree to the last bit.
 class CostModel {
  public:
+  // It keeps a reference to the target.
   explicit CostModel(const Target& target) : target_(target) {}
   virtual ~CostModel() = default;
 
   [[nodiscard]] const Target& target() const { return target_; }
 
-  // The part of a node's cost that does not depend on how its children are scheduled. It also notes in
-  // their Specs where their operands will be found.
-  virtual double settle(const Spec& spec, Expansion& expansion) = 0;
+  // Where the operands of a schedule's root are expected.
+  [[nodiscard]] virtual Residences first_residences(const Schedule& schedule) const = 0;
+  // The part of a node's cost that does not depend on how its children are scheduled. It also sets `inner`,
+  // which has an empty item for each child, to where their operands will be found.
+  virtual double settle(const Spec& spec, const Residences& residences, const Expansion& expansion,
+                        std::span<Residences> inner) = 0;
   // The cost of a settled node, from `own` and its children's.
-  [[nodiscard]] Cost combine(const Spec& spec, const Expansion& expansion, double own,
-                             std::span<const Cost> children);
+  [[nodiscard]] Cost combine(const Spec& spec, const Residences& residences, const Expansion& expansion,
+                             double own, std::span<const Cost> children);
 
-  // No Impl of the Spec costs less.
-  virtual double lower_bound(const Spec& spec, const Commitments& commitments) = 0;
+  // No Impl of the Spec costs less. The engine checks that wherever it solves a state.
+  virtual double lower_bound(const Spec& spec, const Residences& residences,
+                             const Commitments& commitments) = 0;
   // Whether a node's cost is its own plus its children's, so that bounds and budgets pass through it.
   [[nodiscard]] virtual bool is_additive(const Spec& spec, const Expansion& expansion) const = 0;
 
  private:
   // Sets the value of a node that is not additive.
-  virtual void price_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
-                          Cost& cost) = 0;
+  virtual void price_work(const Spec& spec, const Residences& residences, const Expansion& expansion,
+                          std::span<const Cost> children, Cost& cost) = 0;
 
   const Target& target_;
 };
-
-// The model keeps a reference to the target.
-std::unique_ptr<CostModel> make_cost_model(const Target& target);
-std::unique_ptr<CostModel> make_toy_model(const Target& target);
-std::unique_ptr<CostModel> make_cpu_model(const Target& target);
 
 // What the children add to an additive node. A parallel loop takes as long as its slowest thread.
 double children_total(const Expansion& expansion, std::span<const double> values);

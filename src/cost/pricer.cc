@@ -2,24 +2,31 @@
 
 #include <cmath>
 
+#include "impl/runnable.h"
+
 namespace kirsch::core {
 
-const Pricer::Priced& Pricer::price(const Impl& impl) {
-  if (const auto found = known_.find(impl->hash); found != known_.end()) return found->second;
-  Expansion expansion;
-  expand(impl->spec, action_of(impl->node), model_.target(), expansion);
-  const double own = model_.settle(impl->spec, expansion);
-  Priced priced;
-  std::vector<Cost> children;
-  for (std::size_t child = 0; child < impl->children.size(); ++child) {
-    const Loop* loop = std::get_if<Loop>(&impl->node);
+const Pricer::Priced& Pricer::price(const Impl& impl, const Residences& residences) {
+  const auto [entry, is_new] = known_[impl].try_emplace(residences);
+  Priced& priced = entry->second;
+  if (!is_new || std::holds_alternative<Hole>(impl->node)) return priced;
+  const Expansion expansion = expansion_of(*impl, model_.target());
+  std::vector<Residences> inner(impl->children.size());
+  const double own = model_.settle(impl->spec, residences, expansion, inner);
+  const Loop* loop = std::get_if<Loop>(&impl->node);
+  std::vector<Cost> costs;
+  for (int child = 0; child < std::ssize(impl->children); ++child) {
     const double count = expansion.children[child].count;
-    const bool is_shared = loop != nullptr && loop->tasks > 1 && static_cast<int>(child) < body_count(*loop);
-    priced.counts.push_back(is_shared ? count / loop->tasks : count);
-    children.push_back(count == 0 ? Cost{} : price(impl->children[child]).cost);
+    priced.counts.push_back(loop != nullptr && child < body_count(*loop) ? count / loop->tasks : count);
+    priced.children.push_back(&price(impl->children[child], inner[child]));
+    costs.push_back(count == 0 ? Cost{} : priced.children.back()->cost);
   }
-  priced.cost = model_.combine(impl->spec, expansion, own, children);
-  return known_[impl->hash] = std::move(priced);
+  priced.cost = model_.combine(impl->spec, residences, expansion, own, costs);
+  return priced;
+}
+
+const Pricer::Priced& Pricer::price(const Schedule& schedule) {
+  return price(runnable(schedule), model_.first_residences(schedule));
 }
 
 i64 rounded_cost(double value) {

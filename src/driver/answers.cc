@@ -82,7 +82,8 @@ std::optional<Schedule> replay(const Schedule& start, const Entry& entry) {
   return std::nullopt;
 }
 
-// A tuned entry also serves a Spec that differs only in alignment, as a caller's arrays may.
+// A tuned entry also serves arrays of another alignment. So it is found whatever its `spec` is, which the
+// first release filled with a hash of its own.
 std::optional<Schedule> stored_tuned(const Store& store, const Schedule& start) {
   const EntryKey key = tuned_key_of(start);
   std::vector<Entry> entries = entries_like(store, key);

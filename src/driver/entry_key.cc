@@ -30,9 +30,16 @@ void add_formula(Fingerprint& fingerprint, const Formula& formula) {
   for (const NodeId result : formula.results) fingerprint.add(result);
 }
 
+// What the program's fingerprint leaves out.
+i64 arrays_fingerprint(const Graph& graph) {
+  Fingerprint fingerprint;
+  for (const TensorInfo& tensor : graph.tensors) fingerprint.add(tensor.alignment_bytes, tensor.is_finite);
+  return fingerprint.value();
+}
+
 EntryKey key_within(const Fingerprint& context, const Schedule& start) {
   return {.program = program_fingerprint(start),
-          .spec = static_cast<i64>(mix_hash(hash_of(start.root->spec), mix_hash(1, start.root->hash))),
+          .spec = arrays_fingerprint(*start.graph),
           .context = context.value(),
           .threads = start.root->spec.threads};
 }
@@ -60,13 +67,14 @@ EntryKey key_of(const Schedule& start, const SearchOptions& options) {
   // A target's name changes no cost.
   Target target = *start.target;
   target.name.clear();
-  const auto tile_sizes = target.is_toy() ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
+  const auto tile_sizes =
+      target.model == Model::Toy ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
   return key_within(Fingerprint().add(print_target_file(target), tile_sizes, model_version), start);
 }
 
 EntryKey tuned_key_of(const Schedule& start) {
   Fingerprint machine;
-  machine.add(start.target->is_toy() ? "toy" : name_of(start.target->isa));
+  machine.add(start.target->model == Model::Toy ? "toy" : name_of(start.target->isa));
   for (const Level& level : start.target->levels) machine.add(level.capacity);
   return key_within(machine, start);
 }

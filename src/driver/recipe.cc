@@ -3,10 +3,8 @@
 #include <cmath>
 
 #include "code/bind.h"
-#include "driver/answers.h"
 #include "runtime/thread_pool.h"
 #include "target/target_file.h"
-#include "tune/tune.h"
 
 namespace kirsch::core {
 namespace {
@@ -17,28 +15,19 @@ SearchOptions search_options_of(const Options& options) {
           .poll = options.poll};
 }
 
-// The operator `search`, with the database and the tuner.
-Schedule search_or_tune(const Schedule& start, const Options& options) {
-  if (!start.root->has_hole) return start;
-  const SearchOptions search_options = search_options_of(options);
-  std::optional<Store> store;
-  if (options.cache != "off") {
-    if (auto path = options.cache.empty() ? default_store_path() : options.cache) {
-      store = Store{std::move(*path), [](const std::string& /*warning*/) {}};
-    }
-  }
+Answer search_or_tune(const Recipe& recipe, const Schedule& start) {
+  if (!start.root->has_hole) return {start};
+  const Options& options = recipe.options;
+  const std::optional<Store> store = store_named(options.cache, recipe.warn);
   const char* named = std::getenv("KIRSCH_CACHE");
-  const bool keeps_searches = store && (!options.cache.empty() || (named != nullptr && *named != '\0'));
-  if (keeps_searches && options.tune_seconds == 0)
-    return search_with_store(*store, start, search_options).schedule;
-  if (store) {
-    if (std::optional<Schedule> tuned = find_tuned(*store, start)) return *tuned;
-  }
-  if (options.tune_seconds == 0) return search(start, search_options);
-  const Tuning tuning =
-      tune(start, bind_schedule, {.budget_seconds = options.tune_seconds, .search = search_options});
-  if (store) store_tuned(*store, start, tuning.schedule(), tuning.seconds);
-  return tuning.schedule();
+  const bool keeps_searches =
+      recipe.keeps_searches || !options.cache.empty() || (named != nullptr && *named != '\0');
+  if (store && keeps_searches && options.tune_seconds == 0)
+    return search_with_store(*store, start, search_options_of(options));
+  if (std::optional<Schedule> tuned = store ? find_tuned(*store, start) : std::nullopt)
+    return {*std::move(tuned), Answer::Source::Tuned};
+  if (options.tune_seconds == 0) return search_without_store(start, search_options_of(options));
+  return {tune_and_keep(recipe, start).tuning.schedule(), Answer::Source::Tuned};
 }
 
 }  // namespace
@@ -61,15 +50,39 @@ Recipe make_recipe(std::shared_ptr<const Source> source, Options options, std::o
   return {std::move(source), std::move(options), std::move(shared), std::move(steps)};
 }
 
-Schedule take_steps(const Recipe& recipe, Schedule schedule, std::vector<Step> steps) {
-  const Options& options = recipe.options;
-  const bool ends_in_search = take_final_search(steps);
-  schedule = apply_steps(std::move(schedule), steps, search_options_of(options));
-  return ends_in_search ? search_or_tune(schedule, options) : schedule;
+std::optional<Store> store_named(const std::string& cache, std::function<void(const std::string&)> warn) {
+  std::optional<std::string> path = cache.empty() ? default_store_path() : cache;
+  if (!path || path == "off") return std::nullopt;
+  if (!warn) warn = [](const std::string& /*warning*/) {};
+  return Store{*std::move(path), std::move(warn), cache.empty()};
 }
 
-Schedule follow_recipe(const Recipe& recipe, Graph graph, int threads) {
+Answer take_steps(const Recipe& recipe, const Schedule& schedule, std::vector<Step> steps) {
+  const bool ends_in_search = take_final_search(steps);
+  Schedule start = apply_steps(schedule, steps, search_options_of(recipe.options));
+  return ends_in_search ? search_or_tune(recipe, start) : Answer{std::move(start)};
+}
+
+Answer follow_recipe(const Recipe& recipe, Graph graph, int threads) {
   return take_steps(recipe, unscheduled(std::move(graph), *recipe.target, threads), recipe.steps);
+}
+
+Schedule start_of_search(const Recipe& recipe, Graph graph, int threads) {
+  std::vector<Step> steps = recipe.steps;
+  take_final_search(steps);
+  return apply_steps(unscheduled(std::move(graph), *recipe.target, threads), steps,
+                     search_options_of(recipe.options));
+}
+
+KeptTuning tune_and_keep(const Recipe& recipe, const Schedule& start, TuneOptions options) {
+  options.budget_seconds = recipe.options.tune_seconds;
+  options.search = search_options_of(recipe.options);
+  KeptTuning kept{tune(start, bind_schedule, options)};
+  std::optional<Store> store = store_named(recipe.options.cache, recipe.warn);
+  if (!store) return kept;
+  store->is_default = false;  // Unlike a search, tuning is worth a warning when it is lost.
+  if (store_tuned(*store, start, kept.tuning.schedule(), kept.tuning.seconds)) kept.path = store->path;
+  return kept;
 }
 
 }  // namespace kirsch::core

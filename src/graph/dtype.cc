@@ -82,4 +82,11 @@ i64 to_integer(u64 bits, DType type) {
   return is_signed_integer(type) ? static_cast<i64>(bits << unused) >> unused : static_cast<i64>(bits);
 }
 
+std::string print_scalar(u64 bits, DType type) {
+  if (type == DType::Bool) return bits != 0 ? "true" : "false";
+  if (type == DType::F64) return fmt::format("{}", to_double(bits, type));
+  if (is_float(type)) return fmt::format("{}", static_cast<float>(to_double(bits, type)));
+  return is_signed_integer(type) ? std::to_string(to_integer(bits, type)) : std::to_string(bits);
+}
+
 }  // namespace kirsch::core

@@ -2,6 +2,7 @@
 
 #include <kirsch/types.hpp>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/arithmetic.h"
@@ -50,5 +51,8 @@ u64 bits_of_integer(i64 value, DType type);
 double to_double(u64 bits, DType type);
 // Sign- or zero-extends an integer or a bool.
 i64 to_integer(u64 bits, DType type);
+
+// The shortest text that reads back as the scalar with these bits: "0.1", "-7", "true", "nan".
+std::string print_scalar(u64 bits, DType type);
 
 }  // namespace kirsch::core

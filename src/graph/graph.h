@@ -36,12 +36,16 @@ struct TensorInfo {
   int alignment_bytes = 64;
   // Set for a constant that is known to hold no NaN or infinity.
   bool is_finite = false;
+
+  bool operator==(const TensorInfo&) const = default;
 };
 
 struct IndexInfo {
   std::string name;
   i64 size = 0;
   bool is_reduction = false;
+
+  bool operator==(const IndexInfo&) const = default;
 };
 
 // One way in which a stage reads or writes a tensor.
@@ -71,6 +75,9 @@ struct Graph {
   std::vector<Stage> stages;
   std::vector<std::string> checks;  // The message for each Op::Require.
 };
+
+// Whether two Graphs differ in nothing but names and messages.
+bool are_alike(const Graph& a, const Graph& b);
 
 inline Sizes sizes_of(const Stage& stage) {
   Sizes sizes;

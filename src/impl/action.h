@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "spec/spec.h"
@@ -21,6 +22,10 @@ struct LoopAction {
   bool is_balanced = false;
   // The operands, among the first 64, whose next tile is fetched while this one is computed.
   u64 prefetched = 0;
+  // The tiles in one pass of the innermost cut, and whether its first tile runs before the rest. Where they
+  // are not given, impl/unrolling.h decides.
+  int unroll = 0;
+  std::optional<bool> is_peeled = std::nullopt;
   bool operator==(const LoopAction&) const = default;
 };
 
@@ -39,8 +44,9 @@ struct MoveAction {
   int operand = 0;
   int level = 0;
   LayoutChoice layout;
-  // The rest is for moves to registers; all but `lanes_index` for outputs.
+  // The rest is for moves to registers; all but the first two for outputs.
   int lanes_index = -1;
+  int width = 0;               // The most lanes that a vector has; 0 for the native width.
   int accumulators = 1;        // Independent partial results for each element.
   bool is_prefetched = false;  // Its lines are requested while it is computed.
   bool is_streaming = false;   // It is stored past the caches.

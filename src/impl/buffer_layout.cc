@@ -20,13 +20,15 @@ BufferLayout dense_in_order(const Sizes& shape, const DimensionOrder& order, DTy
                             const Target& target) {
   BufferLayout result{Layout(shape.size(), Axis{})};
   const i64 line_elements = std::max(target.line / bytes_of(type), 1);
-  bool is_row_settled = target.is_toy();
+  bool is_row_settled = !target.abilities().has_caches;
   i64 stride = 1;
   for (std::size_t position = order.size(); position-- > 0;) {
     const i64 extent = std::max<i64>(shape[order[position]], 1);
     if (!is_row_settled && extent > 1 && stride > 1) {
+      const i64 row = stride;
       if (stride > 4 * line_elements) stride = round_up(stride, line_elements);
       if (stride * bytes_of(type) % 1024 == 0) stride += line_elements;
+      if (stride != row) result.padded_row = stride;
       is_row_settled = true;
     }
     result.layout[order[position]].stride = stride;

@@ -8,6 +8,7 @@ namespace kirsch::core {
 struct BufferLayout {
   Layout layout;
   i64 bytes = 0;
+  i64 padded_row = 0;  // The elements from one row to the next, if there is a gap.
 };
 
 // A dense layout whose dimensions are in the order of `like`'s. On a CPU, long rows start on a line, and

@@ -66,21 +66,22 @@ Impl open_impl(Spec spec, const Target& target) {
   return make_impl(std::move(spec), node, {});
 }
 
-Impl build_node(const Spec& spec, const Action& action, const Builder& builder) {
+Impl build_node(const Spec& spec, const Action& action, const Target& target) {
   Expansion expansion;
-  expand(spec, action, builder.target, expansion);
-  if (builder.settle) builder.settle(spec, expansion);
+  expand(spec, action, target, expansion);
+
   const bool is_loop = std::holds_alternative<Loop>(expansion.node);
-  std::unordered_map<u64, Impl> bodies;
+  ImplSet bodies;
   std::vector<Impl> children;
   for (Child& child : expansion.children) {
     if (expansion.has_helper && &child == &expansion.children.back()) {
-      children.push_back(builder.schedule_helper ? builder.schedule_helper(child.spec)
-                                                 : complete(child.spec, builder));
+      children.push_back(target.abilities().schedules_copies
+                             ? make_impl(std::move(child.spec), Hole{.is_helper = true}, {})
+                             : complete(child.spec, target));
       continue;
     }
-    const Impl body = open_impl(std::move(child.spec), builder.target);
-    children.push_back(is_loop ? bodies.try_emplace(body->hash, body).first->second : body);
+    const Impl body = open_impl(std::move(child.spec), target);
+    children.push_back(is_loop ? *bodies.insert(body).first : body);
   }
   return make_impl(spec, std::move(expansion.node), std::move(children));
 }
@@ -90,10 +91,10 @@ Impl fill_holes(const Impl& impl, const std::function<Impl(const Spec&)>& fill) 
   return fill_shared(impl, fill, filled);
 }
 
-Impl complete(const Spec& spec, const Builder& builder) {
+Impl complete(const Spec& spec, const Target& target) {
   if (is_empty(spec)) return make_impl(spec, Leaf{}, {});
-  return fill_holes(build_node(spec, naive_action(spec), builder),
-                    [&](const Spec& hole) { return complete(hole, builder); });
+  return fill_holes(build_node(spec, naive_action(spec), target),
+                    [&](const Spec& hole) { return complete(hole, target); });
 }
 
 int scheduled_child_count(const ImplData& impl) {

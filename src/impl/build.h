@@ -9,23 +9,14 @@ namespace kirsch::core {
 // A hole or, if nothing is left to decide, a leaf.
 Impl open_impl(Spec spec, const Target& target);
 
-// What building a node needs from the layers above.
-struct Builder {
-  const Target& target;
-  // Adjusts the children to where the cost model expects their operands. May be empty.
-  std::function<void(const Spec&, Expansion&)> settle;
-  // Schedules the copy that a buffer needs. If empty, it is completed naively.
-  std::function<Impl(const Spec&)> schedule_helper;
-};
-
-// The node that a legal action makes, with open bodies.
-Impl build_node(const Spec& spec, const Action& action, const Builder& builder);
+// The node that a legal action makes, with open bodies and, if the target schedules copies, an open helper.
+Impl build_node(const Spec& spec, const Action& action, const Target& target);
 
 // Replaces each hole.
 Impl fill_holes(const Impl& impl, const std::function<Impl(const Spec&)>& fill);
 
 // A naive Impl: it loops down to single elements, or vectors if there are lanes, and only then moves them.
-Impl complete(const Spec& spec, const Builder& builder);
+Impl complete(const Spec& spec, const Target& target);
 
 // How many of a node's children are its bodies or stages, and not a helper.
 int scheduled_child_count(const ImplData& impl);

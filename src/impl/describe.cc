@@ -57,7 +57,7 @@ std::string_view operation_name(const Spec& spec) {
 }
 
 std::string level_name(int level, const Target& target) {
-  return target.is_toy() ? std::to_string(level) : target.levels[level].name;
+  return target.abilities().has_caches ? target.levels[level].name : std::to_string(level);
 }
 
 std::string list_briefly(const std::vector<std::string>& items) {

@@ -1,12 +1,15 @@
 #pragma once
 
+#include "base/passes.h"
 #include "impl/impl.h"
 
 namespace kirsch::core {
 
 struct Child {
+  Child(const Spec& spec, double count = 1) : spec(spec), count(count) {}
+
   Spec spec;
-  double count = 1;  // How often it runs for each run of its parent.
+  double count;  // How often it runs for each run of its parent.
 };
 
 // What an action makes of a Spec: a node, and the Specs of its children.
@@ -27,15 +30,26 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
 void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,
                     Expansion& expansion);
 
+// What a rewrite other than a merge makes of an unfolded Compose.
+Graph rewrite_graph(Graph graph, const RewriteAction& action, const PassLog& log);
+
 // Narrows a Spec to the tiles of one run, keeping only the alignment that they all have.
 void narrow_to_run(Spec& spec, int index, i64 origin, Run run);
 
 // Whether a move takes this operand along. A reduction's outputs share one accumulator, and move as one.
 bool moves_operand(const Spec& spec, const MoveAction& action, int operand);
 
-// The lanes of a vector along `index`: no more than its size needs, or than divide its blocks. Below 2,
-// there is no such vector.
-int lanes_along(const Spec& spec, int index, const Target& target);
+constexpr int least_vector_bytes = 16;
+
+// How often a node's helper is charged for each run of the node: a constant is copied at compile time, and
+// some targets price a move as a whole.
+double helper_runs(const Spec& spec, const ImplNode& node, const Target& target);
+// The Expansion that a finished node stands for.
+Expansion expansion_of(const ImplData& impl, const Target& target);
+
+// The lanes of a vector along `index`: no more than a `width` that is not 0, than its size needs, or than
+// divide its blocks. Below 2, there is no such vector.
+int lanes_along(const Spec& spec, int index, const Target& target, int width = 0);
 
 // The vectors or scalars that cover `indices`, in a Spec whose lanes are settled.
 double vector_count(const Spec& spec, IndexSet indices);

@@ -1,5 +1,6 @@
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
+#include "impl/unrolling.h"
 #include "spec/buffering.h"
 
 namespace kirsch::core {
@@ -71,21 +72,18 @@ void add_cut(const Spec& spec, IndexSize cut, Loop& loop) {
   loop.cuts.push_back({cut.index, first_run, static_cast<int>(loop.runs.size()) - first_run});
 }
 
-void enter_run(Child& child, int index, i64 origin, Run run) {
-  narrow_to_run(child.spec, index, origin, run);
-  child.count *= static_cast<double>(run.count);
-}
-
-void add_bodies(const Loop& loop, std::size_t depth, const Child& outer, std::vector<Child>& children) {
+void add_bodies(const Loop& loop, std::size_t depth, const Spec& outer, double count,
+                std::vector<Child>& children) {
   const Cut& cut = loop.cuts[depth];
   i64 origin = 0;
   for (const Run& run : loop.runs_of(cut)) {
+    const double runs = count * static_cast<double>(run.count);
     if (depth + 1 == loop.cuts.size()) {
-      enter_run(children.emplace_back(outer), cut.index, origin, run);
+      narrow_to_run(children.emplace_back(outer, runs).spec, cut.index, origin, run);
     } else {
-      Child inner = outer;
-      enter_run(inner, cut.index, origin, run);
-      add_bodies(loop, depth + 1, inner, children);
+      Spec inner = outer;
+      narrow_to_run(inner, cut.index, origin, run);
+      add_bodies(loop, depth + 1, inner, runs, children);
     }
     origin += run.count * run.size;
   }
@@ -95,16 +93,10 @@ void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, E
   const DType type = spec.operation->accumulator_type();
   const BufferLayout layout = buffer_layout(spec, spec.operation->input_count, {}, type, target);
   loop.partial_result_bytes = round_up(layout.bytes, 64);
-  BufferPlace buffer{
-      layout.layout,
-      {.level = static_cast<std::uint8_t>(target.last_level()),
-       .residence = static_cast<std::uint8_t>(level_holding(target, static_cast<double>(layout.bytes)))}};
-  Child body{reduce_into_buffer(spec, buffer)};
-  body.spec.threads = 1;
-  add_bodies(loop, 0, body, expansion.children);
-  // Other cores wrote most of the partial results.
-  buffer.placement.residence =
-      std::max<int>(buffer.placement.residence, std::min(l3_level, target.last_level()));
+  const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(target.last_level())}};
+  Spec body = reduce_into_buffer(spec, buffer);
+  body.threads = 1;
+  add_bodies(loop, 0, body, 1, expansion.children);
   const PartialResults parts{loop.cuts[0].index, tile_count(loop),
                              loop.partial_result_bytes / bytes_of(type)};
   checked_multiply(parts.count, loop.partial_result_bytes);
@@ -138,10 +130,19 @@ void expand_loop(const Spec& spec, const LoopAction& action, const Target& targe
   if (action.is_parallel) loop.tasks = static_cast<int>(std::min<i64>(spec.threads, tile_count(loop)));
   const bool is_split = spec.operation->is_reduction(action.sizes[0].index);
   if (is_split && action.is_parallel) return expand_parallel_split(spec, target, loop, expansion);
-  Child body{spec};
-  if (action.is_parallel) body.spec.threads = 1;
-  if (is_split && !spec.is_in_registers(spec.operation->input_count)) body.spec.is_partial = true;
-  add_bodies(loop, 0, body, expansion.children);
+  plan_unrolling(spec, loop);
+  for (int number = 0;
+       loop.tasks == 1 && target.abilities().has_caches && number < std::min(spec.operand_count(), 64);
+       ++number) {
+    if (contains(action.prefetched, number) && contains(spec.operand(number).indices, loop.cuts.back().index))
+      loop.prefetched |= u64{1} << number;
+  }
+  add_bodies(loop, 0, spec, 1, expansion.children);
+  for (Child& body : expansion.children) {
+    if (action.is_parallel) body.spec.threads = 1;
+    if (is_split) body.spec.starts_sum = false;
+    if (is_split && !spec.is_in_registers(spec.operation->input_count)) body.spec.is_partial = true;
+  }
 }
 
 }  // namespace kirsch::core

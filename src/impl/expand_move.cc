@@ -10,7 +10,7 @@ namespace {
 
 i64 register_amount(const Spec& spec, int operand, const MoveAction& action, const Target& target) {
   double amount = 1;
-  if (target.is_toy()) {
+  if (!target.abilities().has_vectors) {
     for (const i64 extent : shape_of(spec, operand)) amount *= static_cast<double>(extent);
   } else {
     // A vector is loaded when a window first reaches it, and dropped when the last has passed.
@@ -25,19 +25,28 @@ i64 register_amount(const Spec& spec, int operand, const MoveAction& action, con
 
 void expand_register_move(const Spec& spec, const Target& target, Move& move, Expansion& expansion) {
   const MoveAction& action = move.action;
-  Spec& body = expansion.children.emplace_back(Child{spec}).spec;
+  Spec& body = expansion.children.emplace_back(spec).spec;
   if (action.lanes_index >= 0 && spec.lanes_index < 0) {
     body.lanes_index = action.lanes_index;
-    body.lanes = lanes_along(spec, action.lanes_index, target);
+    body.lanes = lanes_along(spec, action.lanes_index, target, action.width);
   }
+  IndexSet unrolled = held_indices(spec);
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!moves_operand(spec, action, number)) continue;
+    const Operand& operand = spec.operand(number);
     // A CPU loads each of several operands when it is first needed, so they are not all held at once.
     const i64 amount = register_amount(body, number, action, target);
-    move.amount = target.is_toy() && !spec.operand(number).is_output() ? move.amount + amount
-                                                                       : std::max(move.amount, amount);
-    body.placements[number] = {.is_outside = spec.placements[number].is_outside};
-    if (spec.operand(number).is_output()) body.is_partial = false;
+    move.amount = !target.abilities().has_vectors && !operand.is_output() ? move.amount + amount
+                                                                          : std::max(move.amount, amount);
+    const bool is_held = operand.role != Role::Counter && !operand.is_gathered &&
+                         vector_count(body, unrolled | operand.indices) <= most_unrolled_vectors;
+    if (is_held) unrolled |= operand.indices;
+    body.placements[number] = {.is_held = is_held, .is_outside = spec.placements[number].is_outside};
+    if (operand.is_output()) body.is_partial = false;
+    if (operand.is_output() && is_held && spec.has_reduction()) {
+      body.accumulators = action.accumulators;
+      body.starts_sum = true;
+    }
     // Registers have no layout; one that is asked for only shows in the table.
     if (action.layout.kind == LayoutChoice::Kind::RowMajor ||
         action.layout.kind == LayoutChoice::Kind::ColumnMajor) {
@@ -55,22 +64,16 @@ void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expa
   const int shaped_like = is_accumulator ? spec.operation->input_count : operand;
   const BufferLayout layout = buffer_layout(spec, shaped_like, move.action.layout, type, target);
   move.buffer_bytes = layout.bytes;
-  move.amount = target.is_toy() ? layout.bytes / bytes_of(type) : layout.bytes;
-
-  // A constant is copied at compile time, and is no nearer for it.
-  const int residence = info.role == Role::Constant
-                            ? spec.placements[operand].residence
-                            : level_holding(target, static_cast<double>(layout.bytes));
-  const BufferPlace buffer{layout.layout,
-                           {.level = static_cast<std::uint8_t>(move.action.level),
-                            .residence = static_cast<std::uint8_t>(residence)}};
+  move.amount = layout.bytes / target.unit_bytes(bytes_of(type));
+  move.padded_row = layout.padded_row;
+  const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(move.action.level)}};
   if (is_accumulator) {
     expansion.children.push_back({reduce_into_buffer(spec, buffer)});
     expansion.children.push_back({finish_from_buffer(spec, buffer, {})});
   } else {
     expansion.children.push_back({with_buffer(spec, operand, buffer)});
     move.origin_bytes = -first_element_offset(expansion.children[0].spec, operand) * bytes_of(type);
-    expansion.children.push_back({copy_spec(spec, operand, buffer), info.role == Role::Constant ? 0.0 : 1.0});
+    expansion.children.push_back({copy_spec(spec, operand, buffer)});
   }
   expansion.has_helper = true;
 }
@@ -85,11 +88,11 @@ bool moves_operand(const Spec& spec, const MoveAction& action, int operand) {
          (spec.has_reduction() && info.is_output() && spec.operand(action.operand).is_output());
 }
 
-int lanes_along(const Spec& spec, int index, const Target& target) {
+int lanes_along(const Spec& spec, int index, const Target& target, int width) {
   const int lane_bytes = spec.operation->lane_bytes;
-  const i64 native = vector_bytes_of(target.isa) / lane_bytes;
-  int lanes =
-      std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.sizes[index], native))), 16 / lane_bytes);
+  const i64 widest = width != 0 ? width : vector_bytes_of(target.isa) / lane_bytes;
+  int lanes = std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.sizes[index], widest))),
+                       least_vector_bytes / lane_bytes);
   for (int number = 0; number < spec.operand_count(); ++number) {
     while (block_along(spec, number, index) % lanes != 0) lanes /= 2;
   }

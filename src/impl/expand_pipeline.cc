@@ -1,5 +1,7 @@
 #include "graph/passes/fuse_elementwise.h"
 #include "graph/passes/inline_tensor.h"
+#include "graph/print.h"
+#include "graph/verify.h"
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
 #include "spec/fold.h"
@@ -46,12 +48,10 @@ class Stager {
     const std::vector<int> buffer_of = add_buffers(ranges, pipeline);
     place_buffers(buffer_of, level < 0 ? roomy_level(pipeline, ranges.size()) : level, pipeline);
     for (const StageRange range : ranges) {
+      const double touched_bytes = range.end > 0 ? stage_bytes_[range.end - 1] : 0;
       Piece piece = fold(placed_, lifetimes_, range, spec_.threads);
       for (Binding& binding : piece.bindings) {
         if (binding.source < spec_.operand_count()) {
-          // Later stages find what this one has touched nearer.
-          std::uint8_t& residence = placed_.placements[binding.source].residence;
-          residence = std::min<int>(residence, level_holding(target_, 1.5 * stage_bytes_[range.end - 1]));
           binding.offset += offsets_[binding.source];
         } else if (placed_.graph.tensors[binding.source].role == Role::Counter) {
           binding.source = -1;
@@ -59,8 +59,8 @@ class Stager {
           binding.source = spec_.operand_count() + buffer_of[binding.source];
         }
       }
-      pipeline.stages.push_back({std::move(piece.bindings), std::move(piece.names)});
-      expansion.children.push_back({std::move(piece.spec)});
+      pipeline.stages.push_back({std::move(piece.bindings), std::move(piece.names), touched_bytes});
+      expansion.children.emplace_back(piece.spec);
     }
   }
 
@@ -87,7 +87,7 @@ class Stager {
       }
       buffer_of[number] = static_cast<int>(pipeline.buffers.size());
       pipeline.buffers.push_back(
-          {tensor.name, 0, target_.is_toy() ? bytes / bytes_of(tensor.type) : bytes, bytes, first, last});
+          {tensor.name, 0, bytes / target_.unit_bytes(bytes_of(tensor.type)), bytes, first, last});
     }
     return buffer_of;
   }
@@ -120,11 +120,11 @@ class Stager {
     }
     for (std::size_t number = 0; number < buffer_of.size(); ++number) {
       if (buffer_of[number] < 0) continue;
-      pipeline.buffers[buffer_of[number]].level = level;
-      const double bytes =
+      Buffer& buffer = pipeline.buffers[buffer_of[number]];
+      buffer.level = level;
+      buffer.touched_bytes =
           std::max(stage_bytes_[lifetimes_[number].first_stage], stage_bytes_[lifetimes_[number].last_stage]);
-      placed_.placements[number] = {.level = static_cast<std::uint8_t>(level),
-                                    .residence = static_cast<std::uint8_t>(level_holding(target_, bytes))};
+      placed_.placements[number] = {.level = static_cast<std::uint8_t>(level)};
     }
   }
 
@@ -146,6 +146,11 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
   stager.run(stager.ranges_for(action), action.level, pipeline, expansion);
 }
 
+Graph rewrite_graph(Graph graph, const RewriteAction& action, const PassLog& log) {
+  if (action.kind == RewriteAction::Kind::Fuse) return fuse_elementwise(std::move(graph), log);
+  return run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });
+}
+
 void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,
                     Expansion& expansion) {
   Pipeline& pipeline = expansion.node.emplace<Pipeline>();
@@ -153,13 +158,12 @@ void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target&
   if (action.kind == RewriteAction::Kind::Merge) {
     Piece piece = merge_indices(spec, {});
     pipeline.stages.push_back({std::move(piece.bindings), {}});
-    expansion.children.push_back({std::move(piece.spec)});
+    expansion.children.emplace_back(piece.spec);
     return;
   }
   Unfolded unfolded = unfold(spec);
   Graph& graph = unfolded.placed.graph;
-  graph = action.kind == RewriteAction::Kind::Fuse ? fuse_elementwise(std::move(graph))
-                                                   : inline_tensor(std::move(graph), action.tensor);
+  graph = rewrite_graph(std::move(graph), action, {});
   Stager stager(spec, std::move(unfolded), target);
   stager.run({{0, stager.stage_count()}}, -1, pipeline, expansion);
 }

@@ -1,6 +1,9 @@
 #include "impl/impl.h"
 
+#include <set>
+
 #include "base/match.h"
+#include "impl/legality.h"
 
 namespace kirsch::core {
 namespace {
@@ -17,7 +20,7 @@ u64 hash_node(u64 hash, const ImplNode& node) {
       node, [&](const Hole&) { return hash; }, [&](const Leaf&) { return hash; },
       [&](const Loop& loop) {
         const LoopAction& action = loop.action;
-        hash = mix_hash(hash_sizes(hash, action.sizes), action.prefetched);
+        hash = mix_hash(mix_hash(hash_sizes(hash, action.sizes), action.prefetched), action.unroll);
         return mix_hash(hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0));
       },
       [&](const Move& move) {
@@ -34,14 +37,38 @@ u64 hash_node(u64 hash, const ImplNode& node) {
       });
 }
 
+using ImplPairs = std::set<std::pair<const ImplData*, const ImplData*>>;
+
+// Shared subtrees are reached by very many paths, so pairs that branch are compared once.
+bool are_same(const ImplData& a, const ImplData& b, ImplPairs& compared) {
+  if (&a == &b) return true;
+  if (a.hash != b.hash || a.node.index() != b.node.index() || a.children.size() != b.children.size())
+    return false;
+  if (a.children.size() > 1 && !compared.emplace(&a, &b).second) return true;
+  const bool are_nodes_same = std::holds_alternative<Hole>(a.node) ? a.has_hole == b.has_hole
+                                                                   : action_of(a.node) == action_of(b.node);
+  return are_nodes_same && a.spec == b.spec &&
+         std::ranges::equal(a.children, b.children,
+                            [&](const Impl& x, const Impl& y) { return are_same(*x, *y, compared); });
+}
+
 }  // namespace
+
+bool SameImpl::operator()(const Impl& a, const Impl& b) const {
+  ImplPairs compared;
+  return are_same(*a, *b, compared);
+}
 
 Impl make_impl(Spec spec, ImplNode node, std::vector<Impl> children) {
   ImplData data{std::move(spec), std::move(node), std::move(children)};
-  data.has_hole = std::holds_alternative<Hole>(data.node);
+  if (const auto* hole = std::get_if<Hole>(&data.node))
+    (hole->is_helper ? data.has_open_helper : data.has_hole) = true;
+  data.has_oversized_node = is_oversized(data);
   data.hash = hash_node(hash_of(data.spec), data.node);
   for (const Impl& child : data.children) {
     data.has_hole |= child->has_hole;
+    data.has_open_helper |= child->has_open_helper;
+    data.has_oversized_node |= child->has_oversized_node;
     data.hash = mix_hash(data.hash, child->hash);
   }
   return std::make_shared<const ImplData>(std::move(data));
@@ -58,6 +85,10 @@ Action action_of(const ImplNode& node) {
       });
 }
 
+bool packs_constant(const Spec& spec, const Move& move) {
+  return move.action.level != register_level && spec.operand(move.action.operand).role == Role::Constant;
+}
+
 i64 tile_count(const Loop& loop, const Cut& cut) {
   i64 count = 0;
   for (const Run& run : loop.runs_of(cut)) count += run.count;
@@ -68,6 +99,16 @@ i64 tile_count(const Loop& loop) {
   i64 count = 1;
   for (const Cut& cut : loop.cuts) count = checked_multiply(count, tile_count(loop, cut));
   return count;
+}
+
+double passes_of(const Loop& loop) {
+  double passes = 0;
+  double executions = 1;
+  for (const Cut& cut : loop.cuts) {
+    for (const Run& run : loop.runs_of(cut)) passes += executions * static_cast<double>(run.passes());
+    executions *= static_cast<double>(tile_count(loop, cut));
+  }
+  return passes;
 }
 
 int body_count(const Loop& loop) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "impl/action.h"
 #include "target/target.h"
 
@@ -9,6 +12,11 @@ namespace kirsch::core {
 struct Run {
   i64 count = 0;
   i64 size = 0;
+  i64 unroll = 1;          // The tiles in one pass of its loop. If that is all of them, there is no loop.
+  bool is_peeled = false;  // The first tile runs before the loop.
+
+  // How often the loop's body runs; 0 if there is no loop.
+  [[nodiscard]] i64 passes() const { return unroll >= count ? 0 : (count - (is_peeled ? 1 : 0)) / unroll; }
 };
 
 // The runs that cover one index, in order: `run_count` of Loop::runs, from `first_run`.
@@ -26,6 +34,11 @@ struct Loop {
   SmallVector<Cut, 3> cuts;
   SmallVector<Run, 6> runs;
   int tasks = 1;
+  // Those of the action's that are prefetched, wherever their tile's Footprint is prefetchable.
+  u64 prefetched = 0;
+  // Its extent is a parameter of the code, so that other lengths share that. Unless the loop is parallel, its
+  // second run is what the first leaves, as single masked vectors, and may have no tiles.
+  bool has_run_time_length = false;
   i64 partial_result_bytes = 0;  // For each tile of a parallel split.
   // Steps schedule the children one after another, not all alike.
   bool is_apart = false;
@@ -41,6 +54,7 @@ struct Move {
   MoveAction action;
   i64 amount = 0;  // What it takes of the level, in the target's unit.
   i64 buffer_bytes = 0;
+  i64 padded_row = 0;    // The elements from one of the buffer's rows to the next, if there is a gap.
   i64 origin_bytes = 0;  // From the buffer's start to the element at index 0.
 };
 
@@ -51,11 +65,13 @@ struct Buffer {
   i64 bytes = 0;
   int first_stage = 0;
   int last_stage = 0;
+  double touched_bytes = 0;  // What each thread touches in its writer or its last reader, whichever is more.
 };
 
 struct StageCall {
   std::vector<Binding> bindings;
   Names names;
+  double touched_bytes = 0;  // What each thread touches in its last stage.
 };
 
 // Runs its children in order. A rewrite is a pipeline of one stage.
@@ -66,7 +82,10 @@ struct Pipeline {
 };
 
 struct Leaf {};
-struct Hole {};
+struct Hole {
+  // It fills or empties a buffer. Steps pass over it, and it is searched once they have all been taken.
+  bool is_helper = false;
+};
 
 using ImplNode = std::variant<Hole, Leaf, Loop, Move, Pipeline>;
 
@@ -78,18 +97,36 @@ struct ImplData {
   Spec spec;
   ImplNode node;
   std::vector<Impl> children;
-  bool has_hole = false;
-  u64 hash = 0;  // Of the whole subtree, names aside.
+  bool has_hole = false;  // Helpers aside.
+  bool has_open_helper = false;
+  bool has_oversized_node = false;  // One that cannot run as it stands; see impl/runnable.h.
+  u64 hash = 0;                     // Of the whole subtree, names aside.
 };
 
 Impl make_impl(Spec spec, ImplNode node, std::vector<Impl> children);
 
+// Whether two Impls take the same actions on the same Specs. Names and `is_apart` do not count.
+struct SameImpl {
+  bool operator()(const Impl& a, const Impl& b) const;
+};
+struct ImplHash {
+  std::size_t operator()(const Impl& impl) const { return impl->hash; }
+};
+template <class Value>
+using ImplMap = std::unordered_map<Impl, Value, ImplHash, SameImpl>;
+using ImplSet = std::unordered_set<Impl, ImplHash, SameImpl>;
+
 // The action that made a node other than a hole.
 Action action_of(const ImplNode& node);
+
+// Whether a move runs at compile time.
+bool packs_constant(const Spec& spec, const Move& move);
 
 // How many tiles a cut, or a whole loop, has.
 i64 tile_count(const Loop& loop, const Cut& cut);
 i64 tile_count(const Loop& loop);
+// How often the bodies of all its runs' loops end, together.
+double passes_of(const Loop& loop);
 // The children that are a loop's bodies.
 int body_count(const Loop& loop);
 // How many tiles a loop's child computes; 1 for the child that combines partial results.

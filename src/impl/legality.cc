@@ -1,5 +1,7 @@
 #include "impl/legality.h"
 
+#include <bit>
+
 #include "base/match.h"
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
@@ -10,7 +12,18 @@ namespace {
 using Found = std::optional<Obstacle>;
 using Why = Obstacle::Kind;
 
+Found unrolling_obstacle(const Spec& spec, const LoopAction& action) {
+  if (action.unroll <= 1 && action.is_peeled != true) return {};
+  if (action.is_parallel || spec.is_compose()) return Obstacle{Why::CannotUnroll};
+  Spec pass = spec;
+  for (const auto [index, size] : action.sizes) pass.sizes[index] = size;
+  const double vectors = vector_count(pass, ~IndexSet{0}) * std::max(action.unroll, 2);
+  if (vectors <= most_unrolled_vectors) return {};
+  return Obstacle{Why::TooMuchUnrolled, 0, 0, static_cast<i64>(std::min(vectors, 1e18))};
+}
+
 Found loop_obstacle(const Spec& spec, const LoopAction& action) {
+  if (const Found found = unrolling_obstacle(spec, action)) return found;
   for (const auto [index, size] : action.sizes) {
     if (index == spec.lanes_index && (size % spec.lanes != 0 || action.is_balanced)) {
       return Obstacle{Why::CutsAcrossVectors, 0, index, size, spec.lanes};
@@ -30,9 +43,17 @@ Found loop_obstacle(const Spec& spec, const LoopAction& action) {
   return Obstacle{Why::NoRoomForPartialResults, output};
 }
 
-Found lanes_obstacle(const Spec& spec, int index, const Target& target) {
-  if (index < 0 || index == spec.lanes_index) return {};
-  if (target.is_toy()) return Obstacle{Why::LanesOnToy};
+Found lanes_obstacle(const Spec& spec, const MoveAction& action, const Target& target) {
+  const int index = action.lanes_index;
+  if (index < 0 || index == spec.lanes_index)
+    return action.width == 0 ? Found{} : Obstacle{Why::WidthWithoutLanes};
+  if (!target.abilities().has_vectors) return Obstacle{Why::NoVectors};
+  const int lane_bytes = spec.operation->lane_bytes;
+  if (action.width != 0 &&
+      (!std::has_single_bit<unsigned>(action.width) || action.width * lane_bytes < least_vector_bytes ||
+       action.width * lane_bytes > vector_bytes_of(target.isa))) {
+    return Obstacle{Why::NoSuchWidth, 0, index, action.width};
+  }
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Operand& operand = spec.operand(number);
     const bool is_affected = spec.lanes_index >= 0 || operand.is_output() || contains(operand.indices, index);
@@ -77,7 +98,8 @@ Found move_obstacle(const Spec& spec, const MoveAction& action, const Target& ta
       return Obstacle{Why::NotFaster, action.operand, 0, action.level, level};
   }
   if (action.level != register_level) {
-    if (action.operand < 0 || action.lanes_index >= 0 || action.accumulators > 1 || action.is_streaming)
+    if (action.operand < 0 || action.lanes_index >= 0 || action.width != 0 || action.accumulators > 1 ||
+        action.is_streaming)
       return Obstacle{Why::NeedsRegisters};
     return buffer_obstacle(spec, action);
   }
@@ -88,7 +110,7 @@ Found move_obstacle(const Spec& spec, const MoveAction& action, const Target& ta
   }
   if (action.accumulators > 1 && !(is_output && spec.has_reduction()))
     return Obstacle{Why::NeedsReducedOutput};
-  return lanes_obstacle(spec, action.lanes_index, target);
+  return lanes_obstacle(spec, action, target);
 }
 
 Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Target& target) {
@@ -101,7 +123,16 @@ Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Ta
     return stage.outputs.size() == 1 && (!formula.reduction || formula.nodes[formula.reduction->term].type ==
                                                                    formula.nodes[formula.results[0]].type);
   });
-  return target.is_toy() && is_simple ? Found{} : Obstacle{Why::NoIntermediatesInRegisters};
+  return !target.abilities().has_vectors && is_simple ? Found{} : Obstacle{Why::NoIntermediatesInRegisters};
+}
+
+// Whether a Spec is one row, if the indices in `whole` do not count.
+bool is_row_of(const Spec& spec, IndexSet whole) {
+  for (int index = 0; index < spec.index_count(); ++index) {
+    const i64 most = index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1;
+    if (spec.sizes[index] > most && !contains(whole, index)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -137,6 +168,17 @@ bool is_empty(const Spec& spec) {
   return spec.is_compose() ? spec.operation->composition->graph.stages.empty() : volume_of(spec) == 0;
 }
 
+bool is_row(const Spec& spec) { return !spec.is_compose() && is_row_of(spec, 0); }
+
+bool is_oversized(const ImplData& impl) {
+  const Spec& spec = impl.spec;
+  if (std::holds_alternative<Leaf>(impl.node)) return !is_empty(spec) && !is_row(spec);
+  const auto* move = std::get_if<Move>(&impl.node);
+  return move != nullptr && move->action.level == register_level && spec.has_reduction() &&
+         moves_operand(spec, move->action, spec.operation->input_count) &&
+         impl.children[0]->spec.accumulators == 0;
+}
+
 bool is_valid_leaf(const Spec& spec, const Target& target) {
   if (is_empty(spec)) return true;
   if (spec.is_compose()) return false;
@@ -144,14 +186,8 @@ bool is_valid_leaf(const Spec& spec, const Target& target) {
     const Operand& operand = spec.operand(number);
     if ((operand.is_in_term || operand.is_output()) && !spec.is_in_registers(number)) return false;
   }
-  // A toy target applies a whole filter at once.
-  const IndexSet whole =
-      target.is_toy() ? sliding_indices(*spec.operation) & spec.operation->reduction_indices : 0;
-  for (int index = 0; index < spec.index_count(); ++index) {
-    const i64 most = index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1;
-    if (spec.sizes[index] > most && !contains(whole, index)) return false;
-  }
-  return true;
+  const IndexSet window = sliding_indices(*spec.operation) & spec.operation->reduction_indices;
+  return is_row_of(spec, target.abilities().has_vectors ? 0 : window);
 }
 
 bool is_automatic_leaf(const Spec& spec, const Target& target) {

@@ -15,7 +15,11 @@ struct Obstacle {
     NotFaster,
     NotMovable,
     OutputAfterRegisters,
-    LanesOnToy,
+    NoVectors,
+    WidthWithoutLanes,
+    NoSuchWidth,
+    CannotUnroll,
+    TooMuchUnrolled,
     LanesTooLate,
     LanesAcrossPanels,
     PanelsNeedPlainIndex,
@@ -34,10 +38,18 @@ struct Obstacle {
 };
 
 std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target);
-std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& names, const Target& target);
 
 // The most vectors that a CPU's leaf interleaves.
 constexpr int max_leaf_vectors = 32;
+
+// Registers cannot be indexed, so the loops below a move to them are unrolled. No move and no `unroll` may
+// make code of more vectors than this.
+constexpr double most_unrolled_vectors = 8192;
+
+// Whether a Spec is one element, or one row of vectors.
+bool is_row(const Spec& spec);
+// Whether a node is a leaf of more than a row, or moves a reduction's output that is too large to be held.
+bool is_oversized(const ImplData& impl);
 
 // Whether the target has a leaf for this Spec.
 bool is_valid_leaf(const Spec& spec, const Target& target);

@@ -1,28 +1,22 @@
 #include "impl/schedule.h"
 
+#include "graph/print.h"
+#include "graph/verify.h"
 #include "impl/build.h"
 #include "spec/fold.h"
 
 namespace kirsch::core {
 
 Schedule unscheduled(Graph graph, Target target, int threads) {
-  // A kernel is called again and again, so its tensors start in the first level that holds them all.
-  double bytes = 0;
-  for (const TensorInfo& tensor : graph.tensors) {
-    if (tensor.role == Role::Counter || tensor.role == Role::Intermediate) continue;
-    const OffsetRange range = offset_range(tensor.shape, tensor.layout);
-    bytes += static_cast<double>(std::min(element_count(tensor.shape), range.end - range.begin)) *
-             bytes_of(tensor.type);
-  }
+  graph = run_pass("front", {}, [&] { return std::move(graph); });
   PlacedGraph placed{std::move(graph), {}};
   for (const TensorInfo& tensor : placed.graph.tensors) {
     placed.placements.push_back({.level = static_cast<std::uint8_t>(target.last_level()),
-                                 .residence = static_cast<std::uint8_t>(level_holding(target, bytes)),
                                  .alignment_bytes = alignment_after(tensor.alignment_bytes, 0)});
   }
   const std::vector<Lifetime> lifetimes = lifetimes_of(placed.graph);
   const StageRange all{0, static_cast<int>(placed.graph.stages.size())};
-  if (target.is_toy()) threads = 1;
+  if (!target.abilities().has_threads) threads = 1;
   const bool writes_intermediate =
       all.end == 1 && std::ranges::any_of(placed.graph.stages[0].outputs, [&](const Use& use) {
         return placed.graph.tensors[use.tensor].role == Role::Intermediate;

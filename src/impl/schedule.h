@@ -11,6 +11,8 @@ struct Schedule {
   Impl root;
   // The root Spec's names, and where its operands are: sources are the graph's tensors.
   std::shared_ptr<const StageCall> call;
+
+  [[nodiscard]] Schedule with_root(Impl other) const { return {graph, target, std::move(other), call}; }
 };
 
 // The graph as one hole. Each tensor's layout and alignment are taken as given. A toy target has one

@@ -50,7 +50,7 @@ void for_each_field(Node& node, Visitor&& visit) {
   } else if constexpr (std::is_same_v<Plain, Loop>) {
     each(node.count, node.body);
   } else if constexpr (std::is_same_v<Plain, If>) {
-    each(node.condition, node.then, node.otherwise);
+    each(node.condition, node.then, node.otherwise, node.is_rare);
   } else if constexpr (std::is_same_v<Plain, Call> || std::is_same_v<Plain, Parallel>) {
     each(node.function);
     if constexpr (std::is_same_v<Plain, Parallel>) each(node.tasks);

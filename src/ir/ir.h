@@ -194,6 +194,7 @@ struct If {
   Reg condition;  // True unless 0.
   Block then;
   Block otherwise;
+  bool is_rare = false;  // `then` seldom runs, so it may go out of line. There is no `otherwise`.
 };
 
 // Calls a function that comes earlier in the module. No vector register is live across a call.

@@ -77,7 +77,9 @@ class StatementPrinter {
                        signs.at(static_cast<std::size_t>(node.kind)), term(node.b));
   }
   std::string operator()(const Loop& node) const { return fmt::format("loop {}:", text(node.count)); }
-  std::string operator()(const If& node) const { return fmt::format("if {}:", text(node.condition)); }
+  std::string operator()(const If& node) const {
+    return fmt::format("if {}{}:", node.is_rare ? "rarely " : "", text(node.condition));
+  }
   std::string operator()(const Call& node) const {
     return fmt::format("call f{}({})", node.function, text(node.arguments));
   }
@@ -162,13 +164,6 @@ std::string print(const Module& module) {
 
 std::string print(const Statement& statement, const Function& function) {
   return std::visit(StatementPrinter(function), statement.node);
-}
-
-std::string print_scalar(u64 bits, DType type) {
-  if (type == DType::Bool) return bits != 0 ? "true" : "false";
-  if (type == DType::F64) return fmt::format("{}", to_double(bits, type));
-  if (is_float(type)) return fmt::format("{}", static_cast<float>(to_double(bits, type)));
-  return is_signed_integer(type) ? std::to_string(to_integer(bits, type)) : std::to_string(bits);
 }
 
 }  // namespace kirsch::core::ir

@@ -13,7 +13,4 @@ std::string print(const Module& module);
 // A statement of `function` on one line, without the blocks that it holds.
 std::string print(const Statement& statement, const Function& function);
 
-// The shortest text that reads back as the scalar with these bits: "0.1", "-7", "true", "nan".
-std::string print_scalar(u64 bits, DType type);
-
 }  // namespace kirsch::core::ir

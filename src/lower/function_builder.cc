@@ -30,10 +30,6 @@ ir::Block FunctionBuilder::close_block() {
   return block;
 }
 
-void FunctionBuilder::append(ir::Block block) {
-  std::ranges::move(block, std::back_inserter(blocks_.back()));
-}
-
 ir::Vec FunctionBuilder::compute(Op op, std::initializer_list<ir::Vec> arguments) {
   const ir::VectorInfo like = info(*std::prev(arguments.end()));
   ir::Compute statement{new_vector(like.type, like.lanes), op, {}};

@@ -32,9 +32,8 @@ class FunctionBuilder {
     emit_at(depth(), std::move(node));
   }
   void open_block() { blocks_.emplace_back(); }
-  [[nodiscard]] const ir::Block& open_statements() const { return blocks_.back(); }
+
   ir::Block close_block();
-  void append(ir::Block block);
 
   template <class Body>
   void loop(ir::Scalar count, Body body) {
@@ -54,6 +53,14 @@ class FunctionBuilder {
     open_block();
     otherwise();
     emit(ir::If{reg, std::move(taken), close_block()});
+  }
+
+  // A branch that is seldom taken, and then costs its loop no jump.
+  template <class Then>
+  void rarely(ir::Reg condition, Then then) {
+    open_block();
+    then();
+    emit(ir::If{condition, close_block(), {}, true});
   }
 
   // A new vector with the type of the last of `arguments`.

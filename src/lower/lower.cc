@@ -1,10 +1,11 @@
 #include "lower/lower.h"
 
 #include "base/match.h"
-#include "impl/build.h"
 #include "impl/legality.h"
+#include "impl/runnable.h"
+#include "ir/print.h"
+#include "ir/verify.h"
 #include "lower/lowerer.h"
-#include "math/expand.h"
 #include "spec/buffering.h"
 #include "steps/lines.h"
 
@@ -31,35 +32,30 @@ Frame Frame::rebound(std::vector<Cursor> operands, const Spec& spec) const {
           .writers = std::vector<TileWriter*>(spec.operand_count())};
 }
 
-Lowerer::Lowerer(const Schedule& schedule, MemoryPlan& memory, Phase phase, Origins origins)
-    : schedule_(schedule), target_(*schedule.target), memory_(memory), phase_(phase) {
-  count_uses(schedule.root);
+Lowerer::Lowerer(const Schedule& schedule, Impl root, MemoryPlan& memory, Phase phase, Origins origins)
+    : schedule_(schedule), root_(std::move(root)), target_(*schedule.target), memory_(memory), phase_(phase) {
+  count_uses(root_);
   if (origins == Origins::Omit) return;
   const std::vector<Line> lines = lines_of(schedule);
   for (int number = 0; number < std::ssize(lines); ++number) {
-    if (lines[number].impl) lines_.try_emplace(lines[number].impl->hash, number);
+    if (lines[number].impl) lines_.try_emplace(lines[number].impl, number);
   }
 }
 
 void Lowerer::count_uses(const Impl& impl) {
-  if (++use_counts_[impl->hash] > 1) return;
+  if (++use_counts_[impl] > 1) return;
   for (const Impl& child : impl->children) count_uses(child);
 }
 
-const Formula& Lowerer::primitives_of(const Operation& operation) {
-  const auto [entry, is_new] = primitives_.try_emplace(operation.hash);
-  if (is_new) entry->second = expand_functions(operation.formula);
-  return entry->second;
-}
-
-void Lowerer::note_origin(const ImplData& impl, const Frame& frame) const {
-  if (const auto line = lines_.find(impl.hash); line != lines_.end())
+void Lowerer::note_origin(const Impl& impl, const Frame& frame) const {
+  if (lines_.empty()) return;
+  if (const auto line = lines_.find(impl); line != lines_.end())
     frame.builder->emit(ir::Origin{line->second});
 }
 
-void Lowerer::lower_program(Lowered& lowered) {
+ir::Module Lowerer::lower_program(const Lowered& lowered) && {
   const Graph& graph = *schedule_.graph;
-  const Spec& spec = schedule_.root->spec;
+  const Spec& spec = root_->spec;
   FunctionBuilder builder;
   std::vector<ir::Reg> addresses(graph.tensors.size());
   for (const int tensor : lowered.tensors)
@@ -78,13 +74,13 @@ void Lowerer::lower_program(Lowered& lowered) {
         {addresses[binding.source], checked_multiply(binding.offset, cursor_unit(spec.operand(number)))});
   }
   frame = frame.rebound(std::move(cursors), spec);
-  amounts.empty() ? lower(schedule_.root, frame) : lower_flat(schedule_.root, frame, amounts);
+  amounts.empty() ? lower(root_, frame) : lower_flat(root_, frame, amounts);
   module_.functions.push_back(std::move(builder).finish());
-  (phase_ == Phase::Call ? lowered.main : lowered.pack) = std::move(module_);
+  return std::move(module_);
 }
 
 void Lowerer::lower(const Impl& impl, const Frame& frame) {
-  const bool is_called = phase_ == Phase::Call && use_counts_[impl->hash] > 1 && !frame.is_in_registers &&
+  const bool is_called = phase_ == Phase::Call && use_counts_[impl] > 1 && !frame.is_in_registers &&
                          frame.prefetches.empty() && volume_of(impl->spec) >= least_called_volume;
   is_called ? lower_as_call(impl, frame) : lower_inline(impl, frame);
 }
@@ -94,7 +90,7 @@ void Lowerer::lower_inline(const Impl& impl, const Frame& frame) {
   if (is_empty(spec) || (phase_ == Phase::Pack && memory_.needs_of(impl).packed_bytes == 0)) return;
   const int annihilator = spec.operation->annihilator;
   if (frame.accumulators != nullptr && annihilator >= 0 && spec.placements[annihilator].is_outside) return;
-  note_origin(*impl, frame);
+  note_origin(impl, frame);
   match(
       impl->node, [](const Hole&) { KIRSCH_UNREACHABLE(); }, [&](const Leaf&) { lower_leaf(spec, frame); },
       [&](const Loop&) { lower_loop(impl, frame); },
@@ -103,10 +99,6 @@ void Lowerer::lower_inline(const Impl& impl, const Frame& frame) {
         phase_ == Phase::Pack ? lower(impl->children[0], frame) : lower_register_move(impl, frame);
       },
       [&](const Pipeline&) { lower_pipeline(impl, frame); });
-}
-
-void Lowerer::lower_naively(const Spec& spec, const Frame& frame) {
-  lower_inline(complete(spec, {target_}), frame);
 }
 
 Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) {
@@ -180,18 +172,19 @@ void Lowerer::lower_buffer_move(const Impl& impl, const Frame& frame) {
   if (runs_helper && is_output) run_helper({buffer, tile});
 }
 
-Lowered lower(const Schedule& schedule, Origins origins) {
+Lowered lower(const Schedule& schedule, Origins origins, const PassLog& log) {
   if (schedule.root->has_hole) {
     throw UnscheduledSpecError("the schedule has a hole; end it with complete() or search()");
   }
   const Graph& graph = *schedule.graph;
+  const Impl root = runnable(schedule);
   MemoryPlan memory;
-  const MemoryNeeds& needs = memory.needs_of(schedule.root);
+  const MemoryNeeds& needs = memory.needs_of(root);
   std::vector<bool> is_touched(graph.tensors.size());
   for (std::size_t number = 0; number < needs.is_touched.size(); ++number) {
     if (needs.is_touched[number]) is_touched[schedule.call->bindings[number].source] = true;
   }
-  Lowered lowered{.work_amounts = Lowerer::work_amounts_of(schedule.root),
+  Lowered lowered{.work_amounts = Lowerer::work_amounts_of(root),
                   .packed_bytes = needs.packed_bytes,
                   .scratch_bytes = needs.scratch_bytes};
   for (int number = 0; number < std::ssize(graph.tensors); ++number) {
@@ -200,8 +193,12 @@ Lowered lower(const Schedule& schedule, Origins origins) {
     lowered.tensors.push_back(number);
     lowered.is_touched.push_back(is_touched[number]);
   }
-  Lowerer(schedule, memory, Phase::Call, origins).lower_program(lowered);
-  if (lowered.packed_bytes > 0) Lowerer(schedule, memory, Phase::Pack, origins).lower_program(lowered);
+  const auto lower_phase = [&](std::string_view name, Phase phase) {
+    return run_pass(name, log,
+                    [&] { return Lowerer(schedule, root, memory, phase, origins).lower_program(lowered); });
+  };
+  lowered.main = lower_phase("lower", Phase::Call);
+  if (lowered.packed_bytes > 0) lowered.pack = lower_phase("lower_packs", Phase::Pack);
   return lowered;
 }
 

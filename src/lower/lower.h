@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/passes.h"
 #include "impl/schedule.h"
 #include "ir/ir.h"
 
@@ -24,6 +25,6 @@ struct Lowered {
 enum class Origins : std::uint8_t { Omit, Record };
 
 // Throws UnscheduledSpecError for a hole. The code suits `schedule.target->isa`; a toy target's suits any.
-Lowered lower(const Schedule& schedule, Origins origins = Origins::Omit);
+Lowered lower(const Schedule& schedule, Origins origins = Origins::Omit, const PassLog& log = {});
 
 }  // namespace kirsch::core

@@ -32,12 +32,12 @@ int Lowerer::add_function(const Spec& spec, const std::vector<std::string>& lead
 }
 
 void Lowerer::lower_as_call(const Impl& impl, const Frame& frame) {
-  if (!functions_.contains(impl->hash)) {
+  if (!functions_.contains(impl)) {
     const int function = add_function(impl->spec, {}, [&](Frame& inner) { lower_inline(impl, inner); });
-    functions_[impl->hash] = function;
+    functions_[impl] = function;
   }
-  note_origin(*impl, frame);
-  frame.builder->emit(ir::Call{functions_[impl->hash], arguments_of(impl->spec, frame)});
+  note_origin(impl, frame);
+  frame.builder->emit(ir::Call{functions_[impl], arguments_of(impl->spec, frame)});
 }
 
 }  // namespace kirsch::core

@@ -5,12 +5,6 @@ namespace {
 
 using ScalarOp = FunctionBuilder::Kind;
 
-// A register tile's inner loop is unrolled to about this many statements, and wholly if that makes few more.
-constexpr std::size_t unrolled_statements = 150;
-constexpr std::size_t wholly_unrolled_statements = 280;
-constexpr i64 most_unrolled_tiles = 8;
-constexpr i64 most_peeled_tiles = 256;
-
 bool cuts_within_blocks(const Spec& spec, int index, i64 size) {
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (block_along(spec, number, index) > size) return true;
@@ -43,35 +37,6 @@ class SteppedCursors {
   std::map<std::pair<int, i64>, Cursor> copies_;
   std::vector<std::pair<Cursor*, i64>> steps_;
 };
-
-bool has_loop(const ir::Block& block) {
-  return std::ranges::any_of(block,
-                             [](const ir::Statement& s) { return std::holds_alternative<ir::Loop>(s.node); });
-}
-
-// Whether a reduction's first tile should run before its loop, where it sets the accumulators and spares
-// clearing them. On Zen 3 that saves some twenty cycles for each register tile.
-bool is_worth_peeling(const Spec& spec, int index, i64 count, const Frame& frame) {
-  const Accumulators* sums = frame.accumulators;
-  return sums != nullptr && sums->elements.empty() && sums->copies == 1 &&
-         sums->depth == frame.builder->depth() && spec.operation->is_reduction(index) &&
-         count <= most_peeled_tiles &&
-         volume_of(spec, spec.operation->reduction_indices & ~index_bit(index)) <= most_unrolled_tiles;
-}
-
-// How many tiles go into one pass of a loop whose first tile made `first`.
-i64 unroll_factor(const ir::Block& first, i64 count, const Frame& frame) {
-  if (frame.accumulators == nullptr || has_loop(first)) return 1;
-  const auto statements = static_cast<std::size_t>(std::ranges::count_if(
-      first, [](const ir::Statement& s) { return !std::holds_alternative<ir::Origin>(s.node); }));
-  if (count <= 4 * most_unrolled_tiles && count * statements <= wholly_unrolled_statements) return count;
-  i64 factor = 1;
-  while (factor < most_unrolled_tiles && 2 * factor * statements <= unrolled_statements + 30) factor *= 2;
-  // Tiles take the accumulators in turn, unless each already uses them all.
-  const bool takes_turns =
-      std::ranges::any_of(frame.accumulators->elements, [](const auto& e) { return e.second.next != 0; });
-  return std::min(count, takes_turns ? round_up(factor, frame.accumulators->copies) : factor);
-}
 
 }  // namespace
 
@@ -129,7 +94,7 @@ void Lowerer::lower_cut(const Impl& impl, std::size_t depth, int outer_body, con
   for (const Run& run : loop.runs_of(cut)) {
     const i64 packed_bytes =
         memory_.needs_of(impl).packed_bytes == 0 ? 0 : memory_.packed_tile_bytes(*impl, depth, place.body);
-    place.run = {phase_ == Phase::Pack && !steps_packed ? 1 : run.count, run.size};
+    place.run = phase_ == Phase::Call ? run : Run{steps_packed ? run.count : 1, run.size};
     place.is_final = &run == &loop.runs_of(cut).back();
     place.packed_step_bytes = steps_packed ? packed_bytes : 0;
     lower_run(impl, place, inner);
@@ -142,7 +107,7 @@ void Lowerer::lower_cut(const Impl& impl, std::size_t depth, int outer_body, con
 void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& frame) {
   FunctionBuilder& builder = *frame.builder;
   const Spec& spec = impl->spec;
-  const auto [count, size] = place.run;
+  const Run& run = place.run;
   const auto lower_at = [&](ir::Scalar number) {
     Frame tile = frame;
     tile.seek(
@@ -153,56 +118,40 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
                                      builder.arithmetic(ScalarOp::Multiply, number, place.packed_step_bytes));
     lower_tile(impl, place, number, std::move(tile));
   };
-  if (count == 1 || contains(frame.unrolled, place.index)) {
-    for (i64 number = 0; number < count; ++number) lower_at({{}, number});
-    return;
-  }
-  if (place.origin == 0 && is_worth_peeling(spec, place.index, count, frame)) {
-    lower_at({});
-    RunPlace rest = place;
-    rest.origin += size;
-    --rest.run.count;
-    Frame after = frame;
-    after.packed.constant += place.packed_step_bytes;
-    return lower_run(impl, rest, after);
-  }
-  const bool is_irregular = cuts_within_blocks(spec, place.index, size);
+  const i64 passes = run.passes();
+  const i64 first = passes == 0 ? run.count : run.is_peeled ? 1 : 0;
+  for (i64 number = 0; number < first; ++number) lower_at({{}, number});
+  if (passes == 0) return;
+
+  // Tiles within a block are not evenly spaced, so each is found from its number.
+  const bool is_irregular = cuts_within_blocks(spec, place.index, run.size);
   const bool is_counted =
       is_irregular || (spec.operation->is_reduction(place.index) && frame.accumulators == nullptr);
-  const ir::Reg counter = is_counted ? builder.copy({}) : ir::Reg{};
-  if (is_irregular) {
-    return builder.loop({{}, count}, [&] {
-      lower_at({counter});
-      builder.advance(counter, 1);
-    });
-  }
-
+  const ir::Reg counter = is_counted ? builder.copy({{}, first}) : ir::Reg{};
   Frame tile = frame;
-  tile.seek(spec, place.index, {{}, place.origin});
   SteppedCursors cursors(builder);
-  for (int number = 0; number < static_cast<int>(tile.cursors.size()); ++number) {
-    cursors.step(tile.cursors[number],
-                 offset_along(spec, number, place.index, size) * cursor_unit(spec.operand(number)));
+  if (!is_irregular) {
+    tile.seek(spec, place.index, {{}, place.origin + (first * run.size)});
+    tile.packed.constant += first * place.packed_step_bytes;
+    for (int number = 0; number < static_cast<int>(tile.cursors.size()); ++number) {
+      cursors.step(tile.cursors[number],
+                   offset_along(spec, number, place.index, run.size) * cursor_unit(spec.operand(number)));
+    }
+    cursors.step(tile.packed, place.packed_step_bytes);
   }
-  cursors.step(tile.packed, place.packed_step_bytes);
   const auto lower_tiles = [&](i64 tiles) {
-    for (i64 done = 0; done < tiles; ++done, cursors.displace(1)) lower_tile(impl, place, {counter}, tile);
+    for (i64 done = 0; done < tiles; ++done, cursors.displace(1))
+      is_irregular ? lower_at({counter, done}) : lower_tile(impl, place, {counter, done}, tile);
   };
-  builder.open_block();
-  lower_tiles(1);
-  const i64 factor = unroll_factor(builder.open_statements(), count, frame);
-  lower_tiles(factor - 1);
-  if (count / factor == 1) {
-    builder.append(builder.close_block());
-  } else {
-    note_origin(*impl, frame);
+  builder.loop({{}, passes}, [&] {
+    lower_tiles(run.unroll);
+    note_origin(impl, frame);
     if (frame.is_in_registers) tick(builder, frame.prefetches);
-    cursors.emit_advance(factor);
-    cursors.displace(-factor);
-    if (is_counted) builder.advance(counter, 1);
-    builder.emit(ir::Loop{{{}, count / factor}, builder.close_block()});
-  }
-  lower_tiles(count % factor);
+    cursors.emit_advance(run.unroll);
+    cursors.displace(-run.unroll);
+    if (is_counted) builder.advance(counter, run.unroll);
+  });
+  lower_tiles((run.count - first) % run.unroll);
 }
 
 // `number` counts from the start of the run, and `frame` is at that tile.
@@ -224,8 +173,7 @@ void Lowerer::lower_tile(const Impl& impl, const RunPlace& place, ir::Scalar num
   const Impl& body = impl->children[place.body];
   const bool has_next = phase_ == Phase::Call && !(place.is_final && place.run.count == 1);
   for (int operand = 0; has_next && operand < std::min(spec.operand_count(), 64); ++operand) {
-    if (!contains(loop.action.prefetched, operand) || !contains(spec.operand(operand).indices, place.index))
-      continue;
+    if (!contains(loop.prefetched, operand)) continue;
     Cursor next = frame.cursors[operand];
     next.constant +=
         offset_along(spec, operand, place.index, place.run.size) * cursor_unit(spec.operand(operand));
@@ -297,7 +245,7 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
       tile.cursors.back() = add_product(tile.cursors.back(), number, loop.partial_result_bytes);
       lower_task_tile(impl, 0, 0, number, tile);
     };
-    note_origin(*impl, task_frame);
+    note_origin(impl, task_frame);
     task_frame.scratch = add_product(task_frame.scratch, task, memory_.task_scratch_bytes(*impl));
     if (tiles == loop.tasks) return lower_numbered(task);
     const i64 longer_shares = tiles % loop.tasks;

@@ -1,21 +1,10 @@
+#include "impl/build.h"
 #include "impl/expand.h"
 #include "impl/legality.h"
 #include "lower/lowerer.h"
 
 namespace kirsch::core {
 namespace {
-
-// Registers cannot be indexed, so the loops below a move to them are unrolled. A move that overfills them
-// so far that its code would pass this many vectors is not made: its operand stays in memory.
-constexpr double most_unrolled_vectors = 8192;
-
-bool is_row(const Spec& spec) {
-  for (int index = 0; index < spec.index_count(); ++index) {
-    if (spec.sizes[index] > (index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1))
-      return false;
-  }
-  return !spec.is_compose();
-}
 
 // The accumulators of one vector of a row.
 Accumulators::Element& element_at(const Frame& frame, const Spec& spec, int vector) {
@@ -77,57 +66,51 @@ void Lowerer::lower_register_move(const Impl& impl, Frame frame) {
   const Spec& spec = impl->spec;
   const Spec& body = impl->children[0]->spec;
   const MoveAction& action = std::get<Move>(impl->node).action;
-  const auto stores = action.is_streaming ? TileWriter::Stores::Streaming : TileWriter::Stores::Cached;
+  const Stores stores = stores_of(action);
   const bool starts_tile = !std::exchange(frame.is_in_registers, true);
   std::deque<TileReader> readers;
   std::deque<TileWriter> writers;
   std::optional<Accumulators> accumulators;
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Operand& operand = spec.operand(number);
-    if (!moves_operand(spec, action, number) || operand.role == Role::Counter || operand.is_gathered)
-      continue;
-    if (vector_count(body, frame.unrolled | operand.indices) > most_unrolled_vectors) continue;
-    frame.unrolled |= operand.indices;
+    if (!moves_operand(spec, action, number) || !body.placements[number].is_held) continue;
     if (!operand.is_output()) {
       frame.readers[number] = &readers.emplace_back(builder, spec, number, frame.position);
     } else if (!spec.has_reduction()) {
       frame.writers[number] = &writers.emplace_back(builder, spec, number, frame.position, stores);
     } else if (!accumulators) {
-      frame.accumulators = &accumulators.emplace(
-          Accumulators{frame.position, spec.sizes, action.accumulators, builder.depth(), {}});
+      frame.accumulators =
+          &accumulators.emplace(Accumulators{frame.position, spec.sizes, builder.depth(), {}});
     }
     if (!action.is_prefetched) continue;
     if (auto walk = start_prefetch(builder, *impl, number, frame.cursors[number], target_))
       frame.prefetches.push_back(std::move(*walk));
   }
-  const bool is_overfull = spec.has_reduction() && frame.accumulators == nullptr &&
-                           moves_operand(spec, action, spec.operation->input_count);
-  // Below here the output is taken to be in registers, and to keep partial results of any type.
-  if (is_overfull) return lower_naively(spec, frame);
   if (starts_tile) tick(builder, frame.prefetches);
   lower(impl->children[0], frame);
-  note_origin(*impl, frame);
+  note_origin(impl, frame);
   for (TileWriter& writer : writers) writer.flush();
   if (accumulators) store_accumulators(spec, body, frame, stores);
 }
 
 void Lowerer::lower_leaf(const Spec& spec, const Frame& frame) {
-  if (!is_row(spec)) return lower_naively(spec, frame);
+  // A target without vectors has a leaf for a whole window, which is a loop over its taps.
+  if (!is_row(spec)) return lower_inline(complete(spec, target_), frame);
   FunctionBuilder& builder = *frame.builder;
   if (spec.has_reduction()) {
     if (frame.accumulators != nullptr) return accumulate(spec, frame);
-    Accumulators accumulators{frame.position, spec.sizes, 1, builder.depth(), {}};
+    Accumulators accumulators{frame.position, spec.sizes, builder.depth(), {}};
     Frame inner = frame;
     inner.accumulators = &accumulators;
     accumulate(spec, inner);
-    return store_accumulators(spec, spec, inner, TileWriter::Stores::Cached);
+    return store_accumulators(spec, spec, inner, Stores::Cached);
   }
-  const Formula& formula = primitives_of(*spec.operation);
+  const Formula& formula = spec.operation->plan().primitives;
   const VectorRow row = frame.row(spec);
   const std::vector<RowValues> results =
       evaluate_row(builder, formula, formula.results, row, {frame.readers, {}});
   for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
-    TileWriter direct(builder, spec, number, frame.position, TileWriter::Stores::Cached);
+    TileWriter direct(builder, spec, number, frame.position, Stores::Cached);
     TileWriter& writer = frame.writers[number] != nullptr ? *frame.writers[number] : direct;
     for (int vector = 0; vector < row.vector_count(); ++vector)
       writer.write(row, vector, results[number - spec.operation->input_count][vector]);
@@ -136,12 +119,9 @@ void Lowerer::lower_leaf(const Spec& spec, const Frame& frame) {
 
 void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
   FunctionBuilder& builder = *frame.builder;
-  const Formula& formula = primitives_of(*spec.operation);
+  const auto& [formula, is_fused, roots, operations] = spec.operation->plan();
   const auto [combine, term] = *formula.reduction;
   const FormulaNode& product = formula.nodes[term];
-  const bool is_fused = combine == Op::Add && product.op == Op::Multiply && is_float(product.type);
-  const std::vector<NodeId> roots =
-      is_fused ? std::vector{product.arguments[0], product.arguments[1]} : std::vector{term};
   const VectorRow row = frame.row(spec);
   const std::vector<RowValues> values = evaluate_row(builder, formula, roots, row, {frame.readers, {}});
   for (int vector = 0; vector < row.vector_count(); ++vector) {
@@ -156,7 +136,7 @@ void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
                                           : new_accumulator(frame, spec, frame.accumulators->depth));
     }
     const ir::Vec sum = element.copies[element.next];
-    element.next = (element.next + 1) % frame.accumulators->copies;
+    element.next = (element.next + 1) % std::max(spec.accumulators, 1);
     if (starts_sum) {
       builder.emit(is_fused ? ir::Compute{sum, Op::Multiply, {values[0][vector], values[1][vector]}}
                             : ir::Compute{sum, Op::Convert, {values[0][vector]}});
@@ -172,10 +152,9 @@ void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
 }
 
 // `tile` is the Spec as it was moved, and `body` the same with its lanes.
-void Lowerer::store_accumulators(const Spec& tile, const Spec& body, const Frame& frame,
-                                 TileWriter::Stores stores) {
+void Lowerer::store_accumulators(const Spec& tile, const Spec& body, const Frame& frame, Stores stores) {
   FunctionBuilder& builder = *frame.builder;
-  const Formula& formula = primitives_of(*tile.operation);
+  const Formula& formula = tile.operation->plan().primitives;
   const int output = tile.operation->input_count;
   struct ResultRow {
     Spec spec;
@@ -218,7 +197,8 @@ void Lowerer::store_accumulators(const Spec& tile, const Spec& body, const Frame
     std::vector<TileReader*> reader_of(tile.operand_count());
     for (int number = 0; is_finishing && number < output; ++number) {
       const bool is_transposed =
-          tile.operand(number).is_in_epilogue && transposed_index(tile, number, body.lanes_index) >= 0;
+          tile.operand(number).is_in_epilogue &&
+          plan_access(tile, number, vector_shape_of(body)).kind == AccessPlan::Kind::Transposed;
       if (is_transposed) reader_of[number] = &readers.emplace_back(builder, tile, number, frame.position);
     }
     for (const ResultRow& result : rows) {

@@ -18,7 +18,7 @@ struct Accumulators {
   };
   Sizes origin;
   Sizes sizes;
-  int copies = 1;
+
   int depth = 0;  // The block that sets them to the identity.
   std::map<i64, Element> elements;
 };
@@ -37,7 +37,7 @@ struct Frame {
   // The rest is for the nodes below a move to registers.
   bool is_in_registers = false;
   Sizes position;
-  IndexSet unrolled = 0;  // The indices that step through registers.
+
   std::vector<TileReader*> readers;
   std::vector<TileWriter*> writers;
   Accumulators* accumulators = nullptr;
@@ -57,10 +57,11 @@ enum class Phase : std::uint8_t {
 
 class Lowerer {
  public:
-  Lowerer(const Schedule& schedule, MemoryPlan& memory, Phase phase, Origins origins);
+  // `root` is the schedule's runnable Impl.
+  Lowerer(const Schedule& schedule, Impl root, MemoryPlan& memory, Phase phase, Origins origins);
 
-  // Fills in the module for this phase.
-  void lower_program(Lowered& lowered);
+  // The module for this phase.
+  ir::Module lower_program(const Lowered& lowered) &&;
 
   // The lengths that a flat elementwise Impl takes at run time; none for any other.
   [[nodiscard]] static std::vector<i64> work_amounts_of(const Impl& root);
@@ -71,13 +72,12 @@ class Lowerer {
   // lower.cc
   void lower(const Impl& impl, const Frame& frame);
   void lower_inline(const Impl& impl, const Frame& frame);
-  void lower_naively(const Spec& spec, const Frame& frame);
+
   void lower_pipeline(const Impl& impl, const Frame& frame);
   void lower_buffer_move(const Impl& impl, const Frame& frame);
   Frame stage_frame(const Impl& pipeline, int stage, const Frame& frame);
-  void note_origin(const ImplData& impl, const Frame& frame) const;
+  void note_origin(const Impl& impl, const Frame& frame) const;
   void count_uses(const Impl& impl);
-  const Formula& primitives_of(const Operation& operation);
 
   // lower_calls.cc
   void lower_as_call(const Impl& impl, const Frame& frame);
@@ -102,17 +102,17 @@ class Lowerer {
   void lower_register_move(const Impl& impl, Frame frame);
   void lower_leaf(const Spec& spec, const Frame& frame);
   void accumulate(const Spec& spec, const Frame& frame);
-  void store_accumulators(const Spec& tile, const Spec& body, const Frame& frame, TileWriter::Stores stores);
+  void store_accumulators(const Spec& tile, const Spec& body, const Frame& frame, Stores stores);
 
   const Schedule& schedule_;
+  Impl root_;
   const Target& target_;
   MemoryPlan& memory_;
   Phase phase_;
   ir::Module module_;
-  std::unordered_map<u64, int> lines_;           // By Impl.
-  std::unordered_map<u64, int> use_counts_;      // By Impl.
-  std::unordered_map<u64, int> functions_;       // By Impl.
-  std::unordered_map<u64, Formula> primitives_;  // By Operation.
+  ImplMap<int> lines_;
+  ImplMap<int> use_counts_;
+  ImplMap<int> functions_;
 };
 
 }  // namespace kirsch::core

@@ -38,10 +38,6 @@ i64 place_buffers(const std::vector<Buffer>& buffers, std::vector<i64>& offsets)
 
 }  // namespace
 
-bool packs_constant(const Spec& spec, const Move& move) {
-  return move.action.level != register_level && spec.operand(move.action.operand).role == Role::Constant;
-}
-
 bool steps_through_constant(const Spec& spec, int index) {
   return std::ranges::any_of(spec.operation->operands, [&](const Operand& operand) {
     return operand.role == Role::Constant && contains(operand.indices, index);
@@ -49,9 +45,9 @@ bool steps_through_constant(const Spec& spec, int index) {
 }
 
 const MemoryNeeds& MemoryPlan::needs_of(const Impl& impl) {
-  if (const auto found = known_.find(impl->hash); found != known_.end()) return found->second;
+  if (const auto found = known_.find(impl); found != known_.end()) return found->second;
   MemoryNeeds needs = measure(*impl);
-  return known_[impl->hash] = std::move(needs);
+  return known_[impl] = std::move(needs);
 }
 
 i64 MemoryPlan::packed_tile_bytes(const ImplData& loop, std::size_t depth, int body) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "impl/impl.h"
 
 namespace kirsch::core {
@@ -31,11 +29,9 @@ class MemoryPlan {
   i64 packed_cut_bytes(const ImplData& loop, std::size_t depth, int outer_body);
   void measure_pipeline(const ImplData& impl, MemoryNeeds& needs);
 
-  std::unordered_map<u64, MemoryNeeds> known_;
+  ImplMap<MemoryNeeds> known_;
 };
 
-// Whether a move runs at compile time.
-bool packs_constant(const Spec& spec, const Move& move);
 bool steps_through_constant(const Spec& spec, int index);
 
 }  // namespace kirsch::core

@@ -8,20 +8,15 @@
 namespace kirsch::core {
 namespace {
 
-double leaf_vectors(const ImplData& impl) {
-  if (impl.children.empty()) return vector_count(impl.spec, ~IndexSet{0});
-  return leaf_vectors(*impl.children[0]) * volume_of(impl.spec) /
-         std::max(volume_of(impl.children[0]->spec), 1.0);
-}
+// The requests end this far into the work, so that the last of them has time to arrive.
+constexpr double requesting_share = 0.875;
 
 double ticks_of(const ImplData& impl) {
   const auto* move = std::get_if<Move>(&impl.node);
-  if (move != nullptr && move->action.level == register_level) {
-    return impl.spec.has_reduction() ? std::max(1.0, std::floor(leaf_vectors(impl) / operations_per_tick))
-                                     : 1;
-  }
   const auto* loop = std::get_if<Loop>(&impl.node);
-  double ticks = 0;
+  const bool is_in_tile = has_operand_in_registers(impl.spec);
+  double ticks = !is_in_tile && move != nullptr && move->action.level == register_level ? 1 : 0;
+  if (is_in_tile && loop != nullptr) ticks += passes_of(*loop);
   for (int child = 0; child < scheduled_child_count(impl); ++child) {
     ticks += ticks_of(*impl.children[child]) * (loop != nullptr ? runs_of_child(*loop, child) : 1);
   }
@@ -35,7 +30,7 @@ std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplD
   constexpr i64 most_lines_per_tick = 48;
   constexpr double most_revisited_runs = 32;  // More would miss the TLB again in every pass.
   const Footprint tile = footprint_of(work.spec, operand, target.line);
-  if (target.is_toy() || !tile.is_prefetchable()) return std::nullopt;
+  if (!target.abilities().has_caches || !tile.is_prefetchable()) return std::nullopt;
   struct Side {
     i64 count;
     i64 stride_bytes;
@@ -45,7 +40,7 @@ std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplD
   if (across.count > walked.count) std::swap(walked, across);
   // A burst of requests would fill the core's miss buffers and stall its own loads. So where there are
   // ticks enough, the pointer walks the longer side once for each line of the shorter.
-  const double ticks = std::max(ticks_of(work), 1.0);
+  const double ticks = std::ceil(std::max(requesting_share * ticks_of(work), 1.0));
   const bool has_passes =
       across.count > 1 && tile.runs <= most_revisited_runs && static_cast<double>(2 * walked.count) <= ticks;
   const i64 width = has_passes ? 1 : across.count;
@@ -71,21 +66,22 @@ std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplD
 
 void tick(FunctionBuilder& builder, const std::vector<PrefetchWalk>& prefetches) {
   using Kind = FunctionBuilder::Kind;
-  const auto when_less = [&](ir::Scalar a, ir::Scalar b, auto body) {
-    builder.branch(builder.arithmetic(Kind::Less, a, b), body, [] {});
-  };
   for (const PrefetchWalk& walk : prefetches) {
     const auto start_next_pass = [&] {
       builder.advance(walk.end, walk.pass_stride_bytes);
       builder.emit(ir::Arithmetic{walk.next, Kind::Copy, {walk.end, -walk.pass_bytes}, {}});
     };
-    when_less({walk.next}, {walk.end}, [&] {
+    // The walk is over in most rounds of the loop.
+    builder.rarely(builder.in_register(builder.arithmetic(Kind::Less, {walk.next}, {walk.end})), [&] {
       for (const i64 offset : walk.offsets) builder.emit(ir::Prefetch{{walk.next, offset}, 2});
       builder.advance(walk.next, walk.step_bytes);
       if (walk.last_end.id < 0) return;
       builder.branch(
           builder.arithmetic(Kind::Less, {walk.next}, {walk.end}), [] {},
-          [&] { when_less({walk.end}, {walk.last_end}, start_next_pass); });
+          [&] {
+            builder.branch(builder.arithmetic(Kind::Less, {walk.end}, {walk.last_end}), start_next_pass,
+                           [] {});
+          });
     });
   }
 }

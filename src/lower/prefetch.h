@@ -7,9 +7,6 @@
 // tile starts, and one in each pass of the loops within it. Every tick requests a few more lines.
 namespace kirsch::core {
 
-// The vector operations between two ticks of a register tile's unrolled loop, roughly.
-constexpr int operations_per_tick = 110;
-
 struct PrefetchWalk {
   ir::Reg next;
   ir::Reg end;

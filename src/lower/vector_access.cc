@@ -127,10 +127,10 @@ ir::Vec TileReader::read(const VectorRow& row, int vector) {
     key.active = row.active_lanes(vector).end.constant;
   }
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
-  const int index = row.length.id < 0 ? transposed_index(tile_, operand_, row.lanes_index()) : -1;
-  if (index < 0 || !row.varies(operand_))
+  const AccessPlan plan = plan_access(tile_, operand_, row.shape());
+  if (plan.kind != AccessPlan::Kind::Transposed)
     return loaded_[key] = load_at(builder_, depth_, row, operand_, vector, cursor, *inside);
-  load_transposed(row, vector, index);
+  load_transposed(row, vector, plan.across);
   return loaded_.at(key);
 }
 
@@ -184,26 +184,17 @@ void TileWriter::write(const VectorRow& row, int vector, ir::Vec value) {
   if (!row.varies(operand_)) return builder_.emit(ir::ScalarStore{value, {cursor.reg, cursor.constant}});
   const i64 stride_bytes = lane_stride(row, operand_) * element_bytes;
   const ir::Lanes lanes = row.active_lanes(vector);
-  if (const int index = row.length.id < 0 ? transposed_index(tile_, operand_, row.lanes_index()) : -1;
-      index >= 0) {
-    const SquarePlace place = square_place(row, tile_, origin_, index);
+  const AccessPlan plan = plan_access(tile_, operand_, row.shape(), stores_);
+  if (plan.kind == AccessPlan::Kind::Transposed) {
+    const SquarePlace place = square_place(row, tile_, origin_, plan.across);
     Square& square = squares_[cursor.constant - (place.row * element_bytes)];
     square = {std::move(square.rows), cursor.reg, stride_bytes, lanes.end.constant};
     square.rows.resize(place.rows);
     square.rows[place.row] = value;
     return;
   }
-  // Every vector of the tile must be aligned, whichever run of the loops around it this is.
-  const i64 vector_bytes = row.lanes() * element_bytes;
-  bool is_streaming = stores_ == Stores::Streaming && row.is_whole(vector) && stride_bytes == element_bytes &&
-                      element_bytes >= 4 && vector_bytes >= 16 &&
-                      tile_.placements[operand_].alignment_bytes % vector_bytes == 0;
-  for (int index = 0; is_streaming && index < tile_.index_count(); ++index) {
-    const i64 position =
-        row.position[index] - origin_[index] + (index == row.lanes_index() ? i64{vector} * row.lanes() : 0);
-    is_streaming = offset_along(tile_, operand_, index, position) * element_bytes % vector_bytes == 0;
-  }
-  builder_.emit(ir::Store{value, {cursor.reg, cursor.constant}, stride_bytes, lanes, is_streaming});
+  builder_.emit(ir::Store{
+      value, {cursor.reg, cursor.constant}, stride_bytes, lanes, plan.is_streaming && row.is_whole(vector)});
 }
 
 void TileWriter::flush() {

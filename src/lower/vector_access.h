@@ -1,7 +1,7 @@
 #pragma once
 
+#include "impl/access_plan.h"
 #include "lower/function_builder.h"
-#include "spec/spec.h"
 
 // Loads and stores of operands' vectors.
 namespace kirsch::core {
@@ -28,6 +28,7 @@ struct VectorRow {
   [[nodiscard]] int lanes() const {
     return spec.lanes_index < 0 ? 16 / spec.operation->lane_bytes : spec.lanes;
   }
+  [[nodiscard]] VectorShape shape() const { return {lanes_index(), lanes()}; }
   [[nodiscard]] int vector_count() const {
     return lanes_index() < 0 || length.id >= 0
                ? 1
@@ -84,7 +85,6 @@ ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operan
 // An output's tile, as it is written. Vectors are stored at once, unless they must be transposed first.
 class TileWriter {
  public:
-  enum class Stores : std::uint8_t { Cached, Streaming };
   TileWriter(FunctionBuilder& builder, const Spec& tile, int operand, Sizes position, Stores stores)
       : builder_(builder), tile_(tile), operand_(operand), origin_(std::move(position)), stores_(stores) {}
 

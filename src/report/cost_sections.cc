@@ -41,10 +41,10 @@ std::string cycles_section(const Subject& subject) {
   std::string html = fmt::format(
       R"(<p>The cost model's estimate for each line alone, over all the times that it runs.{}</p>)"
       R"(<div class="card"><table><tr><th class="right">Line<th><th class="right">{}<th class="right">Share<th></tr>)",
-      subject.schedule.target->is_toy()
+      !subject.schedule.target->abilities().counts_cycles
           ? ""
           : " A loop's own cost is its overhead, and the cache lines that it brings in again.",
-      subject.schedule.target->is_toy() ? "Cost" : "Cycles");
+      !subject.schedule.target->abilities().counts_cycles ? "Cost" : "Cycles");
   const auto add_row = [&](const std::string& link, const std::string& text, double cost, double fraction) {
     html +=
         fmt::format(R"(<tr><td class="right">{}<td class="code">{}<td class="right">{}<td class="right">{})"
@@ -72,15 +72,17 @@ std::string levels_section(const Subject& subject) {
   const Target& target = *subject.schedule.target;
   const std::optional<Summary>& summary = subject.rows.front().summary;
   const auto print_amount = [&](double amount) {
-    return target.is_toy() ? print_plural(static_cast<i64>(amount), "element") : print_bytes(amount);
+    return !target.abilities().counts_bytes ? print_plural(static_cast<i64>(amount), "element")
+                                            : print_bytes(amount);
   };
   std::string html = fmt::format(
       R"(<p>Buffers are what moves and pipelines hold in a level at their peak.{}</p>)"
       R"(<div class="card"><table><tr><th>Level<th class="right">Capacity<th colspan="2">Buffers{}</tr>)",
-      target.is_toy() ? ""
-                      : " The working set is all that the outermost tile which fits a cache touches, "
-                        "whether or not it was moved there.",
-      target.is_toy() ? "" : R"(<th colspan="2">Working set)");
+      !target.abilities().has_caches
+          ? ""
+          : " The working set is all that the outermost tile which fits a cache touches, "
+            "whether or not it was moved there.",
+      !target.abilities().has_caches ? "" : R"(<th colspan="2">Working set)");
   for (int number = 0; number <= target.last_level(); ++number) {
     const Level& level = target.levels[number];
     const auto capacity = static_cast<double>(level.capacity);
@@ -88,7 +90,7 @@ std::string levels_section(const Subject& subject) {
                         capacity > 0 ? print_amount(capacity) : "unbounded");
     const double peak = summary ? static_cast<double>(summary->peak[number]) : 0;
     html += level_gauge(peak, capacity, !summary ? "unknown" : peak > 0 ? print_amount(peak) : "none", "");
-    if (!target.is_toy() && number != register_level) {
+    if (target.abilities().has_caches && number != register_level) {
       if (const auto row = capacity > 0 ? resident_row(subject, capacity) : std::size_t{0}) {
         const double bytes = footprint_of(subject.rows[*row]);
         html += level_gauge(bytes, capacity, print_bytes(bytes) + ", line " + line_link(*row), "second");

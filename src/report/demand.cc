@@ -1,6 +1,7 @@
 #include "report/demand.h"
 
 #include "graph/passes/work.h"
+#include "spec/term_plan.h"
 
 namespace kirsch::core {
 namespace {
@@ -11,9 +12,8 @@ void add_operations(const Stage& stage, Demand& demand) {
   const Formula& formula = stage.formula;
   const std::vector<double> counts = evaluation_counts(stage);
   const auto add = [&](const FormulaNode& node, double count, std::initializer_list<NodeId> addends) {
-    const bool is_fused = is_float(node.type) && std::ranges::any_of(addends, [&](NodeId addend) {
-                            return formula.nodes[addend].op == Op::Multiply;
-                          });
+    const bool is_fused =
+        std::ranges::any_of(addends, [&](NodeId addend) { return joins_addition(formula.nodes[addend]); });
     demand.operations += count * (node.op == Op::MultiplyAdd ? 2 : 1);
     if (!is_fused) demand.lane_slots += count * lane_bytes_of(node.type) / 4;
     demand.is_integer &= !is_float(node.type);

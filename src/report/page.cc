@@ -48,7 +48,7 @@ std::string facts_html(const Subject& subject) {
   };
   add("Target", target.name);
   add("Threads", std::to_string(subject.schedule.root->spec.threads));
-  add(target.is_toy() ? "Cost" : "Estimated cycles",
+  add(target.abilities().counts_cycles ? "Estimated cycles" : "Cost",
       summary ? print_count(static_cast<double>(summary->cost)) : "none");
   add("Operations", print_count(demand.operations));
   add("Inputs and outputs", print_bytes(demand.bytes()));

@@ -61,7 +61,8 @@ std::string roofline_section(const Subject& subject) {
   const Target& target = *subject.schedule.target;
   const std::optional<Summary>& summary = subject.rows.front().summary;
   const Demand demand = demand_of(*subject.schedule.graph);
-  if (target.is_toy()) return "<p>Arithmetic is free on a toy target, so it has no roofline.</p>";
+  if (!target.abilities().counts_cycles)
+    return "<p>Arithmetic is free on a toy target, so it has no roofline.</p>";
   if (!summary || summary->cost <= 0) return "<p>The schedule has no cost to place on a roofline.</p>";
   if (demand.lane_slots <= 0 || demand.bytes() <= 0) return "<p>The program does no arithmetic.</p>";
 

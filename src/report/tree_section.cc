@@ -16,7 +16,7 @@ struct Assembly {
 // For each row and, last, for the code that belongs to none. Empty where Kirsch has no assembler.
 std::vector<Assembly> assembly_by_row(const Subject& subject) {
   const Target& target = *subject.schedule.target;
-  const Isa isa = target.is_toy() ? Isa::Avx2 : target.isa;
+  const Isa isa = target.abilities().has_vectors ? target.isa : Isa::Avx2;
   if (subject.schedule.root->has_hole || !is_x86(isa)) return {};
   const Lowered lowered = lower(subject.schedule, Origins::Record);
   std::vector<Assembly> rows(subject.rows.size() + 1);

@@ -4,6 +4,7 @@
 #include "impl/build.h"
 #include "impl/describe.h"
 #include "impl/legality.h"
+#include "schedule/machine.h"
 #include "schedule/table.h"
 
 namespace kirsch::core {
@@ -14,8 +15,9 @@ class CostChecker {
  public:
   explicit CostChecker(const Target& target) : target_(target) {}
 
-  void check(const ImplData& impl, const Names& names, const Amounts& used) {
-    if (!seen_.emplace(impl.hash, used).second) return;
+  void check(const Impl& node, const Names& names, const Amounts& used) {
+    if (!seen_[node].insert(used).second) return;
+    const ImplData& impl = *node;
     if (std::holds_alternative<Hole>(impl.node))
       fail("{} is still a hole; end the schedule with complete() or search()", describe(impl.spec, target_));
     if (std::holds_alternative<Leaf>(impl.node) && !is_valid_leaf(impl.spec, target_)) {
@@ -25,15 +27,15 @@ class CostChecker {
           describe(impl.spec, target_));
     }
     const auto* move = std::get_if<Move>(&impl.node);
-    if (move != nullptr && target_.is_toy() && move->action.level != register_level &&
+    if (move != nullptr && !target_.abilities().schedules_copies && move->action.level != register_level &&
         move->action.layout != LayoutChoice{}) {
       fail("'{}' changes its layout at level {}; a toy target does that only in registers",
            names.operands[move->action.operand], move->action.level);
     }
     std::vector<Amounts> held(impl.children.size());
     amounts_held(impl.node, held);
-    const int children =
-        target_.is_toy() ? scheduled_child_count(impl) : static_cast<int>(impl.children.size());
+    const int children = target_.abilities().schedules_copies ? static_cast<int>(impl.children.size())
+                                                              : scheduled_child_count(impl);
     for (int child = 0; child < children; ++child) {
       for (int level = 0; level < target_.last_level(); ++level) {
         const i64 free = target_.levels[level].capacity - used.at(level);
@@ -41,7 +43,7 @@ class CostChecker {
         held[child].at(level) += used.at(level);
       }
       held[child].at(target_.last_level()) = 0;
-      check(*impl.children[child], child_names(impl, names, child), held[child]);
+      check(impl.children[child], child_names(impl, names, child), held[child]);
     }
   }
 
@@ -61,21 +63,20 @@ class CostChecker {
                                        describe_shape(shape_of(impl.spec, operand)));
     }
     fail("{} need{} {} {} of level {}, and {} are free; tile or split it first", what,
-         std::holds_alternative<Move>(impl.node) ? "s" : "", amount, target_.is_toy() ? "elements" : "bytes",
-         level, free);
+         std::holds_alternative<Move>(impl.node) ? "s" : "", amount, target_.unit(), level, free);
   }
 
   const Target& target_;
-  std::set<std::pair<u64, Amounts>> seen_;
+  ImplMap<std::set<Amounts>> seen_;
 };
 
 }  // namespace
 
 Summary summarize(const Schedule& schedule) {
   const Target& target = *schedule.target;
-  CostChecker(target).check(*schedule.root, schedule.call->names, {});
+  CostChecker(target).check(schedule.root, schedule.call->names, {});
   const auto model = make_cost_model(target);
-  const Cost cost = Pricer(*model).price(schedule.root).cost;
+  const Cost cost = Pricer(*model).price(schedule).cost;
   return {rounded_cost(cost.value), {cost.peak.begin(), cost.peak.begin() + std::ssize(target.levels)}};
 }
 

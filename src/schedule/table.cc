@@ -7,34 +7,33 @@
 #include "cost/pricer.h"
 #include "impl/build.h"
 #include "impl/describe.h"
+#include "schedule/machine.h"
 #include "spec/footprint.h"
 
 namespace kirsch::core {
 namespace {
 
 // A node's cost less its children's. In a register tile they overlap, so it may be a little below zero.
-double own_cost(const Impl& impl, Pricer& pricer) {
-  const Pricer::Priced& priced = pricer.price(impl);
+double own_cost(const Pricer::Priced& priced) {
   double own = priced.cost.value;
   for (std::size_t child = 0; child < priced.counts.size(); ++child) {
-    if (priced.counts[child] != 0)
-      own -= priced.counts[child] * pricer.price(impl->children[child]).cost.value;
+    if (priced.counts[child] != 0) own -= priced.counts[child] * priced.children[child]->cost.value;
   }
   return own;
 }
 
-std::string breakdown_of(const Impl& impl, Pricer& pricer, const Target& target) {
-  const Pricer::Priced& priced = pricer.price(impl);
+std::string breakdown_of(const Impl& impl, const Pricer::Priced& priced, const Target& target) {
+  const bool counts_cycles = target.abilities().counts_cycles;
   const auto shown = [&](double value) {
-    return target.is_toy() || value >= 100 ? std::to_string(rounded_cost(value))
-                                           : fmt::format("{:.3g}", value);
+    return !counts_cycles || value >= 100 ? std::to_string(rounded_cost(value))
+                                          : fmt::format("{:.3g}", value);
   };
   std::string total = shown(priced.cost.value);
   if (impl->children.empty()) return total;
   const bool is_loop = std::holds_alternative<Loop>(impl->node);
-  const double own = own_cost(impl, pricer);
+  const double own = own_cost(priced);
   std::vector<std::string> parts;
-  if (own >= 0.05 || (target.is_toy() && std::holds_alternative<Move>(impl->node)))
+  if (own >= 0.05 || (!counts_cycles && std::holds_alternative<Move>(impl->node)))
     parts.push_back(shown(own));
   for (const double count : priced.counts) {
     if (count != 0) parts.push_back(is_loop ? fmt::format("{:.15g} * _", count) : "_");
@@ -48,7 +47,7 @@ std::string breakdown_of(const Impl& impl, Pricer& pricer, const Target& target)
 }
 
 // Gives each line its part of the whole cost. A line that stands for an earlier one has all of that one's.
-void assign_shares(std::vector<Row>& rows, Pricer& pricer, const Impl& root) {
+void assign_shares(std::vector<Row>& rows, const std::vector<const Pricer::Priced*>& prices) {
   std::vector<double> below(rows.size());
   std::vector<double> weights(rows.size(), 1);
   for (std::size_t number = 0; number < rows.size(); ++number) {
@@ -61,7 +60,7 @@ void assign_shares(std::vector<Row>& rows, Pricer& pricer, const Impl& root) {
           loop != nullptr && !(loop->partial_result_bytes != 0 && line.impl == parent.impl->children.back());
       weights[number] = weights[line.parent] / (is_shared ? loop->tasks : 1);
     }
-    const double total = weights[number] * line.executions * pricer.price(line.impl).cost.value;
+    const double total = weights[number] * line.executions * prices[number]->cost.value;
     rows[number].share = total;
     if (line.parent >= 0) below[line.parent] += total;
   }
@@ -69,7 +68,7 @@ void assign_shares(std::vector<Row>& rows, Pricer& pricer, const Impl& root) {
   for (std::size_t number = 0; number < rows.size(); ++number)
     sum += rows[number].share = std::max(0.0, rows[number].share - below[number]);
   // Where a register tile's parts overlap, they are scaled down to what they take together.
-  for (Row& row : rows) row.share *= sum > 0 ? pricer.price(root).cost.value / sum : 0;
+  for (Row& row : rows) row.share *= sum > 0 ? prices[0]->cost.value / sum : 0;
 }
 
 std::size_t display_width(std::string_view text) {
@@ -121,22 +120,27 @@ std::vector<Row> rows_of(const Schedule& schedule) {
   const auto model = make_cost_model(target);
   Pricer pricer(*model);
   std::vector<Row> rows;
+  std::vector<const Pricer::Priced*> prices;
   for (Line& line : lines_of(schedule)) {
     Row& row = rows.emplace_back(Row{std::move(line)});
     const Impl& impl = row.line.impl;
+    const Pricer::Priced* priced = row.line.parent < 0
+                                       ? &pricer.price(impl, model->first_residences(schedule))
+                                       : prices[row.line.parent];
+    for (const int child : row.line.path) priced = priced->children[child];
+    prices.push_back(priced);
     if (!impl) continue;
     for (int number = 0; number < impl->spec.operand_count(); ++number) {
-      const int line_bytes =
-          target.is_toy() ? target.line * bytes_of(impl->spec.operand(number).type) : target.line;
+      const int line_bytes = target.line * target.unit_bytes(bytes_of(impl->spec.operand(number).type));
       row.footprint_bytes.push_back(footprint_of(impl->spec, number, line_bytes).lines * line_bytes);
     }
     if (impl->has_hole) continue;
-    const Cost& cost = pricer.price(impl).cost;
+    const Cost& cost = priced->cost;
     row.summary = {rounded_cost(cost.value),
                    {cost.peak.begin(), cost.peak.begin() + std::ssize(target.levels)}};
-    row.breakdown = breakdown_of(impl, pricer, target);
+    row.breakdown = breakdown_of(impl, *priced, target);
   }
-  if (!schedule.root->has_hole) assign_shares(rows, pricer, schedule.root);
+  if (!schedule.root->has_hole) assign_shares(rows, prices);
   return rows;
 }
 
@@ -144,9 +148,10 @@ std::string print_table(const Schedule& schedule) {
   const Target& target = *schedule.target;
   const std::vector<Row> rows = rows_of(schedule);
   const bool is_numbered = std::ranges::any_of(rows, [](const Row& row) { return row.line.same_as >= 0; });
-  std::vector<Cells> table = {{"", "spec", target.is_toy() ? "cost" : "cycles"}};
+  std::vector<Cells> table = {{"", "spec", target.abilities().counts_cycles ? "cycles" : "cost"}};
   for (int level = 0; level <= target.last_level(); ++level)
-    table[0].push_back(target.is_toy() ? fmt::format("lvl{}", level) : target.levels[level].name);
+    table[0].push_back(target.abilities().has_caches ? target.levels[level].name
+                                                     : fmt::format("lvl{}", level));
   // Totals line up on their last digit.
   const auto total_width = [](const Row& row) {
     return std::min(row.breakdown.find(' '), row.breakdown.size());

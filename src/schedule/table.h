@@ -4,8 +4,9 @@
 
 namespace kirsch::core {
 
-// Changes whenever the same Spec may get another cost or another best Impl.
-constexpr int model_version = 1;
+// Changes whenever the same Spec may get another cost or another best Impl. The golden schedules hold it to
+// that.
+constexpr int model_version = 2;
 
 struct Summary {
   i64 cost = 0;

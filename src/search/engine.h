@@ -1,9 +1,8 @@
 #pragma once
 
 #include <deque>
-#include <memory_resource>
 
-#include "search/space.h"
+#include "search/memo.h"
 
 namespace kirsch::core {
 
@@ -15,7 +14,10 @@ namespace kirsch::core {
 class Engine {
  public:
   Engine(CostModel& model, SearchSpace& space, const SearchOptions& options)
-      : model_(model), space_(space), options_(options) {}
+      : model_(model),
+        space_(space),
+        options_(options),
+        is_pruning_(options.pruning != SearchOptions::Pruning::Off) {}
 
   // A state that `build` met, and how often it runs.
   struct Visit {
@@ -30,19 +32,16 @@ class Engine {
   // The best Impl, or null if none fits the limits.
   Impl build(State state, const BuildOptions& options);
 
-  // What each of a state's choices costs at best; infinite for one that is illegal or does not fit.
-  std::vector<double> price_choices(const State& state);
+  // The numbers of a solved state's choices that can cost at most `factor` times its best.
+  std::vector<int> choices_within(const State& state, double factor);
 
  private:
-  struct Entry {
-    Cost cost;
-    int choice = -1;    // Until it is solved,
-    double bound = -1;  // it has only a bound.
-  };
+  using Entry = Memo::Entry;
   // What one level of the recursion works in. It is kept, so that actions allocate nothing.
   struct Workspace {
     std::vector<Choice> choices;
     Expansion expansion;
+    std::vector<Residences> residences;
     std::vector<State> states;
     std::vector<u64> keys;
     std::vector<Entry*> entries;
@@ -55,21 +54,28 @@ class Engine {
     double bound = infinite_cost;
   };
 
-  Entry& entry_for(const State& state, u64 key);
+  Memo::Slot& slot_for(const State& state, u64 key);
+  Entry& entry_for(const State& state, u64 key) { return memo_.open(state, slot_for(state, key)); }
   void solve(const State& state, u64 key, Entry& entry, double budget, std::size_t depth);
+  void list_choices(const State& state, std::vector<Choice>& choices);
+  void check_bound(const State& state, const Entry& entry, double cost) const;
+  // Runs `work`, and again without bounds if one proves false.
+  template <class Work>
+  auto with_sound_bounds(Work work);
   // Fills the workspace's expansion and states. Returns the node's own cost, or nothing if it cannot be.
   std::optional<double> open_choice(const State& state, const Choice& choice, Workspace& workspace);
   Outcome try_choice(const State& state, const Choice& choice, double budget, const Cost* best,
                      std::size_t depth);
-  Impl build_solved(const State& state, const BuildOptions& options, std::unordered_map<u64, Impl>& built);
+  Impl build_solved(const State& state, const BuildOptions& options,
+                    std::unordered_map<const Entry*, Impl>& built);
   Workspace& workspace_at(std::size_t depth);
   void poll_after(std::size_t states);
 
   CostModel& model_;
   SearchSpace& space_;
   const SearchOptions& options_;
-  std::pmr::monotonic_buffer_resource arena_;  // No entry is ever removed.
-  std::pmr::unordered_map<u64, Entry> memo_{&arena_};
+  bool is_pruning_;
+  Memo memo_;
   std::deque<Workspace> workspaces_;
   std::size_t states_since_poll_ = 0;
 };

@@ -9,6 +9,7 @@ namespace kirsch::core {
 struct RegisterTile {
   int lanes_index = -1;
   int lanes = 0;  // 0 until a tile is chosen.
+  int width = 0;  // As in MoveAction.
   int accumulators = 1;
   IndexSizes sizes;  // For parallel indices; those not listed have size 1.
   // A reduction index that slides along the rows. Its loop is the innermost, so that they share their loads.
@@ -21,7 +22,9 @@ struct RegisterTile {
   bool operator==(const RegisterTile&) const = default;
 };
 
-// What the actions so far have settled, and so what a CPU's normal form still allows.
+// What the actions so far have settled, and so what a CPU's normal form still allows. Flags are only ever
+// set, but for Staged, which the move to the buffer clears. A Compose goes Fused, Grouped, Blocked; a stage
+// goes Merged, gets its tile, is shared or Serial, and is then Split and Blocked once each, in either order.
 struct Form {
   enum Flag : std::uint16_t {
     Merged = 1,
@@ -39,6 +42,7 @@ struct Form {
   u64 packed = 0;        // Operands, among the first 64.
   u64 unused_packs = 0;  // Those that the next loop must reuse.
 
+  bool operator==(const Form&) const = default;
   [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
   [[nodiscard]] Form with(int more) const {
     Form form = *this;
@@ -50,8 +54,11 @@ struct Form {
 // A sub-problem of the search.
 struct State {
   Spec spec;
+  Residences residences;
   Amounts limits = {};  // What is free of each bounded level.
   Form form;
+
+  bool operator==(const State&) const = default;
 };
 
 struct Choice {
@@ -69,12 +76,8 @@ class SearchSpace {
   virtual void choices(const State& state, std::vector<Choice>& choices) = 0;
   // Drops from the limits and the form whatever can make no difference, so that more states are equal.
   virtual void normalize(State& state) const = 0;
+  // No Impl of the Spec has fewer nodes. Where many Impls tie, a high number spares opening them.
+  [[nodiscard]] virtual i64 least_nodes(const Spec& /*spec*/) const { return 1; }
 };
-
-std::unique_ptr<SearchSpace> make_toy_space(const Target& target, SearchOptions::TileSizes sizes);
-
-// How many register tiles are tried: the few likely ones, or enough to tune among.
-enum class Breadth : std::uint8_t { Narrow, Wide };
-std::unique_ptr<SearchSpace> make_cpu_space(const Target& target, Breadth breadth);
 
 }  // namespace kirsch::core

@@ -236,34 +236,34 @@ class Composer {
       sizes.push_back(last().indices[index].size);
       index_names.push_back(last().indices[index].name);
     }
-    auto composition = std::make_shared<Composition>();
+    Composition composition;
     for (int number = range_.first; number < range_.end; ++number)
-      composition->graph.stages.push_back(localize(number));
+      composition.graph.stages.push_back(localize(number));
     OperandList operands(placed_, sizes);
     for (const Role role : {Role::Input, Role::Output, Role::Intermediate}) {
       for (Part& part : parts_) {
         if (part.role != role) continue;
-        part.number = static_cast<int>(composition->graph.tensors.size());
-        TensorInfo& tensor = composition->graph.tensors.emplace_back(graph_.tensors[part.use.tensor]);
+        part.number = static_cast<int>(composition.graph.tensors.size());
+        TensorInfo& tensor = composition.graph.tensors.emplace_back(graph_.tensors[part.use.tensor]);
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
         if (role != Role::Intermediate) {
           const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
           operands.add(part.use, role).operand.is_twin |= &first != &part.use && is_covered(part.use, first);
         }
-        composition->tensor_regions.push_back(part.use.accesses);
+        composition.tensor_regions.push_back(part.use.accesses);
       }
     }
-    for (Stage& stage : composition->graph.stages) {
+    for (Stage& stage : composition.graph.stages) {
       for (Use& use : stage.inputs) use.tensor = parts_[use.tensor].number;
       for (Use& use : stage.outputs) use.tensor = parts_[use.tensor].number;
     }
-    composition->stage_indices = std::move(stage_indices_);
-    for (auto* regions : {&composition->stage_indices, &composition->tensor_regions}) {
+    composition.stage_indices = std::move(stage_indices_);
+    for (auto* regions : {&composition.stage_indices, &composition.tensor_regions}) {
       for (Region& region : *regions) {
         for (Access& access : region) access.offset = 0;
       }
     }
-    return operands.finish({.composition = std::move(composition)}, std::move(index_names), threads);
+    return operands.finish({.composition = Shared(std::move(composition))}, std::move(index_names), threads);
   }
 
   const PlacedGraph& placed_;

@@ -88,7 +88,13 @@ bool Operation::has_epilogue() const {
   return formula.results.size() != 1 || formula.nodes[formula.results[0]].op != Op::Reduced;
 }
 
-std::shared_ptr<const Operation> make_operation(Operation operation) {
+bool Composition::operator==(const Composition& other) const {
+  const auto& [own_graph, own_indices, own_regions] = *this;
+  return own_indices == other.stage_indices && own_regions == other.tensor_regions &&
+         are_alike(own_graph, other.graph);
+}
+
+Shared<Operation> make_operation(Operation operation) {
   operation.input_count = 0;
   operation.lane_bytes = 4;
   u64 hash = mix_hash(mix_hash(1, operation.index_count), operation.reduction_indices);
@@ -114,7 +120,7 @@ std::shared_ptr<const Operation> make_operation(Operation operation) {
   operation.annihilator = find_annihilator(operation);
   operation.hash = operation.composition ? hash_composition(hash, *operation.composition)
                                          : hash_formula(hash, operation.formula);
-  return std::make_shared<const Operation>(std::move(operation));
+  return Shared(std::move(operation));
 }
 
 }  // namespace kirsch::core

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 
+#include "base/lazy.h"
+#include "base/shared.h"
 #include "graph/graph.h"
+#include "spec/term_plan.h"
 
 namespace kirsch::core {
 
@@ -37,7 +41,17 @@ struct Operand {
   bool operator==(const Operand&) const = default;
 };
 
-struct Composition;
+// Stages that share an index space. Each of a stage's indices, and each dimension of a tensor between
+// stages, covers the positions that an Access over the Compose's indices spans.
+struct Composition {
+  // Tensor n is operand n of the Compose; the later ones are intermediates.
+  Graph graph;
+  std::vector<std::vector<Access>> stage_indices;
+  std::vector<std::vector<Access>> tensor_regions;
+
+  // Names aside, so that the equal layers of a network are one problem.
+  bool operator==(const Composition& other) const;
+};
 
 // The part of a Spec that no tile or move changes. It has a formula or, for a Compose, a composition.
 struct Operation {
@@ -45,14 +59,20 @@ struct Operation {
   IndexSet reduction_indices = 0;
   std::vector<Operand> operands;  // Inputs, then outputs.
   Formula formula;
-  std::shared_ptr<const Composition> composition;
+  Shared<Composition> composition;
 
   // The rest is derived by make_operation.
   int input_count = 0;
   int lane_bytes = 4;  // Of the widest value.
   // A padded operand that makes the term of a sum zero wherever it overhangs, or -1.
   int annihilator = -1;
-  u64 hash = 0;  // Of everything but names.
+  u64 hash = 0;  // Equal Operations have equal hashes, on every run and machine.
+  Lazy<TermPlan> term_plan;
+
+  bool operator==(const Operation&) const = default;
+  [[nodiscard]] const TermPlan& plan() const {
+    return term_plan.get([&] { return plan_term(formula); });
+  }
 
   [[nodiscard]] int operand_count() const { return static_cast<int>(operands.size()); }
   [[nodiscard]] bool is_reduction(int index) const { return contains(reduction_indices, index); }
@@ -65,15 +85,12 @@ struct Operation {
   }
 };
 
-// Stages that share an index space. Each of a stage's indices, and each dimension of a tensor between
-// stages, covers the positions that an Access over the Compose's indices spans.
-struct Composition {
-  // Tensor n is operand n of the Compose; the later ones are intermediates.
-  Graph graph;
-  std::vector<std::vector<Access>> stage_indices;
-  std::vector<std::vector<Access>> tensor_regions;
-};
+Shared<Operation> make_operation(Operation operation);
 
-std::shared_ptr<const Operation> make_operation(Operation operation);
+struct OperationHash {
+  std::size_t operator()(const Shared<Operation>& operation) const { return operation->hash; }
+};
+template <class Value>
+using OperationMap = std::unordered_map<Shared<Operation>, Value, OperationHash>;
 
 }  // namespace kirsch::core

@@ -28,12 +28,13 @@ void narrow_overhangs(Spec& spec, int number, int index, i64 origin, i64 dropped
 
 u64 hash_of(const Spec& spec) {
   u64 hash = mix_pair(spec.operation->hash, (u64{2} * spec.threads) + (spec.is_partial ? 1 : 0),
-                      (u64{256} * spec.lanes) + spec.lanes_index);
+                      (u64{1} * spec.accumulators << 32) + (spec.starts_sum ? 1 << 24 : 0) +
+                          (u64{256} * spec.lanes) + spec.lanes_index);
   for (const i64 size : spec.sizes) hash = mix_hash(hash, size);
   for (const Placement& place : spec.placements) {
-    hash = mix_hash(hash, place.level | place.residence << 4 | place.alignment_bytes << 8 |
-                              (place.is_followed ? 1 << 16 : 0) | (place.is_outside ? 1 << 17 : 0) |
-                              (place.is_reordered ? 1 << 18 : 0) | (place.is_column_major ? 1 << 19 : 0));
+    hash = mix_hash(hash, place.level | place.alignment_bytes << 8 | (place.is_held ? 1 << 16 : 0) |
+                              (place.is_outside ? 1 << 17 : 0) | (place.is_reordered ? 1 << 18 : 0) |
+                              (place.is_column_major ? 1 << 19 : 0));
   }
   for (const Axis& axis : spec.axes) {
     hash = axis.block == 0 ? mix_hash(hash, axis.stride)
@@ -53,14 +54,6 @@ Sizes shape_of(const Spec& spec, int operand) {
   return shape;
 }
 
-double volume_of(const Spec& spec, IndexSet indices) {
-  double volume = 1;
-  for (int index = 0; index < spec.index_count(); ++index) {
-    if (contains(indices, index)) volume *= static_cast<double>(spec.sizes[index]);
-  }
-  return volume;
-}
-
 bool overhangs(const Spec& spec, int operand) {
   if (!spec.operand(operand).fill) return false;
   for (std::size_t d = 0; d < spec.operand(operand).accesses.size(); ++d) {
@@ -73,24 +66,12 @@ bool has_operand_in_registers(const Spec& spec) {
   return std::ranges::any_of(spec.placements, [](const Placement& place) { return place.level == 0; });
 }
 
-i64 offset_along(const Spec& spec, int operand, int index, i64 position) {
-  const Operand& info = spec.operand(operand);
-  if (!contains(info.indices, index)) return 0;
-  i64 offset = 0;
-  const Axis* axis = spec.axes.data() + info.first_axis;
-  for (const Access& access : info.accesses)
-    offset += (axis++)->offset_of(access.coefficient_of(index) * position);
-  return offset;
-}
-
-i64 block_along(const Spec& spec, int operand, int index) {
-  const Operand& info = spec.operand(operand);
-  const Axis* axis = spec.axes.data() + info.first_axis;
-  for (const Access& access : info.accesses) {
-    if (axis->block != 0 && access.coefficient_of(index) != 0) return axis->block;
-    ++axis;
+IndexSet held_indices(const Spec& spec) {
+  IndexSet indices = 0;
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    if (spec.placements[number].is_held) indices |= spec.operand(number).indices;
   }
-  return 0;
+  return indices;
 }
 
 int transposed_index(const Spec& spec, int operand, int index) {

@@ -1,17 +1,18 @@
 #pragma once
 
 #include <span>
+#include <unordered_set>
 
 #include "spec/operation.h"
 
 namespace kirsch::core {
 
 struct Placement {
-  std::uint8_t level = 0;      // Where moves have put it.
-  std::uint8_t residence = 0;  // The cache level in which a CPU is expected to find it.
+  std::uint8_t level = 0;  // Where moves have put it.
   std::uint8_t alignment_bytes = 64;
-  // Each tile continues the last one's runs of memory, so the hardware prefetcher follows them.
-  bool is_followed = false;
+  // Its tile is in registers, which a loop over it must be unrolled to name. An operand at level 0 may not
+  // be: one that is an index, is gathered, or is far too large is read where it is used.
+  bool is_held = false;
   bool is_outside = false;  // The whole tile is padding.
   // The order that a move to registers asked for, if it asked for one.
   bool is_reordered = false;
@@ -26,9 +27,10 @@ struct Overhang {
   bool operator==(const Overhang&) const = default;
 };
 
-// What to compute, and where its operands are. It holds no names, so equal sub-problems are equal.
+// What to compute, and where its operands are. It holds no names and none of a cost model's guesses, so equal
+// sub-problems are equal.
 struct Spec {
-  std::shared_ptr<const Operation> operation;
+  Shared<Operation> operation;
   Sizes sizes;  // For each index.
   SmallVector<Placement, 6> placements;
   SmallVector<Axis, 10> axes;
@@ -40,11 +42,16 @@ struct Spec {
   // One part of a reduction whose partial results are in the output. Only the first part starts from the
   // identity and only the last applies the epilogue; the parts share one body, and find out when they run.
   bool is_partial = false;
+  // The partial results that registers hold for each element of a reduction's output, once they do.
+  int accumulators = 0;
+  bool starts_sum = false;  // Those hold no term yet.
+
+  bool operator==(const Spec&) const = default;
 
   [[nodiscard]] const Operand& operand(int number) const { return operation->operands[number]; }
   [[nodiscard]] int operand_count() const { return operation->operand_count(); }
   [[nodiscard]] int index_count() const { return operation->index_count; }
-  [[nodiscard]] bool is_compose() const { return operation->composition != nullptr; }
+  [[nodiscard]] bool is_compose() const { return static_cast<bool>(operation->composition); }
   [[nodiscard]] bool has_reduction() const { return operation->formula.reduction.has_value(); }
   [[nodiscard]] bool is_in_registers(int number) const { return placements[number].level == 0; }
   [[nodiscard]] std::span<const Axis> axes_of(int number) const {
@@ -58,17 +65,46 @@ struct Spec {
 // Equal Specs hash alike on every run and machine.
 u64 hash_of(const Spec& spec);
 
+struct SpecHash {
+  std::size_t operator()(const Spec& spec) const { return hash_of(spec); }
+};
+using SpecSet = std::unordered_set<Spec, SpecHash>;
+
 // The extents of an operand's tile, padding included.
 Sizes shape_of(const Spec& spec, int operand);
 // The product of the sizes of `indices`. It may pass 64 bits.
-double volume_of(const Spec& spec, IndexSet indices = ~IndexSet{0});
+inline double volume_of(const Spec& spec, IndexSet indices = ~IndexSet{0}) {
+  double volume = 1;
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (contains(indices, index)) volume *= static_cast<double>(spec.sizes[index]);
+  }
+  return volume;
+}
 bool overhangs(const Spec& spec, int operand);
 bool has_operand_in_registers(const Spec& spec);
+// The indices of the operands that registers hold.
+IndexSet held_indices(const Spec& spec);
 
 // How far an operand's address moves, in elements, from index 0 to `position` along `index`.
-i64 offset_along(const Spec& spec, int operand, int index, i64 position);
+inline i64 offset_along(const Spec& spec, int operand, int index, i64 position) {
+  const Operand& info = spec.operand(operand);
+  if (!contains(info.indices, index)) return 0;
+  i64 offset = 0;
+  const Axis* axis = spec.axes.data() + info.first_axis;
+  for (const Access& access : info.accesses)
+    offset += (axis++)->offset_of(access.coefficient_of(index) * position);
+  return offset;
+}
 // The size of the blocks that an operand's layout cuts `index` into, or 0.
-i64 block_along(const Spec& spec, int operand, int index);
+inline i64 block_along(const Spec& spec, int operand, int index) {
+  const Operand& info = spec.operand(operand);
+  const Axis* axis = spec.axes.data() + info.first_axis;
+  for (const Access& access : info.accesses) {
+    if (axis->block != 0 && access.coefficient_of(index) != 0) return axis->block;
+    ++axis;
+  }
+  return 0;
+}
 
 // The first index other than `index` along which an operand's tile is contiguous, if `index` is not
 // itself; else -1. Vectors along `index` are then best made by transposing rows of that one.

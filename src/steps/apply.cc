@@ -1,8 +1,7 @@
 #include "steps/apply.h"
 
-#include <unordered_map>
-
 #include "impl/legality.h"
+#include "steps/explain_obstacle.h"
 #include "steps/resolve.h"
 
 namespace kirsch::core {
@@ -32,23 +31,24 @@ std::vector<int> position_of_next_hole(const ImplData& impl) {
   return first.value_or(std::vector<int>{});
 }
 
-// `old`'s decisions, made again on a Spec that differs only in where its operands are expected.
-Impl rebuild(const Impl& old, const Spec& spec, const Action& action, const Builder& builder) {
-  const Impl node = build_node(spec, action, builder);
+// `old` with another action at its top, which leaves its children the same Specs. The helpers below are open
+// again, since the model may now expect their operands elsewhere.
+Impl rebuild(const Impl& old, const Action& action, const Target& target) {
+  const Impl node = build_node(old->spec, action, target);
   std::vector<Impl> children = node->children;
   for (int child = 0; child < scheduled_child_count(*node); ++child) {
     const Impl& was = old->children[child];
-    if (!std::holds_alternative<Hole>(was->node))
-      children[child] = rebuild(was, children[child]->spec, action_of(was->node), builder);
+    children[child] =
+        std::holds_alternative<Hole>(was->node) ? was : rebuild(was, action_of(was->node), target);
   }
   ImplNode kept = node->node;
   if (auto* loop = std::get_if<Loop>(&kept)) loop->is_apart = std::get<Loop>(old->node).is_apart;
-  return make_impl(spec, std::move(kept), std::move(children));
+  return make_impl(old->spec, std::move(kept), std::move(children));
 }
 
 class StepApplier {
  public:
-  StepApplier(const Step& step, const Builder& builder) : step_(step), builder_(builder) {}
+  StepApplier(const Step& step, const Target& target) : step_(step), target_(target) {}
 
   Impl visit(const Impl& impl, const Names& names, int depth) {
     if (depth >= max_impl_depth)
@@ -57,14 +57,14 @@ class StepApplier {
     const bool is_loop = std::holds_alternative<Loop>(impl->node);
     const std::vector<int> next = is_joint_loop(*impl) ? position_of_next_hole(*impl) : std::vector<int>{};
     std::vector<Impl> children = impl->children;
-    std::unordered_map<u64, Impl> replaced;
+    ImplMap<Impl> replaced;
     for (int child = 0; child < std::ssize(children); ++child) {
       const Impl& old = impl->children[child];
       if (!old->has_hole) continue;
-      if (const auto known = replaced.find(old->hash); is_loop && known != replaced.end()) {
+      if (const auto known = replaced.find(old); is_loop && known != replaced.end()) {
         children[child] = known->second;
       } else if (is_joint_loop(*impl) ? position_of_next_hole(*old) == next : replaced.empty()) {
-        children[child] = replaced[old->hash] = visit_once(old, child_names(*impl, names, child), depth + 1);
+        children[child] = replaced[old] = visit_once(old, child_names(*impl, names, child), depth + 1);
       }
     }
     return take_up_prefetch(make_impl(impl->spec, impl->node, std::move(children)));
@@ -79,21 +79,21 @@ class StepApplier {
   // Nested loops with remainders reach the same few bodies by very many paths.
   Impl visit_once(const Impl& impl, const Names& names, int depth) {
     if (impl->spec.is_compose()) return visit(impl, names, depth);
-    Visited& visited = visited_[impl->hash];
+    Visited& visited = visited_[impl];
     if (!visited.impl) visited = {visit(impl, names, depth), prefetched_};
     prefetched_ = visited.prefetched;
     return visited.impl;
   }
 
   Impl fill(const Impl& hole, const Names& names) {
-    const Resolved resolved = resolve(step_, hole->spec, names, builder_.target, sizing_);
+    const Resolved resolved = resolve(step_, hole->spec, names, target_, sizing_);
     sizing_ = Sizing::Clamped;
     if (!resolved.action) return hole;
-    if (const auto obstacle = obstacle_to(hole->spec, *resolved.action, builder_.target)) {
-      refuse("{}: {}", step_.name, explain(*obstacle, hole->spec, names, builder_.target));
+    if (const auto obstacle = obstacle_to(hole->spec, *resolved.action, target_)) {
+      refuse("{}: {}", step_.name, explain(*obstacle, hole->spec, names, target_));
     }
     prefetched_ = resolved.prefetched_input;
-    Impl impl = build_node(hole->spec, *resolved.action, builder_);
+    Impl impl = build_node(hole->spec, *resolved.action, target_);
     if (!resolved.is_apart) return impl;
     Loop loop = std::get<Loop>(impl->node);
     loop.is_apart = true;
@@ -110,19 +110,19 @@ class StepApplier {
     }
     LoopAction action = loop->action;
     action.prefetched |= u64{1} << std::exchange(prefetched_, -1);
-    return rebuild(impl, impl->spec, action, builder_);
+    return rebuild(impl, action, target_);
   }
 
   const Step& step_;
-  const Builder& builder_;
+  const Target& target_;
   Sizing sizing_ = Sizing::Exact;
   int prefetched_ = -1;
-  std::unordered_map<u64, Visited> visited_;
+  ImplMap<Visited> visited_;
 };
 
 // Takes steps off the front of `steps` until `impl` has no hole. A pipeline is rebuilt once, and not for each
 // step, which would take time quadratic in its stages.
-Impl take_steps_for(Impl impl, const Names& names, std::span<const Step>& steps, const Builder& builder,
+Impl take_steps_for(Impl impl, const Names& names, std::span<const Step>& steps, const Target& target,
                     int depth) {
   for (; impl->has_hole && !steps.empty(); steps = steps.subspan(1)) {
     if (std::holds_alternative<Pipeline>(impl->node)) {
@@ -130,20 +130,19 @@ Impl take_steps_for(Impl impl, const Names& names, std::span<const Step>& steps,
       for (int stage = 0; stage < std::ssize(stages) && !steps.empty(); ++stage) {
         if (!stages[stage]->has_hole) continue;
         stages[stage] =
-            take_steps_for(stages[stage], child_names(*impl, names, stage), steps, builder, depth + 1);
+            take_steps_for(stages[stage], child_names(*impl, names, stage), steps, target, depth + 1);
       }
       return make_impl(impl->spec, impl->node, std::move(stages));
     }
-    impl = StepApplier(steps.front(), builder).visit(impl, names, depth);
+    impl = StepApplier(steps.front(), target).visit(impl, names, depth);
   }
   return impl;
 }
 
 }  // namespace
 
-Impl apply_to_holes(const Impl& root, const Names& names, std::span<const Step> steps,
-                    const Builder& builder) {
-  Impl result = take_steps_for(root, names, steps, builder, 0);
+Impl apply_to_holes(const Impl& root, const Names& names, std::span<const Step> steps, const Target& target) {
+  Impl result = take_steps_for(root, names, steps, target, 0);
   for (const Step& step : steps) {
     // A row of one vector is a leaf by itself, so a chain that suits wider rows has nothing left to do.
     if (step.name != "leaf" || !step.arguments.empty())

@@ -1,6 +1,6 @@
-// An Obstacle in words, for the user whose step met it.
+#include "steps/explain_obstacle.h"
 
-#include "impl/legality.h"
+#include "impl/expand.h"
 
 namespace kirsch::core {
 
@@ -37,7 +37,20 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
           operand());
     case Why::OutputAfterRegisters:
       return fmt::format("'{}' must be moved to a buffer before any operand is moved to level 0", operand());
-    case Why::LanesOnToy:
+    case Why::CannotUnroll:
+      return "unroll= and peel= are for a loop over one stage that is not parallel";
+    case Why::TooMuchUnrolled:
+      return fmt::format(
+          "unroll= and peel= may repeat code for at most {} vectors, and this would be {}; cut the tile "
+          "smaller first",
+          most_unrolled_vectors, obstacle.asked);
+    case Why::WidthWithoutLanes:
+      return "width= goes with the move that first gives lanes=";
+    case Why::NoSuchWidth:
+      return fmt::format("width={} must be a power of two from {} to {}, the lanes of {}'s vectors here",
+                         obstacle.asked, least_vector_bytes / spec.operation->lane_bytes,
+                         vector_bytes_of(target.isa) / spec.operation->lane_bytes, name_of(target.isa));
+    case Why::NoVectors:
       return "a toy target has no vectors, so it takes no lanes=";
     case Why::LanesTooLate:
       return fmt::format("'{}' is in registers whose lanes do not run along {}; give lanes= with that move",
@@ -49,7 +62,7 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
       return fmt::format("{} does not subscript exactly one dimension of '{}', alone, so it has no panels",
                          index(), operand());
     case Why::NeedsRegisters:
-      return "lanes=, accumulators=, stream= and moves of several operands are for level 0";
+      return "lanes=, width=, accumulators=, stream= and moves of several operands are for level 0";
     case Why::NeedsReducedOutput:
       return "accumulators= is for the output of a reduction";
     case Why::NeedsCompose:

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <unordered_map>
-
 #include "base/match.h"
 #include "impl/build.h"
 #include "impl/describe.h"
 #include "impl/legality.h"
+#include "impl/runnable.h"
+#include "steps/node_options.h"
 #include "steps/resolve.h"
 
 namespace kirsch::core {
@@ -21,6 +21,7 @@ struct LinePlace {
   int parent = -1;
   double executions = 1;
   int loop_depth = 0;
+  SmallVector<int, 2> path = {};
 };
 
 class LineWriter {
@@ -29,9 +30,9 @@ class LineWriter {
 
   void write(const Impl& impl, const LinePlace& place) {
     const int number = static_cast<int>(lines_.size());
-    lines_.push_back({"", place.indent, place.parent, impl, place.names, place.executions});
+    lines_.push_back({"", place.indent, place.parent, place.path, impl, place.names, place.executions});
     if (!impl->children.empty()) {
-      const auto [first, is_new] = first_lines_.try_emplace(impl->hash, number);
+      const auto [first, is_new] = first_lines_.try_emplace(impl, number);
       if (!is_new) {
         lines_[number].same_as = first->second;
         lines_[number].text = fmt::format("as in line {}", first->second + 1);
@@ -40,6 +41,7 @@ class LineWriter {
     }
     LinePlace inner = place;
     inner.parent = number;
+    inner.path.clear();
     match(
         impl->node, [&](const Hole&) { lines_[number].text = "unscheduled " + call_text(impl->spec, place); },
         [&](const Leaf&) { lines_[number].text = call_text(impl->spec, place); },
@@ -59,17 +61,8 @@ class LineWriter {
     return fmt::format("{}({})", operation_name(spec), list_briefly(operands));
   }
 
-  // A step's arguments from the `first`, as a chain gives them, without their quotes.
-  [[nodiscard]] std::string arguments_of(const ImplData& impl, const Names& names, std::size_t first) const {
-    Step step = step_for(action_of(impl.node), impl.spec, names, target_);
-    step.name.clear();
-    step.arguments.erase(step.arguments.begin(), step.arguments.begin() + static_cast<std::ptrdiff_t>(first));
-    std::string text = print_step(step);
-    std::erase(text, '"');
-    return text.substr(1, text.size() - 2);
-  }
-
   void write_child(const ImplData& impl, int child, LinePlace place) {
+    place.path.push_back(child);
     place.names = child_names(impl, place.names, child);
     if (child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node))
       place.tiles = place.names.operands;
@@ -93,12 +86,15 @@ class LineWriter {
     const char* kind = (cut & spec.operation->reduction_indices) != 0  ? "split"
                        : (cut & sliding_indices(*spec.operation)) != 0 ? "convTile"
                                                                        : "tile";
-    const bool is_plain = target_.is_toy() && !loop.action.is_parallel && !loop.action.is_balanced;
-    lines_[place.parent].text =
-        fmt::format("{}{} ({}) <- ({})", kind, is_plain ? "" : "[" + arguments_of(impl, place.names, 0) + "]",
-                    list_briefly(tiles), list_briefly(sources));
+    // Scalar code's loops are plain from their tiles.
+    const bool is_plain = !target_.abilities().has_vectors &&
+                          loop.action == LoopAction{loop.action.sizes, false, false, loop.action.prefetched};
+    lines_[place.parent].text = fmt::format(
+        "{}{} ({}) <- ({})", kind, is_plain ? "" : "[" + loop_options(impl, place.names, target_) + "]",
+        list_briefly(tiles), list_briefly(sources));
     const double executions = place.executions;
     for (int child = 0; child < std::ssize(impl.children); ++child) {
+      if (runs_of_child(loop, child) == 0) continue;
       place.executions = executions * runs_of_child(loop, child);
       write_child(impl, child, place);
     }
@@ -117,13 +113,11 @@ class LineWriter {
                             (action.level == register_level ? "R" : fmt::format("L{}", action.level));
       moved.push_back(place.tiles[number]);
     }
-    const std::string options = arguments_of(impl, place.names, action.operand >= 0 ? 2 : 1);
     lines_[place.parent].text =
-        fmt::format("move{}[lvl={}{}] {} <- {}", is_output ? "*" : "", level_name(action.level, target_),
-                    options.empty() ? "" : ", " + options, list_briefly(moved), list_briefly(sources));
-    // A toy target prices a move as a whole, so its copy is not shown.
+        fmt::format("move{}[{}] {} <- {}", is_output ? "*" : "", move_options(impl, place.names, target_),
+                    list_briefly(moved), list_briefly(sources));
     const auto write_copy = [&] {
-      if (impl.children.size() < 2 || target_.is_toy()) return;
+      if (impl.children.size() < 2 || !target_.abilities().schedules_copies) return;
       LinePlace below = place;
       ++below.indent;
       if (impl.spec.operand(action.operand).role == Role::Constant) below.executions = 0;
@@ -135,6 +129,7 @@ class LineWriter {
     lines_.push_back({fmt::format("store {} <- {}", list_briefly(sources), list_briefly(moved)),
                       place.indent,
                       place.parent,
+                      {},
                       nullptr,
                       {},
                       place.executions});
@@ -175,20 +170,26 @@ class LineWriter {
   void write_stages(const ImplData& impl, const LinePlace& place) {
     for (int child = 0; child < std::ssize(impl.children); ++child) {
       const ImplData& stage = *impl.children[child];
-      is_staged(stage) ? write_stages(stage, place) : write_child(impl, child, place);
+      if (!is_staged(stage)) {
+        write_child(impl, child, place);
+        continue;
+      }
+      LinePlace nested = place;
+      nested.path.push_back(child);
+      write_stages(stage, nested);
     }
   }
 
   const Target& target_;
   std::vector<Line> lines_;
-  std::unordered_map<u64, int> first_lines_;
+  ImplMap<int> first_lines_;
 };
 
 }  // namespace
 
 std::vector<Line> lines_of(const Schedule& schedule) {
   LineWriter writer(*schedule.target);
-  writer.write(schedule.root, {schedule.call->names, schedule.call->names.operands});
+  writer.write(runnable(schedule), {schedule.call->names, schedule.call->names.operands});
   return std::move(writer).lines();
 }
 

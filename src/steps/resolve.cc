@@ -9,6 +9,8 @@ namespace kirsch::core {
 namespace {
 
 constexpr i64 max_accumulators = 32;
+constexpr i64 max_unroll = 64;
+constexpr i64 max_width = 64;
 
 class Resolver {
  public:
@@ -78,12 +80,25 @@ class Resolver {
     return *value;
   }
 
-  // An index may be called as a flag is, so a number under such a name is left for it.
-  bool flag(std::string_view keyword) {
+  // An index may be called as an option is, so a number under such a name is left for it.
+  const Argument* take_option(std::string_view keyword) {
     const bool is_index = std::ranges::count(names_.indices, keyword) != 0;
-    const Argument* argument = take_if(
-        keyword, [&](const Argument& a) { return !is_index || !std::holds_alternative<i64>(a.value); });
-    return argument != nullptr && as<bool>(*argument, "True or False");
+    return take_if(keyword,
+                   [&](const Argument& a) { return !is_index || !std::holds_alternative<i64>(a.value); });
+  }
+
+  std::optional<bool> optional_flag(std::string_view keyword) {
+    const Argument* argument = take_option(keyword);
+    return argument == nullptr ? std::nullopt : std::optional(as<bool>(*argument, "True or False"));
+  }
+  bool flag(std::string_view keyword) { return optional_flag(keyword).value_or(false); }
+
+  [[nodiscard]] int count_of(const Argument* argument, int absent, i64 most) const {
+    if (argument == nullptr) return absent;
+    const i64 count = as<i64>(*argument, "a whole number");
+    if (count < 1 || count > most)
+      fail(fmt::format("{}={} must be from 1 to {}", argument->keyword, count, most));
+    return static_cast<int>(count);
   }
 
   // -1 if a remainder has lost the index.
@@ -149,6 +164,8 @@ class Resolver {
 
   void loop(bool is_split) {
     LoopAction action{.is_parallel = flag("parallel"), .is_balanced = flag("balanced")};
+    action.unroll = count_of(take_option("unroll"), 0, max_unroll);
+    action.is_peeled = optional_flag("peel");
     result_.is_apart = flag("apart");
     if (const Argument* prefetch =
             take_if("prefetch", [](const Argument& a) { return !std::holds_alternative<i64>(a.value); })) {
@@ -233,12 +250,10 @@ class Resolver {
     if (const Argument* lanes = take("lanes"))
       action.lanes_index = index_named(as<std::string>(*lanes, "an index's name"));
     if (action.lanes_index == spec_.lanes_index) action.lanes_index = -1;
-    if (const Argument* accumulators = take("accumulators")) {
-      const i64 count = as<i64>(*accumulators, "a whole number");
-      if (count < 1 || count > max_accumulators)
-        fail(fmt::format("accumulators={} must be from 1 to {}", count, max_accumulators));
-      action.accumulators = static_cast<int>(count);
-    }
+    action.width = count_of(take("width"), 0, max_width);
+    // A remainder may have lost the index.
+    if (action.lanes_index < 0 && sizing_ == Sizing::Clamped) action.width = 0;
+    action.accumulators = count_of(take("accumulators"), 1, max_accumulators);
     const bool is_output =
         action.operand == all_outputs || (action.operand >= 0 && spec_.operand(action.operand).is_output());
     action.is_streaming = flag("stream");

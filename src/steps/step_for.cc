@@ -5,7 +5,7 @@ namespace kirsch::core {
 namespace {
 
 Argument level_argument(std::string keyword, int level, const Target& target) {
-  if (target.is_toy()) return {std::move(keyword), i64{level}};
+  if (!target.abilities().has_caches) return {std::move(keyword), i64{level}};
   return {std::move(keyword), target.levels[level].name};
 }
 
@@ -20,6 +20,8 @@ Step loop_step(const LoopAction& action, const Spec& spec, const Names& names) {
       prefetched += (prefetched.empty() ? "" : ",") + names.operands[number];
   }
   if (!prefetched.empty()) step.arguments.push_back({"prefetch", prefetched});
+  if (action.unroll != 0) step.arguments.push_back({"unroll", i64{action.unroll}});
+  if (action.is_peeled) step.arguments.push_back({"peel", *action.is_peeled});
   return step;
 }
 
@@ -40,6 +42,7 @@ Step move_step(const MoveAction& action, const Names& names, const Target& targe
          std::string(action.layout.kind == LayoutChoice::Kind::RowMajor ? "row_major" : "col_major")});
   }
   if (action.lanes_index >= 0) step.arguments.push_back({"lanes", names.indices[action.lanes_index]});
+  if (action.width != 0) step.arguments.push_back({"width", i64{action.width}});
   if (action.accumulators > 1) step.arguments.push_back({"accumulators", i64{action.accumulators}});
   add_flag(step, "prefetch", action.is_prefetched);
   add_flag(step, "stream", action.is_streaming);

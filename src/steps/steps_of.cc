@@ -1,7 +1,5 @@
 #include "steps/steps_of.h"
 
-#include <unordered_set>
-
 #include "impl/build.h"
 #include "impl/legality.h"
 #include "steps/resolve.h"
@@ -22,11 +20,11 @@ class ChainWriter {
 
   // False if no one chain makes them all. That never happens to a single Impl.
   bool write(Siblings siblings) {
-    std::unordered_set<u64> seen;
+    ImplSet seen;
     std::erase_if(siblings, [&](const NamedImpl& s) {
       const bool needs_no_step =
           std::holds_alternative<Leaf>(s.impl->node) && is_automatic_leaf(s.impl->spec, target_);
-      return needs_no_step || !seen.insert(s.impl->hash).second;
+      return needs_no_step || !seen.insert(s.impl).second;
     });
     if (siblings.empty()) return true;
     const NamedImpl& lead = siblings[0];
@@ -41,9 +39,9 @@ class ChainWriter {
 
     steps_.resize(position + 1);
     steps_.back().arguments.push_back({"apart", true});
-    seen.clear();
+    SpecSet bodies;
     for (int child = 0; child < body_count(*loop); ++child) {
-      if (seen.insert(hash_of(lead.impl->children[child]->spec)).second)
+      if (bodies.insert(lead.impl->children[child]->spec).second)
         KIRSCH_CHECK(write({child_of(lead, child)}));
     }
     return true;

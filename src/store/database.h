@@ -31,7 +31,7 @@ std::optional<std::string> default_store_path();
 
 struct EntryKey {
   i64 program = 0;  // A fingerprint of the Graph and the steps already taken, names included.
-  i64 spec = 0;     // The hash of the Spec and of the unfinished Impl, which sets the memory limits.
+  i64 spec = 0;     // A fingerprint of the tensors' alignment, and of which constants are finite.
   i64 context = 0;  // A fingerprint of the target, the tile sizes and the model's version.
   i64 threads = 1;
   bool operator==(const EntryKey&) const = default;

@@ -18,22 +18,6 @@ std::optional<Enum> find_named(std::span<const std::string_view> names, std::str
   return static_cast<Enum>(found - names.begin());
 }
 
-void set_zen3_costs(Target& target) {
-  target.levels[l2_level] = {.name = "l2", .capacity = 512 * kib, .ways = 8, .line_cost = 2, .run_cycles = 2};
-  target.levels[l3_level] = {
-      .name = "l3", .capacity = 32768 * kib, .ways = 16, .line_cost = 2.8, .run_cycles = 7};
-  target.levels[memory_level] = {.name = "mem", .line_cost = 9, .run_cycles = 22};
-  CoreCosts& core = target.core;
-  core.instructions_per_cycle = 5;
-  core.divide_cycles = 3;
-  core.gather_lane_cycles = 1.2;
-  core.write_factor = 1.6;
-  core.streaming_line_cycles = 10;
-  core.shared_line_cycles = 7;
-  core.fork_cycles = 4200;
-  core.prefetch_streams = 30;
-}
-
 }  // namespace
 
 std::string_view name_of(Isa isa) { return isa_names.at(static_cast<std::size_t>(isa)); }
@@ -43,7 +27,7 @@ std::optional<Isa> isa_named(std::string_view name) { return find_named<Isa>(isa
 std::optional<Fit> fit_named(std::string_view name) { return find_named<Fit>(fit_names, name); }
 
 int level_holding(const Target& target, double bytes) {
-  if (target.is_toy()) return target.last_level();
+  if (!target.abilities().has_caches) return target.last_level();
   for (int level = l1_level; level < memory_level; ++level) {
     const double share = level == l3_level ? 0.25 : 0.8;  // Other cores use the third level too.
     if (bytes <= share * static_cast<double>(target.levels[level].capacity)) return level;
@@ -58,19 +42,27 @@ Target toy_target() {
           .line = 4};
 }
 
-// Line and run costs were fitted with the weights. Ice Lake's port counts and latencies are those that
-// Intel and AMD cores since Skylake and Zen 2, and Arm's Neoverse N1, have in common.
-Target typical_target(Isa isa, Fit fit) {
+// The default port counts and latencies are those that Intel and AMD cores since Skylake and Zen 2, and Arm's
+// Neoverse N1, have in common. Tuned schedules are stored under the capacities, so those never change.
+Target unfitted_target(Isa isa, Fit fit) {
+  const bool is_zen = fit == Fit::Zen3;
   Target target{.name = std::string(name_of(isa)), .isa = isa, .fit = fit};
   target.levels = {
       {.name = "reg", .capacity = i64{vector_registers_of(isa)} * vector_bytes_of(isa)},
       {.name = "l1", .capacity = 32 * kib, .ways = 8},
-      {.name = "l2", .capacity = 1024 * kib, .ways = 16, .line_cost = 2, .run_cycles = 2},
-      {.name = "l3", .capacity = 16384 * kib, .ways = 12, .line_cost = 11, .run_cycles = 9},
-      {.name = "mem", .line_cost = 14, .run_cycles = 40},
+      {.name = "l2",
+       .capacity = (is_zen ? 512 : 1024) * kib,
+       .ways = is_zen ? 8 : 16,
+       .line_cost = 2,
+       .run_cycles = 2},
+      {.name = "l3",
+       .capacity = (is_zen ? 32768 : 16384) * kib,
+       .ways = is_zen ? 16 : 12,
+       .line_cost = 6,
+       .run_cycles = 10},
+      {.name = "mem", .line_cost = 12, .run_cycles = 30},
   };
   if (isa != Isa::Avx512) target.core.divide_cycles = 5;
-  if (fit == Fit::Zen3) set_zen3_costs(target);
   return target;
 }
 

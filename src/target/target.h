@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "target/isa.h"
+#include "target/weights.h"
 
 namespace kirsch::core {
 
@@ -50,7 +51,32 @@ struct CoreCosts {
   bool operator==(const CoreCosts&) const = default;
 };
 
+// Which cost model and search space a target has.
 enum class Model : std::uint8_t { Toy, Cpu };
+
+// What sets a kind of machine apart, besides its model and its space. Steps, tables and lowering ask these.
+struct Abilities {
+  // Without vectors, code is scalar and runs on any host. Registers are then a small memory like the other
+  // levels: they hold whole tiles and intermediates, and a leaf applies a whole window at once.
+  bool has_vectors = true;
+  // Levels that fill themselves: they have names, sets to crowd, and prefetches.
+  bool has_caches = true;
+  bool has_threads = true;
+  // Whether a buffer's copy has a schedule and a price of its own, and so may change the layout.
+  bool schedules_copies = true;
+  bool counts_bytes = true;   // Capacities and lines are in bytes; else in elements.
+  bool counts_cycles = true;  // Costs are times.
+};
+
+constexpr Abilities abilities_of(Model model) {
+  switch (model) {
+    case Model::Toy:
+      return {false, false, false, false, false, false};
+    case Model::Cpu:
+      return {};
+  }
+  return {};
+}
 
 // The processor on which a set of default costs, and of the CPU model's weights, was fitted.
 enum class Fit : std::uint8_t { IceLake, Zen3 };
@@ -65,9 +91,15 @@ struct Target {
   int line = 64;              // Elements on a toy target, bytes on a CPU.
   int page_bytes = 4096;
   CoreCosts core;
+  Weights weights;
 
   [[nodiscard]] int last_level() const { return static_cast<int>(levels.size()) - 1; }
-  [[nodiscard]] bool is_toy() const { return model == Model::Toy; }
+  [[nodiscard]] Abilities abilities() const { return abilities_of(model); }
+  [[nodiscard]] std::string_view unit() const { return abilities().counts_bytes ? "bytes" : "elements"; }
+  // The bytes of one unit of a level's capacity, when it holds elements of this size.
+  [[nodiscard]] int unit_bytes(int element_bytes) const {
+    return abilities().counts_bytes ? 1 : element_bytes;
+  }
   bool operator==(const Target&) const = default;
 };
 
@@ -82,7 +114,9 @@ std::optional<Fit> fit_named(std::string_view name);
 int level_holding(const Target& target, double bytes);
 
 Target toy_target();
-// A typical processor with this instruction set.
+// A processor with this instruction set, round numbers for its costs, and weights that know nothing.
+Target unfitted_target(Isa isa, Fit fit = Fit::IceLake);
+// The same with the costs and weights that were fitted on one processor.
 Target typical_target(Isa isa, Fit fit = Fit::IceLake);
 
 }  // namespace kirsch::core

@@ -45,6 +45,14 @@ constexpr auto core_fields = std::to_array<Field<CoreCosts>>({
 });
 static_assert(sizeof(CoreCosts) <= sizeof(double) * core_fields.size(), "a new cost needs a row above");
 
+constexpr auto weight_file_fields = [] {
+  std::array<Field<Weights>, weight_fields.size()> fields;
+  std::ranges::transform(weight_fields, fields.begin(), [](const WeightField& field) {
+    return Field<Weights>{field.name, field.member, field.low, field.high};
+  });
+  return fields;
+}();
+
 constexpr auto cpu_fields = std::to_array<Field<Target>>({
     {"line", &Target::line, 16, 256},
     {"page_bytes", &Target::page_bytes, 1024, 1 << 30},
@@ -68,12 +76,12 @@ constexpr i64 least_cache_bytes = 4096;
 constexpr i64 least_toy_registers = 3;  // One element of each operand of a matmul.
 
 std::span<const Field<Target>> target_fields_of(const Target& target) {
-  if (target.is_toy()) return toy_fields;
+  if (target.model == Model::Toy) return toy_fields;
   return cpu_fields;
 }
 
 std::span<const Field<Level>> level_fields_of(const Target& target) {
-  if (target.is_toy()) return toy_level_fields;
+  if (target.model == Model::Toy) return toy_level_fields;
   return cpu_level_fields;
 }
 
@@ -189,7 +197,7 @@ Json parse_json(std::string_view text) {
 }
 
 void read_levels(const Json& list, Target& target) {
-  const bool is_toy = target.is_toy();
+  const bool is_toy = target.model == Model::Toy;
   const std::size_t count = list.is_array() ? list.size() : 0;
   if (is_toy ? count < 2 || count > max_toy_levels : count != max_levels) {
     refuse("levels must be a list of {}", is_toy ? "2 to 4 levels" : "5 levels: reg, l1, l2, l3 and mem");
@@ -239,16 +247,26 @@ void check_cpu_levels(const Target& target) {
   }
 }
 
-Target read_target(const Json& file) {
+template <class Owner, class Fields>
+void read_numbers(ObjectReader& file, std::string_view key, Owner& owner, const Fields& fields) {
+  const Json* object = file.find(key);
+  if (object == nullptr) return;
+  ObjectReader reader(*object, std::string(key));
+  reader.numbers(owner, fields);
+  reader.refuse_unknown_fields();
+}
+
+Target read_target(const Json& file, Target (*defaults)(Isa, Fit)) {
   ObjectReader reader(file, "");
   const Json* format = reader.find("format");
   if (format == nullptr || *format != format_name) {
     refuse("it is not a target file, which has \"format\": \"{}\"; `kirsch target --json` prints one",
            format_name);
   }
-  if (const Json& version = reader.require("version"); version != target_file_version) {
+  if (const Json& version = reader.require("version"); version != 1 && version != target_file_version) {
     if (!version.is_number()) refuse("version must be a number, not {}", show_json(version));
-    refuse("its version is {}, and this Kirsch reads version {}", show_json(version), target_file_version);
+    refuse("its version is {}, and this Kirsch reads versions 1 to {}", show_json(version),
+           target_file_version);
   }
 
   Target target = toy_target();
@@ -259,24 +277,23 @@ Target read_target(const Json& file) {
     const std::string fit_name = reader.name("fitted_on", std::string(name_of(Fit::IceLake)));
     const std::optional<Fit> fit = fit_named(fit_name);
     if (!fit) refuse("fitted_on must be icelake or zen3, not \"{}\"", fit_name);
-    target = typical_target(*isa, *fit);
+    target = defaults(*isa, *fit);
   } else if (model != "toy") {
     refuse("model must be cpu or toy, not \"{}\"", model);
   }
   target.name = reader.name("name", target.name);
   reader.numbers(target, target_fields_of(target));
   if (const Json* levels = reader.find("levels")) read_levels(*levels, target);
-  if (const Json* core = target.is_toy() ? nullptr : reader.find("core")) {
-    ObjectReader core_reader(*core, "core");
-    core_reader.numbers(target.core, core_fields);
-    core_reader.refuse_unknown_fields();
+  if (target.model == Model::Cpu) {
+    read_numbers(reader, "core", target.core, core_fields);
+    read_numbers(reader, "weights", target.weights, weight_file_fields);
   }
   reader.refuse_unknown_fields();
 
   if (target.levels.back().capacity != 0) {
     refuse("levels[{}].capacity must be 0, since the last level is unbounded", target.last_level());
   }
-  target.is_toy() ? check_toy_levels(target) : check_cpu_levels(target);
+  target.model == Model::Toy ? check_toy_levels(target) : check_cpu_levels(target);
   return target;
 }
 
@@ -287,9 +304,9 @@ std::string print_target_file(const Target& target) {
   file["format"] = format_name;
   file["version"] = target_file_version;
   file["name"] = target.name;
-  file["model"] = target.is_toy() ? "toy" : "cpu";
-  if (!target.is_toy()) file["isa"] = name_of(target.isa);
-  if (!target.is_toy()) file["fitted_on"] = name_of(target.fit);
+  file["model"] = target.model == Model::Toy ? "toy" : "cpu";
+  if (target.model == Model::Cpu) file["isa"] = name_of(target.isa);
+  if (target.model == Model::Cpu) file["fitted_on"] = name_of(target.fit);
   put_fields(file, target, target_fields_of(target));
   for (const Level& level : target.levels) {
     Json object;
@@ -297,13 +314,16 @@ std::string print_target_file(const Target& target) {
     put_fields(object, level, level_fields_of(target));
     file["levels"].push_back(std::move(object));
   }
-  if (!target.is_toy()) put_fields(file["core"], target.core, core_fields);
+  if (target.model == Model::Cpu) {
+    put_fields(file["core"], target.core, core_fields);
+    put_fields(file["weights"], target.weights, weight_file_fields);
+  }
   return file.dump(2) + "\n";
 }
 
-Target parse_target_file(std::string_view text, std::string_view file_name) {
+Target parse_target_file(std::string_view text, std::string_view file_name, Target (*defaults)(Isa, Fit)) {
   try {
-    return read_target(parse_json(text));
+    return read_target(parse_json(text), defaults);
   } catch (const Error& error) {
     refuse("{}: {}", file_name, error.what());
   }
@@ -336,6 +356,7 @@ Target clamp_costs(Target target) {
     }
   };
   clamp(target.core, core_fields);
+  clamp(target.weights, weight_file_fields);
   for (Level& level : target.levels) clamp(level, level_fields_of(target));
   return target;
 }

@@ -1,103 +1,116 @@
 #pragma once
 
-#include "target/target.h"
+#include <array>
+#include <string_view>
 
 namespace kirsch::core {
 
-// The CPU model's weights that no probe can measure: how far a core's resources overlap. They were fitted to
-// rank the timed alternatives of matmuls, convolutions and einsums as they ran. The defaults are Ice Lake's.
+// The CPU model's numbers that no probe can measure: how far a core's resources overlap. They are fitted to
+// timed schedules. The defaults are round guesses, from which a fit from nothing starts.
 struct Weights {
   // What an instruction, and a load besides, add even where their ports have time to spare.
-  double instruction_cycles = 0.045;
-  double load_cycles = 0.4;
-  // What entering and leaving a reducing register tile takes, and how much of its stores' time shows.
-  double tile_cycles = 22;
-  // What the end of a long inner loop takes, in mispredictions: the next tile also starts on cold streams.
-  double loop_end_factor = 10;
-  double finishing_factor = 1.45;
-
+  double instruction_cycles = 0.02;
+  double load_cycles = 0.2;
+  // To enter and leave a reducing register tile.
+  double tile_cycles = 10;
+  // The end of a long inner loop, in mispredictions: the next tile also starts on cold lines.
+  double loop_end_factor = 2;
+  // How much of the time of a register tile's epilogue and stores shows.
+  double finishing_factor = 1;
   // The share of a fetch that delays the core even when there is arithmetic to hide it behind.
-  double exposed_l2 = 0.12;
-  double exposed_l3 = 0.75;
-  double exposed_memory = 0.9;
-  double exposed_prefetched = 0.1;
+  double exposed_l2 = 0.2;
+  double exposed_l3 = 0.5;
+  double exposed_memory = 0.5;
+  double exposed_prefetched = 0.2;
   // What that grows by, as prefetches come to take as long as the arithmetic.
-  double prefetch_crowding = 0.3;
-  double exposed_output = 0.75;  // Of a reduction, beyond the second level.
-  double exposed_prefetched_output = 0.12;
+  double prefetch_crowding = 0.2;
+  // The same for a reduction's output, beyond the second level.
+  double exposed_output = 0.5;
+  double exposed_prefetched_output = 0.2;
   // How long a tile must compute for its prefetched output to arrive, besides the fetch.
-  double prefetch_lead_cycles = 0;
-  double reduced_write_factor = 0.8;  // In place of CoreCosts::write_factor.
+  double prefetch_lead_cycles = 200;
+  // In place of CoreCosts::write_factor, for a reduction's output.
+  double reduced_write_factor = 1;
   // The share of the arithmetic that a fetch can hide behind.
-  double hiding = 0.8;
-
-  double straddling_cycles = 1.1;       // For each line of misaligned vectors from beyond the first level.
-  double prefetched_line_cycles = 0.7;  // To issue a prefetch.
-  double prefetched_run_share = 0.07;   // Of a level's run cycles, for each run and for each page.
-  double prefetched_page_share = 0.07;
-  double scattered_run_share = 0.22;  // Besides, for a run that does not continue the last tile's.
-  double l2_run_factor = 2.8;
-  // What a line of a stream costs more, as a share, for each stream past the eighth.
-  double stream_crowding = 0;
+  double hiding = 0.5;
+  // For each line of misaligned vectors from beyond the first level.
+  double straddling_cycles = 1;
+  // To issue a prefetch.
+  double prefetched_line_cycles = 1;
+  // Of a level's run cycles, for each prefetched run and for each prefetched page.
+  double prefetched_run_share = 0.2;
+  double prefetched_page_share = 0.2;
+  // Besides, for a run that does not continue the last tile's.
+  double scattered_run_share = 0.2;
+  // Of the second level's run cycles, for a run that a register tile fetches.
+  double l2_run_factor = 1;
+  // What a followed line costs more, as a share, for each followed run past the eighth.
+  double stream_crowding = 0.02;
   // Of memory's run cycles, for a run of streaming stores that does not continue the last tile's.
-  double streaming_run_share = 0;
-
-  // How much more the start of a written run costs than that of a read one, beyond the second level.
-  double written_run_factor = 2;
+  double streaming_run_share = 0.2;
+  // The start of a written run over that of a read one, beyond the second level.
+  double written_run_factor = 1;
   // Of memory's run cycles, for each page that a walk down the columns of a large operand has to map.
-  double written_page_share = 1;
-  double read_page_share = 0;
+  double written_page_share = 0.5;
+  double read_page_share = 0.5;
   // For each page of a register tile that has more than the first-level TLB holds.
-  double tile_page_cycles = 0;
+  double tile_page_cycles = 1;
   // For each row of a register tile's vectors that falls into one set of the first level, once they overflow
   // it.
-  double crowded_row_cycles = 0;
+  double crowded_row_cycles = 1;
   // How far rows a power of two apart crowd the second level when they are prefetched.
-  double prefetched_crowding_share = 1;
-
-  // For each row of an output that is cut among threads. Ice Lake's is an estimate, and was not fitted.
-  double shared_row_cycles = 50;
-
+  double prefetched_crowding_share = 0.5;
+  // For each row of an output that is cut among threads.
+  double shared_row_cycles = 100;
   // A cache starts to lose lines at this share of its capacity, and has lost them all this much later.
-  double first_miss = 0.48;
-  double miss_ramp = 0.62;
+  double first_miss = 0.5;
+  double miss_ramp = 0.5;
+
+  bool operator==(const Weights&) const = default;
 };
 
-constexpr Weights ice_lake_weights;
-constexpr Weights zen3_weights = {
-    .instruction_cycles = 0.01,
-    .load_cycles = 0.1,
-    .tile_cycles = 1,
-    .loop_end_factor = 2.5,
-    .finishing_factor = 0.9,
-    .exposed_l2 = 0.05,
-    .exposed_l3 = 0.69,
-    .exposed_memory = 0.79,
-    .exposed_prefetched = 0.15,
-    .prefetch_crowding = 0.36,
-    .exposed_output = 0.32,
-    .prefetch_lead_cycles = 500,
-    .reduced_write_factor = 0.09,
-    .hiding = 0.64,
-    .prefetched_line_cycles = 0.54,
-    .prefetched_run_share = 0.05,
-    .prefetched_page_share = 0.02,
-    .scattered_run_share = 0.54,
-    .l2_run_factor = 0.5,
-    .stream_crowding = 0.02,
-    .streaming_run_share = 0.03,
-    .written_run_factor = 0.42,
-    .written_page_share = 0.26,
-    .read_page_share = 1.8,
-    .tile_page_cycles = 1.3,
-    .crowded_row_cycles = 4,
-    .prefetched_crowding_share = 0.2,
-    .shared_row_cycles = 350,
-    .miss_ramp = 0.87,
+// A weight's name in target files, and the range that they and the fit keep it in.
+struct WeightField {
+  std::string_view name;
+  double Weights::* member;
+  double low = 0;
+  double high = 0;
 };
 
-inline const Weights& weights_of(const Target& target) {
-  return target.fit == Fit::Zen3 ? zen3_weights : ice_lake_weights;
-}
+constexpr auto weight_fields = std::to_array<WeightField>({
+    {"instruction_cycles", &Weights::instruction_cycles, 0, 1},
+    {"load_cycles", &Weights::load_cycles, 0, 4},
+    {"tile_cycles", &Weights::tile_cycles, 0, 500},
+    {"loop_end_factor", &Weights::loop_end_factor, 0, 100},
+    {"finishing_factor", &Weights::finishing_factor, 0, 10},
+    {"exposed_l2", &Weights::exposed_l2, 0, 1},
+    {"exposed_l3", &Weights::exposed_l3, 0, 1},
+    {"exposed_memory", &Weights::exposed_memory, 0, 1},
+    {"exposed_prefetched", &Weights::exposed_prefetched, 0, 1},
+    {"prefetch_crowding", &Weights::prefetch_crowding, 0, 1},
+    {"exposed_output", &Weights::exposed_output, 0, 1},
+    {"exposed_prefetched_output", &Weights::exposed_prefetched_output, 0, 1},
+    {"prefetch_lead_cycles", &Weights::prefetch_lead_cycles, 0, 10000},
+    {"reduced_write_factor", &Weights::reduced_write_factor, 0, 10},
+    {"hiding", &Weights::hiding, 0, 1},
+    {"straddling_cycles", &Weights::straddling_cycles, 0, 50},
+    {"prefetched_line_cycles", &Weights::prefetched_line_cycles, 0, 50},
+    {"prefetched_run_share", &Weights::prefetched_run_share, 0, 4},
+    {"prefetched_page_share", &Weights::prefetched_page_share, 0, 4},
+    {"scattered_run_share", &Weights::scattered_run_share, 0, 4},
+    {"l2_run_factor", &Weights::l2_run_factor, 0, 20},
+    {"stream_crowding", &Weights::stream_crowding, 0, 1},
+    {"streaming_run_share", &Weights::streaming_run_share, 0, 4},
+    {"written_run_factor", &Weights::written_run_factor, 0, 20},
+    {"written_page_share", &Weights::written_page_share, 0, 20},
+    {"read_page_share", &Weights::read_page_share, 0, 20},
+    {"tile_page_cycles", &Weights::tile_page_cycles, 0, 100},
+    {"crowded_row_cycles", &Weights::crowded_row_cycles, 0, 100},
+    {"prefetched_crowding_share", &Weights::prefetched_crowding_share, 0, 1},
+    {"shared_row_cycles", &Weights::shared_row_cycles, 0, 10000},
+    {"first_miss", &Weights::first_miss, 0, 1},
+    {"miss_ramp", &Weights::miss_ramp, 0.05, 4},
+});
+static_assert(sizeof(Weights) == sizeof(double) * weight_fields.size(), "a new weight needs a row above");
 
 }  // namespace kirsch::core

@@ -1,5 +1,5 @@
 // Only moves cost: 10 * c * major * ceil(minor / line), with the source level's c.
-#include "cost/model.h"
+#include "toy/toy_model.h"
 
 namespace kirsch::core {
 namespace {
@@ -8,12 +8,10 @@ class ToyModel final : public CostModel {
  public:
   using CostModel::CostModel;
 
-  double settle(const Spec& spec, Expansion& expansion) override {
-    // Alignment has no price here, and would only tell equal sub-problems apart.
-    for (Child& child : expansion.children) {
-      for (Placement& place : child.spec.placements) place.alignment_bytes = 1;
-    }
-    if (expansion.has_helper) expansion.children.back().count = 0;
+  [[nodiscard]] Residences first_residences(const Schedule& /*schedule*/) const override { return {}; }
+
+  double settle(const Spec& spec, const Residences& /*residences*/, const Expansion& expansion,
+                std::span<Residences> /*inner*/) override {
     const auto* move = std::get_if<Move>(&expansion.node);
     double cost = 0;
     for (int number = 0; move != nullptr && number < spec.operand_count(); ++number) {
@@ -25,7 +23,8 @@ class ToyModel final : public CostModel {
 
   // Every operand that is not in registers must still leave its level, whole or in tiles. Tiles can pass
   // over the gaps of a strided window, so those operands are left out.
-  double lower_bound(const Spec& spec, const Commitments& /*commitments*/) override {
+  double lower_bound(const Spec& spec, const Residences& /*residences*/,
+                     const Commitments& /*commitments*/) override {
     double bound = 0;
     for (int number = 0; !spec.is_compose() && number < spec.operand_count(); ++number) {
       const Operand& operand = spec.operand(number);
@@ -48,8 +47,8 @@ class ToyModel final : public CostModel {
   }
 
  private:
-  void price_work(const Spec& /*spec*/, const Expansion& /*expansion*/, std::span<const Cost> /*children*/,
-                  Cost& /*cost*/) override {
+  void price_work(const Spec& /*spec*/, const Residences& /*residences*/, const Expansion& /*expansion*/,
+                  std::span<const Cost> /*children*/, Cost& /*cost*/) override {
     KIRSCH_UNREACHABLE();
   }
 

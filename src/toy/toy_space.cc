@@ -1,9 +1,10 @@
 // A toy target's space: moves (inputs in order, then the output), then tiles, then splits. A Compose is
 // run as a pipeline, with its intermediates at any level, or tiled first.
+#include "toy/toy_space.h"
+
 #include <cmath>
 
 #include "impl/legality.h"
-#include "search/space.h"
 
 namespace kirsch::core {
 namespace {
@@ -42,6 +43,19 @@ class ToySpace final : public SearchSpace {
       if (needed < static_cast<double>(state.limits.at(level)))
         state.limits.at(level) = static_cast<i64>(needed);
     }
+  }
+
+  // A leaf, the loops down to it, and a move for each kind of operand that needs one.
+  [[nodiscard]] i64 least_nodes(const Spec& spec) const override {
+    if (spec.is_compose()) return 1;
+    i64 nodes = volume_of(spec, ~spec.operation->reduction_indices) > 1 ? 2 : 1;
+    if (volume_of(spec, spec.operation->reduction_indices & ~sliding_indices(*spec.operation)) > 1) ++nodes;
+    for (int number = 0; number <= spec.operation->input_count; ++number) {
+      if ((spec.operand(number).is_in_term || spec.operand(number).is_output()) &&
+          !spec.is_in_registers(number))
+        ++nodes;
+    }
+    return nodes;
   }
 
  private:

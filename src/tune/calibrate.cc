@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/rounding.h"
 #include "runtime/scratch.h"
 #include "target/host.h"
 #include "target/target_file.h"
@@ -13,12 +14,6 @@
 
 namespace kirsch::core {
 namespace {
-
-double three_digits(double value) {
-  if (value <= 0) return 0;
-  const double scale = std::pow(10, 2 - std::floor(std::log10(value)));
-  return scale >= 1 ? std::round(value * scale) / scale : std::round(value);
-}
 
 class Calibrator {
  public:
@@ -150,7 +145,8 @@ class Calibrator {
 
 Calibration calibrate(Target target, int threads, double seconds,
                       const std::function<void(double)>& progress) {
-  if (target.is_toy()) refuse("'{}' is a toy target, which has nothing to measure", target.name);
+  if (!target.abilities().counts_cycles)
+    refuse("'{}' is a toy target, which has nothing to measure", target.name);
   if (!can_run(target.isa))
     refuse("this processor cannot run {}, so it cannot measure it", name_of(target.isa));
   return Calibrator(std::move(target), threads, seconds, progress).run();

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "schedule/alternatives.h"
 #include "schedule/table.h"
 #include "tune/timer.h"
 
@@ -16,12 +17,12 @@ namespace {
 //   3. The winner is timed afresh. The least of many noisy times flatters; this one was not picked.
 class Tuner {
  public:
-  Tuner(const Schedule& start, const Binder& bind, const TuneOptions& options)
+  Tuner(std::vector<Schedule> schedules, const Binder& bind, const TuneOptions& options, double start_seconds)
       : bind_(bind),
         options_(options),
-        workload_(*start.graph, options.addresses),
-        schedules_(search_alternatives(start, options.max_candidates, options.search)) {
-    KIRSCH_CHECK(!schedules_.empty());
+        start_seconds_(start_seconds),
+        workload_(*schedules.at(0).graph, options.addresses),
+        schedules_(std::move(schedules)) {
     workload_.generate_inputs();
   }
 
@@ -139,7 +140,7 @@ class Tuner {
 
   const Binder& bind_;
   const TuneOptions& options_;
-  double start_seconds_ = now_seconds();
+  double start_seconds_;
   Workload workload_;
   std::vector<Schedule> schedules_;
   Workload::Check check_;  // The latest. All compare the same elements.
@@ -149,11 +150,18 @@ class Tuner {
 
 }  // namespace
 
+Tuning race_schedules(std::vector<Schedule> schedules, const Binder& bind, const TuneOptions& options) {
+  return Tuner(std::move(schedules), bind, options, now_seconds()).run();
+}
+
 Tuning tune(const Schedule& start, const Binder& bind, const TuneOptions& options) {
   if (!std::isfinite(options.budget_seconds) || options.budget_seconds <= 0) {
     refuse("the tuning budget must be a positive number of seconds, not {}", options.budget_seconds);
   }
-  return Tuner(start, bind, options).run();
+  const double start_seconds = now_seconds();
+  return Tuner(search_alternatives(start, options.max_candidates, options.search), bind, options,
+               start_seconds)
+      .run();
 }
 
 }  // namespace kirsch::core

@@ -98,7 +98,7 @@ void read_target_file(std::string_view bytes) {
   const Target target = parse_target_file(bytes, "t.json");
   try {
     KIRSCH_CHECK(parse_target_file(print_target_file(target), "t.json") == target);
-    const MatmulSizes sizes = target.is_toy() ? MatmulSizes{2, 2, 2} : MatmulSizes{20, 30, 40};
+    const MatmulSizes sizes = target.model == Model::Toy ? MatmulSizes{2, 2, 2} : MatmulSizes{20, 30, 40};
     KIRSCH_CHECK(summarize(search(unscheduled(matmul_graph(sizes), target, 2))).cost >= 0);
   } catch (const Error&) {
     KIRSCH_UNREACHABLE();

@@ -2,9 +2,9 @@
 
 #include "emit/x86.h"
 #include "front/kir.h"
-#include "ir/verify.h"
 #include "lower/lower.h"
 #include "runtime/thread_pool.h"
+#include "schedule/alternatives.h"
 #include "schedule/search.h"
 #include "schedule/table.h"
 #include "steps/steps_of.h"
@@ -17,6 +17,7 @@ namespace {
 
 // The toy search is exhaustive, and slow on more.
 constexpr double most_toy_search_points = 64;
+const SearchOptions strictly = {.pruning = SearchOptions::Pruning::Strict};
 
 Target target_for(const Trial& trial) {
   if (trial.scheduling == Scheduling::RandomOnToy) return toy_target();
@@ -63,6 +64,8 @@ std::string random_loop(Random& random, const Line& hole, bool is_split) {
   if (random.chance(0.3)) arguments += "parallel=True, ";
   if (random.chance(0.2)) arguments += "balanced=True, ";
   if (random.chance(0.05)) arguments += "apart=True, ";
+  if (random.chance(0.15)) arguments += fmt::format("unroll={}, ", random.between(1, 5));
+  if (random.chance(0.15)) arguments += random.pick({"peel=True, ", "peel=False, "});
   if (random.chance(0.1)) arguments += fmt::format("prefetch=\"{}\", ", random.pick(hole.names.operands));
   return fmt::format("{}({})", is_split ? "split" : "tile", arguments.substr(0, arguments.size() - 2));
 }
@@ -87,6 +90,7 @@ std::string random_move(Random& random, const Line& hole, const Target& target) 
   }
   if (level == register_level) {
     if (random.chance(0.6)) step += ", lanes=\"" + any_index() + "\"";
+    if (random.chance(0.15)) step += fmt::format(", width={}", random.pick({2, 4, 8}));
     if (random.chance(0.15)) step += fmt::format(", accumulators={}", random.between(2, 4));
     if (random.chance(0.1)) step += random.pick({", prefetch=True", ", stream=True"});
   }
@@ -115,7 +119,9 @@ std::string mutated(Random& random, Step step) {
       *number = random.pick({*number * 2, *number / 2, *number + 1, *number - 1});
   }
   if (random.chance(0.1))
-    step.arguments.push_back({random.pick({"parallel", "balanced", "prefetch", "stream"}), true});
+    step.arguments.push_back({random.pick({"parallel", "balanced", "prefetch", "stream", "peel"}), true});
+  if (random.chance(0.1))
+    step.arguments.push_back({random.pick({"unroll", "width"}), random.pick<i64>({2, 3, 4})});
   return print_step(step);
 }
 
@@ -123,7 +129,7 @@ std::string mutated(Random& random, Step step) {
 Schedule draw_steps(Schedule schedule, Trial& trial) {
   Random random(trial.seed);
   if (trial.scheduling == Scheduling::RunnerUp) {
-    schedule = random.pick(search_alternatives(schedule, 8));
+    schedule = random.pick(search_alternatives(schedule, 8, strictly));
     trial.chain = print_chain(steps_of(schedule));
     return schedule;
   }
@@ -132,7 +138,7 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
     const std::string before = trial.chain;
     trial.chain += (before.empty() ? "" : ".") + step;
     try {
-      schedule = apply_steps(schedule, parse_chain(step));
+      schedule = apply_steps(schedule, parse_chain(step), strictly);
     } catch (const Error&) {
       trial.chain = before;
     }
@@ -149,8 +155,8 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
   }
   if (!schedule.root->has_hole) return schedule;
   const Spec& whole = schedule.root->spec;
-  if (random.chance(0.6) &&
-      (!schedule.target->is_toy() || (volume_of(whole) <= most_toy_search_points && !whole.is_compose())))
+  if (random.chance(0.6) && (schedule.target->model == Model::Cpu ||
+                             (volume_of(whole) <= most_toy_search_points && !whole.is_compose())))
     apply("search()");
   if (!schedule.root->has_hole) return schedule;
   trial.chain += trial.chain.empty() ? "complete()" : ".complete()";
@@ -183,8 +189,7 @@ std::vector<Isa> runnable_isas() {
 
 std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<void*>& addresses) {
   const Lowered lowered = lower(schedule);
-  ir::verify(lowered.main);
-  if (!lowered.pack.functions.empty()) ir::verify(lowered.pack);
+
   const GuardedBuffer packed(lowered.packed_bytes, Flush::Back, 64);
   const GuardedBuffer scratch(lowered.scratch_bytes,
                               lowered.scratch_bytes % 128 == 0 ? Flush::Front : Flush::Back, 64);
@@ -240,7 +245,7 @@ std::string run_trial(Trial& trial) try {
   const Graph graph = graph_for(trial);
   const Schedule start = unscheduled(graph, target_for(trial), trial.threads);
   const Schedule schedule =
-      trial.chain.empty() ? draw_steps(start, trial) : apply_steps(start, parse_chain(trial.chain));
+      trial.chain.empty() ? draw_steps(start, trial) : apply_steps(start, parse_chain(trial.chain), strictly);
   // A searched schedule must have a cost.
   if (trial.scheduling == Scheduling::Searched) static_cast<void>(summarize(schedule));
   GuardedTensors tensors(graph, trial.seed, trial.data);

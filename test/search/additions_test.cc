@@ -7,6 +7,7 @@
 #include "front/kir.h"
 #include "impl/build.h"
 #include "lower/lower.h"
+#include "schedule/alternatives.h"
 #include "schedule/search.h"
 #include "steps/steps_of.h"
 #include "support/random.h"

@@ -4,13 +4,21 @@
 #include <set>
 #include <sstream>
 
+#include "cpu/space/rules.h"
+#include "fit/parameters.h"
+#include "fit/problems.h"
 #include "front/builders.h"
 #include "front/kir.h"
 #include "impl/legality.h"
+#include "schedule/alternatives.h"
+#include "schedule/machine.h"
+#include "schedule/search.h"
 #include "schedule/table.h"
-#include "search/space.h"
 #include "steps/steps_of.h"
+#include "support/random.h"
+#include "support/random_program.h"
 #include "target/target.h"
+#include "toy/toy_space.h"
 
 namespace kirsch::core {
 namespace {
@@ -74,11 +82,12 @@ double enumerate_space(const State& state, SearchSpace& space, CostModel& model)
     if (obstacle_to(state.spec, choice.action, target)) continue;
     Expansion expansion;
     expand(state.spec, choice.action, target, expansion);
-    double cost = model.settle(state.spec, expansion);
+    std::vector<Residences> residences(expansion.children.size());
+    double cost = model.settle(state.spec, {}, expansion, residences);
     std::vector<Amounts> held(expansion.children.size());
     amounts_held(expansion.node, held);
     for (std::size_t child = 0; child < held.size() && cost < infinite_cost; ++child) {
-      const State inner{expansion.children[child].spec, {state.limits[0] - held[child][0]}, {}};
+      const State inner{expansion.children[child].spec, {}, {state.limits[0] - held[child][0]}, {}};
       cost += inner.limits[0] < 0 ? infinite_cost
                                   : expansion.children[child].count * enumerate_space(inner, space, model);
     }
@@ -147,7 +156,7 @@ TEST(ToySearch, MatchesEnumerationOfConvolutionsAndPipelines) {
   for (const i64 registers : {4, 9, 16}) {
     const Target target = toy_with_registers(registers);
     for (const Graph& graph : graphs) {
-      const State root{unscheduled(graph, target, 1).root->spec, {registers}, {}};
+      const State root{unscheduled(graph, target, 1).root->spec, {}, {registers}, {}};
       EXPECT_EQ(
           best_cost(graph, target),
           enumerate_space(root, *make_toy_space(target, TileSizes::PowersOfTwo), *make_cost_model(target)))
@@ -159,7 +168,7 @@ TEST(ToySearch, MatchesEnumerationOfConvolutionsAndPipelines) {
 // Also holds the replayed chain to the cost that the search reported.
 void expect_pruning_changes_nothing(const Graph& graph, const Target& target, int threads) {
   const Schedule start = unscheduled(graph, target, threads);
-  const Schedule pruned = search(start);
+  const Schedule pruned = search(start, {.pruning = SearchOptions::Pruning::Strict});
   const std::string chain = print_chain(steps_of(pruned));
   EXPECT_EQ(chain, print_chain(steps_of(search(start, {.pruning = SearchOptions::Pruning::Off}))));
   EXPECT_EQ(print_table(apply_steps(start, parse_chain(chain))), print_table(pruned));
@@ -184,6 +193,7 @@ TEST(Search, PruningChangesNothingOnCpus) {
                                   {1024, 1024, 1024},
                                   {35, 2048, 700},
                                   {1, 4096, 4096},
+                                  {4096, 2, 4096},
                                   {32, 50000, 32}}) {
     graphs.push_back(matmul_graph(sizes));
   }
@@ -191,6 +201,73 @@ TEST(Search, PruningChangesNothingOnCpus) {
   for (const Graph& graph : graphs) {
     expect_pruning_changes_nothing(graph, typical_target(Isa::Avx512), 2);
     expect_pruning_changes_nothing(graph, typical_target(Isa::Avx2, Fit::Zen3), 1);
+  }
+}
+
+// Each built-in set of weights, and one that some user's fit might give.
+std::vector<Target> targets_for(u64 seed) {
+  const Target icelake = typical_target(Isa::Avx512);
+  return {icelake, typical_target(Isa::Avx2, Fit::Zen3), perturbed(icelake, seed, 1.5)};
+}
+
+TEST(Search, PruningChangesNothingOnRandomPrograms) {
+  for (u64 seed = first_test_seed(); seed < first_test_seed() + (60 * test_scale()); ++seed) {
+    const std::string source = random_program(seed, {2, 30000});
+    SCOPED_TRACE(fmt::format("KIRSCH_TEST_SEED={}\n{}", seed, source));
+    for (Target target : targets_for(seed)) {
+      // Caches of a few lines send small programs to memory, where the bound counts traffic.
+      for (int level = l1_level; seed % 4 != 0 && level <= l3_level; ++level)
+        target.levels[level].capacity = 1024 << level;
+      expect_pruning_changes_nothing(KirProgram(source).elaborate(), target, 1 + static_cast<int>(seed % 3));
+    }
+  }
+}
+
+TEST(Search, PruningChangesNothingOnRandomLargeProblems) {
+  for (u64 seed = first_test_seed(); seed < first_test_seed() + (30 * test_scale()); ++seed) {
+    const FitProblem problem = draw_problem(static_cast<ProblemKind>(seed % 6), seed, 2);
+    SCOPED_TRACE(fmt::format("KIRSCH_TEST_SEED={}\n{}", seed, problem.source));
+    for (const Target& target : targets_for(seed))
+      expect_pruning_changes_nothing(*start_of(problem, target).graph, target, problem.threads);
+  }
+}
+
+TEST(Search, IsNoDearerThanItsOwnChainForASmallerProblem) {
+  const auto start = [](i64 size) {
+    return unscheduled(matmul_graph(MatmulSizes{size, 2, size}), typical_target(Isa::Avx2, Fit::Zen3), 1);
+  };
+  const char* chain = R"(tile(m=4, prefetch="left").tile(n=24).move("output", "reg", lanes="n").split(k=1))"
+                      R"(.move("right", "reg").tile(m=1).move("left", "reg").leaf())";
+  const i64 cost = summarize(search(start(4096))).cost;
+  EXPECT_LE(cost, summarize(apply_steps(start(4096), parse_chain(chain))).cost);
+  EXPECT_LE(cost, summarize(apply_steps(start(4096), steps_of(search(start(1024))))).cost);
+}
+
+TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
+  const Target target = typical_target(Isa::Avx512);
+  std::vector<Schedule> starts;
+  for (u64 seed = 0; seed < 18; ++seed)
+    starts.push_back(start_of(draw_problem(static_cast<ProblemKind>(seed % 6), seed, 2), target));
+  starts.push_back(unscheduled(matmul_graph(MatmulSizes{600, 700, 2100}), target, 2));
+  // The search polls after every so many states.
+  const auto effort_and_cost = [&](u64 lifted_rules) {
+    std::vector<std::pair<int, i64>> results;
+    for (const Schedule& start : starts) {
+      int polls = 0;
+      const Schedule best = search(start, {.pruning = SearchOptions::Pruning::Strict,
+                                           .lifted_rules = lifted_rules,
+                                           .poll = [&] { ++polls; }});
+      results.emplace_back(polls, summarize(best).cost);
+    }
+    return results;
+  };
+  const auto usual = effort_and_cost(0);
+  for (std::size_t rule = 0; rule < rule_table.size(); ++rule) {
+    const auto lifted = effort_and_cost(u64{1} << rule);
+    EXPECT_NE(lifted, usual) << rule_table.at(rule).name;
+    // The masked tail of a flat loop is priced only afterwards.
+    for (std::size_t n = 0; n < usual.size(); ++n)
+      EXPECT_LE(lifted[n].second, usual[n].second * 1.001) << rule_table.at(rule).name;
   }
 }
 

@@ -1,9 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "cost/pricer.h"
 #include "front/builders.h"
 #include "front/kir.h"
-#include "lower/lower.h"
 #include "schedule/search.h"
 #include "schedule/table.h"
 #include "steps/steps_of.h"
@@ -76,6 +74,20 @@ TEST(Steps, GiveAMovesPrefetchToTheLoopAroundIt) {
   EXPECT_EQ(chain, R"(tile(n=64, prefetch="right").tile(m=500).move("right", "l2"))");
 }
 
+TEST(Steps, LeaveAnOptionsNameToAnIndexThatHasIt) {
+  const Graph graph = KirProgram("input x: f32[8, 6]\noutput y[unroll, peel] = x[unroll, peel]").elaborate();
+  const Schedule schedule = on_cpu(graph, "tile(unroll=4, peel=2, peel=True)");
+  EXPECT_EQ(schedule.root->children[0]->spec.sizes, (Sizes{4, 2}));
+  EXPECT_EQ(print_chain(steps_of(schedule)), "tile(unroll=4, peel=2, peel=True)");
+}
+
+TEST(Steps, GiveTheSameImplOneByOneAsTogether) {
+  const char* chain = R"(tile(n=64).split(250).move_left("l3").move_right("l2", prefetch=True).search())";
+  Schedule schedule = on_cpu(matmul_graph(MatmulSizes{1000, 1000, 1000}), "");
+  for (const Step& step : parse_chain(chain)) schedule = apply_steps(schedule, {step});
+  EXPECT_TRUE(SameImpl()(schedule.root, cpu_matmul(chain).root));
+}
+
 TEST(Steps, AreRefusedWithTheirCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"tile(2000, 2)", "tile: m=2000 must be from 1 to the extent, which is 1000"},
@@ -91,6 +103,12 @@ TEST(Steps, AreRefusedWithTheirCause) {
       {"tile(6, 64).move_output(0, lanes=\"n\").tile(n=24)", "n=24 cuts across vectors of 16 lanes"},
       {"tile(6, 64).move_output(0).move_right(0, lanes=\"n\")", "give lanes= with that move"},
       {"tile(6, 64).move_output(0).tile(m=1, parallel=True)", "threads share no registers"},
+      {"split(1, unroll=0)", "split: unroll=0 must be from 1 to 64"},
+      {"split(1, unroll=2)", "at most 8192 vectors, and this would be 2000000"},
+      {"tile(m=1, parallel=True, peel=True)",
+       "unroll= and peel= are for a loop over one stage that is not parallel"},
+      {"tile(6, 64).move_output(0, width=8)", "width= goes with the move that first gives lanes="},
+      {"tile(6, 64).move_output(0, lanes=\"n\", width=32)", "width=32 must be a power of two from 4 to 16"},
       {"pipeline()", "single stage"},
       {"complete().tile(1)", "the schedule is complete"},
       {"tile(4, speed=True)", "there is no index 'speed'"},
@@ -127,48 +145,6 @@ TEST(Pipelines, PrintFlatAndFreeEachIntermediateAfterItsReader) {
   const std::vector<Line> lines = lines_of(schedule);
   EXPECT_EQ(std::ranges::count_if(lines, [](const Line& line) { return line.text.starts_with("pipeline"); }),
             1);
-}
-
-// The statements that a block runs, by kind.
-void count_statements(const ir::Block& block, double times, Work& work) {
-  for (const ir::Statement& statement : block) {
-    const auto& node = statement.node;
-    if (const auto* loop = std::get_if<ir::Loop>(&node))
-      count_statements(loop->body, times * static_cast<double>(loop->count.constant), work);
-    if (const auto* compute = std::get_if<ir::Compute>(&node);
-        compute != nullptr && compute->op != Op::Bitcast && compute->op != Op::Convert) {
-      work.arithmetic += times;
-    }
-    if (std::holds_alternative<ir::Load>(node) || std::holds_alternative<ir::BroadcastLoad>(node))
-      work.loads += times;
-    if (std::holds_alternative<ir::Store>(node)) work.stores += times;
-    if (std::holds_alternative<ir::Zip>(node)) work.shuffles += times;
-  }
-}
-
-TEST(Cost, CountsTheOperationsThatAreLowered) {
-  struct Case {
-    std::string source;
-    std::string chain;
-    int depth;  // Of the node whose work is counted.
-  };
-  const std::vector<Case> cases = {
-      {"input a: f32[6, 100]\ninput b: f32[100, 64]\noutput y[m, n] = sum[k](a[m, k] * b[k, n])",
-       R"(move_output(0, lanes="n").split(1).move_right(0).tile(m=1).move_left(0).leaf())", 1},
-      {"input a: f32[64]\ninput b: f32[64]\noutput y[i] = a[i] * b[i] + sqrt(abs(a[i]))",
-       R"(move_output(0, lanes="i").move_inputs(0).leaf())", 0},
-  };
-  for (const Case& each : cases) {
-    const Schedule schedule = on_cpu(KirProgram(each.source).elaborate(), each.chain);
-    const auto model = make_cost_model(*schedule.target);
-    const Work priced =
-        Pricer(*model).price(each.depth == 0 ? schedule.root : schedule.root->children[0]).cost.work;
-    Work lowered;
-    count_statements(lower(schedule).main.functions.back().body, 1, lowered);
-    EXPECT_EQ(priced.arithmetic, lowered.arithmetic) << each.source;
-    EXPECT_EQ(priced.loads, lowered.loads) << each.source;
-    EXPECT_EQ(each.depth == 0 ? priced.stores : 24, lowered.stores) << each.source;
-  }
 }
 
 }  // namespace

@@ -28,9 +28,16 @@ TEST(TargetFile, OpensVersion1) {
   EXPECT_EQ(cpu.core.prefetch_streams, 32);
 
   const Target toy = load_target(target_samples + "toy_v1.json");
-  EXPECT_TRUE(toy.is_toy());
+  EXPECT_EQ(toy.model, Model::Toy);
   EXPECT_EQ(toy.line, 2);
   EXPECT_EQ(toy.levels.at(1), (Level{.name = "cache", .capacity = 256, .line_cost = 1}));
+}
+
+TEST(TargetFile, OpensVersion2) {
+  const Target cpu = load_target(target_samples + "cpu_v2.json");
+  EXPECT_EQ(cpu.weights.hiding, 0.625);
+  EXPECT_EQ(cpu.weights.tile_cycles, 31);
+  EXPECT_EQ(cpu.levels[l3_level].line_cost, 7.5);
 }
 
 TEST(TargetFile, MissingFieldsAreTypical) {
@@ -53,7 +60,10 @@ TEST(TargetFile, RefusalsNameTheField) {
     std::string sample, before, after, words;
   };
   for (const Edit& edit : std::vector<Edit>{
-           {"cpu", "\"version\": 1", "\"version\": 2", "its version is 2, and this Kirsch reads version 1"},
+           {"cpu", "\"version\": 1", "\"version\": 3",
+            "its version is 3, and this Kirsch reads versions 1 to 2"},
+           {"cpu", "\"line\": 64", "\"weights\": {\"hiding\": 2}",
+            "weights.hiding must be a number from 0 to 1"},
            {"cpu", "kirsch-target", "other", "it is not a target file"},
            {"cpu", "\"avx2\"", "\"sse\"", "isa must be avx512, avx2, neon or generic"},
            {"cpu", "\"line\"", "\"fitted_on\": \"zen\", \"line\"", "fitted_on must be icelake or zen3"},

@@ -3,10 +3,21 @@
 #include <bit>
 #include <cmath>
 
-#include "target/weights.h"
+#include "impl/access_plan.h"
 
 namespace kirsch::core {
 namespace {
+
+// A vector that straddles two lines takes this many more accesses.
+constexpr double straddling_accesses = 1.5;
+// Loads for each row that is transposed, since such rows are seldom aligned.
+constexpr double transposed_row_loads = 1.25;
+// A split's epilogue runs in one part of several.
+constexpr double split_finishing_share = 0.25;
+// To move the pointers on, count and branch, in each pass of a loop.
+constexpr double pass_instructions = 4;
+// The branch predictor learns the end of a short loop, and never that of one with this many tiles.
+constexpr double unpredictable_tiles = 128;
 
 void add_work(Work& sum, const Work& more, double times) {
   sum.arithmetic += times * more.arithmetic;
@@ -33,50 +44,59 @@ Work formula_work(const OperationCounts& counts, double rows, double vectors, co
           .serial_cycles = rows * std::max(0.0, chain - std::max(ports, counts.depth))};
 }
 
-// The share of an operand's vectors that straddle two lines.
-double straddling_share(const Spec& spec, const Spec& body, int operand, const Target& target) {
+Work contiguous_work(const Spec& spec, const Spec& body, int operand, double vectors, const Target& target) {
   const Operand& info = spec.operand(operand);
-  const int element_bytes = bytes_of(info.type);
-  int alignment = spec.placements[operand].alignment_bytes;
-  for (int index = 0; index < spec.index_count(); ++index) {
-    if (index == body.lanes_index || spec.sizes[index] == 1) continue;
-    alignment = alignment_after(alignment, (offset_along(spec, operand, index, 1) & 63) * element_bytes);
-  }
-  return std::max(0.0, static_cast<double>((body.lanes * element_bytes) - alignment) / target.line);
+  const i64 length = spec.sizes[body.lanes_index];
+  const double masked =
+      length % body.lanes == 0 ? 0 : volume_of(spec, info.indices) / static_cast<double>(length);
+  const double widened = bytes_of(info.type) < 4 ? vectors : 0;
+  const int overshoot =
+      (body.lanes * bytes_of(info.type)) - row_alignment_bytes(spec, operand, body.lanes_index);
+  const double accesses = vectors * (1 + (straddling_accesses * std::max(overshoot, 0) / target.line));
+  if (!info.is_output() || target.isa == Isa::Avx512)
+    return {.arithmetic = masked * vectors / vector_count(body, info.indices),
+            .loads = accesses,
+            .shuffles = widened};
+  // Without mask registers, a partial vector is stored in pieces.
+  const double pieces = masked * (std::popcount<u64>(length % body.lanes) - 1);
+  return {.loads = accesses + pieces, .shuffles = widened + pieces};
+}
+
+Work transposing_work(double elements, double breadth, double vectors, int lanes) {
+  const double rows = elements / breadth * std::ceil(breadth / lanes);
+  // A square that is only partly filled still takes most of its shuffles.
+  const double shuffles =
+      std::max(rows, vectors) + (std::min(rows, vectors) * (std::countr_zero<unsigned>(lanes) - 1));
+  return {.loads = rows * transposed_row_loads, .shuffles = shuffles};
 }
 
 // Loading an operand's tile; storing it takes as many accesses and shuffles.
 Work access_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
-  const Operand& info = spec.operand(operand);
-  if (spec.placements[operand].is_outside) return {};
   const double vectors = distinct_vector_count(body, operand);
-  if (info.role == Role::Counter) return {.arithmetic = 2 * vectors};
-  if (!contains(info.indices, body.lanes_index))
-    return {.loads = info.is_gathered ? vectors * body.lanes : vectors};
-  const i64 length = spec.sizes[body.lanes_index];
-  const double elements = volume_of(spec, info.indices);
-  if (offset_along(spec, operand, body.lanes_index, 1) == 1) {
-    const double masked = length % body.lanes == 0 ? 0 : elements / static_cast<double>(length);
-    const double widened = bytes_of(info.type) < 4 ? vectors : 0;
-    const double accesses = vectors * (1 + (1.5 * straddling_share(spec, body, operand, target)));
-    if (!info.is_output() || target.isa == Isa::Avx512)
-      return {.arithmetic = masked * vectors / vector_count(body, info.indices),
-              .loads = accesses,
-              .shuffles = widened};
-    // Without mask registers, a partial vector is stored in pieces.
-    const double pieces = masked * (std::popcount<u64>(length % body.lanes) - 1);
-    return {.loads = accesses + pieces, .shuffles = widened + pieces};
+  const double elements = volume_of(spec, spec.operand(operand).indices);
+  const AccessPlan plan = plan_access(spec, operand, vector_shape_of(body));
+  switch (plan.kind) {
+    case AccessPlan::Kind::Padding:
+      return {};
+    case AccessPlan::Kind::Counter:
+      return {.arithmetic = 2 * vectors};
+    case AccessPlan::Kind::Single:
+      return {.loads = vectors};
+    case AccessPlan::Kind::Picked:
+      return {.loads = vectors * body.lanes};
+    case AccessPlan::Kind::Contiguous:
+      return contiguous_work(spec, body, operand, vectors, target);
+    case AccessPlan::Kind::Transposed:
+      return transposing_work(elements, static_cast<double>(spec.sizes[plan.across]), vectors, body.lanes);
+    case AccessPlan::Kind::Reversed:
+      return {.loads = vectors * (1 + straddling_accesses), .shuffles = vectors};
+    case AccessPlan::Kind::Alternate:
+      return {.loads = 2 * vectors * (1 + straddling_accesses), .shuffles = 2 * vectors};
+    case AccessPlan::Kind::Strided:
+      return {.arithmetic = 2 * vectors,
+              .loads = elements * target.core.gather_lane_cycles * target.core.loads_per_cycle};
   }
-  const int across = transposed_index(spec, operand, body.lanes_index);
-  if (across < 0)
-    return {.arithmetic = 2 * vectors,
-            .loads = elements * target.core.gather_lane_cycles * target.core.loads_per_cycle};
-  const auto breadth = static_cast<double>(spec.sizes[across]);
-  const double rows = elements / breadth * std::ceil(breadth / body.lanes);
-  // A square that is only partly filled still takes most of its shuffles.
-  const double shuffles =
-      std::max(rows, vectors) + (std::min(rows, vectors) * (std::countr_zero<unsigned>(body.lanes) - 1));
-  return {.loads = rows * 1.25, .shuffles = shuffles};
+  KIRSCH_UNREACHABLE();
 }
 
 // What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
@@ -99,7 +119,7 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Tar
   const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
   const double filled =
       static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
-  return (weights_of(target).instruction_cycles * (profile.term.arithmetic + loads)) +
+  return (target.weights.instruction_cycles * (profile.term.arithmetic + loads)) +
          (load_overhead_cycles(spec, commitments.lanes, target) * loads * filled);
 }
 
@@ -116,8 +136,7 @@ Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body
   const double row = is_folded || body.lanes_index < 0
                          ? 1
                          : static_cast<double>(ceil_div(spec.sizes[body.lanes_index], body.lanes));
-  // A split's epilogue runs in one part of several.
-  const double finishing_share = spec.is_partial ? 0.25 : 1;
+  const double finishing_share = spec.is_partial ? split_finishing_share : 1;
   Work work;
   add_work(work, formula_work(profile.epilogue, results / row, row, target), finishing_share);
   work.scalar_instructions += results * action.accumulators;
@@ -148,12 +167,12 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
   // No two resources overlap perfectly, so every instruction costs a little, and a load more.
-  return ports + (weights_of(target).instruction_cycles * instructions) +
+  return ports + (target.weights.instruction_cycles * instructions) +
          (load_overhead_cycles(spec, spec.lanes, target) * work.loads) + work.serial_cycles;
 }
 
 double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
-  return weights_of(target).load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
+  return target.weights.load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
 }
 
 Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
@@ -177,21 +196,18 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
                const Target& target) {
   const Loop& loop = std::get<Loop>(expansion.node);
   const bool is_split = spec.operation->is_reduction(loop.cuts[0].index);
-  bool is_unrolled = false;
-  for (int number = 0; number < spec.operand_count(); ++number) {
-    is_unrolled |= spec.is_in_registers(number) && contains(spec.operand(number).indices, loop.cuts[0].index);
-  }
-  Work work;
+  Work work{.scalar_instructions = pass_instructions * passes_of(loop)};
   for (std::size_t child = 0; child < children.size(); ++child) {
     const double count = expansion.children[child].count;
     const Work& inner = children[child].work;
     add_work(work, inner, count);
     work.chain_cycles = is_split ? work.chain_cycles + (count * inner.chain_cycles)
                                  : std::max(work.chain_cycles, inner.chain_cycles);
-    if (is_unrolled || count <= 8) continue;
-    work.scalar_instructions += count;
-    work.serial_cycles +=
-        weights_of(target).loop_end_factor * target.core.mispredict_cycles * std::min(1.0, count / 128);
+  }
+  for (const Run& run : loop.runs) {
+    if (run.passes() == 0) continue;
+    work.serial_cycles += target.weights.loop_end_factor * target.core.mispredict_cycles *
+                          std::min(1.0, static_cast<double>(run.count) / unpredictable_tiles);
   }
   return work;
 }
@@ -204,9 +220,8 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     // A short tile's chain overlaps with the next tile's.
     inner.chain_cycles *= std::min(1.0, inner.arithmetic / waiting_operations);
     const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
-    return {.serial_cycles = cycles_of(inner, body, target) +
-                             (weights_of(target).finishing_factor * finishing) +
-                             weights_of(target).tile_cycles};
+    return {.serial_cycles = cycles_of(inner, body, target) + (target.weights.finishing_factor * finishing) +
+                             target.weights.tile_cycles};
   }
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!moves_operand(spec, action, number)) continue;

@@ -1,4 +1,9 @@
-#include "cpu/cost/traffic.h"
+#include "cpu/cost/cpu_model.h"
+
+#include "cpu/cost/bound.h"
+#include "cpu/cost/loop_traffic.h"
+#include "cpu/cost/residences.h"
+#include "cpu/cost/tile_traffic.h"
 
 namespace kirsch::core {
 namespace {
@@ -11,28 +16,32 @@ class CpuModel final : public CostModel {
  public:
   using CostModel::CostModel;
 
-  double settle(const Spec& spec, Expansion& expansion) override {
+  [[nodiscard]] Residences first_residences(const Schedule& schedule) const override {
+    return residences_at_root(schedule);
+  }
+
+  double settle(const Spec& spec, const Residences& residences, const Expansion& expansion,
+                std::span<Residences> inner) override {
+    // A register tile's traffic is priced where it starts, so residences would only tell its parts apart.
     if (!is_additive(spec, expansion)) {
-      // A register tile's traffic is priced where it starts, so residence would only tell its parts apart.
-      for (Child& child : expansion.children) {
-        for (Placement& place : child.spec.placements) {
-          place.residence = 0;
-          place.is_followed = false;
-        }
-      }
+      for (std::size_t child = 0; child < inner.size(); ++child)
+        inner[child].resize(expansion.children[child].spec.operand_count());
       return 0;
     }
     if (std::holds_alternative<Loop>(expansion.node))
-      return settle_loop(spec, expansion, profiles_.of(*spec.operation), target());
+      return settle_loop(spec, residences, expansion, profiles_.of(spec.operation), target(), inner);
+    pass_on_residences(spec, residences, expansion, target(), inner);
     return expansion.children.size() > 1 && expansion.children.back().count > 0
                ? call_cycles * static_cast<double>(expansion.children.size())
                : 0;
   }
 
-  double lower_bound(const Spec& spec, const Commitments& commitments) override {
+  double lower_bound(const Spec& spec, const Residences& residences,
+                     const Commitments& commitments) override {
     if (spec.is_compose() || has_operand_in_registers(spec)) return 0;
-    const double compute = arithmetic_cycles(spec, profiles_.of(*spec.operation), target(), commitments);
-    return least_with_traffic(spec, compute, target()) / (commitments.is_serial ? 1 : spec.threads);
+    const double compute = arithmetic_cycles(spec, profiles_.of(spec.operation), target(), commitments);
+    return least_with_traffic(spec, residences, compute, target()) /
+           (commitments.is_serial ? 1 : spec.threads);
   }
 
   [[nodiscard]] bool is_additive(const Spec& spec, const Expansion& expansion) const override {
@@ -42,9 +51,9 @@ class CpuModel final : public CostModel {
   }
 
  private:
-  void price_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
-                  Cost& cost) override {
-    const Profile& profile = profiles_.of(*spec.operation);
+  void price_work(const Spec& spec, const Residences& residences, const Expansion& expansion,
+                  std::span<const Cost> children, Cost& cost) override {
+    const Profile& profile = profiles_.of(spec.operation);
     const auto* move = std::get_if<Move>(&expansion.node);
     if (std::holds_alternative<Loop>(expansion.node)) {
       cost.work = loop_work(spec, expansion, children, target());
@@ -60,7 +69,9 @@ class CpuModel final : public CostModel {
     const bool starts_tile = move != nullptr && !has_operand_in_registers(spec);
     if (starts_tile) cost.work.scalar_instructions += tile_instructions;
     cost.value = cycles_of(cost.work, move != nullptr ? expansion.children[0].spec : spec, target());
-    if (starts_tile) cost.value = with_traffic(spec, move->action, cost.value, target());
+    if (starts_tile)
+      cost.value = with_traffic(spec, residences, move->action, vector_shape_of(expansion.children[0].spec),
+                                cost.value, target());
   }
 
   Profiles profiles_;

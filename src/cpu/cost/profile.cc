@@ -1,7 +1,5 @@
 #include "cpu/cost/profile.h"
 
-#include "math/expand.h"
-
 namespace kirsch::core {
 namespace {
 
@@ -65,18 +63,13 @@ OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const st
   return counts;
 }
 
-Profile profile_of_formula(const Formula& source) {
-  const Formula formula = expand_functions(source);
-  const OperationCounts results = count_operations(formula.nodes, formula.results);
-  if (!formula.reduction) return {results, {}};
-  const auto [combine, term] = *formula.reduction;
-  const FormulaNode& product = formula.nodes[term];
-  const bool is_fused = combine == Op::Add && product.op == Op::Multiply && is_float(product.type);
-  Profile profile{
-      count_operations(formula.nodes, is_fused ? std::vector{product.arguments[0], product.arguments[1]}
-                                               : std::vector{term}),
-      results};
-  profile.term.arithmetic += instructions_for(combine, product.type);
+Profile profile_of_plan(const TermPlan& plan) {
+  const Formula& formula = plan.primitives;
+  Profile profile{count_operations(formula.nodes, plan.roots), {}};
+  if (!formula.reduction) return profile;
+  profile.term.arithmetic +=
+      instructions_for(formula.reduction->combine, formula.nodes[formula.reduction->term].type);
+  profile.epilogue = count_operations(formula.nodes, formula.results);
   return profile;
 }
 
@@ -92,20 +85,20 @@ Profile profile_of_stages(const Operation& operation) {
     }
     // Each stage also loads and stores.
     profile.term.arithmetic +=
-        points * (profile_of_formula(composition.graph.stages[stage].formula).term.arithmetic + 1);
+        points * (profile_of_plan(plan_term(composition.graph.stages[stage].formula)).term.arithmetic + 1);
   }
   return profile;
 }
 
 }  // namespace
 
-const Profile& Profiles::of(const Operation& operation) {
-  if (last_ != nullptr && last_hash_ == operation.hash) return *last_;
-  const auto [entry, is_new] = known_.try_emplace(operation.hash);
+const Profile& Profiles::of(const Shared<Operation>& operation) {
+  if (last_operation_ == operation) return *last_;
+  const auto [entry, is_new] = known_.try_emplace(operation);
   if (is_new)
     entry->second =
-        operation.composition ? profile_of_stages(operation) : profile_of_formula(operation.formula);
-  last_hash_ = operation.hash;
+        operation->composition ? profile_of_stages(*operation) : profile_of_plan(operation->plan());
+  last_operation_ = operation;
   return *(last_ = &entry->second);
 }
 

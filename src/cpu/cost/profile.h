@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "spec/operation.h"
 
 namespace kirsch::core {
@@ -21,11 +19,11 @@ struct Profile {
 
 class Profiles {
  public:
-  const Profile& of(const Operation& operation);
+  const Profile& of(const Shared<Operation>& operation);
 
  private:
-  std::unordered_map<u64, Profile> known_;
-  u64 last_hash_ = 0;
+  OperationMap<Profile> known_;
+  Shared<Operation> last_operation_;
   const Profile* last_ = nullptr;
 };
 

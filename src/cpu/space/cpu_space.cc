@@ -2,8 +2,12 @@
 // cuts depend on it; the loops around it follow a normal form, and those within it are fixed.
 #include <bit>
 
+#include "cpu/space/cpu_space.h"
+
+#include "cpu/space/cuts.h"
 #include "cpu/space/fusion_choices.h"
 #include "cpu/space/nest_choices.h"
+#include "cpu/space/register_choices.h"
 #include "cpu/space/register_tiles.h"
 #include "spec/merge.h"
 
@@ -12,25 +16,25 @@ namespace {
 
 class CpuSpace final : public SearchSpace {
  public:
-  CpuSpace(const Target& target, Breadth breadth) : target_(target), breadth_(breadth) {}
+  CpuSpace(const Target& target, Rules rules) : target_(target), rules_(rules) {}
 
   void choices(const State& state, std::vector<Choice>& choices) override {
     const Spec& spec = state.spec;
-    if (spec.is_compose()) return add_fusion_choices(state, target_, choices);
-    if (has_operand_in_registers(spec)) return add_register_choices(state, target_, choices);
-    const Profile& profile = profiles_.of(*spec.operation);
-    if (state.form.tile.lanes != 0) return add_nest_choices(state, profile, target_, choices);
-    State tiled{spec, state.limits, state.form.with(Form::Merged)};
+    if (spec.is_compose()) return add_fusion_choices(state, target_, rules_, choices);
+    if (has_operand_in_registers(spec)) return add_register_choices(state, target_, rules_, choices);
+    const Profile& profile = profiles_.of(spec.operation);
+    if (state.form.tile.lanes != 0) return add_nest_choices(state, profile, target_, rules_, choices);
+    State tiled{spec, state.residences, state.limits, state.form.with(Form::Merged)};
     if (!state.form.has(Form::Merged) && is_worth_merging(spec))
       return choices.push_back({RewriteAction{}, tiled.form});
-    for (const RegisterTile& tile : register_tiles_for(spec, profile, target_, breadth_)) {
+    for (const RegisterTile& tile : register_tiles_for(spec, profile, target_, rules_)) {
       tiled.form.tile = tile;
-      add_nest_choices(tiled, profile, target_, choices);
+      add_nest_choices(tiled, profile, target_, rules_, choices);
     }
     // Scalars suit every layout.
     const std::size_t vector_choices = choices.size();
     tiled.form.tile = {.lanes = 1};
-    add_nest_choices(tiled, profile, target_, choices);
+    add_nest_choices(tiled, profile, target_, rules_, choices);
     for (std::size_t number = vector_choices; number < choices.size(); ++number)
       choices[number].is_fallback |= vector_choices > 0;
   }
@@ -52,7 +56,8 @@ class CpuSpace final : public SearchSpace {
     for (int index = 0; index < spec.index_count(); ++index) {
       if (!spec.operation->is_reduction(index) && spec.sizes[index] > form.tile.size_of(index)) return;
     }
-    if (form.has(Form::Staged) || volume_of(spec, spec.operation->reduction_indices) > 2048) return;
+    if (form.has(Form::Staged) || volume_of(spec, spec.operation->reduction_indices) > most_additions / 2)
+      return;
     form.flags = Form::Split | Form::Serial;
     form.waiting = form.unused_packs = 0;
     form.packed = ~u64{0};
@@ -61,14 +66,14 @@ class CpuSpace final : public SearchSpace {
 
  private:
   const Target& target_;
-  Breadth breadth_;
+  Rules rules_;
   Profiles profiles_;
 };
 
 }  // namespace
 
-std::unique_ptr<SearchSpace> make_cpu_space(const Target& target, Breadth breadth) {
-  return std::make_unique<CpuSpace>(target, breadth);
+std::unique_ptr<SearchSpace> make_cpu_space(const Target& target, Rules rules) {
+  return std::make_unique<CpuSpace>(target, rules);
 }
 
 }  // namespace kirsch::core

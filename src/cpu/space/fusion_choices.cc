@@ -11,6 +11,24 @@ namespace {
 
 constexpr int most_grouped_contractions = 2;
 constexpr double most_intermediate_bytes = 12 << 20;
+// A halo is computed again for each tile, so a tile with one has at least this many positions.
+constexpr i64 least_haloed_size = 8;
+
+// A tile whose moving operands fill a share of a level, but that has at least some rows.
+struct TileSize {
+  int level;
+  double share;
+  i64 least_rows;
+};
+constexpr std::size_t usual_tile_sizes = 3;  // The rest are for the wide space.
+// A contraction needs rows to reuse its other operand over.
+constexpr auto contraction_tile_sizes = std::to_array<TileSize>({{l2_level, 0.7, 96},
+                                                                 {l2_level, 0.4, 48},
+                                                                 {l2_level, 0.2, 24},
+                                                                 {l2_level, 1.4, 192},
+                                                                 {l2_level, 0.1, 12}});
+constexpr auto light_tile_sizes = std::to_array<TileSize>(
+    {{l1_level, 0.7, 1}, {l2_level, 0.1, 1}, {l2_level, 0.4, 1}, {l1_level, 0.3, 1}, {l2_level, 0.2, 1}});
 
 // The bytes of a tile's intermediates, and of the operands that move with it.
 double moving_bytes(const Spec& spec, const Sizes& sizes) {
@@ -31,10 +49,11 @@ double moving_bytes(const Spec& spec, const Sizes& sizes) {
 }
 
 // The multiple of `index` at which every output's tile starts on a line, so that it can be streamed.
-i64 aligned_unit(const Spec& spec, int index, const Target& target) {
+i64 aligned_unit(const State& state, int index, const Target& target) {
+  const Spec& spec = state.spec;
   i64 unit = 1;
   for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
-    if (spec.placements[number].residence < memory_level) continue;
+    if (state.residences[number].level < memory_level) continue;
     const i64 step = offset_along(spec, number, index, 1) * bytes_of(spec.operand(number).type);
     unit = std::max<i64>(unit, target.line / alignment_after(target.line, step));
   }
@@ -52,8 +71,9 @@ bool has_halo(const Spec& spec, int index) {
 }
 
 // Cuts the outermost indices first, until a tile has at most `bytes`.
-LoopAction tile_within(const Spec& spec, IndexSet indices, double bytes, i64 least_rows,
+LoopAction tile_within(const State& state, IndexSet indices, double bytes, i64 least_rows,
                        const Target& target) {
+  const Spec& spec = state.spec;
   Sizes sizes = spec.sizes;
   LoopAction loop;
   for (IndexSet rest = indices; rest != 0 && moving_bytes(spec, sizes) > bytes; rest &= rest - 1) {
@@ -61,11 +81,11 @@ LoopAction tile_within(const Spec& spec, IndexSet indices, double bytes, i64 lea
     const bool is_last = std::has_single_bit(rest);
     const i64 extent = spec.sizes[index];
     i64& size = sizes[index];
-    // A halo is computed again for each tile, so a tile with one is not made thin.
-    const i64 least = std::min(extent, is_last ? least_rows : has_halo(spec, index) ? 8 : 1);
+
+    const i64 least = std::min(extent, is_last ? least_rows : has_halo(spec, index) ? least_haloed_size : 1);
     while (size > least && moving_bytes(spec, sizes) > bytes) size = std::max(least, size * 7 / 8);
 
-    i64 unit = is_last || has_halo(spec, index) ? aligned_unit(spec, index, target) : 1;
+    i64 unit = is_last || has_halo(spec, index) ? aligned_unit(state, index, target) : 1;
     if (is_last && size < 8) unit = std::min<i64>(unit, 2);
     // Large sizes are made to suit many register tiles.
     if (size >= 32) unit = size >= 192 ? 64 : std::max<i64>(unit, 16);
@@ -105,10 +125,10 @@ void add_pipeline(PipelineAction action, const Form& form, std::vector<Choice>& 
   choices.push_back({action, form, true});
 }
 
-void add_tiles(const State& state, IndexSet indices, bool has_contraction, const Target& target,
+void add_tiles(const State& state, IndexSet indices, bool has_contraction, const Target& target, Rules rules,
                std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
-  const auto l1_bytes = static_cast<double>(target.levels[l1_level].capacity);
+
   const auto l2_bytes = static_cast<double>(target.levels[l2_level].capacity);
   const Form grouped{.flags = Form::Fused | Form::Grouped};
   const IndexSet innermost = std::bit_floor(indices);
@@ -128,31 +148,26 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
     choices.push_back(
         {MoveAction{operand, spec.placements[operand].level, {LayoutChoice::Kind::ColumnMajor}}, grouped});
   }
-  struct Size {
-    double bytes;
-    i64 least_rows;
-  };
-  const std::array sizes =
-      has_contraction
-          ? std::array<Size, 3>{{{0.7 * l2_bytes, 96}, {0.4 * l2_bytes, 48}, {0.2 * l2_bytes, 24}}}
-          : std::array<Size, 3>{{{0.7 * l1_bytes, 1}, {0.1 * l2_bytes, 1}, {0.4 * l2_bytes, 1}}};
+  const std::span<const TileSize> sizes = has_contraction ? contraction_tile_sizes : light_tile_sizes;
   IndexSizes previous;
-  for (const Size size : sizes) {
-    LoopAction loop = tile_within(spec, indices, size.bytes, size.least_rows, target);
+  for (const TileSize size : rules.has(Rule::FewFusedTiles) ? sizes.first(usual_tile_sizes) : sizes) {
+    LoopAction loop =
+        tile_within(state, indices, size.share * static_cast<double>(target.levels[size.level].capacity),
+                    size.least_rows, target);
     if (loop.sizes.empty() || loop.sizes == previous) continue;
     previous = loop.sizes;
     choices.push_back({loop, grouped.with(Form::Blocked)});
     // Stages that wait for memory in turn can have their next inputs fetched by those that do not.
     for (int number = 0; !has_contraction && number < std::min(spec.operation->input_count, 64); ++number) {
       const bool is_stepped = contains(spec.operand(number).indices, loop.sizes.back().index);
-      if (is_stepped && spec.operand(number).has_traffic() && spec.placements[number].residence >= l3_level)
+      if (is_stepped && spec.operand(number).has_traffic() && state.residences[number].level >= l3_level)
         loop.prefetched |= u64{1} << number;
     }
     if (loop.prefetched != 0) choices.push_back({std::move(loop), grouped.with(Form::Blocked)});
   }
 }
 
-void add_group_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
+void add_group_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
   const IndexSet indices = shared_indices(spec);
   const std::vector<Stage>& stages = spec.operation->composition->graph.stages;
@@ -161,13 +176,16 @@ void add_group_choices(const State& state, const Target& target, std::vector<Cho
   std::vector<LoopAction> shares =
       spec.threads > 1 ? parallel_loops(spec, {}, indices, target) : std::vector<LoopAction>{};
   if (!shares.empty()) {
-    for (IndexSize& cut : shares[0].sizes) {
-      const i64 aligned = round_up(cut.size, aligned_unit(spec, cut.index, target));
-      if (aligned - cut.size <= cut.size / 32) cut.size = std::min(aligned, spec.sizes[cut.index] - 1);
+    if (rules.has(Rule::FewFusedTiles)) shares.resize(1);
+    for (LoopAction& share : shares) {
+      for (IndexSize& cut : share.sizes) {
+        const i64 aligned = round_up(cut.size, aligned_unit(state, cut.index, target));
+        if (aligned - cut.size <= cut.size / 32) cut.size = std::min(aligned, spec.sizes[cut.index] - 1);
+      }
+      choices.push_back({std::move(share), {.flags = Form::Fused | Form::Grouped}});
     }
-    choices.push_back({std::move(shares[0]), {.flags = Form::Fused | Form::Grouped}});
   } else if (!state.form.has(Form::Blocked) && indices != 0) {
-    add_tiles(state, indices, has_contraction, target, choices);
+    add_tiles(state, indices, has_contraction, target, rules, choices);
   }
   // Large intermediates are held whole only if there is no other way.
   const std::size_t tiled = choices.size();
@@ -184,7 +202,7 @@ void add_group_choices(const State& state, const Target& target, std::vector<Cho
 
 }  // namespace
 
-void add_fusion_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
+void add_fusion_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Form fused{.flags = Form::Fused};
   if (!state.form.has(Form::Fused))
     return choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});
@@ -192,7 +210,7 @@ void add_fusion_choices(const State& state, const Target& target, std::vector<Ch
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }
-  add_group_choices(state, target, choices);
+  add_group_choices(state, target, rules, choices);
 }
 
 }  // namespace kirsch::core

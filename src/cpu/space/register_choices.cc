@@ -1,4 +1,7 @@
+#include "cpu/space/register_choices.h"
+
 #include "cpu/space/register_tiles.h"
+#include "impl/access_plan.h"
 #include "impl/legality.h"
 
 namespace kirsch::core {
@@ -8,14 +11,21 @@ namespace {
 constexpr int most_moved_singly = 3;
 // A shorter reduction ends before its output could arrive.
 constexpr double least_prefetching_terms = 40;
+// An output of one vector or less is not worth the instructions.
+constexpr double most_unprefetched_results = 16;
+// A row of more vectors than this, which only a user's own steps leave, is cut into rows of the second size.
+constexpr i64 most_row_vectors = 8;
+constexpr i64 cut_row_vectors = 4;
 
 class RegisterChoices {
  public:
-  RegisterChoices(const State& state, const Target& target, std::vector<Choice>& choices)
+  RegisterChoices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices)
       : spec_(state.spec),
+        residences_(state.residences),
         operation_(*spec_.operation),
         tile_(state.form.tile),
         target_(target),
+        rules_(rules),
         choices_(choices) {
     form_.tile.accumulators = tile_.accumulators;
     form_.tile.window_index = tile_.window_index;
@@ -26,8 +36,8 @@ class RegisterChoices {
     if (add_split()) return;
     const int row_index = next_row_index();
     const i64 length = spec_.lanes_index < 0 ? 1 : spec_.sizes[spec_.lanes_index];
-    if (row_index < 0 && length > i64{8} * spec_.lanes)
-      return add_loop({spec_.lanes_index, i64{4} * spec_.lanes});
+    if (row_index < 0 && length > most_row_vectors * spec_.lanes)
+      return add_loop({spec_.lanes_index, cut_row_vectors * spec_.lanes});
     const bool has_move = add_move(row_index);
     if (row_index >= 0) {
       add_loop({row_index, 1});
@@ -45,24 +55,21 @@ class RegisterChoices {
   void add_loop(IndexSize cut) { choices_.push_back({LoopAction{{cut}}, form_}); }
 
   [[nodiscard]] MoveAction move_of(int operand) const {
-    return {.operand = operand, .lanes_index = has_operand_in_registers(spec_) ? -1 : tile_.lanes_index};
+    if (has_operand_in_registers(spec_)) return {.operand = operand};
+    return {.operand = operand, .lanes_index = tile_.lanes_index, .width = tile_.width};
   }
 
-  // An output in memory that no cache would keep can be stored past them.
+  // An output that no cache would keep can be stored past them, if its rows are whole lines.
   [[nodiscard]] bool can_stream() const {
+    const int index = tile_.lanes_index;
     for (int number = operation_.input_count; number < spec_.operand_count(); ++number) {
-      const Placement& place = spec_.placements[number];
-      if (place.residence < memory_level || place.alignment_bytes < target_.line ||
-          bytes_of(spec_.operand(number).type) < 4 || tile_.lanes_index < 0 ||
-          !is_unit_stride(spec_, number, tile_.lanes_index)) {
+      if (residences_[number].level < memory_level || index < 0 ||
+          !plan_access(spec_, number, {index, lanes_along(spec_, index, target_, tile_.width)},
+                       Stores::Streaming)
+               .is_streaming)
         return false;
-      }
-      for (int index = 0; index < spec_.index_count(); ++index) {
-        const i64 step =
-            offset_along(spec_, number, index, index == tile_.lanes_index ? spec_.sizes[index] : 1);
-        if (spec_.sizes[index] > 1 && step * bytes_of(spec_.operand(number).type) % target_.line != 0)
-          return false;
-      }
+      const i64 row_bytes = spec_.sizes[index] * bytes_of(spec_.operand(number).type);
+      if (alignment_after(row_alignment_bytes(spec_, number, index), row_bytes) < target_.line) return false;
     }
     return !spec_.is_partial;
   }
@@ -77,14 +84,18 @@ class RegisterChoices {
   void add_accumulators() {
     MoveAction move = move_of(operation_.input_count);
     move.accumulators = tile_.accumulators;
-    move.is_prefetched = spec_.placements[operation_.input_count].residence >= l3_level &&
+    const bool is_far = residences_[operation_.input_count].level >= l3_level;
+    move.is_prefetched = is_far &&
                          volume_of(spec_, operation_.reduction_indices) >= least_prefetching_terms &&
-                         volume_of(spec_, ~operation_.reduction_indices) > 16;
+                         volume_of(spec_, ~operation_.reduction_indices) > most_unprefetched_results;
     add_output_move(move);
+    move.is_prefetched = !move.is_prefetched;
+    if (is_far && !rules_.has(Rule::PrefetchLongOutputs)) choices_.push_back({move, form_});
     // After a user's own move to registers, the output may still have to be cut down to fit beside it.
     for (int index = 0; has_operand_in_registers(spec_) && index < spec_.index_count(); ++index) {
       const i64 unit = index == spec_.lanes_index ? spec_.lanes : 1;
-      for (i64 size = unit; !operation_.is_reduction(index) && size < spec_.sizes[index] && size <= 8 * unit;
+      for (i64 size = unit;
+           !operation_.is_reduction(index) && size < spec_.sizes[index] && size <= most_row_vectors * unit;
            size *= 2)
         add_loop({index, size});
     }
@@ -145,17 +156,20 @@ class RegisterChoices {
   }
 
   const Spec& spec_;
+  const Residences& residences_;
   const Operation& operation_;
   const RegisterTile& tile_;
   const Target& target_;
+  Rules rules_;
   std::vector<Choice>& choices_;
   Form form_;
 };
 
 }  // namespace
 
-void add_register_choices(const State& state, const Target& target, std::vector<Choice>& choices) {
-  RegisterChoices(state, target, choices).add();
+void add_register_choices(const State& state, const Target& target, Rules rules,
+                          std::vector<Choice>& choices) {
+  RegisterChoices(state, target, rules, choices).add();
 }
 
 }  // namespace kirsch::core

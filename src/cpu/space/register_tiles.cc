@@ -1,15 +1,48 @@
 #include "cpu/space/register_tiles.h"
 
 #include <cmath>
+#include <utility>
 
 #include "cpu/cost/core_work.h"
 #include "impl/legality.h"
-#include "target/weights.h"
 
 namespace kirsch::core {
 namespace {
 
 constexpr i64 most_tile_vectors = 8;
+
+// The shortlist. A small problem's search is quick, and much of its time goes to remainders, which the
+// estimate slights. Tiles along a reduction, and along an index that is not the first guess, seldom win.
+constexpr double most_small_points = 1e7;
+constexpr std::size_t small_shortlist = 6;
+constexpr std::size_t usual_shortlist = 3;
+constexpr std::size_t wide_shortlist = 8;
+constexpr std::size_t half_width_shortlist = 2;
+// The estimate is seldom so wrong that a tile which it puts this many times above the best wins.
+constexpr double usual_estimate_range = 2.5;
+constexpr double wide_estimate_range = 4;
+
+// An elementwise tile interleaves this many vectors, and half as many for each time that its formula passes
+// this many operations, which then overlap by themselves.
+constexpr i64 interleaved_vectors = 4;
+constexpr double long_formula_operations = 200;
+// A chain of this many operations gains more from interleaving than it loses to a few spills.
+constexpr double long_chain_operations = 12;
+
+// A dot product's rows each stream an operand, and more of them than this outrun the prefetcher.
+constexpr i64 most_dot_rows = 8;
+constexpr i64 most_dot_columns = 6;
+// A window tile holds each tap in a register, and shares too little if it is not a few results wide.
+constexpr i64 most_taps = 7;
+constexpr i64 least_window_results = 3;
+// Its vectors, and the most rows.
+constexpr std::array<std::pair<i64, i64>, 4> window_shapes = {{{1, 2}, {1, 3}, {2, 1}, {2, 2}}};
+
+// In the estimate, the cycles to fold one result's lanes, to store a vector that is not contiguous, and to
+// add each further accumulator.
+constexpr double folding_cycles = 4;
+constexpr double scattering_cycles = 5;
+constexpr double accumulator_share = 0.2;
 
 void set_size(RegisterTile& tile, int index, i64 size) {
   if (index < 0 || size <= 1) return;
@@ -35,12 +68,13 @@ i64 even_size(i64 extent, i64 most) { return ceil_div(extent, ceil_div(extent, m
 
 class TileChooser {
  public:
-  TileChooser(const Spec& spec, const Profile& profile, const Target& target, Breadth breadth)
+  TileChooser(const Spec& spec, const Profile& profile, const Target& target, Rules rules, int width)
       : spec_(spec),
         operation_(*spec.operation),
         profile_(profile),
         target_(target),
-        breadth_(breadth),
+        rules_(rules),
+        width_(width),
         registers_(vector_registers_of(target.isa)) {}
 
   std::vector<RegisterTile> choose() {
@@ -49,7 +83,9 @@ class TileChooser {
     std::ranges::stable_sort(ranked_, {}, &Ranked::cycles);
     std::vector<RegisterTile> tiles;
     const double most_cycles =
-        ranked_.empty() ? 0 : ranked_[0].cycles * (breadth_ == Breadth::Wide ? 4 : 2.5);
+        ranked_.empty() ? 0
+                        : ranked_[0].cycles *
+                              (rules_.has(Rule::ShortlistTiles) ? usual_estimate_range : wide_estimate_range);
     for (const Ranked& ranked : ranked_) {
       if (ranked.cycles <= most_cycles) tiles.push_back(ranked.tile);
     }
@@ -68,7 +104,7 @@ class TileChooser {
     int longest = -1;
     i64 longest_contiguous = 0;
     for (int index = 0; index < spec_.index_count(); ++index) {
-      if (spec_.sizes[index] == 1 || lanes_along(spec_, index, target_) < 2) continue;
+      if (spec_.sizes[index] == 1 || lanes_along(spec_, index, target_, width_) < 2) continue;
       if (longest < 0 || spec_.sizes[index] > spec_.sizes[longest]) longest = index;
       bool is_contiguous = false;
       for (int number = 0; number < spec_.operand_count(); ++number) {
@@ -94,7 +130,7 @@ class TileChooser {
   }
 
   [[nodiscard]] RegisterTile tile_along(int index, i64 vectors) const {
-    RegisterTile tile{index, lanes_along(spec_, index, target_)};
+    RegisterTile tile{index, lanes_along(spec_, index, target_, width_), width_};
     if (!operation_.is_reduction(index))
       set_size(tile, index, fit_blocks(spec_, index, vectors * tile.lanes, tile.lanes));
     return tile;
@@ -103,11 +139,12 @@ class TileChooser {
   void add_elementwise_tiles(int index) {
     // Several vectors are interleaved to hide their latency, as far as the registers hold their values.
     const OperationCounts& counts = profile_.term;
-    // A long chain gains more from that than it loses to a few spills.
-    const int room = counts.depth >= 12 ? 2 * registers_ : registers_ - 2;
-    i64 vectors = counts.arithmetic > 400 ? 1 : counts.arithmetic > 200 ? 2 : 4;
+    const int room = counts.depth >= long_chain_operations ? 2 * registers_ : registers_ - 2;
+    i64 vectors = interleaved_vectors;
+    for (double left = counts.arithmetic; left > long_formula_operations && vectors > 1; left /= 2)
+      vectors /= 2;
     while (vectors > 1 && std::max(counts.live, 1) * vectors > room) vectors /= 2;
-    const int lanes = lanes_along(spec_, index, target_);
+    const int lanes = lanes_along(spec_, index, target_, width_);
     const i64 block = block_along(spec_, operation_.input_count, index);
     if (block != 0 && block <= most_tile_vectors * lanes) vectors = block / lanes;
     if (counts.arithmetic == 0 && spec_.sizes[index] <= most_tile_vectors * lanes)
@@ -121,6 +158,10 @@ class TileChooser {
       break;
     }
     ranked_.push_back({tile_along(index, vectors), 1});
+    for (i64 other = 1; !rules_.has(Rule::InterleaveByLength) && other <= most_tile_vectors; other *= 2) {
+      if (other != vectors && (other - 1) * lanes < spec_.sizes[index])
+        ranked_.push_back({tile_along(index, other), 1});
+    }
   }
 
   // The innermost and the longest index of each family, other than `lanes_index`.
@@ -208,20 +249,23 @@ class TileChooser {
                                    chain, (arithmetic + loads) / core.instructions_per_cycle});
     const double results = volume_of(spec_, ~operation_.reduction_indices);
     const bool is_stored_plainly = is_unit_stride(spec_, operation_.input_count, tile.lanes_index);
-    const double finishing =
-        is_dot ? 4 * results
-               : (is_stored_plainly ? 1 : 5) * results / length * std::ceil(length / tile.lanes);
+    const double finishing = is_dot ? folding_cycles * results
+                                    : (is_stored_plainly ? 1 : scattering_cycles) * results / length *
+                                          std::ceil(length / tile.lanes);
     return ports + (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
-           (weights_of(target_).exposed_l2 * target_.levels[l2_level].line_cost * lines) +
-           (finishing * (1 + (0.2 * tile.accumulators)));
+           (target_.weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
+           (finishing * (1 + (accumulator_share * tile.accumulators)));
   }
 
-  // Adds the tile with as many rows as fit, and enough accumulators to keep the ports busy.
+  // Adds the tile with as many rows as fit, and enough accumulators to keep the ports busy; in the wide
+  // space, also
+  // one with two thirds of those rows.
   void add_tallest(const RegisterTile& base, int rows_index, i64 most_rows,
                    std::vector<Ranked>& found) const {
     const double wanted = target_.core.latency_cycles * target_.core.arithmetic_per_cycle;
     const double steps = volume_of(spec_, operation_.reduction_indices) /
                          (operation_.is_reduction(base.lanes_index) ? base.lanes : 1);
+    bool is_second = false;
     for (i64 rows = rows_index < 0 ? 1 : std::min(spec_.sizes[rows_index], most_rows); rows >= 1; --rows) {
       RegisterTile tile = base;
       if (rows_index >= 0)
@@ -234,7 +278,9 @@ class TileChooser {
         tile.accumulators *= 2;
       while (tile.accumulators > 1 && registers_for(tile) > registers_) tile.accumulators /= 2;
       if (registers_for(tile) > registers_) continue;
-      return found.push_back({tile, estimate(tile)});
+      found.push_back({tile, estimate(tile)});
+      if (rules_.has(Rule::TallestTiles) || std::exchange(is_second, true)) return;
+      rows = (tile.size_of(rows_index) * 2 / 3) + 1;
     }
   }
 
@@ -268,11 +314,12 @@ class TileChooser {
     for (const Operand& operand : operation_.operands) {
       if (operand.is_in_term) held += contains(operand.indices, window.index) ? spec_.sizes[window.index] : 1;
     }
-    for (const auto& [vectors, most_height] : {std::pair{1, 2}, {1, 3}, {2, 1}, {2, 2}}) {
+    for (const auto& [vectors, most_height] : window_shapes) {
       const i64 results = (registers_ / vectors) - held;
       const i64 height = window.down < 0 ? 1 : even_size(spec_.sizes[window.down], most_height);
       RegisterTile tile = tile_along(lanes_index, vectors);
-      if (results / height < 3 || (vectors > 1 && spec_.sizes[lanes_index] <= tile.lanes)) continue;
+      if (results / height < least_window_results || (vectors > 1 && spec_.sizes[lanes_index] <= tile.lanes))
+        continue;
       const i64 width = even_size(spec_.sizes[window.across], results / height);
       tile.window_index = window.index;
       set_size(tile, window.down, fit_blocks(spec_, window.down, height, 1));
@@ -282,7 +329,6 @@ class TileChooser {
   }
 
   void add_window_tiles(int lanes_index) {
-    constexpr i64 most_taps = 7;
     for (int number = 0; number < operation_.input_count; ++number) {
       // An operand that lacks an index has more to gain from rows along that one.
       const IndexSet indices = spec_.operand(number).indices;
@@ -293,8 +339,13 @@ class TileChooser {
     }
   }
 
+  [[nodiscard]] std::size_t shortlist_length(int lanes_index) const {
+    if (!rules_.has(Rule::ShortlistTiles)) return wide_shortlist;
+    if (volume_of(spec_) < most_small_points) return small_shortlist;
+    return operation_.is_reduction(lanes_index) || ranked_.size() >= usual_shortlist ? 1 : usual_shortlist;
+  }
+
   void add_reducing_tiles(int lanes_index) {
-    constexpr i64 most_dot_rows = 8;
     std::vector<Ranked> found;
     const std::vector<int> rows = row_candidates(lanes_index);
     if (operation_.is_reduction(lanes_index)) {
@@ -306,7 +357,7 @@ class TileChooser {
           if (inner <= outer || !shares_loads(inner, lanes_index) ||
               readers_of(spec_, inner) == readers_of(spec_, outer))
             continue;
-          for (i64 columns = 2; columns <= std::min<i64>(spec_.sizes[inner], 6); ++columns) {
+          for (i64 columns = 2; columns <= std::min<i64>(spec_.sizes[inner], most_dot_columns); ++columns) {
             RegisterTile wide = base;
             set_size(wide, inner, fit_blocks(spec_, inner, columns, 1));
             add_tallest(wide, outer, most_dot_rows, found);
@@ -314,7 +365,8 @@ class TileChooser {
         }
       }
     } else {
-      const i64 all_vectors = ceil_div(spec_.sizes[lanes_index], lanes_along(spec_, lanes_index, target_));
+      const i64 all_vectors =
+          ceil_div(spec_.sizes[lanes_index], lanes_along(spec_, lanes_index, target_, width_));
       for (i64 vectors = std::min(all_vectors, most_tile_vectors); vectors >= 1; --vectors) {
         const RegisterTile base = tile_along(lanes_index, vectors);
         const std::size_t before = found.size();
@@ -325,11 +377,7 @@ class TileChooser {
       }
     }
     std::ranges::stable_sort(found, {}, &Ranked::cycles);
-    // A small problem's search is quick, and much of its time goes to remainders, which the estimate slights.
-    const bool is_small = volume_of(spec_) < 1e7;
-    const std::size_t most = breadth_ == Breadth::Wide || is_small                         ? 6
-                             : operation_.is_reduction(lanes_index) || ranked_.size() >= 3 ? 1
-                                                                                           : 3;
+    const std::size_t most = shortlist_length(lanes_index);
     std::size_t kept = 0;
     for (const Ranked& ranked : found) {
       const bool is_known = std::ranges::any_of(ranked_, [&](const Ranked& other) {
@@ -344,7 +392,8 @@ class TileChooser {
   const Operation& operation_;
   const Profile& profile_;
   const Target& target_;
-  Breadth breadth_;
+  Rules rules_;
+  int width_;
   int registers_;
   std::vector<Ranked> ranked_;
 };
@@ -374,8 +423,17 @@ int window_partner(const Spec& spec, int operand, int window_index) {
 }
 
 std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& profile, const Target& target,
-                                             Breadth breadth) {
-  return TileChooser(spec, profile, target, breadth).choose();
+                                             Rules rules) {
+  std::vector<RegisterTile> tiles = TileChooser(spec, profile, target, rules, 0).choose();
+  if (rules.has(Rule::NativeWidth) || vector_bytes_of(target.isa) == least_vector_bytes) return tiles;
+  const int half = vector_bytes_of(target.isa) / spec.operation->lane_bytes / 2;
+  std::vector<RegisterTile> narrow = TileChooser(spec, profile, target, rules, half).choose();
+  std::erase_if(narrow, [&](const RegisterTile& tile) {
+    return tile.lanes == lanes_along(spec, tile.lanes_index, target);
+  });
+  narrow.resize(std::min(narrow.size(), half_width_shortlist));
+  tiles.insert(tiles.end(), narrow.begin(), narrow.end());
+  return tiles;
 }
 
 }  // namespace kirsch::core

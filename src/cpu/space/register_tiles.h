@@ -1,17 +1,14 @@
 #pragma once
 
 #include "cpu/cost/profile.h"
+#include "cpu/space/rules.h"
 #include "search/space.h"
 
 namespace kirsch::core {
 
 // The register tiles that are worth a search, the likeliest first.
 std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& profile, const Target& target,
-                                             Breadth breadth);
-
-// The choices for a Spec that is one register tile, or is within one. They move the output of a
-// reduction, split, then move each operand just outside the first loop that reuses it.
-void add_register_choices(const State& state, const Target& target, std::vector<Choice>& choices);
+                                             Rules rules);
 
 // Whether an operand's neighbours along an index are neighbours in memory.
 inline bool is_unit_stride(const Spec& spec, int operand, int index) {

@@ -11,7 +11,7 @@
 #include "emit/c/text.h"
 #include "emit/c/variables.h"
 #include "ir/fields.h"
-#include "ir/fold_increments.h"
+#include "ir/passes.h"
 
 namespace kirsch::core::c {
 namespace {
@@ -24,7 +24,7 @@ struct Expression {
 class FunctionWriter {
  public:
   FunctionWriter(const ir::Function& function, const ModuleStyle& style, Prelude& prelude)
-      : function_(ir::fold_increments(function)),
+      : function_(function),
         style_(style),
         prelude_(prelude),
         uses_(find_variable_uses(function_)),
@@ -341,7 +341,7 @@ class FunctionWriter {
     if (origins_.empty() || origins_.back() != node.line) origins_.push_back(node.line);
   }
 
-  ir::Function function_;
+  const ir::Function& function_;
   const ModuleStyle& style_;
   Prelude& prelude_;
   VariableUses uses_;
@@ -383,7 +383,8 @@ void note_callees(const ir::Block& block, std::vector<int>& callers) {
 
 }  // namespace
 
-std::string write_functions(const ir::Module& module, const ModuleStyle& style, Prelude& prelude) {
+std::string write_functions(const ir::Module& source, const ModuleStyle& style, Prelude& prelude) {
+  const ir::Module module = ir::prepare(source);
   const auto count = static_cast<int>(module.functions.size());
   std::vector<int> callers(count);
   for (int number = count - 1; number >= 0; --number) {

@@ -6,7 +6,7 @@
 #include "emit/x86/fold_inputs.h"
 #include "emit/x86/listing.h"
 #include "emit/x86/select.h"
-#include "ir/fold_increments.h"
+#include "ir/passes.h"
 #include "runtime/code_pages.h"
 
 namespace kirsch::core::x86 {
@@ -16,9 +16,8 @@ std::vector<MachineFunction> translate(const ir::Module& module, Isa isa) {
   KIRSCH_CHECK((isa == Isa::Avx2 || isa == Isa::Avx512) && !module.functions.empty());
   std::vector<MachineFunction> functions;
   functions.reserve(module.functions.size());
-  for (const ir::Function& function : module.functions) {
-    functions.push_back(
-        allocate_registers(fold_inputs(select_instructions(ir::fold_increments(function), isa))));
+  for (const ir::Function& function : ir::prepare(module).functions) {
+    functions.push_back(allocate_registers(fold_inputs(select_instructions(function, isa))));
   }
   return functions;
 }

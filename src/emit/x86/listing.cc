@@ -20,7 +20,7 @@ std::string describe_word(u64 bits, int bytes) {
   std::string text = fmt::format("0x{:0{}x}", bits, 2 * bytes);
   const DType type = bytes == 4 ? DType::F32 : DType::F64;
   if (bytes >= 4 && (bits << (65 - (8 * bytes))) >> 56 != 0 && bits != ~u64{0} >> (64 - (8 * bytes))) {
-    text += fmt::format(" ({})", ir::print_scalar(bits, type));
+    text += fmt::format(" ({})", print_scalar(bits, type));
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include "emit/x86/packing.h"
 #include "emit/x86/shuffle.h"
 #include "ir/fields.h"
+#include "ir/stride.h"
 
 namespace kirsch::core::x86 {
 namespace {
@@ -210,8 +211,8 @@ void scatter(const Vector& x, const Place& place) {
 }
 
 bool is_whole_and_reversed(const Vector& x, const Place& place) {
-  return place.stride_bytes == -bytes_of(x.type) && ir::is_whole(place.lanes, x.lanes) &&
-         x.type != DType::Bool;
+  return stride_kind(place.stride_bytes, x.type, x.lanes) == StrideKind::Reversed &&
+         ir::is_whole(place.lanes, x.lanes);
 }
 
 Place forwards(const Vector& x, Place place) {
@@ -242,8 +243,8 @@ Vector load(const Vector& shape, const Place& place) {
     return ir::is_whole(place.lanes, shape.lanes) ? all
                                                   : zero_unless(place.masks->mask_of(place.lanes, all), all);
   }
-  if (is_fixed(place.lanes) && place.stride_bytes == i64{2} * element_bytes && element_bytes >= 4 &&
-      shape.lanes >= 4) {
+  if (is_fixed(place.lanes) &&
+      stride_kind(place.stride_bytes, shape.type, shape.lanes) == StrideKind::Alternate) {
     return load_alternate(shape, place);
   }
   // A gather took three times as long as 8 single loads on an Ice Lake, so it is only for sparing branches.

@@ -229,11 +229,7 @@ class Selector {
 
   void select_node(const ir::If& node) {
     begin_if({node.condition.id}, Condition::NotZero);
-    // A guard on prefetches is false in most rounds of its loop, and then costs no taken branch.
-    if (node.otherwise.empty() && !node.then.empty() &&
-        std::holds_alternative<ir::Prefetch>(node.then.front().node)) {
-      builder_.last().opcode = Opcode::IfRarely;
-    }
+    if (node.is_rare) builder_.last().opcode = Opcode::IfRarely;
     select_block(node.then);
     if (!node.otherwise.empty()) {
       builder_.emit(Opcode::Else);

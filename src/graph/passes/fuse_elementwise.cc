@@ -5,6 +5,8 @@
 #include "graph/passes/hoist_invariants.h"
 #include "graph/passes/inline_cheap.h"
 #include "graph/passes/stage_merger.h"
+#include "graph/print.h"
+#include "graph/verify.h"
 
 namespace kirsch::core {
 namespace {
@@ -53,17 +55,26 @@ Graph merge_siblings(Graph graph) {
   return merger.finish();
 }
 
+template <Graph (*Rewrite)(Graph)>
+Graph between_stages(Graph graph) {
+  return graph.stages.size() > 1 ? Rewrite(std::move(graph)) : std::move(graph);
+}
+
 }  // namespace
 
-Graph fuse_elementwise(Graph graph) {
+Graph fuse_elementwise(Graph graph, const PassLog& log) {
   // Chains merge before values are priced, so that a price is that of the whole chain; and again after, since
   // inlining makes new neighbours.
-  for (const auto pass : {remove_dead_stages, inline_views, hoist_invariants, merge_chains,
-                          inline_cheap_values, merge_chains, merge_siblings}) {
-    if (graph.stages.size() > 1 || pass == hoist_invariants || pass == remove_dead_stages)
-      graph = pass(std::move(graph));
-  }
-  return graph;
+  static constexpr auto passes = std::to_array<Pass<Graph>>({
+      {"remove_dead_stages", remove_dead_stages},
+      {"inline_views", between_stages<inline_views>},
+      {"hoist_invariants", hoist_invariants},
+      {"merge_chains", between_stages<merge_chains>},
+      {"inline_cheap_values", between_stages<inline_cheap_values>},
+      {"merge_chains", between_stages<merge_chains>},
+      {"merge_siblings", between_stages<merge_siblings>},
+  });
+  return run_passes<Graph>(std::move(graph), passes, log);
 }
 
 }  // namespace kirsch::core

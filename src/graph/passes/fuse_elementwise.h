@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/passes.h"
 #include "graph/graph.h"
 
 namespace kirsch::core {
@@ -9,6 +10,8 @@ namespace kirsch::core {
 // index space, and hoists costly subexpressions out of the indices that they do not depend on.
 // Tensors keep their numbers; an intermediate that is gone has no writer and no reader, and a hoisted value
 // is a new intermediate at the end.
-[[nodiscard]] Graph fuse_elementwise(Graph graph);
+//
+// Stored chains name what this makes, so it is frozen: a new rewrite gets a step of its own.
+[[nodiscard]] Graph fuse_elementwise(Graph graph, const PassLog& log = {});
 
 }  // namespace kirsch::core

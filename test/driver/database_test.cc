@@ -236,7 +236,7 @@ TEST_F(Database, ManyProcessesFillItAndOneIsKilledWhileWriting) {
 }
 
 TEST_F(Database, OpensVersion1) {
-  folder.write("s.db", contents_of(KIRSCH_SOURCE_DIR "/test/store/samples/schedules_v1.db"));
+  folder.write("s.db", contents_of(KIRSCH_SOURCE_DIR "/test/released/samples/schedules_v1.db"));
   const std::vector<Entry> entries = all_entries(store);
   ASSERT_EQ(entries.size(), 2);
   EXPECT_EQ(entries[0].description, "left f32[8,4], right f32[4,8] -> output f32[8,8]");

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cost/model.h"
+
+// Where operands are expected at the root, and below the nodes that make buffers.
+namespace kirsch::core {
+
+// A kernel is called again and again, so its tensors start in the first level that holds them all.
+Residences residences_at_root(const Schedule& schedule);
+
+// Sets the residences of the children of a move to a buffer, a pipeline or a parallel split.
+void pass_on_residences(const Spec& spec, const Residences& outer, const Expansion& expansion,
+                        const Target& target, std::span<Residences> inner);
+
+}  // namespace kirsch::core

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cpu/space/nest.h"
+
+// The choices that give an operand a buffer.
+namespace kirsch::core {
+
+bool is_packable(const Nest& nest, int operand);
+
+// Packing a constant costs a call nothing, so it comes before all else. Returns whether there was one to
+// pack.
+bool add_constant_pack(const Nest& nest);
+// An input is packed just outside the loop that reuses it or, if it is strided or padded, anywhere.
+void add_packs(const Nest& nest);
+// Rows that start off a line cannot be stored past the caches, but a buffer that holds them all can.
+void add_output_buffer(const Nest& nest);
+
+}  // namespace kirsch::core

@@ -1,0 +1,101 @@
+#include "graph/print.h"
+
+#include <fmt/format.h>
+#include <array>
+
+#include "graph/shape_text.h"
+
+namespace kirsch::core {
+namespace {
+
+constexpr std::array<std::string_view, 5> role_names = {"input", "const", "output", "let", "counter"};
+
+template <class Named>
+std::string name_at(const std::vector<Named>& all, i64 number) {
+  return number >= 0 && number < std::ssize(all) ? all[number].name : fmt::format("?{}", number);
+}
+
+std::string print_declaration(const TensorInfo& tensor) {
+  std::vector<std::string> strides;
+  for (const Axis& axis : tensor.layout) {
+    strides.push_back(axis.block == 0 ? std::to_string(axis.stride)
+                                      : fmt::format("{} in blocks of {} at {}", axis.stride, axis.block,
+                                                    axis.block_stride));
+  }
+  return fmt::format("{} {}: {}{} strides({})\n", role_names.at(static_cast<std::size_t>(tensor.role)),
+                     tensor.name, name_of(tensor.type), shape_text(tensor.shape), fmt::join(strides, ", "));
+}
+
+// "2 * h + r - 1", and "0..9" for a gathered dimension.
+std::string print_access(const Access& access, const Stage& stage) {
+  std::string text;
+  const auto add = [&](i64 factor, const std::string& index) {
+    const u64 magnitude = factor < 0 ? -static_cast<u64>(factor) : factor;
+    text += factor < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
+    text += index.empty()    ? std::to_string(magnitude)
+            : magnitude == 1 ? index
+                             : fmt::format("{} * {}", magnitude, index);
+  };
+  for (const Term& term : access.terms) add(term.coefficient, name_at(stage.indices, term.index));
+  if (access.offset != 0 || text.empty()) add(access.offset, "");
+  return access.reach == 0 ? text : fmt::format("{}..{}", text, access.offset + access.reach);
+}
+
+std::string print_use(const Use& use, const Stage& stage, const Graph& graph) {
+  std::vector<std::string> subscripts;
+  for (const Access& access : use.accesses) subscripts.push_back(print_access(access, stage));
+  std::string text = fmt::format("{}[{}]", name_at(graph.tensors, use.tensor), fmt::join(subscripts, ", "));
+  if (!use.fill || use.tensor < 0 || use.tensor >= std::ssize(graph.tensors)) return text;
+  return fmt::format("pad({}, {})", text, print_scalar(*use.fill, graph.tensors[use.tensor].type));
+}
+
+std::string print_value(const FormulaNode& node, const Stage& stage, const Graph& graph) {
+  if (node.op == Op::Constant) return print_scalar(node.immediate, node.type);
+  const std::optional<Reduction>& reduction = stage.formula.reduction;
+  if (node.op == Op::Reduced && reduction)
+    return fmt::format("reduce {} %{}", name_of(reduction->combine), reduction->term);
+  std::string text(name_of(node.op));
+  if (node.op == Op::Read && node.immediate < stage.inputs.size())
+    text = print_use(stage.inputs[node.immediate], stage, graph);
+  if (node.op == Op::Subscript) text += fmt::format(" of dimension {}", subscripted_dimension(node));
+  for (const NodeId argument : node.arguments) {
+    if (argument != no_node) text += fmt::format(" %{}", argument);
+  }
+  return text;
+}
+
+std::string print_stage(const Stage& stage, const Graph& graph) {
+  std::vector<std::string> indices;
+  for (const IndexInfo& index : stage.indices)
+    indices.push_back(fmt::format("{}{} < {}", index.is_reduction ? "reduce " : "", index.name, index.size));
+  std::string text = fmt::format("stage({}):\n", fmt::join(indices, ", "));
+  const Formula& formula = stage.formula;
+  for (std::size_t id = 0; id < formula.nodes.size(); ++id)
+    text += fmt::format("  %{}: {} = {}\n", id, name_of(formula.nodes[id].type),
+                        print_value(formula.nodes[id], stage, graph));
+  for (std::size_t number = 0; number < std::min(stage.outputs.size(), formula.results.size()); ++number)
+    text +=
+        fmt::format("  {} = %{}\n", print_use(stage.outputs[number], stage, graph), formula.results[number]);
+  return text;
+}
+
+}  // namespace
+
+std::string print(const Graph& graph) {
+  std::vector<bool> is_written(graph.tensors.size());
+  std::string stages;
+  for (const Stage& stage : graph.stages) {
+    stages += print_stage(stage, graph);
+    for (const Use& use : stage.outputs) {
+      if (use.tensor >= 0 && use.tensor < std::ssize(is_written)) is_written[use.tensor] = true;
+    }
+  }
+  std::string text;
+  for (std::size_t number = 0; number < graph.tensors.size(); ++number) {
+    if (graph.tensors[number].role != Role::Intermediate || is_written[number])
+      text += print_declaration(graph.tensors[number]);
+  }
+  return text + stages;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,133 @@
+// Fits the CPU cost model, and judges it. docs/fitting.md is the manual.
+
+#include <CLI/CLI.hpp>
+#include <fstream>
+#include <iostream>
+
+#include "fit/fit.h"
+#include "fit/solver.h"
+#include "fit_costs/regret.h"
+#include "runtime/thread_pool.h"
+#include "target/host.h"
+#include "target/target_file.h"
+#include "tune/calibrate.h"
+
+namespace kirsch::core {
+namespace {
+
+struct Arguments {
+  std::string target = "host";
+  std::string timings;
+  double seconds = 1200;
+  int count = 60;
+  u64 seed = 0;
+};
+
+// The caches of `machine`, and nothing that was ever fitted.
+Target unfitted_like(const Target& machine) {
+  Target target = unfitted_target(machine.isa, machine.fit);
+  target.name = name_of(machine.fit);
+  for (int level = l1_level; level <= l3_level; ++level) {
+    target.levels[level].capacity = machine.levels[level].capacity;
+    target.levels[level].ways = machine.levels[level].ways;
+  }
+  return target;
+}
+
+double clock_rate(const Target& target) {
+  return calibrate(target, 1, 1, [](double /*fraction*/) {}).cycles_per_second;
+}
+
+void save_timings(const std::string& path, const Timings& timings) {
+  std::ofstream file(path);
+  write_timings(file, timings);
+  if (!file.flush()) refuse("cannot write '{}'", path);
+}
+
+std::string print_score(const Score& score) {
+  return fmt::format("regret {:5.2f}% (worst {:3.0f}%), spread {:5.2f}%", 100 * score.mean_regret,
+                     100 * score.worst_regret, 100 * score.spread);
+}
+
+void print_fitted(const Target& target, std::span<const TimedProblem> problems) {
+  const std::vector<double> costs = log_costs(target, problems);
+  fmt::print(stderr, "On the {} schedules of {} problems: {}\n", costs.size(), problems.size(),
+             print_score(score_of(costs, problems)));
+  fmt::print("{}", print_target_file(target));
+}
+
+void time_and_fit(const Arguments& arguments) {
+  const Target start = unfitted_like(host_target(host_isa()));
+  const double cycles_per_second = clock_rate(start);
+  const Fitting fitting =
+      fit_to_machine(start, {arguments.seconds, default_thread_count(), cycles_per_second});
+  save_timings(arguments.timings, {fitting.target, cycles_per_second, fitting.problems});
+  print_fitted(fitting.target, fitting.problems);
+}
+
+void refit() {
+  const Timings timings = read_timings(std::cin);
+  const Target start = unfitted_like(timings.target);
+  print_fitted(
+      fit_parameters(start, start, timings.problems, {.cycles_per_second = timings.cycles_per_second}),
+      timings.problems);
+}
+
+void judge_regret(const Arguments& arguments) {
+  const Target target = load_target(arguments.target);
+  const std::vector<TimedProblem> problems =
+      report_regret(target, arguments.count, arguments.seed, default_thread_count());
+  if (!arguments.timings.empty()) save_timings(arguments.timings, {target, clock_rate(target), problems});
+}
+
+void judge_terms(const Arguments& arguments) {
+  const Timings timings = read_timings(std::cin);
+  const Target fitted = load_target(arguments.target);
+  const auto print_row = [&](std::string_view name, const Target& target) {
+    fmt::print("{:<34} {}\n", name,
+               print_score(score_of(log_costs(target, timings.problems), timings.problems)));
+  };
+  print_row("all terms", fitted);
+  for (const WeightField& field : weight_fields) {
+    Target without = fitted;
+    without.weights.*field.member = field.low;
+    print_row(fmt::format("without {}", field.name), without);
+  }
+}
+
+}  // namespace
+}  // namespace kirsch::core
+
+int main(int count, char** words) try {
+  using namespace kirsch::core;
+  Arguments arguments;
+  CLI::App app("Fits Kirsch's CPU cost model, and judges it.");
+  app.require_subcommand(1);
+
+  CLI::App* const time =
+      app.add_subcommand("time", "Time schedules here, fit from nothing, and print the target file");
+  time->add_option("--seconds", arguments.seconds, "How long to take")->check(CLI::PositiveNumber);
+  time->add_option("--timings", arguments.timings, "Where to keep the timings")->required();
+  time->callback([&] { time_and_fit(arguments); });
+
+  app.add_subcommand("refit", "Fit from nothing to the timings on standard input, and print the target file")
+      ->callback(refit);
+
+  CLI::App* const regret =
+      app.add_subcommand("regret", "Time a target's answers on unseen problems, against the wide space's");
+  regret->add_option("--target", arguments.target, "A target's name or file");
+  regret->add_option("--count", arguments.count, "How many problems")->check(CLI::Range(1, 65535));
+  regret->add_option("--seed", arguments.seed, "Which problems");
+  regret->add_option("--timings", arguments.timings, "Where to keep the timings");
+  regret->callback([&] { judge_regret(arguments); });
+
+  CLI::App* const terms = app.add_subcommand(
+      "terms", "Score a target on the timings on standard input, without each weight in turn");
+  terms->add_option("--target", arguments.target, "A target's name or file");
+  terms->callback([&] { judge_terms(arguments); });
+
+  CLI11_PARSE(app, count, words);
+} catch (const std::exception& error) {
+  fmt::print(stderr, "kirsch_fit: {}\n", error.what());
+  return 1;
+}
