@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "emit/avoid_bochs_faults.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -66,7 +68,10 @@ u64 argument_bits(Random& random, Op op, DType type, int position) {
 void add_operation(Trial& trial, Op op, ir::VectorInfo shape, int constant_position) {
   const DType type = shape.type;
   const auto argument = [&](int position) {
-    const auto next = [&] { return argument_bits(trial.random, op, type, position); };
+    const auto next = [&] {
+      const u64 bits = argument_bits(trial.random, op, type, position);
+      return op == Op::ShiftRight && position == 1 ? shift_count_for_bochs(bits, type) : bits;
+    };
     return position == constant_position ? trial.vec(type, shape.lanes, next())
                                          : trial.given(type, shape.lanes, next);
   };
@@ -327,7 +332,9 @@ void add_conversions(Trial& trial, int vector_bytes, double share) {
   for_each_shape(vector_bytes, [&](DType from, int lanes) {
     for_each_shape(vector_bytes, [&](DType to, int to_lanes) {
       if (to_lanes != lanes || !trial.random.chance(share)) return;
-      const auto next = [&] { return awkward_bits(trial.random, from); };
+      const auto next = [&] {
+        return conversion_source_for_bochs(awkward_bits(trial.random, from), from, to);
+      };
       const ir::Vec source =
           trial.random.chance(0.1) ? trial.vec(from, lanes, next()) : trial.given(from, lanes, next);
       const ir::Vec result = trial.compute(Op::Convert, to, {source});

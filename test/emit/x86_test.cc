@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <fstream>
 
+#include "emit/avoid_bochs_faults.h"
 #include "emit/trials.h"
 #include "runtime/thread_pool.h"
+#include "support/bochs.h"
 #include "target/host.h"
 
 namespace kirsch::core {
@@ -18,9 +20,11 @@ class X86Test : public testing::TestWithParam<Isa> {
 
   static void try_seeds(i64 count, const std::function<void(Trial&)>& build) {
     if (!can_run(GetParam())) GTEST_SKIP() << "this processor lacks the instruction set";
+    count = affordable_seeds(count);
     for (u64 seed = first_test_seed(); seed < first_test_seed() + (count * test_scale()); ++seed) {
       Trial trial(seed);
       build(trial);
+      drop_statements_that_bochs_fails(trial, GetParam());
       ASSERT_EQ(trial.fault(*compile_x86(trial.module(), GetParam())), "") << "seed " << seed;
     }
   }

@@ -6,6 +6,7 @@
 #include "front/kir.h"
 #include "road/trial.h"
 #include "schedule/search.h"
+#include "support/bochs.h"
 #include "support/examples.h"
 #include "target/host.h"
 
@@ -21,6 +22,7 @@ void describe_crash(int signal_number) {
 }
 
 void expect_right(Trial trial) {
+  if (is_left_out_in_bochs(trial)) return;
   running_trial = &trial;
   for (const int signal_number : {SIGSEGV, SIGFPE, SIGILL}) std::signal(signal_number, describe_crash);
   EXPECT_EQ(run_trial(trial), "") << describe(trial);
@@ -34,6 +36,7 @@ class Road : public testing::Test {
   }
 
   static void run_random_trials(Scheduling scheduling, i64 count) {
+    count = affordable_seeds(count);
     for (u64 seed = first_test_seed(); seed < first_test_seed() + (count * test_scale()) && !HasFailure();
          ++seed) {
       expect_right(random_trial(seed, scheduling));

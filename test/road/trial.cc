@@ -8,6 +8,7 @@
 #include "schedule/search.h"
 #include "schedule/table.h"
 #include "steps/steps_of.h"
+#include "support/bochs.h"
 #include "support/ir_interpreter.h"
 #include "support/random_program.h"
 #include "target/host.h"
@@ -173,15 +174,28 @@ std::string replay_fault(const Schedule& start, const Schedule& schedule) {
   return "the printed chain gives another table: " + chain;
 }
 
+bool meets_bochs_fault(const ir::Module& module, Isa isa) {
+  if (!is_in_bochs()) return false;
+  for (const ListingLine& line : list_x86(module, isa)) {
+    if (const std::optional<BochsFault> fault = bochs_fault_of(line.text)) {
+      count_skip(*fault);
+      return true;
+    }
+  }
+  return false;
+}
+
 // Code that this processor cannot run is still made, and its IR is interpreted.
 std::optional<int> run_module(const ir::Module& module, Isa isa, const std::vector<u64>& parameters) {
   const std::unique_ptr<Executable> code = compile_x86(module, isa);
-  return can_run(isa) ? code->call(parameters, thread_pool()) : interpret_ir(module, parameters);
+  return can_run(isa) && !meets_bochs_fault(module, isa) ? code->call(parameters, thread_pool())
+                                                         : interpret_ir(module, parameters);
 }
 
 }  // namespace
 
 std::vector<Isa> runnable_isas() {
+  if (is_in_bochs()) return {Isa::Avx512};
   std::vector<Isa> isas = {Isa::Avx512, Isa::Avx2};
   std::erase_if(isas, [](Isa isa) { return !can_run(isa); });
   return isas;
@@ -237,6 +251,20 @@ std::string describe(const Trial& trial) {
                      trial.scheduling == Scheduling::RandomOnToy ? "toy on " : "", name_of(trial.isa),
                      trial.threads, trial.alignment_bytes, static_cast<int>(trial.data),
                      trial.has_tiny_caches ? ", tiny caches" : "", trial.source, trial.chain);
+}
+
+bool is_left_out_in_bochs(const Trial& trial) {
+  if (!is_in_bochs()) return false;
+  if (trial.isa != Isa::Avx512) return true;
+  const auto has = [&](const char* text) { return trial.source.find(text) != std::string::npos; };
+  if (has("arctan2(")) {
+    count_skip(BochsFault::DiagonalArctan2);
+  } else if ((has(" f16(") || has("(f16(")) && trial.data != Data::SmallIntegers) {
+    count_skip(BochsFault::HalfTie);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 std::string run_trial(Trial& trial) try {

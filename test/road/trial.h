@@ -8,7 +8,7 @@
 
 namespace kirsch::core {
 
-// Those of AVX-512 and AVX2 that this machine runs.
+// Those of AVX-512 and AVX2 that this machine runs. Bochs is slow, and is there only for AVX-512.
 std::vector<Isa> runnable_isas();
 
 // Lowers, compiles and calls a schedule, with guarded scratch and packed constants. Returns the message of a
@@ -42,6 +42,8 @@ struct Trial {
 
 Trial random_trial(u64 seed, Scheduling scheduling);
 std::string describe(const Trial& trial);
+// Whether this is Bochs, and the trial is not for AVX-512 or its values may meet a BochsFault.
+bool is_left_out_in_bochs(const Trial& trial);
 
 // Empty if the compiled program matches the interpreter, touches nothing else, and its printed chain replays
 // to the same table; else what went wrong.
