@@ -6,7 +6,7 @@ PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
 BUILD := build/$(PRESET)
 PYTHON := build/venv/bin/python
 
-.PHONY: build configure demo test test-long test-wheel test-browser fuzz lint format bench accuracy clean
+.PHONY: build configure demo test test-long test-emulated test-wheel test-browser fuzz lint format bench accuracy clean
 .NOTPARALLEL:
 
 build: configure
@@ -29,6 +29,11 @@ test: configure
 test-long:
 	KIRSCH_TEST_SCALE=$(or $(KIRSCH_TEST_SCALE),50) $(MAKE) test
 	$(MAKE) test-wheel test-browser fuzz
+
+test-emulated: configure
+	@scripts/setup.sh emulated
+	cmake --build $(BUILD) -j $(JOBS) --target emulated_test emit_test road_test
+	test/emulated/avx512.sh $(BUILD)
 
 test-wheel: configure
 	test/install/check_wheel.sh
