@@ -15,6 +15,7 @@ constexpr double infinite_cost = std::numeric_limits<double>::infinity();
 struct Work {
   double arithmetic = 0;
   double loads = 0;
+  double broadcasts = 0;  // Those of the loads that take one element.
   double stores = 0;
   double shuffles = 0;
   double scalar_instructions = 0;

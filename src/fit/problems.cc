@@ -16,6 +16,8 @@ namespace {
 constexpr double least_points = 2e4;
 constexpr double most_points = 8e8;
 constexpr double most_bytes = 96e6;
+// All of a problem's schedules are held at once, each with its own packed constant.
+constexpr double constant_weight = 6;
 
 class Drawer {
  public:
@@ -55,7 +57,7 @@ class Drawer {
   std::string declare(std::string_view role, std::string_view name, const std::vector<i64>& shape) {
     double elements = 1;
     for (const i64 extent : shape) elements *= static_cast<double>(extent);
-    bytes_ += elements * element_bytes();
+    bytes_ += elements * element_bytes() * (role == "const" ? constant_weight : 1);
     return fmt::format("{} {}: {}[{}]\n", role, name, type_, fmt::join(shape, ", "));
   }
 

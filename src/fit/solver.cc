@@ -13,13 +13,14 @@
 namespace kirsch::core {
 namespace {
 
-// How far a parameter is moved to find each cost's slope. A steeper slope than the limit is the jump of an
-// operand to another level, and says nothing of what lies beyond.
-constexpr double probe_distance = 0.05;
+// A cost jumps where an operand changes level. So slopes are taken over this share of a step's reach, and one
+// that is steeper than the limit is such a jump, and says nothing of what lies beyond.
+constexpr double probe_share = 0.5;
 constexpr double steepest_slope = 1;
 // How far a step may move each parameter, at first and at the end.
 constexpr double first_reach = 0.6;
-constexpr double last_reach = 0.02;
+constexpr double last_reach = 0.01;
+constexpr double reach_growth = 1.5;
 // What straying from the prior by one unit costs, against the loss of one problem.
 constexpr double prior_weight = 0.02;
 // Within a step: the moves of a descent whose sizes adapt to each parameter's slopes (Adam).
@@ -55,7 +56,12 @@ class Solver {
 
   Target run() && {
     for (int step = 0; step < options_.most_steps && reach_ >= last_reach && measure_slopes(); ++step) {
-      while (reach_ >= last_reach && !try_step()) reach_ /= 2;
+      bool is_better = try_step();
+      if (!is_better) {
+        reach_ /= 2;
+        is_better = try_step();
+      }
+      reach_ = is_better ? std::min(reach_ * reach_growth, first_reach) : reach_ / 2;
     }
     for (const Parameter& parameter : parameters_of(target_))
       *parameter.value = three_digits(*parameter.value);
@@ -73,6 +79,7 @@ class Solver {
   // False if it was told to stop.
   bool measure_slopes() {
     const Positions here = positions_in(target_);
+    const double probe_distance = probe_share * reach_;
     slopes_.clear();
     for (std::size_t p = 0; p < here.size(); ++p) {
       if (!options_.may_go_on()) return false;

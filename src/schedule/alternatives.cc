@@ -14,6 +14,8 @@ namespace {
 
 // Other choices for a remainder, a border or a copy would give schedules that are nearly the same.
 constexpr double least_branching_share = 0.2;
+// A Spec that has that share is seldom spread over more of a tree's nodes than this.
+constexpr double most_bodies_alike = 64;
 // The model is seldom so wrong that a choice which costs this many times the best runs faster.
 constexpr double most_slowdown = 2;
 
@@ -70,7 +72,7 @@ class Alternatives {
     const Pricer::Priced& whole = price(candidate.root);
     const double least = least_branching_share * whole.cost.value;
     Shares shares;
-    add_shares(*candidate.root, whole, 1, least / 64, shares);
+    add_shares(*candidate.root, whole, 1, least / most_bodies_alike, shares);
     for (const Engine::Visit& visit : candidate.visits) {
       if (candidate.forced.contains(visit.key) || shares[visit.state.spec] < least ||
           !branched_.insert(visit.key).second)
@@ -96,12 +98,13 @@ class Alternatives {
 
 }  // namespace
 
-std::vector<Schedule> search_alternatives(const Schedule& schedule, int count, const SearchOptions& options) {
+std::vector<Schedule> search_alternatives(const Schedule& schedule, int count, u64 lifted_rules,
+                                          const SearchOptions& options) {
   std::vector<Schedule> found = {search(schedule, options)};
   // A wider space numbers its choices differently, so it shares no decisions with the usual one.
   const SearchOptions wide{.tile_sizes = options.tile_sizes,
                            .pruning = options.pruning,
-                           .lifted_rules = all_rules,
+                           .lifted_rules = lifted_rules,
                            .poll = options.poll};
   if (count > 1) Alternatives(schedule, wide).add_to(found, count);
   return found;

@@ -6,9 +6,8 @@
 namespace kirsch::core {
 
 // Up to `count` different ways to finish the holes: what `search` gives, then others by rising cost from the
-// wide space, which has no rule of thumb. They differ in register tile, packing, prefetch, cuts or loop
-// order.
-std::vector<Schedule> search_alternatives(const Schedule& schedule, int count,
+// space without `lifted_rules`. They differ in register tile, packing, prefetch, cuts or loop order.
+std::vector<Schedule> search_alternatives(const Schedule& schedule, int count, u64 lifted_rules,
                                           const SearchOptions& options = {});
 
 }  // namespace kirsch::core

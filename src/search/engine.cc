@@ -141,7 +141,7 @@ void Engine::list_choices(const State& state, std::vector<Choice>& choices) {
 }
 
 void Engine::check_bound(const State& state, const Entry& entry, double cost) const {
-  if (cost * (1 + bound_slack) >= entry.bound) return;
+  if (!is_pruning_ || cost * (1 + bound_slack) >= entry.bound) return;
   throw FalseBound(fmt::format("internal error in Kirsch: {} costs {}, which is below its bound of {}",
                                describe(state.spec, model_.target()), cost, entry.bound));
 }
@@ -151,7 +151,7 @@ auto Engine::with_sound_bounds(Work work) {
   try {
     return work();
   } catch (const FalseBound&) {
-    if (options_.pruning == SearchOptions::Pruning::Strict || !is_pruning_) throw;
+    if (options_.pruning == SearchOptions::Pruning::Strict) throw;
   }
   is_pruning_ = false;
   memo_ = {};

@@ -49,7 +49,8 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
   int alignment_bytes = spec.placements[operand].alignment_bytes;
   for (const Repeat& repeat : repeats) {
     if (run_stride_bytes == 0 && repeat.stride_bytes <= run_bytes + line_bytes - element_bytes) {
-      run_bytes += (repeat.count - 1) * repeat.stride_bytes;
+      // A tensor may span 63 bits, which leaves no room for rounding it up to lines.
+      run_bytes += std::min((repeat.count - 1) * repeat.stride_bytes, (i64{1} << 62) - run_bytes);
       continue;
     }
     if (run_stride_bytes == 0) run_stride_bytes = repeat.stride_bytes;

@@ -11,8 +11,17 @@ struct Weights {
   // What an instruction, and a load besides, add even where their ports have time to spare.
   double instruction_cycles = 0.02;
   double load_cycles = 0.2;
+  // A broadcast's part of what a load adds.
+  double broadcast_share = 1;
+  // What a store, and a shuffle, add besides.
+  double store_cycles = 0.2;
+  double shuffle_cycles = 0.2;
+  // The further accesses that a vector takes if it straddles two lines.
+  double straddling_accesses = 1;
   // To enter and leave a reducing register tile.
   double tile_cycles = 10;
+  // To move the pointers on, count and branch, in each pass of a loop.
+  double pass_instructions = 4;
   // The end of a long inner loop, in mispredictions: the next tile also starts on cold lines.
   double loop_end_factor = 2;
   // How much of the time of a register tile's epilogue and stores shows.
@@ -27,12 +36,15 @@ struct Weights {
   // The same for a reduction's output, beyond the second level.
   double exposed_output = 0.5;
   double exposed_prefetched_output = 0.2;
+  double exposed_streamed_output = 0.2;
   // How long a tile must compute for its prefetched output to arrive, besides the fetch.
   double prefetch_lead_cycles = 200;
   // In place of CoreCosts::write_factor, for a reduction's output.
   double reduced_write_factor = 1;
   // The share of the arithmetic that a fetch can hide behind.
   double hiding = 0.5;
+  // The share of its arithmetic that a tile which waits for memory fails to hide.
+  double unhidden_arithmetic = 0.2;
   // For each line of misaligned vectors from beyond the first level.
   double straddling_cycles = 1;
   // To issue a prefetch.
@@ -48,8 +60,12 @@ struct Weights {
   double stream_crowding = 0.02;
   // Of memory's run cycles, for a run of streaming stores that does not continue the last tile's.
   double streaming_run_share = 0.2;
-  // The start of a written run over that of a read one, beyond the second level.
+  // The start of a written run over that of a read one, beyond the second level; and the same for a
+  // reduction's.
   double written_run_factor = 1;
+  double reduced_run_factor = 1;
+  // Of the second level's run cycles, for each store that takes a line of its own.
+  double narrow_store_runs = 1;
   // Of memory's run cycles, for each page that a walk down the columns of a large operand has to map.
   double written_page_share = 0.5;
   double read_page_share = 0.5;
@@ -58,6 +74,8 @@ struct Weights {
   // For each row of a register tile's vectors that falls into one set of the first level, once they overflow
   // it.
   double crowded_row_cycles = 1;
+  // Of the second level's line cost, for each broadcast whose row has lost its place in the first.
+  double exposed_thrashing = 0.5;
   // How far rows a power of two apart crowd the second level when they are prefetched.
   double prefetched_crowding_share = 0.5;
   // For each row of an output that is cut among threads.
@@ -80,7 +98,12 @@ struct WeightField {
 constexpr auto weight_fields = std::to_array<WeightField>({
     {"instruction_cycles", &Weights::instruction_cycles, 0, 1},
     {"load_cycles", &Weights::load_cycles, 0, 4},
+    {"broadcast_share", &Weights::broadcast_share, 0, 4},
+    {"store_cycles", &Weights::store_cycles, 0, 8},
+    {"shuffle_cycles", &Weights::shuffle_cycles, 0, 8},
+    {"straddling_accesses", &Weights::straddling_accesses, 0, 8},
     {"tile_cycles", &Weights::tile_cycles, 0, 500},
+    {"pass_instructions", &Weights::pass_instructions, 0, 64},
     {"loop_end_factor", &Weights::loop_end_factor, 0, 100},
     {"finishing_factor", &Weights::finishing_factor, 0, 10},
     {"exposed_l2", &Weights::exposed_l2, 0, 1},
@@ -90,9 +113,11 @@ constexpr auto weight_fields = std::to_array<WeightField>({
     {"prefetch_crowding", &Weights::prefetch_crowding, 0, 1},
     {"exposed_output", &Weights::exposed_output, 0, 1},
     {"exposed_prefetched_output", &Weights::exposed_prefetched_output, 0, 1},
+    {"exposed_streamed_output", &Weights::exposed_streamed_output, 0, 1},
     {"prefetch_lead_cycles", &Weights::prefetch_lead_cycles, 0, 10000},
     {"reduced_write_factor", &Weights::reduced_write_factor, 0, 10},
     {"hiding", &Weights::hiding, 0, 1},
+    {"unhidden_arithmetic", &Weights::unhidden_arithmetic, 0, 1},
     {"straddling_cycles", &Weights::straddling_cycles, 0, 50},
     {"prefetched_line_cycles", &Weights::prefetched_line_cycles, 0, 50},
     {"prefetched_run_share", &Weights::prefetched_run_share, 0, 4},
@@ -102,10 +127,13 @@ constexpr auto weight_fields = std::to_array<WeightField>({
     {"stream_crowding", &Weights::stream_crowding, 0, 1},
     {"streaming_run_share", &Weights::streaming_run_share, 0, 4},
     {"written_run_factor", &Weights::written_run_factor, 0, 20},
+    {"reduced_run_factor", &Weights::reduced_run_factor, 0, 20},
+    {"narrow_store_runs", &Weights::narrow_store_runs, 0, 50},
     {"written_page_share", &Weights::written_page_share, 0, 20},
     {"read_page_share", &Weights::read_page_share, 0, 20},
     {"tile_page_cycles", &Weights::tile_page_cycles, 0, 100},
     {"crowded_row_cycles", &Weights::crowded_row_cycles, 0, 100},
+    {"exposed_thrashing", &Weights::exposed_thrashing, 0, 8},
     {"prefetched_crowding_share", &Weights::prefetched_crowding_share, 0, 1},
     {"shared_row_cycles", &Weights::shared_row_cycles, 0, 10000},
     {"first_miss", &Weights::first_miss, 0, 1},

@@ -3,12 +3,16 @@
 #include <cmath>
 #include <numeric>
 
+#include "cpu/space/rules.h"
 #include "schedule/alternatives.h"
 #include "schedule/table.h"
 #include "tune/timer.h"
 
 namespace kirsch::core {
 namespace {
+
+// The rules that tuning lifts. Searching the whole wide space would take seconds of its budget.
+constexpr u64 tuned_rules = rule_bit(Rule::ShortlistTiles) | rule_bit(Rule::InterleaveByLength);
 
 // A candidate's speed is only ever a ratio to the first candidate's, timed moments apart, so that a machine
 // whose speed drifts still ranks them rightly. There are three phases:
@@ -17,12 +21,12 @@ namespace {
 //   3. The winner is timed afresh. The least of many noisy times flatters; this one was not picked.
 class Tuner {
  public:
-  Tuner(std::vector<Schedule> schedules, const Binder& bind, const TuneOptions& options, double start_seconds)
+  Tuner(const Schedule& start, const Binder& bind, const TuneOptions& options)
       : bind_(bind),
         options_(options),
-        start_seconds_(start_seconds),
-        workload_(*schedules.at(0).graph, options.addresses),
-        schedules_(std::move(schedules)) {
+        workload_(*start.graph, options.addresses),
+        schedules_(search_alternatives(start, options.max_candidates, tuned_rules, options.search)) {
+    KIRSCH_CHECK(!schedules_.empty());
     workload_.generate_inputs();
   }
 
@@ -140,7 +144,7 @@ class Tuner {
 
   const Binder& bind_;
   const TuneOptions& options_;
-  double start_seconds_;
+  double start_seconds_ = now_seconds();
   Workload workload_;
   std::vector<Schedule> schedules_;
   Workload::Check check_;  // The latest. All compare the same elements.
@@ -150,18 +154,11 @@ class Tuner {
 
 }  // namespace
 
-Tuning race_schedules(std::vector<Schedule> schedules, const Binder& bind, const TuneOptions& options) {
-  return Tuner(std::move(schedules), bind, options, now_seconds()).run();
-}
-
 Tuning tune(const Schedule& start, const Binder& bind, const TuneOptions& options) {
   if (!std::isfinite(options.budget_seconds) || options.budget_seconds <= 0) {
     refuse("the tuning budget must be a positive number of seconds, not {}", options.budget_seconds);
   }
-  const double start_seconds = now_seconds();
-  return Tuner(search_alternatives(start, options.max_candidates, options.search), bind, options,
-               start_seconds)
-      .run();
+  return Tuner(start, bind, options).run();
 }
 
 }  // namespace kirsch::core

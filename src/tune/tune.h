@@ -39,7 +39,7 @@ struct Candidate {
 };
 
 struct Tuning {
-  // Those that were timed, in the order given. `tune` gives the search's own answer first.
+  // Those that were timed, by rising cost: the first is what the search alone gives.
   std::vector<Candidate> candidates;
   std::size_t winner = 0;
   // The winner and the first candidate, timed again side by side. A winner that loses there is not kept.
@@ -50,8 +50,6 @@ struct Tuning {
   [[nodiscard]] const Schedule& schedule() const { return candidates[winner].schedule; }
 };
 
-// Times complete schedules of one program against the first, and checks each one's result.
-Tuning race_schedules(std::vector<Schedule> schedules, const Binder& bind, const TuneOptions& options);
 // Times the best ways to finish the holes of `start`, and checks each one's result. It stores nothing.
 Tuning tune(const Schedule& start, const Binder& bind, const TuneOptions& options = {});
 

@@ -4,6 +4,7 @@
 #include "fit/fit.h"
 #include "fit/parameters.h"
 #include "fit/solver.h"
+#include "fit/turns.h"
 #include "schedule/table.h"
 #include "target/host.h"
 #include "target/target_file.h"
@@ -14,10 +15,10 @@ namespace {
 // Timings from a machine that is exactly some model.
 std::vector<TimedProblem> timings_on(const Target& machine, const Target& start, u64 first_seed) {
   std::vector<TimedProblem> problems;
-  for (u64 seed = first_seed; seed < first_seed + 16; ++seed) {
+  for (u64 seed = first_seed; seed < first_seed + 32; ++seed) {
     TimedProblem& timed =
         problems.emplace_back(TimedProblem{draw_problem(static_cast<ProblemKind>(seed % 4), seed, 1)});
-    timed.schedules = schedules_to_time(start_of(timed.problem, start), 6, 6, {});
+    timed.schedules = schedules_to_time(start_of(timed.problem, start), {4, 0, 10}, {});
     for (const double cost : log_costs(machine, {&timed, 1})) timed.seconds.push_back(std::exp(cost) / 1e9);
   }
   return problems;
@@ -53,6 +54,20 @@ TEST(Fit, HasTheTrueSlopesOfItsLoss) {
     nearby[n] += 1e-7;
     EXPECT_NEAR((loss_of(nearby, problems, 1) - loss) / 1e-7, slopes[n], 1e-3) << n;
   }
+}
+
+TEST(Turns, SeeThroughAMachineWhoseSpeedDrifts) {
+  // The last contender has most of its turns while the machine runs at half speed.
+  std::vector<Turn> turns;
+  for (int pass = 0; pass < 9; ++pass) {
+    for (std::size_t contender = 0; contender < 6; ++contender) {
+      const bool is_slow = pass >= 6;
+      if (contender < 5 || is_slow || pass == 0)
+        turns.push_back({contender, (is_slow ? 2 : 1) * (1 + (0.1 * static_cast<double>(contender)))});
+    }
+  }
+  const std::vector<double> times = times_from(turns, 6);
+  EXPECT_NEAR(times[5] / times[0], 1.5, 1e-9);
 }
 
 TEST(Fit, TimesThisMachineAndStopsWhenAsked) {

@@ -130,7 +130,8 @@ std::string mutated(Random& random, Step step) {
 Schedule draw_steps(Schedule schedule, Trial& trial) {
   Random random(trial.seed);
   if (trial.scheduling == Scheduling::RunnerUp) {
-    schedule = random.pick(search_alternatives(schedule, 8, strictly));
+    schedule = random.pick(
+        search_alternatives(schedule, 8, random.chance(0.5) ? all_rules : random.bits(), strictly));
     trial.chain = print_chain(steps_of(schedule));
     return schedule;
   }

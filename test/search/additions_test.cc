@@ -140,7 +140,7 @@ TEST(LongSums, AreAddedInBlocksInSearchedAndTunedSchedules) {
     const Isa isa = random.pick({Isa::Avx2, Isa::Avx512, Isa::Neon});
     const int threads = random.pick({1, 2, 7});
     for (const Schedule& schedule :
-         search_alternatives(sum_to_schedule(source, isa, threads), seed % 10 == 0 ? 4 : 1)) {
+         search_alternatives(sum_to_schedule(source, isa, threads), seed % 10 == 0 ? 4 : 1, all_rules)) {
       const double in_registers = additions_in_registers(schedule);
       const double in_memory = additions_in_memory(*schedule.root);
       EXPECT_LE(std::max(in_registers - combining_additions, in_memory), 4096)

@@ -297,7 +297,7 @@ TEST(Search, ColumnsThatCrowdOneSetArePacked) {
 TEST(Search, AlternativesDifferAndStartWithTheBest) {
   const Schedule start =
       unscheduled(matmul_graph(MatmulSizes{500, 600, 700}), typical_target(Isa::Avx512), 1);
-  const std::vector<Schedule> found = search_alternatives(start, 32);
+  const std::vector<Schedule> found = search_alternatives(start, 32, 0);
   std::set<std::string> chains;
   for (const Schedule& schedule : found) chains.insert(print_chain(steps_of(schedule)));
   EXPECT_EQ(chains.size(), 32);

@@ -3,30 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
-#include "code/bind.h"
 #include "cpu/space/rules.h"
 #include "fit/fit.h"
+#include "fit/turns.h"
+#include "schedule/search.h"
 #include "schedule/table.h"
 #include "steps/steps_of.h"
+#include "tune/timer.h"
 
 namespace kirsch::core {
 namespace {
 
 constexpr std::array judged_kinds = {ProblemKind::Matmul, ProblemKind::Convolution, ProblemKind::Einsum,
                                      ProblemKind::Reduction};
-constexpr int judged_runners_up = 64;
-constexpr int judged_perturbations = 32;
+constexpr Sampling judged_sampling = {64, all_rules, 32};
 // Enough for several rounds of each schedule.
 constexpr double judged_cycles_per_second = 1.5e6;
-constexpr double least_judged_seconds = 3;
-constexpr double most_judged_seconds = 12;
+constexpr double least_judged_seconds = 2;
+constexpr double most_judged_seconds = 8;
+constexpr std::size_t confirming_rounds = 41;
+constexpr double confirming_round_seconds = 2e-3;
 
 // The timed ratios of the answer with a rule lifted to the usual answer, where the two differ.
 using RuleRatios = std::array<std::vector<double>, rule_table.size() + 1>;
 
 double judge(const FitProblem& problem, const Target& target, RuleRatios& ratios, TimedProblem& timed) {
   const Schedule start = start_of(problem, target);
-  std::vector<Schedule> schedules = schedules_to_time(start, judged_runners_up, judged_perturbations, {});
+  std::vector<Schedule> schedules = schedules_to_time(start, judged_sampling, {});
   std::vector<Impl> lifted_answers;
   for (std::size_t rule = 0; rule < ratios.size(); ++rule) {
     const Schedule answer = replayed_on(
@@ -39,16 +42,24 @@ double judge(const FitProblem& problem, const Target& target, RuleRatios& ratios
   const double seconds =
       std::clamp(static_cast<double>(summarize(schedules[0]).cost) / judged_cycles_per_second,
                  least_judged_seconds, most_judged_seconds);
-  const Tuning tuning = race_schedules(std::move(schedules), bind_schedule, {.budget_seconds = seconds});
-  for (const Candidate& candidate : tuning.candidates) {
-    timed.schedules.push_back(candidate.schedule);
-    timed.seconds.push_back(candidate.seconds);
-    for (std::size_t rule = 0; rule < ratios.size() && timed.seconds.size() > 1; ++rule) {
-      if (SameImpl()(candidate.schedule.root, lifted_answers[rule]))
-        ratios.at(rule).push_back(candidate.seconds / tuning.untuned_seconds);
+  Workload workload(*start.graph);
+  const std::vector<std::function<void()>> calls = checked_calls(schedules, workload);
+  timed.seconds = time_in_turns(calls, seconds, {});
+  timed.schedules = std::move(schedules);
+  for (std::size_t n = 1; n < calls.size(); ++n) {
+    for (std::size_t rule = 0; rule < ratios.size(); ++rule) {
+      if (SameImpl()(timed.schedules[n].root, lifted_answers[rule]))
+        ratios.at(rule).push_back(timed.seconds[n] / timed.seconds[0]);
     }
   }
-  return tuning.untuned_seconds / tuning.seconds;
+  // The least of many noisy times flatters, so the fastest is timed afresh beside the search's own.
+  const std::size_t fastest = std::ranges::min_element(timed.seconds) - timed.seconds.begin();
+  if (fastest == 0) return 1;
+  std::array<Timer, 2> pair = {Timer(calls[0], confirming_round_seconds),
+                               Timer(calls[fastest], confirming_round_seconds)};
+  std::vector<double> confirmed(confirming_rounds);
+  for (double& ratio : confirmed) ratio = pair[0].round() / pair[1].round();
+  return std::max(median_of(confirmed), 1.0);
 }
 
 double mean_ratio(const std::vector<double>& ratios, int count) {

@@ -8,20 +8,17 @@
 namespace kirsch::core {
 namespace {
 
-// A vector that straddles two lines takes this many more accesses.
-constexpr double straddling_accesses = 1.5;
 // Loads for each row that is transposed, since such rows are seldom aligned.
 constexpr double transposed_row_loads = 1.25;
 // A split's epilogue runs in one part of several.
 constexpr double split_finishing_share = 0.25;
-// To move the pointers on, count and branch, in each pass of a loop.
-constexpr double pass_instructions = 4;
 // The branch predictor learns the end of a short loop, and never that of one with this many tiles.
 constexpr double unpredictable_tiles = 128;
 
 void add_work(Work& sum, const Work& more, double times) {
   sum.arithmetic += times * more.arithmetic;
   sum.loads += times * more.loads;
+  sum.broadcasts += times * more.broadcasts;
   sum.stores += times * more.stores;
   sum.shuffles += times * more.shuffles;
   sum.scalar_instructions += times * more.scalar_instructions;
@@ -52,7 +49,8 @@ Work contiguous_work(const Spec& spec, const Spec& body, int operand, double vec
   const double widened = bytes_of(info.type) < 4 ? vectors : 0;
   const int overshoot =
       (body.lanes * bytes_of(info.type)) - row_alignment_bytes(spec, operand, body.lanes_index);
-  const double accesses = vectors * (1 + (straddling_accesses * std::max(overshoot, 0) / target.line));
+  const double accesses =
+      vectors * (1 + (target.weights.straddling_accesses * std::max(overshoot, 0) / target.line));
   if (!info.is_output() || target.isa == Isa::Avx512)
     return {.arithmetic = masked * vectors / vector_count(body, info.indices),
             .loads = accesses,
@@ -81,17 +79,17 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
     case AccessPlan::Kind::Counter:
       return {.arithmetic = 2 * vectors};
     case AccessPlan::Kind::Single:
-      return {.loads = vectors};
+      return {.loads = vectors, .broadcasts = vectors};
     case AccessPlan::Kind::Picked:
-      return {.loads = vectors * body.lanes};
+      return {.loads = vectors * body.lanes, .broadcasts = vectors};
     case AccessPlan::Kind::Contiguous:
       return contiguous_work(spec, body, operand, vectors, target);
     case AccessPlan::Kind::Transposed:
       return transposing_work(elements, static_cast<double>(spec.sizes[plan.across]), vectors, body.lanes);
     case AccessPlan::Kind::Reversed:
-      return {.loads = vectors * (1 + straddling_accesses), .shuffles = vectors};
+      return {.loads = vectors * (1 + target.weights.straddling_accesses), .shuffles = vectors};
     case AccessPlan::Kind::Alternate:
-      return {.loads = 2 * vectors * (1 + straddling_accesses), .shuffles = 2 * vectors};
+      return {.loads = 2 * vectors * (1 + target.weights.straddling_accesses), .shuffles = 2 * vectors};
     case AccessPlan::Kind::Strided:
       return {.arithmetic = 2 * vectors,
               .loads = elements * target.core.gather_lane_cycles * target.core.loads_per_cycle};
@@ -104,6 +102,7 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Tar
                              const Commitments& commitments) {
   if (commitments.lanes == 0 || !spec.has_reduction()) return 0;
   double loads = 0;
+  double weighted_loads = 0;
   for (const Operand& operand : spec.operation->operands) {
     if (!operand.is_in_term || operand.fill || operand.role == Role::Counter) continue;
     i64 sharing = 1;
@@ -113,18 +112,23 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Tar
         sharing *= index == commitments.lanes_index ? ceil_div(length, commitments.lanes) : length;
     }
     if (contains(operand.indices, commitments.window_index)) sharing *= spec.sizes[commitments.window_index];
-    loads += 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
+    const double share = 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
+    loads += share;
+
+    weighted_loads +=
+        share * (contains(operand.indices, commitments.lanes_index) ? 1 : target.weights.broadcast_share);
   }
   // A remainder may take a narrower vector, but none narrower than itself.
   const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
   const double filled =
       static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
   return (target.weights.instruction_cycles * (profile.term.arithmetic + loads)) +
-         (load_overhead_cycles(spec, commitments.lanes, target) * loads * filled);
+         (load_overhead_cycles(spec, commitments.lanes, target) * weighted_loads * filled);
 }
 
 Work as_stores(Work work) {
   std::swap(work.loads, work.stores);
+  work.broadcasts = 0;
   return work;
 }
 
@@ -166,9 +170,12 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
       {(work.arithmetic + work.shuffles) / core.arithmetic_per_cycle, work.shuffles / core.shuffles_per_cycle,
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
-  // No two resources overlap perfectly, so every instruction costs a little, and a load more.
-  return ports + (target.weights.instruction_cycles * instructions) +
-         (load_overhead_cycles(spec, spec.lanes, target) * work.loads) + work.serial_cycles;
+  // No two resources overlap perfectly, so every instruction costs a little, and some kinds more.
+  const Weights& weights = target.weights;
+  const double weighted_loads = work.loads + ((weights.broadcast_share - 1) * work.broadcasts);
+  return ports + (weights.instruction_cycles * instructions) +
+         (load_overhead_cycles(spec, spec.lanes, target) * weighted_loads) +
+         (weights.store_cycles * work.stores) + (weights.shuffle_cycles * work.shuffles) + work.serial_cycles;
 }
 
 double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
@@ -196,7 +203,7 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
                const Target& target) {
   const Loop& loop = std::get<Loop>(expansion.node);
   const bool is_split = spec.operation->is_reduction(loop.cuts[0].index);
-  Work work{.scalar_instructions = pass_instructions * passes_of(loop)};
+  Work work{.scalar_instructions = target.weights.pass_instructions * passes_of(loop)};
   for (std::size_t child = 0; child < children.size(); ++child) {
     const double count = expansion.children[child].count;
     const Work& inner = children[child].work;

@@ -14,10 +14,11 @@ double write_factor_of(const Spec& spec, int operand, const Target& target) {
 double fetch_cycles(const Spec& spec, int operand, const Footprint& tile, Residence from,
                     const Target& target) {
   const Level& source = target.levels[from.level];
+  const double written_factor =
+      spec.has_reduction() ? target.weights.reduced_run_factor : target.weights.written_run_factor;
   const double run_factor = from.level == l2_level ? target.weights.l2_run_factor
-                            : spec.operand(operand).is_output() && from.level >= l3_level
-                                ? target.weights.written_run_factor
-                                : 1;
+                            : spec.operand(operand).is_output() && from.level >= l3_level ? written_factor
+                                                                                          : 1;
   return (tile.lines * source.line_cost * write_factor_of(spec, operand, target)) +
          (from.is_followed ? 0 : tile.runs * run_factor * source.run_cycles);
 }

@@ -15,14 +15,12 @@ constexpr double first_page_miss = 0.25;
 // A set starts to lose rows at this share of its ways, and has lost them all this much later.
 constexpr double first_thrashing = 0.6;
 constexpr double thrashing_ramp = 0.5;
-constexpr double exposed_thrashing = 0.5;
+
 // A prefetched output has arrived if its tile computes for this many times the fetch.
 constexpr double prefetch_lead_factor = 4;
 // To set up an output's prefetches, and as a share of the arithmetic, to test for their end.
 constexpr double output_walk_cycles = 4;
 constexpr double output_walk_share = 0.002;
-// The share of its arithmetic that a tile which waits for memory fails to hide.
-constexpr double unhidden_arithmetic = 0.1;
 
 // In a register tile's inner loop, each row of a broadcast operand keeps one line for several steps.
 // Rows that fall into one set of the first level, beyond its ways, lose that line at every step.
@@ -34,7 +32,8 @@ double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, co
                       static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes));
   const double missed =
       std::clamp(((rows / sets / target.levels[l1_level].ways) - first_thrashing) / thrashing_ramp, 0.0, 1.0);
-  return missed * missed * volume_of(spec, indices) * target.levels[l2_level].line_cost * exposed_thrashing;
+  return missed * missed * volume_of(spec, indices) * target.levels[l2_level].line_cost *
+         target.weights.exposed_thrashing;
 }
 
 // The first level fetches ahead of a walk down a column only as far as the column's sets have room.
@@ -70,10 +69,12 @@ Traffic input_traffic(const Spec& spec, int operand, const Footprint& tile, Resi
   return {fetch, delay};
 }
 
-Traffic streaming_traffic(const Footprint& tile, Residence to, const Target& target) {
+Traffic streaming_traffic(const Spec& spec, const Footprint& tile, Residence to, const Target& target) {
   const double fetch = tile.lines * target.core.streaming_line_cycles;
   const double starts = to.is_followed ? 0 : tile.runs * target.levels[memory_level].run_cycles;
-  return {fetch, (target.weights.exposed_prefetched * fetch) + (target.weights.streaming_run_share * starts)};
+  const double share =
+      spec.has_reduction() ? target.weights.exposed_streamed_output : target.weights.exposed_prefetched;
+  return {fetch, (share * fetch) + (target.weights.streaming_run_share * starts)};
 }
 
 Traffic output_traffic(const Spec& spec, int operand, const Footprint& tile, Residence to,
@@ -105,18 +106,19 @@ double with_traffic(const Spec& spec, const Residences& residences, const MoveAc
     const bool is_output = spec.operand(number).is_output();
     const Traffic traffic = !is_output ? input_traffic(spec, number, tile, residence, vectors.index, target)
                             : plan_access(spec, number, vectors, stores_of(move)).is_streaming
-                                ? streaming_traffic(tile, residence, target)
+                                ? streaming_traffic(spec, tile, residence, target)
                                 : output_traffic(spec, number, tile, residence, move, compute_cycles, target);
     total.fetch += traffic.fetch;
     total.delay += traffic.delay;
     // Stores that each take a line of their own wait for it one by one.
     if (is_output && tile.run_bytes < target.line / 2 && residence.level >= l2_level)
-      total.delay += tile.runs * 2 * target.levels[l2_level].run_cycles;
+      total.delay += tile.runs * target.weights.narrow_store_runs * target.levels[l2_level].run_cycles;
     pages += pages_of(tile, target);
   }
   total.delay += target.weights.tile_page_cycles * pages *
                  std::clamp((pages / nearly_mapped_pages) - first_page_miss, 0.0, 1.0);
-  return std::max(compute_cycles + total.delay, total.fetch + (unhidden_arithmetic * compute_cycles));
+  return std::max(compute_cycles + total.delay,
+                  total.fetch + (target.weights.unhidden_arithmetic * compute_cycles));
 }
 
 }  // namespace kirsch::core

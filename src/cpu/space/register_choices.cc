@@ -3,6 +3,7 @@
 #include "cpu/space/register_tiles.h"
 #include "impl/access_plan.h"
 #include "impl/legality.h"
+#include "spec/footprint.h"
 
 namespace kirsch::core {
 namespace {
@@ -84,13 +85,14 @@ class RegisterChoices {
   void add_accumulators() {
     MoveAction move = move_of(operation_.input_count);
     move.accumulators = tile_.accumulators;
-    const bool is_far = residences_[operation_.input_count].level >= l3_level;
-    move.is_prefetched = is_far &&
+    const bool can_prefetch = residences_[operation_.input_count].level >= l3_level &&
+                              footprint_of(spec_, operation_.input_count, target_.line).is_prefetchable();
+    move.is_prefetched = can_prefetch &&
                          volume_of(spec_, operation_.reduction_indices) >= least_prefetching_terms &&
                          volume_of(spec_, ~operation_.reduction_indices) > most_unprefetched_results;
     add_output_move(move);
     move.is_prefetched = !move.is_prefetched;
-    if (is_far && !rules_.has(Rule::PrefetchLongOutputs)) choices_.push_back({move, form_});
+    if (can_prefetch && !rules_.has(Rule::PrefetchLongOutputs)) choices_.push_back({move, form_});
     // After a user's own move to registers, the output may still have to be cut down to fit beside it.
     for (int index = 0; has_operand_in_registers(spec_) && index < spec_.index_count(); ++index) {
       const i64 unit = index == spec_.lanes_index ? spec_.lanes : 1;

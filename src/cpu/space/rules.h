@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 
 // The rules of thumb that narrow a CPU's space, to keep a search within milliseconds. Lifting one only adds
-// choices. The wide space lifts them all: tuning draws on it, and `make fit` reports what each rule loses.
+// choices. Tuning lifts a few. The wide space lifts them all, and `make fit` reports what each rule loses.
 namespace kirsch::core {
 
 enum class Rule : std::uint8_t {
@@ -61,10 +61,12 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
 });
 static_assert(rule_table.size() == static_cast<std::size_t>(Rule::FewFusedTiles) + 1);
 
+constexpr u64 rule_bit(Rule rule) { return u64{1} << static_cast<int>(rule); }
+
 class Rules {
  public:
   explicit Rules(u64 lifted) : lifted_(lifted) {}
-  [[nodiscard]] bool has(Rule rule) const { return ((lifted_ >> static_cast<int>(rule)) & 1) == 0; }
+  [[nodiscard]] bool has(Rule rule) const { return (lifted_ & rule_bit(rule)) == 0; }
 
  private:
   u64 lifted_;

@@ -384,6 +384,7 @@ void note_callees(const ir::Block& block, std::vector<int>& callers) {
 }  // namespace
 
 std::string write_functions(const ir::Module& source, const ModuleStyle& style, Prelude& prelude) {
+  if (source.functions.empty()) return "";
   const ir::Module module = ir::prepare(source);
   const auto count = static_cast<int>(module.functions.size());
   std::vector<int> callers(count);
