@@ -6,7 +6,7 @@ PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
 BUILD := build/$(PRESET)
 PYTHON := build/venv/bin/python
 
-.PHONY: build configure demo test test-long test-emulated test-wheel test-browser fuzz lint format bench accuracy clean
+.PHONY: build configure demo test test-long test-emulated test-wheel test-browser fuzz lint format bench fit accuracy clean
 .NOTPARALLEL:
 
 build: configure
@@ -61,6 +61,18 @@ bench: $(PEERS)/installed build
 $(PEERS)/installed:
 	@scripts/setup.sh build bench
 	$(PYTHON) bench/install_peers.py $(PEERS)
+
+# KEEP=icelake or KEEP=zen3 makes the result a built-in target.
+fit: configure
+	cmake --build $(BUILD) -j $(JOBS) --target kirsch_fit
+	mkdir -p build/fit
+	$(BUILD)/kirsch_fit time --seconds $(or $(FIT_SECONDS),1200) --timings build/fit/timings.jsonl >build/fit/target.json
+	$(BUILD)/kirsch_fit terms --target build/fit/target.json <build/fit/timings.jsonl
+	$(BUILD)/kirsch_fit regret --target build/fit/target.json
+ifdef KEEP
+	cp build/fit/target.json fits/$(KEEP).json
+	gzip -9n <build/fit/timings.jsonl >fits/$(KEEP).timings.jsonl.gz
+endif
 
 accuracy: configure
 	cmake --build $(BUILD) -j $(JOBS) --target kirsch_accuracy

@@ -50,7 +50,7 @@ std::string dump_passes(const Schedule& schedule) {
   Dump dump;
   dump.add("Graph", print(*schedule.graph));
   dump.add_rewrites(schedule.root);
-  dump.add("Impl", print_table(schedule));
+  dump.add("Impl", print_table(schedule, LineNumbers::Always));
   Lowered lowered = lower(schedule, Origins::Record, dump.log_for("IR"));
   static_cast<void>(ir::prepare(std::move(lowered.main), dump.log_for("IR")));
   const bool has_assembly = is_x86(running_isa(*schedule.target));

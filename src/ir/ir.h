@@ -212,7 +212,7 @@ struct Parallel {
 };
 
 // The statements that follow, up to the next Origin or the end of the block, come from this line of the
-// printed Impl. It emits no code.
+// printed Impl, counted from 0 here and from 1 in print. It emits no code.
 struct Origin {
   int line = 0;
 };

@@ -86,7 +86,7 @@ class StatementPrinter {
   std::string operator()(const Parallel& node) const {
     return fmt::format("parallel {} x f{}({})", node.tasks, node.function, text(node.arguments));
   }
-  std::string operator()(const Origin& node) const { return fmt::format("# line {}", node.line); }
+  std::string operator()(const Origin& node) const { return fmt::format("# line {}", node.line + 1); }
 
  private:
   [[nodiscard]] VectorInfo info_of(Vec vector) const {

@@ -144,10 +144,11 @@ std::vector<Row> rows_of(const Schedule& schedule) {
   return rows;
 }
 
-std::string print_table(const Schedule& schedule) {
+std::string print_table(const Schedule& schedule, LineNumbers numbers) {
   const Target& target = *schedule.target;
   const std::vector<Row> rows = rows_of(schedule);
-  const bool is_numbered = std::ranges::any_of(rows, [](const Row& row) { return row.line.same_as >= 0; });
+  const bool is_numbered = numbers == LineNumbers::Always ||
+                           std::ranges::any_of(rows, [](const Row& row) { return row.line.same_as >= 0; });
   std::vector<Cells> table = {{"", "spec", target.abilities().counts_cycles ? "cycles" : "cost"}};
   for (int level = 0; level <= target.last_level(); ++level)
     table[0].push_back(target.abilities().has_caches ? target.levels[level].name

@@ -30,6 +30,7 @@ struct Row {
 
 // One row for each line. Any Impl has a table, even one that has no cost.
 std::vector<Row> rows_of(const Schedule& schedule);
-std::string print_table(const Schedule& schedule);
+enum class LineNumbers : std::uint8_t { IfReferredTo, Always };
+std::string print_table(const Schedule& schedule, LineNumbers numbers = LineNumbers::IfReferredTo);
 
 }  // namespace kirsch::core

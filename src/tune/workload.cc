@@ -141,6 +141,8 @@ Workload::Workload(Graph graph, TensorAddresses supplied)
              total_bytes >> 20, machine_bytes >> 20);
     }
     memory_[t].buffer = AlignedBuffer(bytes);
+    // The scan for values that are not finite reads the gaps too.
+    if (tensor.role == Role::Constant) std::memset(memory_[t].buffer.data(), 0, bytes);
     addresses_[t] = memory_[t].buffer.data() + (lead * element_bytes);
   }
 }

@@ -341,6 +341,13 @@ TEST(Scheduling, ChainsOperatorsAndNodes) {
   EXPECT_REFUSAL(Pipeline({"t"}, 1, {TileLoop({2}), Leaf()}), "must end in a Leaf");
 }
 
+TEST(Scheduling, TakesUnrollingAndWidthAsOptions) {
+  const Impl impl = Matmul({{2, 40}}, {{40, 8}}, {.target = "avx2"})
+                        .move_output(0, {.lanes = "n", .width = 4})
+                        .split({1}, {.unroll = 3, .peel = false});
+  EXPECT_EQ(impl.chain(), R"(move("output", "reg", lanes="n", width=4).split(k=1, unroll=3, peel=False))");
+}
+
 TEST(CApi, CompilesCallsAndSaves) {
   const Product product{5, 4, 8};
   const i64 shapes[][2] = {{5, 4}, {4, 8}, {5, 8}};

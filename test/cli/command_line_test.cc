@@ -245,6 +245,26 @@ TEST_F(CommandLine, EmitAndExplainWriteTheirFiles) {
   EXPECT_THAT(folder.names(), ElementsAre("k.c", "k.h", "p.kir", "r.html"));
 }
 
+TEST_F(CommandLine, EmitShowsEveryPassInOrder) {
+  folder.write("p.kir", "input x: f32[8, 64]\nlet t[i, j] = x[i, j] + 1\noutput y[i] = sum[j](t[i, j])");
+  ASSERT_EQ(run("kirsch emit p.kir --target avx2 --threads 1 --format passes"), 0) << err;
+  std::size_t position = 0;
+  for (const char* words : {"== Graph\n", "t[i, j] = %", "== Graph after inline_views (", "No change.",
+                            "== Graph after merge_siblings", "== Impl", "1 fuse()", "== IR after lower (",
+                            "# line ", "== IR after fold_increments", "== Assembly", "vaddps"}) {
+    ASSERT_NE(position = out.find(words, position), std::string::npos) << words << " in\n" << out;
+  }
+}
+
+TEST_F(CommandLine, CalibrateFitsWeightsIntoATargetFile) {
+  ASSERT_EQ(run("kirsch target calibrate --fit --budget 0.1 --threads 1 -o mine.json"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("Fitted to "));
+  EXPECT_TRUE(nlohmann::json::parse(folder.read("mine.json"))["weights"].contains("hiding"));
+  EXPECT_GT(json_of("kirsch matmul 64 64 64 --target mine.json")["cost"], 0);
+  expect_failure("kirsch target --fit", 2, "--fit is for `target calibrate`");
+  expect_failure("kirsch target calibrate --fit --target toy", 1, "nothing to measure");
+}
+
 TEST_F(CommandLine, TheDatabaseKeepsSearchedAndTunedSchedules) {
   EXPECT_EQ(json_of("kirsch matmul --cache seed.db 8 4 8")["cached"], false);
   EXPECT_EQ(json_of("kirsch matmul --cache seed.db 8 4 8")["cached"], true);

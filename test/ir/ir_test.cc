@@ -50,7 +50,7 @@ std::string complaint_about(const Module& module) {
 
 TEST(Print, NamesParametersAndConstants) {
   EXPECT_EQ(print(halving()), R"(function f0(source, target, length):
-  # line 2
+  # line 3
   loop length:
     v0: f32x8 = load [source] += 32
     v1: f32x8 = multiply v0, 0.5

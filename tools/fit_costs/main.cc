@@ -80,6 +80,12 @@ void judge_regret(const Arguments& arguments) {
   if (!arguments.timings.empty()) save_timings(arguments.timings, {target, clock_rate(target), problems});
 }
 
+void judge_score(const Arguments& arguments) {
+  const Timings timings = read_timings(std::cin);
+  fmt::print("{}\n", print_score(score_of(log_costs(load_target(arguments.target), timings.problems),
+                                          timings.problems)));
+}
+
 void judge_terms(const Arguments& arguments) {
   const Timings timings = read_timings(std::cin);
   const Target fitted = load_target(arguments.target);
@@ -121,8 +127,11 @@ int main(int count, char** words) try {
   regret->add_option("--timings", arguments.timings, "Where to keep the timings");
   regret->callback([&] { judge_regret(arguments); });
 
-  CLI::App* const terms = app.add_subcommand(
-      "terms", "Score a target on the timings on standard input, without each weight in turn");
+  CLI::App* const score = app.add_subcommand("score", "Score a target on the timings on standard input");
+  score->add_option("--target", arguments.target, "A target's name or file");
+  score->callback([&] { judge_score(arguments); });
+
+  CLI::App* const terms = app.add_subcommand("terms", "The same, without each weight in turn");
   terms->add_option("--target", arguments.target, "A target's name or file");
   terms->callback([&] { judge_terms(arguments); });
 
