@@ -68,7 +68,7 @@ fit: configure
 	mkdir -p build/fit
 	$(BUILD)/kirsch_fit time --seconds $(or $(FIT_SECONDS),1200) --timings build/fit/timings.jsonl >build/fit/target.json
 	$(BUILD)/kirsch_fit terms --target build/fit/target.json <build/fit/timings.jsonl
-	$(BUILD)/kirsch_fit regret --target build/fit/target.json
+	$(BUILD)/kirsch_fit regret --target build/fit/target.json --timings build/fit/unseen.jsonl
 ifdef KEEP
 	cp build/fit/target.json fits/$(KEEP).json
 	gzip -9n <build/fit/timings.jsonl >fits/$(KEEP).timings.jsonl.gz

@@ -70,7 +70,11 @@ class SmallVector {
   }
 
   friend bool operator==(const SmallVector& a, const SmallVector& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    if (a.size() != b.size()) return false;
+    // The search compares Specs all the time.
+    if constexpr (std::has_unique_object_representations_v<T>)
+      return std::memcmp(a.data(), b.data(), a.size() * sizeof(T)) == 0;
+    return std::equal(a.begin(), a.end(), b.begin());
   }
 
   friend bool operator<(const SmallVector& a, const SmallVector& b) {

@@ -17,7 +17,7 @@ struct Fitting {
 };
 
 // Seeds from here on are never fitted to.
-constexpr u64 first_unseen_seed = u64{1} << 32;
+constexpr u64 first_unseen_seed = u64{1} << 33;
 
 // Fits a CPU target's parameters to this machine, in about `seconds`. A search finds a model's errors, so
 // there are several rounds: each times what the model so far would pick on new problems, and fits to all that

@@ -31,8 +31,9 @@ std::vector<Parameter> parameters_of(Target& target) {
   }
   add_cost("write_factor", target.core.write_factor, unfitted.core.write_factor);
   add_cost("streaming_line_cycles", target.core.streaming_line_cycles, unfitted.core.streaming_line_cycles);
+  add_cost("shared_line_cycles", target.core.shared_line_cycles, unfitted.core.shared_line_cycles);
   add_cost("gather_lane_cycles", target.core.gather_lane_cycles, unfitted.core.gather_lane_cycles);
-  add_cost("fork_cycles", target.core.fork_cycles, unfitted.core.fork_cycles);
+
   return parameters;
 }
 

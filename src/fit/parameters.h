@@ -17,7 +17,8 @@ struct Parameter {
 };
 
 // The weights, and the costs whose probes meet the memory in another way than kernels do. They point into
-// `target`.
+// `target`. A fork's cost is not among them: calls in a timed loop find the other threads awake, which
+// flatters it.
 std::vector<Parameter> parameters_of(Target& target);
 
 // A parameter's value on a scale where steps are ratios, except near 0, which it can reach.

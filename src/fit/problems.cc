@@ -92,8 +92,13 @@ class Drawer {
 
   std::string matmul() {
     const double low = pick({1.0, 8.0, 64.0, 200.0});
-    const Extents extents = {
-        {'m', size(low, 4096)}, {'k', size(std::max(low, 4.0), 4096)}, {'n', size(std::max(low, 2.0), 4096)}};
+    Extents extents;
+    // A thin product of large matrices waits for memory.
+    const char thin = chance(0.25) ? pick({'m', 'k', 'n'}) : '\0';
+    for (const char letter : {'m', 'k', 'n'})
+      extents[letter] = thin == '\0'     ? size(std::max(low, letter == 'm' ? 1.0 : 3.0), 4096)
+                        : letter == thin ? size(letter == 'k' ? 4 : 1, 48)
+                                         : size(1024, 5000);
     const std::vector<std::string> inputs = {chance(0.12) ? "km" : "mk", chance(0.2) ? "nk" : "kn"};
     return formula(extents, inputs, "mn", "sum", "{0} * {1}", chance(0.25) ? "const" : "input");
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "search/space.h"
@@ -52,7 +51,7 @@ class Memo {
 
   std::vector<Slot> slots_;  // Open addressing, and a power of two of them.
   std::size_t used_ = 0;
-  std::deque<Entry> entries_;
+  std::vector<std::vector<Entry>> blocks_;  // None grows past the room that it starts with.
 };
 
 }  // namespace kirsch::core

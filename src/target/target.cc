@@ -62,7 +62,7 @@ Target unfitted_target(Isa isa, Fit fit) {
        .run_cycles = 10},
       {.name = "mem", .line_cost = 12, .run_cycles = 30},
   };
-  if (isa != Isa::Avx512) target.core.divide_cycles = 5;
+  if (isa != Isa::Avx512) target.core.divide_cycles = is_zen ? 3 : 5;
   return target;
 }
 

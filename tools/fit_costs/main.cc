@@ -3,20 +3,25 @@
 #include <CLI/CLI.hpp>
 #include <fstream>
 #include <iostream>
+#include <map>
+#include <ranges>
 
 #include "fit/fit.h"
 #include "fit/solver.h"
 #include "fit_costs/regret.h"
 #include "runtime/thread_pool.h"
+#include "steps/steps_of.h"
 #include "target/host.h"
 #include "target/target_file.h"
 #include "tune/calibrate.h"
+#include "tune/timer.h"
 
 namespace kirsch::core {
 namespace {
 
 struct Arguments {
   std::string target = "host";
+  std::string from;
   std::string timings;
   double seconds = 1200;
   int count = 60;
@@ -65,11 +70,14 @@ void time_and_fit(const Arguments& arguments) {
   print_fitted(fitting.target, fitting.problems);
 }
 
-void refit() {
+void refit(const Arguments& arguments) {
   const Timings timings = read_timings(std::cin);
   const Target start = unfitted_like(timings.target);
   print_fitted(
-      fit_parameters(start, start, timings.problems, {.cycles_per_second = timings.cycles_per_second}),
+      fit_parameters(
+          arguments.from.empty() ? start : load_target(arguments.from), start, timings.problems,
+          {.cycles_per_second = timings.cycles_per_second,
+           .may_go_on = [&, end = now_seconds() + arguments.seconds] { return now_seconds() < end; }}),
       timings.problems);
 }
 
@@ -84,6 +92,28 @@ void judge_score(const Arguments& arguments) {
   const Timings timings = read_timings(std::cin);
   fmt::print("{}\n", print_score(score_of(log_costs(load_target(arguments.target), timings.problems),
                                           timings.problems)));
+}
+
+// Where to look for what the model lacks.
+void list_misses(const Arguments& arguments) {
+  const Timings timings = read_timings(std::cin);
+  const Target target = load_target(arguments.target);
+  std::multimap<double, std::string, std::greater<>> misses;
+  for (const TimedProblem& timed : timings.problems) {
+    const std::vector<double> costs = log_costs(target, {&timed, 1});
+    const auto print_row = [&](std::string_view label, std::size_t number) {
+      return fmt::format("{:<8} {:>10.0f} cycles, priced at {:>10.0f}: {}\n", label,
+                         timed.seconds[number] * timings.cycles_per_second, std::exp(costs[number]),
+                         print_chain(steps_of(timed.schedules[number])));
+    };
+    const double regret = score_of(costs, {&timed, 1}).worst_regret;
+    misses.emplace(regret, fmt::format("{:.0f}% with threads={}\n{}{}{}\n", 100 * regret,
+                                       timed.problem.threads, timed.problem.source,
+                                       print_row("cheapest", std::ranges::min_element(costs) - costs.begin()),
+                                       print_row("fastest", std::ranges::min_element(timed.seconds) -
+                                                                timed.seconds.begin())));
+  }
+  for (const auto& [regret, text] : misses | std::views::take(arguments.count)) fmt::print("{}", text);
 }
 
 void judge_terms(const Arguments& arguments) {
@@ -116,8 +146,11 @@ int main(int count, char** words) try {
   time->add_option("--timings", arguments.timings, "Where to keep the timings")->required();
   time->callback([&] { time_and_fit(arguments); });
 
-  app.add_subcommand("refit", "Fit from nothing to the timings on standard input, and print the target file")
-      ->callback(refit);
+  CLI::App* const again =
+      app.add_subcommand("refit", "Fit to the timings on standard input, and print the target file");
+  again->add_option("--from", arguments.from, "A target to start from, in place of nothing");
+  again->add_option("--seconds", arguments.seconds, "The longest to take")->check(CLI::PositiveNumber);
+  again->callback([&] { refit(arguments); });
 
   CLI::App* const regret =
       app.add_subcommand("regret", "Time a target's answers on unseen problems, against the wide space's");
@@ -134,6 +167,11 @@ int main(int count, char** words) try {
   CLI::App* const terms = app.add_subcommand("terms", "The same, without each weight in turn");
   terms->add_option("--target", arguments.target, "A target's name or file");
   terms->callback([&] { judge_terms(arguments); });
+
+  CLI::App* const misses = app.add_subcommand("misses", "List those of the problems that it ranks worst");
+  misses->add_option("--target", arguments.target, "A target's name or file");
+  misses->add_option("--count", arguments.count, "How many problems")->check(CLI::Range(1, 65535));
+  misses->callback([&] { list_misses(arguments); });
 
   CLI11_PARSE(app, count, words);
 } catch (const std::exception& error) {

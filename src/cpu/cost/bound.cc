@@ -38,9 +38,7 @@ double least_with_traffic(const Spec& spec, const Residences& residences, double
     double line_cycles = target.levels[level].line_cost * write_factor_of(spec, number, target);
     double share = std::min(weights.exposed_prefetched, exposed_share(level, weights));
     if (operand.is_output()) line_cycles = std::min(line_cycles, target.core.streaming_line_cycles);
-    if (operand.is_output() && spec.has_reduction())
-      share = std::min({share, weights.exposed_output, weights.exposed_prefetched_output,
-                        weights.exposed_streamed_output});
+    if (operand.is_output() && spec.has_reduction()) share = std::min(share, weights.exposed_output);
     const double cycles = surely_charged_share * least_lines(spec, number, target) * line_cycles;
     delay += share * cycles;
     longest = std::max(longest, cycles);

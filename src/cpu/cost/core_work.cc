@@ -170,12 +170,11 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
       {(work.arithmetic + work.shuffles) / core.arithmetic_per_cycle, work.shuffles / core.shuffles_per_cycle,
        work.loads / core.loads_per_cycle, work.stores / core.stores_per_cycle,
        instructions / core.instructions_per_cycle, work.divide_cycles, work.chain_cycles});
-  // No two resources overlap perfectly, so every instruction costs a little, and some kinds more.
+  // No two resources overlap perfectly, so every instruction costs a little, and a load more.
   const Weights& weights = target.weights;
   const double weighted_loads = work.loads + ((weights.broadcast_share - 1) * work.broadcasts);
   return ports + (weights.instruction_cycles * instructions) +
-         (load_overhead_cycles(spec, spec.lanes, target) * weighted_loads) +
-         (weights.store_cycles * work.stores) + (weights.shuffle_cycles * work.shuffles) + work.serial_cycles;
+         (load_overhead_cycles(spec, spec.lanes, target) * weighted_loads) + work.serial_cycles;
 }
 
 double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
@@ -192,7 +191,7 @@ Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
   if (!spec.has_reduction()) return work;
   const Op combine = spec.operation->formula.reduction->combine;
   const double steps = !is_float(spec.operation->accumulator_type())      ? 0.25
-                       : combine == Op::Minimum || combine == Op::Maximum ? 2
+                       : combine == Op::Minimum || combine == Op::Maximum ? target.weights.extremum_latency
                                                                           : 1;
   work.chain_cycles =
       steps * target.core.latency_cycles * (spec.operation->is_reduction(spec.lanes_index) ? vectors : 1);
@@ -225,7 +224,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
     // A short tile's chain overlaps with the next tile's.
-    inner.chain_cycles *= std::min(1.0, inner.arithmetic / waiting_operations);
+    inner.chain_cycles *= std::min(1.0, inner.arithmetic / target.weights.overlapped_operations);
     const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
     return {.serial_cycles = cycles_of(inner, body, target) + (target.weights.finishing_factor * finishing) +
                              target.weights.tile_cycles};
@@ -263,6 +262,13 @@ double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target&
   const double ports = std::max(profile.term.arithmetic / target.core.arithmetic_per_cycle,
                                 profile.term.divides * target.core.divide_cycles);
   return vectors * (ports + least_overhead_cycles(spec, profile, target, commitments));
+}
+
+double least_finishing_cycles(const Spec& spec, const Target& target) {
+  if (!spec.has_reduction()) return 0;
+  const double vectors = volume_of(spec, ~spec.operation->reduction_indices) * spec.operation->lane_bytes /
+                         vector_bytes_of(target.isa);
+  return target.weights.finishing_factor * vectors / target.core.stores_per_cycle;
 }
 
 }  // namespace kirsch::core

@@ -27,4 +27,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
 double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
                          const Commitments& commitments = {});
 
+// A reduction stores each vector of its results at least once.
+double least_finishing_cycles(const Spec& spec, const Target& target);
+
 }  // namespace kirsch::core

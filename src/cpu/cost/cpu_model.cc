@@ -17,7 +17,7 @@ class CpuModel final : public CostModel {
   using CostModel::CostModel;
 
   [[nodiscard]] Residences first_residences(const Schedule& schedule) const override {
-    return residences_at_root(schedule);
+    return residences_at_root(schedule, target());
   }
 
   double settle(const Spec& spec, const Residences& residences, const Expansion& expansion,
@@ -39,7 +39,8 @@ class CpuModel final : public CostModel {
   double lower_bound(const Spec& spec, const Residences& residences,
                      const Commitments& commitments) override {
     if (spec.is_compose() || has_operand_in_registers(spec)) return 0;
-    const double compute = arithmetic_cycles(spec, profiles_.of(spec.operation), target(), commitments);
+    const double compute = arithmetic_cycles(spec, profiles_.of(spec.operation), target(), commitments) +
+                           least_finishing_cycles(spec, target());
     return least_with_traffic(spec, residences, compute, target()) /
            (commitments.is_serial ? 1 : spec.threads);
   }

@@ -18,6 +18,7 @@ constexpr double mapped_pages = 1536;
 constexpr double least_reuse = 1.3;
 // To set up the prefetches of one tile.
 constexpr double walk_start_cycles = 4;
+
 // The followed runs that do not get in each other's way.
 constexpr double uncrowded_runs = 8;
 // The end of an outer loop is mispredicted about this often.
@@ -127,18 +128,14 @@ class CutPricer {
       return issue;
     tile_.residences[number] = {l2_level};
     const Level& source = target_.levels[from.level];
-    hidden +=
-        (count_ - 1) * write_factor_of(whole_.spec, number, target_) *
-        ((tile.lines * source.line_cost) + (tile.runs * source.run_cycles * weights_.prefetched_run_share));
+    hidden += (count_ - 1) * write_factor_of(whole_.spec, number, target_) * tile.lines * source.line_cost;
     double scattered = 0;
     if (!is_adjacent(number)) {
       scattered = (count_ * tile.runs * source.run_cycles * weights_.scattered_run_share) +
                   (is_output(number) ? 0 : column_walk_cycles(number));
     }
     const double first = fetch_cycles(tile_.spec, number, tile, from, target_);
-    // A prefetch that misses the TLB holds up the instructions behind it.
-    return issue + scattered + exposed(first, exposed_share(from.level, weights_), compute_, weights_) +
-           (count_ * pages_of(tile, target_) * source.run_cycles * weights_.prefetched_page_share);
+    return issue + scattered + exposed(first, exposed_share(from.level, weights_), compute_, weights_);
   }
 
   double reuse(int number) {
@@ -204,11 +201,10 @@ class CutPricer {
     if (residence.level >= l3_level && !is_adjacent(number)) return column_walk_cycles(number);
     if (!residence.is_followed) return 0;
     const Level& source = target_.levels[residence.level];
-    const double crowding = residence.level >= l3_level
-                                ? std::max(0.0, far_runs_ - uncrowded_runs) * weights_.stream_crowding
-                                : 0;
-    return (whole_.residences[number].is_followed ? 0 : tile.runs * source.run_cycles) +
-           (crowding * count_ * tile.lines * source.line_cost);
+    const double starts = whole_.residences[number].is_followed ? 0 : tile.runs * source.run_cycles;
+    if (residence.level == l2_level) return starts;
+    const double crowding = std::max(0.0, far_runs_ - uncrowded_runs) * weights_.stream_crowding;
+    return (weights_.stream_start_factor * starts) + (crowding * count_ * tile.lines * source.line_cost);
   }
 
   const Working& whole_;

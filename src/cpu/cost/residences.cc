@@ -11,7 +11,10 @@ namespace {
 constexpr double stage_room = 1.5;
 
 Residence residence_holding(double bytes, const Target& target) {
-  return {static_cast<std::uint8_t>(level_holding(target, bytes))};
+  const int level = level_holding(target, bytes);
+  if (level < l3_level) return {static_cast<std::uint8_t>(level)};
+  const bool fits = bytes <= target.weights.l3_share * static_cast<double>(target.levels[l3_level].capacity);
+  return {static_cast<std::uint8_t>(fits ? l3_level : memory_level)};
 }
 
 // Those of a Spec that reduces into a buffer, and of the one that then finishes.
@@ -60,7 +63,7 @@ void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, co
 
 }  // namespace
 
-Residences residences_at_root(const Schedule& schedule) {
+Residences residences_at_root(const Schedule& schedule, const Target& target) {
   double bytes = 0;
   for (const TensorInfo& tensor : schedule.graph->tensors) {
     if (tensor.role == Role::Counter || tensor.role == Role::Intermediate) continue;
@@ -68,7 +71,7 @@ Residences residences_at_root(const Schedule& schedule) {
     bytes += static_cast<double>(std::min(element_count(tensor.shape), range.end - range.begin)) *
              bytes_of(tensor.type);
   }
-  return Residences(schedule.root->spec.operand_count(), residence_holding(bytes, *schedule.target));
+  return Residences(schedule.root->spec.operand_count(), residence_holding(bytes, target));
 }
 
 void pass_on_residences(const Spec& spec, const Residences& outer, const Expansion& expansion,

@@ -6,7 +6,7 @@
 namespace kirsch::core {
 
 // A kernel is called again and again, so its tensors start in the first level that holds them all.
-Residences residences_at_root(const Schedule& schedule);
+Residences residences_at_root(const Schedule& schedule, const Target& target);
 
 // Sets the residences of the children of a move to a buffer, a pipeline or a parallel split.
 void pass_on_residences(const Spec& spec, const Residences& outer, const Expansion& expansion,

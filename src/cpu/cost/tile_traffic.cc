@@ -22,26 +22,30 @@ constexpr double prefetch_lead_factor = 4;
 constexpr double output_walk_cycles = 4;
 constexpr double output_walk_share = 0.002;
 
+// The share of a tile's runs that fall into one set of the first level.
+double share_of_set(const Footprint& tile, const Target& target) {
+  return static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes)) / target.page_bytes;
+}
+
 // In a register tile's inner loop, each row of a broadcast operand keeps one line for several steps.
 // Rows that fall into one set of the first level, beyond its ways, lose that line at every step.
 double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, const Target& target) {
   if (tile.run_bytes <= target.line) return 0;
   const IndexSet indices = spec.operand(operand).indices;
   const double rows = std::min(tile.runs, volume_of(spec, indices & ~spec.operation->reduction_indices));
-  const double sets = static_cast<double>(target.page_bytes) /
-                      static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes));
-  const double missed =
-      std::clamp(((rows / sets / target.levels[l1_level].ways) - first_thrashing) / thrashing_ramp, 0.0, 1.0);
+
+  const double missed = std::clamp(
+      ((rows * share_of_set(tile, target) / target.levels[l1_level].ways) - first_thrashing) / thrashing_ramp,
+      0.0, 1.0);
   return missed * missed * volume_of(spec, indices) * target.levels[l2_level].line_cost *
          target.weights.exposed_thrashing;
 }
 
 // The first level fetches ahead of a walk down a column only as far as the column's sets have room.
 double crowded_walk_cycles(const Footprint& tile, const Target& target) {
-  const double share_of_set =
-      static_cast<double>(std::gcd<i64>(tile.run_stride_bytes, target.page_bytes)) / target.page_bytes;
-  const double rows_in_set = tile.runs * share_of_set;
-  return rows_in_set * std::sqrt(share_of_set) * target.weights.crowded_row_cycles *
+  const double share = share_of_set(tile, target);
+  const double rows_in_set = tile.runs * share;
+  return rows_in_set * std::sqrt(share) * target.weights.crowded_row_cycles *
          std::clamp((rows_in_set / target.levels[l1_level].ways) - 1, 0.0, 1.0);
 }
 
@@ -52,29 +56,29 @@ double straddling_cycles(const Spec& spec, int operand, const Footprint& tile, c
 }
 
 struct Traffic {
-  double fetch = 0;  // If nothing hides it.
-  double delay = 0;  // What shows, however much arithmetic there is.
+  double fetch = 0;   // If nothing hides it.
+  double delay = 0;   // What shows of that, however much arithmetic there is.
+  double stalls = 0;  // What the core loses besides, as if it had more arithmetic.
 };
 
 Traffic input_traffic(const Spec& spec, int operand, const Footprint& tile, Residence from, int lanes_index,
                       const Target& target) {
   const double fetch = fetch_cycles(spec, operand, tile, from, target);
-  double delay = exposed_share(from.level, target.weights) * fetch;
+  const double delay = exposed_share(from.level, target.weights) * fetch;
   if (!spec.operand(operand).is_in_term || !spec.has_reduction()) return {fetch, delay};
-  if (!contains(spec.operand(operand).indices, lanes_index)) {
-    delay += thrashing_cycles(spec, operand, tile, target);
-  } else if (from.level >= l2_level && tile.runs > 1) {
-    delay += straddling_cycles(spec, operand, tile, target) + crowded_walk_cycles(tile, target);
-  }
-  return {fetch, delay};
+  if (!contains(spec.operand(operand).indices, lanes_index))
+    return {fetch, delay, thrashing_cycles(spec, operand, tile, target)};
+  if (from.level < l2_level || tile.runs <= 1) return {fetch, delay};
+  return {fetch, delay, straddling_cycles(spec, operand, tile, target) + crowded_walk_cycles(tile, target)};
 }
 
-Traffic streaming_traffic(const Spec& spec, const Footprint& tile, Residence to, const Target& target) {
+Traffic streaming_traffic(const Footprint& tile, Residence to, const Target& target) {
   const double fetch = tile.lines * target.core.streaming_line_cycles;
   const double starts = to.is_followed ? 0 : tile.runs * target.levels[memory_level].run_cycles;
-  const double share =
-      spec.has_reduction() ? target.weights.exposed_streamed_output : target.weights.exposed_prefetched;
-  return {fetch, (share * fetch) + (target.weights.streaming_run_share * starts)};
+  const double crowding =
+      (tile.runs - 1) * std::sqrt(share_of_set(tile, target)) * target.weights.crowded_streaming_cycles;
+  return {fetch + crowding,
+          (target.weights.exposed_prefetched * fetch) + (target.weights.streaming_run_share * starts)};
 }
 
 Traffic output_traffic(const Spec& spec, int operand, const Footprint& tile, Residence to,
@@ -85,9 +89,9 @@ Traffic output_traffic(const Spec& spec, int operand, const Footprint& tile, Res
   double share = exposed_share(to.level, weights);
   if (spec.has_reduction() && to.level >= l3_level) {
     // A reduction touches its output in one burst, when there is no arithmetic left to hide it.
-    const double lead = (prefetch_lead_factor * fetch) + weights.prefetch_lead_cycles;
+    const double lead = prefetch_lead_factor * fetch;
     const double early = !is_prefetched ? 0 : compute_cycles >= lead ? 1 : compute_cycles / lead;
-    share = (early * weights.exposed_prefetched_output) + ((1 - early) * weights.exposed_output);
+    share = (early * weights.exposed_prefetched) + ((1 - early) * weights.exposed_output);
   }
   return {fetch,
           (share * fetch) +
@@ -106,19 +110,20 @@ double with_traffic(const Spec& spec, const Residences& residences, const MoveAc
     const bool is_output = spec.operand(number).is_output();
     const Traffic traffic = !is_output ? input_traffic(spec, number, tile, residence, vectors.index, target)
                             : plan_access(spec, number, vectors, stores_of(move)).is_streaming
-                                ? streaming_traffic(spec, tile, residence, target)
+                                ? streaming_traffic(tile, residence, target)
                                 : output_traffic(spec, number, tile, residence, move, compute_cycles, target);
     total.fetch += traffic.fetch;
     total.delay += traffic.delay;
+    total.stalls += traffic.stalls;
     // Stores that each take a line of their own wait for it one by one.
     if (is_output && tile.run_bytes < target.line / 2 && residence.level >= l2_level)
-      total.delay += tile.runs * target.weights.narrow_store_runs * target.levels[l2_level].run_cycles;
+      total.stalls += tile.runs * target.weights.narrow_store_runs * target.levels[l2_level].run_cycles;
     pages += pages_of(tile, target);
   }
-  total.delay += target.weights.tile_page_cycles * pages *
-                 std::clamp((pages / nearly_mapped_pages) - first_page_miss, 0.0, 1.0);
-  return std::max(compute_cycles + total.delay,
-                  total.fetch + (target.weights.unhidden_arithmetic * compute_cycles));
+  total.stalls += target.weights.tile_page_cycles * pages *
+                  std::clamp((pages / nearly_mapped_pages) - first_page_miss, 0.0, 1.0);
+  const double busy = compute_cycles + total.stalls;
+  return std::max(busy + total.delay, total.fetch + (target.weights.unhidden_arithmetic * busy));
 }
 
 }  // namespace kirsch::core

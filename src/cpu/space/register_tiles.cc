@@ -213,6 +213,18 @@ class TileChooser {
     return loads;
   }
 
+  // An input that is not contiguous along the vectors is transposed once at least.
+  [[nodiscard]] double transposing_cycles(const RegisterTile& tile) const {
+    double vectors = 0;
+    for (int number = 0; number < operation_.input_count; ++number) {
+      const Operand& operand = spec_.operand(number);
+      if (operand.is_in_term && operand.has_traffic() && operand.role != Role::Constant &&
+          contains(operand.indices, tile.lanes_index) && !is_unit_stride(spec_, number, tile.lanes_index))
+        vectors += volume_of(spec_, operand.indices) / tile.lanes;
+    }
+    return scattering_cycles * vectors;
+  }
+
   // A rough time for the whole Spec, which only ranks tiles: the ports, the second level's bandwidth, and
   // finishing the results.
   [[nodiscard]] double estimate(const RegisterTile& tile) const {
@@ -254,7 +266,7 @@ class TileChooser {
                                           std::ceil(length / tile.lanes);
     return ports + (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
            (target_.weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
-           (finishing * (1 + (accumulator_share * tile.accumulators)));
+           (finishing * (1 + (accumulator_share * tile.accumulators))) + transposing_cycles(tile);
   }
 
   // Adds the tile with as many rows as fit, and enough accumulators to keep the ports busy; in the wide
