@@ -85,7 +85,8 @@ def serve(name: str) -> None:
         for shape in suite.read_shapes(name):
             take_turns(None, shape_row(shape))
     else:
-        suite.measure_limits = lambda: (1.0, 1.0)  # Only the reports use them.
+        # Only the reports use the limits.
+        suite.Suite.measure_limits = lambda _: (1.0, 1.0)  # type: ignore[method-assign]
         suite.Suite.race = take_turns  # type: ignore[method-assign]
         sys.argv[1:] = ["--peers", "none", *(["--group", NETWORKS] if name == "networks" else [])]
         importlib.import_module(name).main()
