@@ -84,7 +84,8 @@ TEST(CpuModel, BoundsAWriteHeavyReductionUnderAnyWriteFactor) {
     const auto model = make_cost_model(target);
     const double bound = model->lower_bound(schedule.root->spec, model->first_residences(schedule), {});
     EXPECT_LE(bound, summarize(schedule).cost) << factor;
-    EXPECT_GT(bound, summarize(schedule).cost / 10) << factor;
+    // Two vectors of eight multiply-adds a cycle.
+    EXPECT_GE(bound, 4096 * 2 * 4096 / 16) << factor;
   }
 }
 

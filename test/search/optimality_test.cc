@@ -249,6 +249,10 @@ TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
   for (u64 seed = 0; seed < 18; ++seed)
     starts.push_back(start_of(draw_problem(static_cast<ProblemKind>(seed % 6), seed, 2), target));
   starts.push_back(unscheduled(matmul_graph(MatmulSizes{600, 700, 2100}), target, 2));
+  // Here, threads that share the memory only slow one another.
+  Target crowded = target;
+  crowded.core.shared_line_cycles = 500;
+  starts.push_back(unscheduled(matmul_graph(MatmulSizes{1, 4096, 8192}), crowded, 2));
   // The search polls after every so many states.
   const auto effort_and_cost = [&](u64 lifted_rules) {
     std::vector<std::pair<int, i64>> results;
