@@ -30,12 +30,16 @@ def matmul_source(shape: dict[str, str]) -> str:
 def conv_source(shape: dict[str, str]) -> str:
     results = (int(shape["size"]) + 2 * int(shape["pad"]) - int(shape["kernel"])) // int(shape["stride"]) + 1
     read = "pad(x[{stride} * h + r - {pad}, {stride} * v + s - {pad}, c], 0)"
-    depthwise = "const w: f32[{kernel}, {kernel}, {channels}]\noutput y[h < {n}, v < {n}, c] = sum[r, s]"
-    dense = "const w: f32[{kernel}, {kernel}, {channels}, {filters}]\noutput y[h < {n}, v < {n}, f] = sum[r, s, c]"
-    body = (
-        f"{dense}({read} * w[r, s, c, f])" if shape["groups"] == "1" else f"{depthwise}({read} * w[r, s, c])"
-    )
-    return ("input x: f32[{size}, {size}, {channels}]\n" + body).format(n=results, **shape)
+    if shape["groups"] == "1":
+        filters, body = ", {filters}", f"f] = sum[r, s, c]({read} * w[r, s, c, f])"
+    else:
+        filters, body = "", f"c] = sum[r, s]({read} * w[r, s, c])"
+    lines = [
+        "input x: f32[{size}, {size}, {channels}]",
+        "const w: f32[{kernel}, {kernel}, {channels}" + filters + "]",
+        "output y[h < {n}, v < {n}, " + body,
+    ]
+    return "\n".join(lines).format(n=results, **shape)
 
 
 def serve(name: str) -> None:

@@ -74,7 +74,7 @@ std::optional<Schedule> replay(const Schedule& start, const Entry& entry) {
   Schedule hole = start;
   hole.root = make_impl(start.root->spec, Hole{}, {});
   try {
-    Schedule schedule = apply_steps(std::move(hole), parse_chain(entry.chain));
+    Schedule schedule = apply_steps(hole, parse_chain(entry.chain));
     if (summarize(schedule).cost == entry.cost || entry.is_tuned()) return schedule;
   } catch (const Error&) {
     return std::nullopt;

@@ -106,7 +106,7 @@ TEST_F(ReleasedDatabase, EveryTunedExampleIsFound) {
     const std::optional<Schedule> tuned = find_tuned(
         store, apply_steps(start_of(record, target), parse_chain(record.at("steps").get<std::string>())));
     ASSERT_TRUE(tuned);
-    EXPECT_EQ(print_chain(steps_of(*tuned)), record.at("chain"));
+    EXPECT_EQ(print_chain(steps_of(*tuned)), record.at("chain").get<std::string>());
   }
 }
 
