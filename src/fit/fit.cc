@@ -11,9 +11,9 @@ namespace kirsch::core {
 namespace {
 
 using Kind = ProblemKind;
-constexpr std::array kinds_in_turn = {Kind::Matmul, Kind::Convolution, Kind::Einsum,      Kind::Reduction,
-                                      Kind::Matmul, Kind::Elementwise, Kind::Convolution, Kind::Einsum,
-                                      Kind::Matmul, Kind::Reduction,   Kind::Stages};
+constexpr std::array usual_mix = {Kind::Matmul, Kind::Convolution, Kind::Einsum,      Kind::Reduction,
+                                  Kind::Large,  Kind::Matmul,      Kind::Elementwise, Kind::Convolution,
+                                  Kind::Einsum, Kind::Matmul,      Kind::Reduction,   Kind::Stages};
 
 // Where each round's timing and its fit end, as fractions of the whole. The first picks are poor, and teach
 // least.
@@ -37,12 +37,12 @@ Fitting fit_to_machine(const Target& start, const FitOptions& options) {
     return fraction;
   };
   const double problem_seconds = std::min(most_problem_seconds, most_problem_share * options.seconds);
+  const auto kinds = options.kinds.empty() ? std::span<const Kind>(usual_mix) : std::span(options.kinds);
   Fitting fitting{start, {}};
   for (const Round& round : rounds) {
     while (fitting.problems.empty() || report() < round.timing_end) {
-      const u64 seed = fitting.problems.size();
-      const FitProblem problem =
-          draw_problem(kinds_in_turn.at(seed % kinds_in_turn.size()), seed, options.threads);
+      const u64 seed = options.first_seed + fitting.problems.size();
+      const FitProblem problem = draw_problem(kinds[seed % kinds.size()], seed, options.threads);
       fitting.problems.push_back(time_problem(problem, fitting.target, problem_seconds, {.poll = report}));
     }
     fitting.target = clamp_costs(fit_parameters(fitting.target, start, fitting.problems,

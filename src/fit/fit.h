@@ -9,6 +9,8 @@ struct FitOptions {
   int threads = 1;
   double cycles_per_second = 0;
   std::function<void(double)> progress;  // Is given the fraction done, and may throw to stop.
+  std::vector<ProblemKind> kinds;        // They take turns. None stands for a mix of all.
+  u64 first_seed = 0;
 };
 
 struct Fitting {

@@ -16,6 +16,7 @@ namespace {
 constexpr double least_points = 2e4;
 constexpr double most_points = 8e8;
 constexpr double most_bytes = 96e6;
+constexpr double least_large_bytes = 12e6;
 // All of a problem's schedules are held at once, each with its own packed constant.
 constexpr double constant_weight = 6;
 
@@ -28,6 +29,7 @@ class Drawer {
       points_ = bytes_ = 0;
       type_ = chance(0.15) ? "f64" : "f32";
       std::string source = draw_any(kind);
+      if (kind == ProblemKind::Large && bytes_ < least_large_bytes) continue;
       if (points_ >= least_points && points_ * element_bytes() / 4 <= most_points && bytes_ <= most_bytes)
         return source;
     }
@@ -141,6 +143,19 @@ class Drawer {
     return formula(extents, inputs, batch + shuffled(rows + columns), "sum", "{0} * {1}");
   }
 
+  std::string large() {
+    const std::string rows = pick({"i", "ij", "hij"});
+    const std::string columns = pick({"m", "m", "mn", "mno"});
+    const std::string reduced = pick({"k", "k", "kl"});
+    Extents extents;
+    for (const std::string& role : {rows, columns, reduced}) {
+      const double most = std::pow(role == rows ? 1e6 : 8e3, 1.0 / static_cast<double>(role.size()));
+      for (const char letter : role) extents[letter] = size(role.size() == 1 ? 4 : 8, most);
+    }
+    const std::vector<std::string> inputs = {shuffled(rows + reduced), shuffled(columns + reduced)};
+    return formula(extents, inputs, shuffled(rows + columns), "sum", "{0} * {1}");
+  }
+
   std::string reduction() {
     const auto [read, result] = pick<std::pair<std::string, std::string>>(
         {{"ij", "i"}, {"ij", "j"}, {"ijk", "ik"}, {"ijk", "j"}, {"ijk", "ij"}, {"ijk", "k"}});
@@ -195,6 +210,8 @@ class Drawer {
         return elementwise();
       case ProblemKind::Stages:
         return stages();
+      case ProblemKind::Large:
+        return large();
     }
     KIRSCH_UNREACHABLE();
   }

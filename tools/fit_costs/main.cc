@@ -26,6 +26,7 @@ struct Arguments {
   double seconds = 1200;
   int count = 60;
   u64 seed = 0;
+  std::vector<ProblemKind> kinds;
 };
 
 // The caches of `machine`, and nothing that was ever fitted.
@@ -62,10 +63,14 @@ void print_fitted(const Target& target, std::span<const TimedProblem> problems) 
 }
 
 void time_and_fit(const Arguments& arguments) {
-  const Target start = unfitted_like(host_target(host_isa()));
+  const Target start =
+      arguments.from.empty() ? unfitted_like(host_target(host_isa())) : load_target(arguments.from);
   const double cycles_per_second = clock_rate(start);
-  const Fitting fitting =
-      fit_to_machine(start, {arguments.seconds, default_thread_count(), cycles_per_second});
+  const Fitting fitting = fit_to_machine(start, {.seconds = arguments.seconds,
+                                                 .threads = default_thread_count(),
+                                                 .cycles_per_second = cycles_per_second,
+                                                 .kinds = arguments.kinds,
+                                                 .first_seed = arguments.seed << 16});
   save_timings(arguments.timings, {fitting.target, cycles_per_second, fitting.problems});
   print_fitted(fitting.target, fitting.problems);
 }
@@ -140,10 +145,21 @@ int main(int count, char** words) try {
   CLI::App app("Fits Kirsch's CPU cost model, and judges it.");
   app.require_subcommand(1);
 
-  CLI::App* const time =
-      app.add_subcommand("time", "Time schedules here, fit from nothing, and print the target file");
+  CLI::App* const time = app.add_subcommand("time", "Time schedules here, fit, and print the target file");
   time->add_option("--seconds", arguments.seconds, "How long to take")->check(CLI::PositiveNumber);
   time->add_option("--timings", arguments.timings, "Where to keep the timings")->required();
+  time->add_option("--from", arguments.from, "A target to start from, in place of nothing");
+  time->add_option("--seed", arguments.seed, "Which problems")->check(CLI::Range(0, 65535));
+  const std::map<std::string, ProblemKind> kinds = {{"matmul", ProblemKind::Matmul},
+                                                    {"convolution", ProblemKind::Convolution},
+                                                    {"einsum", ProblemKind::Einsum},
+                                                    {"reduction", ProblemKind::Reduction},
+                                                    {"elementwise", ProblemKind::Elementwise},
+                                                    {"stages", ProblemKind::Stages},
+                                                    {"large", ProblemKind::Large}};
+  time->add_option("--kinds", arguments.kinds, "The kinds of problem, in place of a mix of all")
+      ->delimiter(',')
+      ->transform(CLI::CheckedTransformer(kinds));
   time->callback([&] { time_and_fit(arguments); });
 
   CLI::App* const again =
