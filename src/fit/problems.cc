@@ -143,7 +143,16 @@ class Drawer {
     return formula(extents, inputs, batch + shuffled(rows + columns), "sum", "{0} * {1}");
   }
 
+  std::string permutation() {
+    const std::string result = pick({"ij", "ijk", "ijkl"});
+    Extents extents;
+    for (const char letter : result)
+      extents[letter] = size(8, std::pow(2e8, 1.0 / static_cast<double>(result.size())));
+    return formula(extents, {shuffled(result)}, result, "", "{0}");
+  }
+
   std::string large() {
+    if (chance(0.2)) return permutation();
     const std::string rows = pick({"i", "ij", "hij"});
     const std::string columns = pick({"m", "m", "mn", "mno"});
     const std::string reduced = pick({"k", "k", "kl"});

@@ -12,7 +12,7 @@ struct FitProblem {
   int threads = 1;
 };
 
-// Large is a contraction, of up to eight indices, whose tensors mostly come from memory.
+// Large is a permutation, or a contraction of up to eight indices, whose tensors mostly come from memory.
 enum class ProblemKind : std::uint8_t { Matmul, Convolution, Einsum, Reduction, Elementwise, Stages, Large };
 
 // A problem that takes from microseconds to some tens of milliseconds, on one thread or on `threads`. The
