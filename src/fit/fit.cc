@@ -11,9 +11,10 @@ namespace kirsch::core {
 namespace {
 
 using Kind = ProblemKind;
+// Without Large, whose problems take several times as long to time.
 constexpr std::array usual_mix = {Kind::Matmul, Kind::Convolution, Kind::Einsum,      Kind::Reduction,
-                                  Kind::Large,  Kind::Matmul,      Kind::Elementwise, Kind::Convolution,
-                                  Kind::Einsum, Kind::Matmul,      Kind::Reduction,   Kind::Stages};
+                                  Kind::Matmul, Kind::Elementwise, Kind::Convolution, Kind::Einsum,
+                                  Kind::Matmul, Kind::Reduction,   Kind::Stages};
 
 // Where each round's timing and its fit end, as fractions of the whole. The first picks are poor, and teach
 // least.

@@ -9,7 +9,7 @@ struct FitOptions {
   int threads = 1;
   double cycles_per_second = 0;
   std::function<void(double)> progress;  // Is given the fraction done, and may throw to stop.
-  std::vector<ProblemKind> kinds;        // They take turns. None stands for a mix of all.
+  std::vector<ProblemKind> kinds;        // They take turns. None stands for the usual mix.
   u64 first_seed = 0;
 };
 

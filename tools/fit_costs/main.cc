@@ -157,7 +157,7 @@ int main(int count, char** words) try {
                                                     {"elementwise", ProblemKind::Elementwise},
                                                     {"stages", ProblemKind::Stages},
                                                     {"large", ProblemKind::Large}};
-  time->add_option("--kinds", arguments.kinds, "The kinds of problem, in place of a mix of all")
+  time->add_option("--kinds", arguments.kinds, "The kinds of problem, in place of the usual mix")
       ->delimiter(',')
       ->transform(CLI::CheckedTransformer(kinds));
   time->callback([&] { time_and_fit(arguments); });
