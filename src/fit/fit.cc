@@ -11,7 +11,7 @@ namespace kirsch::core {
 namespace {
 
 using Kind = ProblemKind;
-// Without Large, whose problems take several times as long to time.
+// Without Large, whose problems take about twice as long to time.
 constexpr std::array usual_mix = {Kind::Matmul, Kind::Convolution, Kind::Einsum,      Kind::Reduction,
                                   Kind::Matmul, Kind::Elementwise, Kind::Convolution, Kind::Einsum,
                                   Kind::Matmul, Kind::Reduction,   Kind::Stages};
