@@ -41,6 +41,10 @@ class KIRSCH_API Program {
 
 enum class TileSizes : std::uint8_t { PowersOfTwo, All };
 
+// What the compiler may do to float arithmetic. Strict fuses no multiply-add outside a sum. The values are
+// stored in files, and never change.
+enum class Math : std::uint8_t { Default, Strict };
+
 // How to schedule a program.
 struct Options {
   std::string target = "host";  // "host", "avx512", "avx2", "neon", "generic", "toy", or a JSON file's path.
@@ -51,8 +55,9 @@ struct Options {
   std::string cache;
   double tune_seconds = 0;  // How long to time the search's best schedules, to pick the fastest.
   TileSizes tile_sizes = TileSizes::PowersOfTwo;  // What the search tries on a toy target.
-  // Called every few milliseconds while searching or tuning. It may throw to stop them.
+  // Called every few milliseconds while compiling or tuning. It may throw to stop them.
   std::function<void()> poll;
+  Math math = Math::Default;
 };
 
 // The value of a `const`. A kernel copies it, unless it has an `owner`: the kernel then holds the owner and
@@ -63,8 +68,8 @@ struct Constant {
 };
 using Constants = std::map<std::string, Constant>;
 
-// The threads that kernels use unless their options say otherwise. It starts as KIRSCH_NUM_THREADS, or as
-// what the affinity mask and the cgroup allow. Setting 0 restores that.
+// The threads that kernels use unless their options say otherwise. It starts as KIRSCH_NUM_THREADS or
+// OMP_NUM_THREADS, or as what the process's affinity mask and the cgroup allow. Setting 0 restores that.
 KIRSCH_API int num_threads();
 KIRSCH_API void set_num_threads(int count);
 

@@ -12,6 +12,7 @@ from ._core import (
     UnscheduledSpecError,
     evaluate,
     num_threads,
+    re_evaluate,
     set_num_threads,
 )
 from ._einsum import einsum
@@ -52,6 +53,7 @@ __all__ = [
     "evaluate",
     "num_threads",
     "panels",
+    "re_evaluate",
     "set_num_threads",
     "spec",
 ]

@@ -26,9 +26,11 @@ def _compile_cached(
     chain: str,
     target: str,
     threads: int | None,
+    math: str,
     machine: object,
 ) -> Kernel:
-    return _core.compile(source, dict(sizes), make_options(chain, target=target, threads=threads), None)
+    options = make_options(chain, target=target, threads=threads, math=math)
+    return _core.compile(source, dict(sizes), options, None)
 
 
 def compile(
@@ -39,6 +41,7 @@ def compile(
     schedule: str | Impl | None = None,
     target: Path = "host",
     threads: int | None = None,
+    math: str = "default",
     cache: Path | None = None,
     tune: float | None = None,
 ) -> Kernel:
@@ -47,15 +50,16 @@ def compile(
     A size that is not in `sizes` follows the shapes of the constants and of each call's inputs. `constants`
     has an array for each `const`; a writable one is copied, and a read-only one must not change. `schedule`
     is a chain of operators to use in place of the search. `tune` is the seconds to spend timing the search's
-    best schedules, and `cache` the path of a schedule database, or "off".
+    best schedules, and `cache` the path of a schedule database, or "off". With `math="strict"`, no
+    multiply-add is fused outside a sum.
     """
     values = size_values(sizes)
     chain = schedule.chain if isinstance(schedule, Impl) else "" if schedule is None else schedule
-    options = make_options(chain, target=target, threads=threads, cache=cache, tune=tune)
+    options = make_options(chain, target=target, threads=threads, math=math, cache=cache, tune=tune)
     is_plain = constants is None and cache is None and tune is None and target in _NAMED_TARGETS
     is_small = isinstance(source, str) and len(source) <= _MAX_CACHED_BYTES
     if is_plain and is_small and all(type(value) is int for value in values.values()):
-        return _compile_cached(source, tuple(values.items()), chain, str(target), threads, _machine())
+        return _compile_cached(source, tuple(values.items()), chain, str(target), threads, math, _machine())
     return _core.compile(source, values, options, constants)
 
 

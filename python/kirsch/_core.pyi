@@ -85,17 +85,41 @@ class Kernel:
     def _repr_html_(self) -> str: ...
 
 def evaluate(
-    expression: str, local_dict: Mapping[str, object] | None = None, *, out: object = None
+    expression: str = ...,
+    local_dict: Mapping[str, object] | None = None,
+    global_dict: Mapping[str, object] | None = None,
+    out: object = None,
+    order: str | None = "K",
+    casting: str = "same_kind",
+    sanitize: bool | None = None,
+    *,
+    ex: str = ...,
+    truediv: object = None,
+    optimization: object = None,
+    disable_cache: object = None,
+) -> Any: ...
+def re_evaluate(
+    local_dict: Mapping[str, object] | None = None, global_dict: Mapping[str, object] | None = None
 ) -> Any: ...
 def num_threads() -> int: ...
 def set_num_threads(count: int | None) -> None: ...
 
 # The rest is for the package's own use.
 
+class WrongTypeError(Error, TypeError): ...
+
 @final
 class Options:
     def __init__(
-        self, target: str, threads: int | None, chain: str, cache: str, tune: float, tile_sizes: str, /
+        self,
+        target: str,
+        threads: int | None,
+        chain: str,
+        cache: str,
+        tune: float,
+        tile_sizes: str,
+        math: str,
+        /,
     ) -> None: ...
 
 def compile(
@@ -104,8 +128,9 @@ def compile(
 def compile_taking(source: str, options: Options, constants: Mapping[str, object], /) -> Kernel: ...
 def load_kernel(saved: bytes, /) -> Kernel: ...
 def einsum(
-    subscripts: str, operands: tuple[object, ...], out: object, dtype: object, order: str, /
+    subscripts: str, operands: tuple[object, ...], out: object, dtype: object, order: object, /
 ) -> Any: ...
+def element_type(array: object, /) -> str: ...
 def spec(source: str, sizes: dict[str, int], options: Options, /) -> Impl: ...
 def matmul(left: Tensor, right: Tensor, options: Options, /) -> Impl: ...
 def direct_conv(image: Tensor, filters: Tensor, options: Options, /) -> Impl: ...

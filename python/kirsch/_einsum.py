@@ -8,12 +8,11 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core
-from ._core import Error
+from ._core import Error, WrongTypeError
 
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
-_ORDERS = ("K", "C", "F", "A")
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
 
@@ -31,17 +30,19 @@ def einsum(
     """
     if operands and isinstance(operands[0], str):
         subscripts, arrays = operands[0], operands[1:]
+    elif operands and isinstance(operands[0], bytes):
+        subscripts, arrays = operands[0].decode("latin-1"), operands[1:]
     else:
         subscripts, arrays = _from_sublists(operands)
-    if order not in _ORDERS:
-        order = "K" if order is None else str(order).upper()
-        if order not in _ORDERS:
-            raise Error(f"`order` is {order!r}; it must be 'C', 'F', 'A' or 'K'")
-    assert order is not None
     if dtype is None and casting == "safe" and (out is None or _share_a_type(arrays, out)):
         return _core.einsum(subscripts, arrays, out, None, order)
 
     computed = _checked_type(arrays, out, dtype, casting)
+    if dtype is not None:
+        # Kirsch has no objects or long doubles, but the caller has asked for another type.
+        arrays = tuple(
+            a.astype(computed) if isinstance(a, np.ndarray) and a.dtype.char in "Og" else a for a in arrays
+        )
     if not isinstance(out, np.ndarray) or computed is None or out.dtype == computed:
         return _core.einsum(subscripts, arrays, out, computed, order)
     result = _core.einsum(subscripts, arrays, None, computed, order)
@@ -63,26 +64,38 @@ def _share_a_type(arrays: tuple[Any, ...], out: Any) -> bool:
     return True
 
 
+def _numpy_type(array: Any) -> np.dtype[Any] | None:
+    """None for another library's bf16, which NumPy lacks."""
+    if isinstance(array, np.ndarray):
+        return array.dtype
+    name = _core.element_type(array)
+    if name == "bf16":
+        return None
+    return np.dtype(name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
+
+
 def _checked_type(arrays: tuple[Any, ...], out: Any, dtype: Any, casting: Casting) -> np.dtype[Any] | None:
     """The type that NumPy would compute in, or None to leave it to the operands."""
     if casting not in _CASTINGS:
         raise Error(f"`casting` is {casting!r}; it must be one of {', '.join(_CASTINGS)}")
+    types = [_numpy_type(array) for array in arrays]
+    known = [given for given in types if given is not None]
+    written = [out.dtype] if isinstance(out, np.ndarray) else []
+    if dtype is None and (len(known) < len(arrays) or not known):
+        return None
     try:
-        # Another library's tensor may have a type that NumPy lacks.
-        known = [
-            np.asarray(a).dtype for a in arrays if isinstance(a, np.ndarray) or not hasattr(a, "__dlpack__")
-        ]
-        written = [out.dtype] if isinstance(out, np.ndarray) else []
-        if dtype is None and (len(known) < len(arrays) or not known):
-            return None
         computed = (np.result_type(*known, *written) if dtype is None else np.dtype(dtype)).newbyteorder("=")
     except (TypeError, ValueError) as error:
-        raise Error(f"einsum: {error}") from error
+        raise WrongTypeError(f"einsum: {error}") from error
+    if len(known) < len(arrays) and computed.name != "bfloat16":
+        known.append(np.dtype(np.float32))
     for source, destination in [(given, computed) for given in known] + [
         (computed, given) for given in written
     ]:
         if not np.can_cast(source, destination, casting):
-            raise Error(f"einsum: casting={casting!r} does not allow {source} to become {destination}")
+            raise WrongTypeError(
+                f"einsum: casting={casting!r} does not allow {source} to become {destination}"
+            )
     return computed
 
 
@@ -97,7 +110,9 @@ def _from_sublists(operands: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
         try:
             indices = [index if index is ... else operator.index(index) for index in sublist]
         except TypeError as error:
-            raise Error(f"einsum: a list of indices holds integers and ..., unlike {sublist!r}") from error
+            raise WrongTypeError(
+                f"einsum: a list of indices holds integers and ..., unlike {sublist!r}"
+            ) from error
         if any(index is not ... and not 0 <= index < len(_LETTERS) for index in indices):
             raise Error(f"einsum: each index in {sublist!r} must be from 0 to {len(_LETTERS) - 1}")
         return "".join("..." if index is ... else _LETTERS[index] for index in indices)

@@ -20,6 +20,7 @@ def make_options(
     *,
     target: Path = "host",
     threads: int | None = None,
+    math: str = "default",
     cache: Path | None = None,
     tune: float | None = None,
     tile_sizes: str = "pow2",
@@ -28,7 +29,7 @@ def make_options(
     if isinstance(tune, bool) or not isinstance(tune, numbers.Real | None):
         raise Error(f"`tune` must be a number of seconds, not {tune!r}")
     store = "" if cache is None else _text(cache)
-    return _core.Options(_text(target), threads, chain, store, float(tune or 0), tile_sizes)
+    return _core.Options(_text(target), threads, chain, store, float(tune or 0), tile_sizes, math)
 
 
 def size_values(sizes: Mapping[str, int] | None) -> dict[str, int]:

@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "call/prepared_call.h"
 #include "call/scalar_arithmetic.h"
+#include "gil.h"
 
 namespace kirsch::python {
 
@@ -33,7 +34,7 @@ class Arguments {
   }
   // The inputs that the instance computes from the converted scalars.
   void add_computed_scalars(const core::Instance& instance) {
-    if (views_.size() == instance.input_count) return;
+    if (instance.scalar_arithmetic.nodes.empty()) return;
     computed_ = core::compute_scalars(instance.scalar_arithmetic, scalars_);
     for (const core::u64& bits : computed_) {
       add({View(static_cast<const void*>(&bits), instance.tensor(views_.size()).type, {}), nb::none()});
@@ -47,7 +48,7 @@ class Arguments {
   }
 
   void call(const core::KernelState& kernel, const core::Instance& instance) const {
-    const nb::gil_scoped_release unlocked;
+    const ReleasedGil unlocked;
     core::call_kernel(kernel, instance, views());
   }
 

@@ -1,10 +1,12 @@
 #include "arrays.h"
 
-#include <nanobind/ndarray.h>
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
 #include <numpy/arrayobject.h>
 
 #include "arrays/views.h"
+#include "dlpack.h"
+#include "errors.h"
+#include "gil.h"
 
 namespace kirsch::python {
 namespace {
@@ -12,32 +14,14 @@ namespace {
 using core::i64;
 using core::refuse;
 
-// Turns the pending Python exception into a refusal, unless it is one like KeyboardInterrupt.
-[[noreturn]] void refuse_pending(std::string_view what) {
-  nb::python_error error;
-  if (!error.matches(PyExc_Exception)) throw std::move(error);
-  refuse("{}: {}", what, nb::str(error.value()).c_str());
-}
-
-// `kind` is NumPy's letter.
-std::optional<DType> dtype_of_kind(char kind, i64 bytes) {
-  if (bytes != 1 && bytes != 2 && bytes != 4 && bytes != 8) return std::nullopt;
-  const int step = __builtin_ctzll(bytes);
-  if (kind == 'b' && bytes == 1) return DType::Bool;
-  if (kind == 'i' || kind == 'u')
-    return static_cast<DType>(static_cast<int>(kind == 'i' ? DType::I8 : DType::U8) + step);
-  if (kind == 'f' && bytes > 1) return bytes == 2 ? DType::F16 : bytes == 4 ? DType::F32 : DType::F64;
-  return std::nullopt;
-}
-
 DType dtype_of_descr(PyArray_Descr* descr, std::string_view name) {
   if (descr->type_num < NPY_USERDEF) {
     if (const auto type = dtype_of_kind(descr->kind, PyDataType_ELSIZE(descr))) return *type;
   } else if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) {
     return DType::BF16;
   }
-  refuse("'{}' has the type {}, but Kirsch takes only bools, integers and floats of up to 64 bits", name,
-         nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str());
+  refuse_type("'{}' has the type {}, but Kirsch takes only bools, integers and floats of up to 64 bits", name,
+              nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str());
 }
 
 // A new reference.
@@ -56,11 +40,6 @@ PyArray_Descr* descr_of(DType type) {
 
 PyArrayObject* as_numpy(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
-View view_with(void* data, bool is_writable, DType type, View::Numbers shape, View::Numbers byte_strides) {
-  return is_writable ? View(data, type, shape, byte_strides)
-                     : View(static_cast<const void*>(data), type, shape, byte_strides);
-}
-
 Array numpy_array(nb::object object, std::string_view name) {
   PyArrayObject* const array = as_numpy(object);
   const std::size_t rank = PyArray_NDIM(array);
@@ -72,14 +51,26 @@ Array numpy_array(nb::object object, std::string_view name) {
 
 // Steals `descr`, which may be null.
 nb::object convert_to_numpy(nb::handle object, std::string_view name, PyArray_Descr* descr = nullptr) {
-  nb::object array = nb::steal(PyArray_FromAny(object.ptr(), descr, 0, 0, 0, nullptr));
+  nb::object array =
+      nb::steal(parking_at_exit([&] { return PyArray_FromAny(object.ptr(), descr, 0, 0, 0, nullptr); }));
   if (!array.is_valid()) refuse_pending(fmt::format("cannot read '{}' as an array", name));
   return array;
 }
 
+// Its memory holds values that are not meant to count.
+void refuse_if_masked(nb::handle array, std::string_view name) {
+  if (PyArray_CheckExact(array.ptr()) || !nb::hasattr(array, "_mask")) return;
+  if (!nb::cast<bool>(call_method(nb::module_::import_("numpy.ma"), "is_masked", array))) return;
+  refuse("'{}' is a masked array with masked values; pass its .filled(value), or its .data to use them all",
+         name);
+}
+
 // Null if the object has no buffer. A bytes object would otherwise become one string.
 nb::object buffer_as_numpy(nb::handle object, std::string_view name) {
-  if (PyArray_Check(object.ptr())) return nb::borrow(object);
+  if (PyArray_Check(object.ptr())) {
+    refuse_if_masked(object, name);
+    return nb::borrow(object);
+  }
   if (PyObject_CheckBuffer(object.ptr()) == 0 || PyArray_IsScalar(object.ptr(), Generic)) return {};
   const nb::object memory = nb::steal(PyMemoryView_FromObject(object.ptr()));
   if (memory.is_valid()) return convert_to_numpy(memory, name);
@@ -89,38 +80,22 @@ nb::object buffer_as_numpy(nb::handle object, std::string_view name) {
   return {};
 }
 
-template <class... Constraints>
-std::optional<Array> dlpack_array(nb::handle object, std::string_view name) {
-  using Imported = nb::ndarray<nb::device::cpu, Constraints...>;
-  Imported imported;
-  if (!nb::try_cast(object, imported, false)) return std::nullopt;
-  const nb::dlpack::dtype given = imported.dtype();
-  constexpr std::string_view kinds = "iuf?B?b";  // By DLPack's type code.
-  const char kind =
-      given.code < kinds.size() && given.lanes == 1 && given.bits % 8 == 0 ? kinds[given.code] : '?';
-  const std::optional<DType> type =
-      kind == 'B' && given.bits == 16 ? DType::BF16 : dtype_of_kind(kind, given.bits / 8);
-  if (!type)
-    refuse("'{}' has a type that Kirsch lacks: DLPack's code {}, of {} bits", name, given.code, given.bits);
-  core::Sizes strides;
-  for (std::size_t d = 0; d < imported.ndim(); ++d) {
-    strides.push_back(core::checked_multiply(imported.stride(d), core::bytes_of(*type)));
-  }
-  const View view =
-      view_with(const_cast<void*>(static_cast<const void*>(imported.data())), sizeof...(Constraints) == 0,
-                *type, {imported.shape_ptr(), imported.ndim()}, core::to_numbers(strides));
-  return Array{view, nb::capsule(new Imported(std::move(imported)),
-                                 [](void* held) noexcept { delete static_cast<Imported*>(held); })};
-}
-
-std::optional<Array> import_dlpack(nb::handle object, std::string_view name) {
-  if (!nb::hasattr(object, "__dlpack__")) return std::nullopt;
-  if (auto writable = dlpack_array<>(object, name)) return writable;
-  if (auto read_only = dlpack_array<nb::ro>(object, name)) return read_only;
-  refuse("'{}' gives no DLPack tensor in the processor's memory", name);
-}
-
 }  // namespace
+
+std::optional<DType> dtype_of_kind(char kind, i64 bytes) {
+  if (bytes != 1 && bytes != 2 && bytes != 4 && bytes != 8) return std::nullopt;
+  const int step = __builtin_ctzll(bytes);
+  if (kind == 'b' && bytes == 1) return DType::Bool;
+  if (kind == 'i' || kind == 'u')
+    return static_cast<DType>(static_cast<int>(kind == 'i' ? DType::I8 : DType::U8) + step);
+  if (kind == 'f' && bytes > 1) return bytes == 2 ? DType::F16 : bytes == 4 ? DType::F32 : DType::F64;
+  return std::nullopt;
+}
+
+View view_with(void* data, bool is_writable, DType type, View::Numbers shape, View::Numbers byte_strides) {
+  return is_writable ? View(data, type, shape, byte_strides)
+                     : View(static_cast<const void*>(data), type, shape, byte_strides);
+}
 
 void import_numpy() {
   if (_import_array() < 0) nb::raise_python_error();
@@ -129,8 +104,9 @@ void import_numpy() {
 Array read_array(nb::handle object, std::string_view name, std::optional<DType> wanted) {
   nb::object array = buffer_as_numpy(object, name);
   if (!array.is_valid()) {
-    if (std::optional<Array> imported = import_dlpack(object, name)) return std::move(*imported);
+    if (std::optional<Array> imported = read_dlpack(object, name)) return std::move(*imported);
     array = convert_to_numpy(object, name);
+    refuse_if_masked(array, name);
     if (wanted && (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) ||
                    PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr()))) {
       const DType type = dtype_of_descr(PyArray_DESCR(as_numpy(array)), name);
@@ -148,11 +124,32 @@ Array read_array(nb::handle object, std::string_view name, std::optional<DType> 
 Array written_array(nb::handle object, std::string_view name) {
   nb::object array = buffer_as_numpy(object, name);
   if (!array.is_valid()) {
-    if (std::optional<Array> imported = import_dlpack(object, name)) return std::move(*imported);
-    refuse("output '{}' must be an array, not {}", name, Py_TYPE(object.ptr())->tp_name);
+    if (nb::hasattr(object, "__dlpack__")) return written_dlpack(object, name);
+    refuse_type("output '{}' must be an array, not {}", name, Py_TYPE(object.ptr())->tp_name);
   }
   if (PyArray_ISBYTESWAPPED(as_numpy(array))) refuse("output '{}' is not in this machine's byte order", name);
   return numpy_array(std::move(array), name);
+}
+
+bool needs_conversion(nb::handle out, const Tensor& result) {
+  if (!PyArray_Check(out.ptr())) return false;
+  PyArrayObject* const array = as_numpy(out);
+  const PyArray_Descr* const descr = PyArray_DESCR(array);
+  const bool has_type = descr->type_num >= NPY_USERDEF
+                            ? result.type == DType::BF16
+                            : dtype_of_kind(descr->kind, PyDataType_ELSIZE(descr)) == result.type;
+  return !has_type || PyArray_ISBYTESWAPPED(array) ||
+         !std::ranges::equal(std::span(PyArray_DIMS(array), PyArray_NDIM(array)), result.shape);
+}
+
+void convert_into(nb::handle out, nb::handle result, nb::handle casting) {
+  refuse_if_masked(out, "out");
+  try {
+    call_method(nb::module_::import_("numpy"), "copyto", out, result, casting);
+  } catch (nb::python_error& error) {
+    error.restore();
+    refuse_pending("cannot write the result to `out`");
+  }
 }
 
 // It is a view of an array of bytes, so that NumPy's allocator, with its cache of small blocks and its huge
@@ -163,8 +160,10 @@ Array new_array(const View& like, bool has_padding) {
   const npy_intp bytes = core::checked_add(span, 63);
   const bool has_gaps =
       span / core::bytes_of(like.type()) != core::element_count(core::to_sizes(like.shape()));
-  nb::object memory = nb::steal(has_padding || has_gaps ? PyArray_ZEROS(1, &bytes, NPY_UINT8, 0)
-                                                        : PyArray_SimpleNew(1, &bytes, NPY_UINT8));
+  nb::object memory = nb::steal(parking_at_exit([&] {
+    return has_padding || has_gaps ? PyArray_ZEROS(1, &bytes, NPY_UINT8, 0)
+                                   : PyArray_SimpleNew(1, &bytes, NPY_UINT8);
+  }));
   if (!memory.is_valid())
     refuse_pending(
         fmt::format("out of memory for an output of the shape {}", core::shape_text(like.shape())));

@@ -27,11 +27,20 @@ Array read_array(nb::handle object, std::string_view name, std::optional<DType> 
 // Never a copy.
 Array written_array(nb::handle object, std::string_view name);
 
+// Whether `out` is a NumPy array of another type, byte order or shape than the result's.
+bool needs_conversion(nb::handle out, const Tensor& result);
+// Casts and broadcasts `result` into it, as numpy.copyto does.
+void convert_into(nb::handle out, nb::handle result, nb::handle casting);
+
 // A NumPy array whose first element is 64-byte aligned. It is zeroed if `has_padding` or if it has gaps.
 Array new_array(const View& like, bool has_padding);
 
 // A Python bool, int or float, as `type`. Refuses one that does not fit.
 core::u64 scalar_bits(nb::handle number, DType type, std::string_view name);
+
+// `kind` is NumPy's letter.
+std::optional<DType> dtype_of_kind(char kind, core::i64 bytes);
+View view_with(void* data, bool is_writable, DType type, View::Numbers shape, View::Numbers byte_strides);
 
 // A `.kir` name, or anything that numpy.dtype takes.
 DType dtype_from(nb::handle type);

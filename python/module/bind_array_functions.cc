@@ -1,8 +1,13 @@
+#include <cmath>
+
 #include "arguments.h"
-#include "arrays/views.h"
+#include "base/interrupts.h"
 #include "bindings.h"
+#include "errors.h"
 #include "gil.h"
+#include "output_order.h"
 #include "values.h"
+#include "variables.h"
 
 namespace kirsch::python {
 namespace {
@@ -17,73 +22,51 @@ constexpr std::size_t max_cached_instances = 1024;
 struct ArrayFunction {
   core::KernelState kernel;
   std::vector<nb::object> variables;  // An expression's names.
+  std::vector<std::string> named_constants;
 };
 
+// `defined` is as for an ArrayExpression.
 std::shared_ptr<const ArrayFunction> array_function(core::Source::Kind kind, std::string_view text,
-                                                    std::optional<DType> type) {
+                                                    std::optional<DType> type,
+                                                    const std::vector<std::string>& defined = {}) {
   // Never destroyed, since they hold Python objects.
   static auto* const functions = new core::Lru<ArrayFunction>(max_cached_texts);
   static const auto* const instances =
       new std::shared_ptr(std::make_shared<core::Lru<core::Instance>>(max_cached_instances));
-  std::string key{static_cast<char>(kind), static_cast<char>(type ? static_cast<int>(*type) + 1 : 0)};
+  std::string key{static_cast<char>(kind), static_cast<char>(type ? static_cast<int>(*type) + 1 : 0),
+                  static_cast<char>(defined.size())};
+  for (const std::string& name : defined) key += name;
   key += text;
   if (auto function = functions->find(key)) return function;
-  const auto source = core::make_source({.kind = kind, .text = std::string(text), .type = type});
-  std::vector<nb::object> variables;
+  const core::PollScope polling(check_signals);
+  const auto source =
+      core::make_source({.kind = kind, .text = std::string(text), .type = type, .defined_names = defined});
+  ArrayFunction function{core::KernelState(core::make_recipe(source, {.poll = check_signals}), *instances)};
   if (source->expression) {
     for (const std::string& name : source->expression->variables())
-      variables.push_back(nb::str(name.c_str(), name.size()));
+      function.variables.push_back(nb::str(name.c_str(), name.size()));
+    function.named_constants = source->expression->named_constants();
   }
-  core::KernelState kernel(core::make_recipe(source, {.poll = check_signals}), *instances);
-  return functions->insert(
-      key, std::make_shared<const ArrayFunction>(ArrayFunction{std::move(kernel), std::move(variables)}));
+  return functions->insert(key, std::make_shared<const ArrayFunction>(std::move(function)));
 }
 
-// Without `variables`, it is one of the caller's.
-nb::object find_variable(nb::handle name, nb::handle variables) {
-  const auto look_in = [&](PyObject* scope) {
-    nb::object value = nb::steal(scope != nullptr ? PyObject_GetItem(scope, name.ptr()) : nullptr);
-    if (!value.is_valid() && scope != nullptr && PyErr_ExceptionMatches(PyExc_KeyError) == 0)
-      nb::raise_python_error();
-    PyErr_Clear();
-    return value;
-  };
-  nb::object value = look_in(variables.is_none() ? PyEval_GetLocals() : variables.ptr());
-  if (!value.is_valid() && variables.is_none()) value = look_in(PyEval_GetGlobals());
-  if (!value.is_valid())
-    refuse("the expression uses '{}', which is not defined", text_of(name, "a variable"));
-  return value;
-}
-
-// As NumPy's order "K": the order of the inputs that have the output's shape, if they agree on one.
-View layout_like_inputs(const Tensor& output, std::span<const View> inputs) {
-  std::optional<core::Sizes> strides;
-  for (const View& input : inputs) {
-    if (output.shape.size() < 2 || !std::ranges::equal(input.shape(), output.shape)) continue;
-    if (std::ranges::find(input.byte_strides(), 0) != input.byte_strides().end()) continue;
-    const core::Sizes dense =
-        core::dense_strides_like(View(input.data(), output.type, input.shape(), input.byte_strides()));
-    if (strides && *strides != dense) return layout_as_declared(output);
-    strides = dense;
+// An `inf` or a `nan` that the caller defines as anything but that very value is a variable.
+std::shared_ptr<const ArrayFunction> expression_function(std::string_view text, const Variables& variables) {
+  std::shared_ptr<const ArrayFunction> function;
+  try {
+    function = array_function(core::Source::Kind::Expression, text, std::nullopt);
+  } catch (const Error& error) {
+    throw AlsoError(AlsoError::Kind::Syntax, error.what());
   }
-  return strides ? View(static_cast<void*>(nullptr), output.type, output.shape, core::to_numbers(*strides))
-                 : layout_as_declared(output);
-}
-
-bool are_column_major(std::span<const View> inputs) {
-  bool has_matrix = false;
-  for (const View& input : inputs) {
-    core::i64 dense = core::bytes_of(input.type());
-    int long_dimensions = 0;
-    for (std::size_t d = 0; d < input.shape().size(); ++d) {
-      if (input.shape()[d] <= 1) continue;
-      if (input.byte_strides()[d] != dense) return false;
-      dense *= input.shape()[d];
-      ++long_dimensions;
-    }
-    has_matrix = has_matrix || long_dimensions > 1;
+  std::vector<std::string> defined;
+  for (const std::string& name : function->named_constants) {
+    const nb::object value = variables.find(nb::str(name.c_str()));
+    if (!value.is_valid()) continue;
+    const double number = PyFloat_CheckExact(value.ptr()) ? PyFloat_AS_DOUBLE(value.ptr()) : 0;
+    if (name == "inf" ? number != HUGE_VAL : !std::isnan(number)) defined.push_back(name);
   }
-  return has_matrix;
+  return defined.empty() ? function
+                         : array_function(core::Source::Kind::Expression, text, std::nullopt, defined);
 }
 
 nb::object finish_call(Arguments& arguments, const ArrayFunction& function, const core::Instance& instance,
@@ -93,17 +76,25 @@ nb::object finish_call(Arguments& arguments, const ArrayFunction& function, cons
   return nb::borrow(out.is_none() ? arguments.owner(instance.input_count) : out);
 }
 
-nb::object evaluate_expression(nb::handle expression, nb::handle variables, nb::handle out) {
-  const auto function =
-      array_function(core::Source::Kind::Expression, text_of(expression, "the expression"), std::nullopt);
-  if (!variables.is_none() && !PyDict_Check(variables.ptr()) && !nb::hasattr(variables, "keys")) {
-    refuse("the variables must be a mapping from names to arrays, not {}", Py_TYPE(variables.ptr())->tp_name);
-  }
+// What `re_evaluate` repeats.
+struct Request {
+  nb::handle expression;
+  nb::handle out;
+  nb::handle order;
+  nb::handle casting;
+};
+
+nb::object evaluate_request(const Request& request, const Variables& variables) {
+  const auto function = expression_function(text_of(request.expression, "the expression"), variables);
+  const char order = order_from(request.order);
   const std::vector<std::string>& names = function->kernel.recipe().source->expression->variables();
   Arguments arguments(names.size());
   core::SmallVector<bool, 32> weak;
   for (std::size_t n = 0; n < names.size(); ++n) {
-    const nb::object value = find_variable(function->variables[n], variables);
+    const nb::object value = variables.find(function->variables[n]);
+    if (!value.is_valid())
+      throw AlsoError(AlsoError::Kind::Key,
+                      fmt::format("the expression uses '{}', which is not defined", names[n]));
     PyObject* const object = value.ptr();
     weak.push_back(PyBool_Check(object) || PyLong_CheckExact(object) || PyFloat_CheckExact(object));
     if (weak.back()) {
@@ -119,38 +110,89 @@ nb::object evaluate_expression(nb::handle expression, nb::handle variables, nb::
     if (weak[n]) arguments.convert_scalar(n, instance->tensor(n).type, names[n]);
   }
   arguments.add_computed_scalars(*instance);
-  const auto followed = out.is_none() ? arguments.views() : std::span<const View>();
-  return finish_call(arguments, *function, *instance, out,
-                     layout_like_inputs(instance->outputs[0], followed));
+  const Tensor& output = instance->outputs[0];
+  if (!request.out.is_none() && !needs_conversion(request.out, output))
+    return finish_call(arguments, *function, *instance, request.out, layout_as_declared(output));
+  nb::object result = finish_call(arguments, *function, *instance, nb::none(),
+                                  layout_for_expression(order, output, arguments.views()));
+  if (request.out.is_none()) return result;
+  convert_into(request.out, result, request.casting);
+  return nb::borrow(request.out);
 }
 
-// `order` is NumPy's letter for the layout of a new output.
+// Under this key, the thread's own dictionary has its last Request.
+nb::handle last_request_key() {
+  static const nb::handle key = PyUnicode_InternFromString("kirsch.evaluate");
+  return key;
+}
+
+// `out` is not kept alive, unless it takes no weak reference.
+void remember(const Request& request) {
+  const bool is_weak = Py_TYPE(request.out.ptr())->tp_weaklistoffset != 0;
+  const nb::object out = is_weak ? nb::weakref(request.out) : nb::borrow(request.out);
+  nb::borrow(PyThreadState_GetDict())[last_request_key()] =
+      nb::make_tuple(request.expression, out, request.order, request.casting);
+}
+
+nb::object evaluate_again(nb::handle locals, nb::handle globals) {
+  const nb::object last = nb::borrow(PyDict_GetItem(PyThreadState_GetDict(), last_request_key().ptr()));
+  if (!last.is_valid()) refuse("re_evaluate repeats this thread's last `evaluate`, and there has been none");
+  const auto item = [&](int n) { return nb::handle(PyTuple_GET_ITEM(last.ptr(), n)); };
+  const nb::object out = PyWeakref_CheckRef(item(1).ptr()) ? item(1)() : nb::borrow(item(1));
+  return evaluate_request({item(0), out, item(2), item(3)}, Variables(locals, globals));
+}
+
+// The arguments are numexpr's. Those with no name here choose among its own ways to one result.
+nb::object evaluate_expression(nb::handle expression, nb::handle locals, nb::handle globals, nb::handle out,
+                               nb::handle order, nb::handle casting, nb::handle /*sanitize*/, nb::handle ex,
+                               nb::handle /*truediv*/, nb::handle /*optimization*/,
+                               nb::handle /*disable_cache*/) {
+  constexpr std::array<std::string_view, 5> castings = {"same_kind", "safe", "unsafe", "equiv", "no"};
+  if (const std::string_view name = text_of(casting, "`casting`");
+      std::ranges::find(castings, name) == castings.end())
+    refuse("`casting` is '{:.40}'; it must be one of no, equiv, safe, same_kind, unsafe", name);
+  if (!expression.is_none() && !ex.is_none()) refuse_type("the expression is given twice");
+  const Request request{ex.is_none() ? expression : ex, out, order, casting};
+  nb::object result = evaluate_request(request, Variables(locals, globals));
+  remember(request);
+  return result;
+}
+
 nb::object evaluate_einsum(nb::handle subscripts, const nb::tuple& operands, nb::handle out, nb::handle type,
-                           char order) {
-  const auto function = array_function(core::Source::Kind::Einsum, text_of(subscripts, "the subscripts"),
+                           nb::handle order) {
+  const std::string_view text = text_of(subscripts, "the subscripts");
+  const char letter = order_from(order);
+  const auto function = array_function(core::Source::Kind::Einsum, text,
                                        type.is_none() ? std::nullopt : std::optional(dtype_from(type)));
   Arguments arguments(0);
   for (const nb::handle operand : operands) arguments.add(read_array(operand, "an operand"));
   const auto instance = function->kernel.instance_for(arguments.views());
-  const Tensor& output = instance->outputs[0];
-  if (order == 'C' || (order != 'F' && !are_column_major(arguments.views()))) {
-    return finish_call(arguments, *function, *instance, out, layout_as_declared(output));
-  }
-  core::TensorInfo transposed = instance->tensor(instance->input_count);
-  transposed.layout = core::column_major(transposed.shape);
-  return finish_call(arguments, *function, *instance, out,
-                     layout_as_declared(core::describe_tensor(transposed)));
+  return finish_call(
+      arguments, *function, *instance, out,
+      layout_for_einsum(out.is_none() ? letter : 'C', instance->outputs[0], arguments.views(), text));
 }
 
 }  // namespace
 
 void bind_array_functions(nb::module_& module) {
-  module.def("evaluate", evaluate_expression, "expression"_a.none(), "local_dict"_a = nb::none(),
-             nb::kw_only(), "out"_a = nb::none(),
-             "Computes a formula in numexpr's syntax, with NumPy's types and broadcasting, in one pass over "
-             "memory.\n\n"
-             "Names are looked up in `local_dict` or, without one, among the caller's variables.");
-  module.def("einsum", evaluate_einsum, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
+  module.def(
+      "evaluate", evaluate_expression, "expression"_a = nb::none(), "local_dict"_a = nb::none(),
+      "global_dict"_a = nb::none(), "out"_a = nb::none(), "order"_a.none() = "K", "casting"_a = "same_kind",
+      "sanitize"_a = nb::none(), nb::kw_only(), "ex"_a = nb::none(), "truediv"_a = nb::none(),
+      "optimization"_a = nb::none(), "disable_cache"_a = nb::none(),
+      "Computes a formula in numexpr's syntax, with NumPy's types and broadcasting, in one pass over "
+      "memory.\n\n"
+      "Names are looked up in `local_dict` and then in `global_dict`, which are by default the caller's.");
+  module.def("re_evaluate", evaluate_again, "local_dict"_a = nb::none(), "global_dict"_a = nb::none(),
+             "Repeats this thread's last `evaluate`, with the values that its names have now.");
+  module.def("einsum", evaluate_einsum, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
+             nb::arg().none());
+  module.def(
+      "element_type",
+      [](nb::handle array) {
+        return nb::str(std::string(core::name_of(read_array(array, "an operand").view.type())).c_str());
+      },
+      nb::arg().none());
 }
 
 }  // namespace kirsch::python

@@ -119,7 +119,7 @@ void bind_impl(nb::module_& module) {
       .def_prop_ro("chain", &Impl::chain, "The operators that make this Impl with no search.")
       .def("emit", emit_as, "format"_a = "c", nb::kw_only(), "name"_a = "kernel",
            "The code as \"c\", \"h\", \"asm\" or \"ir\".")
-      .def("explain", &Impl::explain, nb::call_guard<nb::gil_scoped_release>(), "A self-contained HTML page.")
+      .def("explain", &Impl::explain, nb::call_guard<ReleasedGil>(), "A self-contained HTML page.")
       .def(
           "compile",
           [](const Impl& self, nb::handle constants) {

@@ -130,7 +130,7 @@ PyObject* call_with_arrays(PyObject* self, PyObject* inputs, PyObject* keywords)
 
 Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
   const KernelCall call(kernel, inputs.ptr(), keywords.ptr());
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   return kernel.schedule_for(call.arguments.views());
 }
 

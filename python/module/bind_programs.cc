@@ -2,6 +2,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/draft.h"
+#include "base/interrupts.h"
 #include "bindings.h"
 #include "call/kernel_state.h"
 #include "constants.h"
@@ -15,7 +16,7 @@ using core::i64;
 using core::refuse;
 
 void make_options(Options* made, nb::handle target, nb::handle threads, nb::handle schedule, nb::handle cache,
-                  double tune_seconds, nb::handle tile_sizes) {
+                  double tune_seconds, nb::handle tile_sizes, nb::handle math) {
   const std::string_view sizes = text_of(tile_sizes, "`tile_sizes`");
   if (sizes != "pow2" && sizes != "all")
     refuse("`tile_sizes` is \"{}\"; it must be \"pow2\" or \"all\"", sizes);
@@ -25,7 +26,8 @@ void make_options(Options* made, nb::handle target, nb::handle threads, nb::hand
                      std::string(text_of(cache, "`cache`")),
                      tune_seconds,
                      sizes == "all" ? TileSizes::All : TileSizes::PowersOfTwo,
-                     check_signals};
+                     check_signals,
+                     core::math_named(text_of(math, "`math`"))};
 }
 
 Program kir_program(nb::handle source, const nb::dict& sizes) {
@@ -34,7 +36,9 @@ Program kir_program(nb::handle source, const nb::dict& sizes) {
     const std::string name(text_of(key, "a size's name"));
     values[name] = integer_from(value, fmt::format("size '{}'", name));
   }
-  return Program::kir(std::string(text_of(source, "the source")), values);
+  const core::PollScope polling(check_signals);
+  const std::string_view text = text_of(source, "the source");
+  return without_gil([&] { return Program::kir(std::string(text), values); });
 }
 
 }  // namespace
@@ -42,7 +46,7 @@ Program kir_program(nb::handle source, const nb::dict& sizes) {
 void bind_programs(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def("__init__", make_options, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
-           nb::arg(), nb::arg().none());
+           nb::arg(), nb::arg().none(), nb::arg().none());
   module.def(
       "compile",
       [](nb::handle source, const nb::dict& sizes, const Options& options, nb::handle constants) {

@@ -33,7 +33,7 @@ Constants constants_from(nb::handle mapping, const Program& program) {
     Array array = read_array(item[1], name, types[name]);
     const std::shared_ptr<const void> owner(array.owner.release().ptr(), [](PyObject* object) {
       if (!nb::is_alive()) return;
-      const nb::gil_scoped_acquire locked;
+      const HeldGil locked;
       Py_DECREF(object);
     });
     constants.emplace(name, Constant{array.view, owner});

@@ -1,14 +1,29 @@
 #include "errors.h"
 
-#include "base/error.h"
+#include <array>
 
 namespace kirsch::python {
 namespace {
 
 PyObject* error_type = nullptr;
 PyObject* unscheduled_type = nullptr;
+std::array<PyObject*, 3> also_types{};  // By AlsoError::Kind.
+
+PyObject* type_for(const std::exception& error) {
+  if (const auto* also = dynamic_cast<const AlsoError*>(&error))
+    return also_types.at(static_cast<std::size_t>(also->kind()));
+  if (dynamic_cast<const UnscheduledSpecError*>(&error) != nullptr) return unscheduled_type;
+  return dynamic_cast<const Error*>(&error) != nullptr ? error_type : PyExc_RuntimeError;
+}
 
 }  // namespace
+
+void refuse_pending(std::string_view what) {
+  nb::python_error error;
+  if (!error.matches(PyExc_Exception)) throw std::move(error);
+  if (error.matches(PyExc_TypeError)) refuse_type("{}: {}", what, nb::str(error.value()).c_str());
+  core::refuse("{}: {}", what, nb::str(error.value()).c_str());
+}
 
 void bind_errors(nb::module_& module) {
   const auto define = [&](const char* name, const char* doc, PyObject* base) {
@@ -21,6 +36,20 @@ void bind_errors(nb::module_& module) {
   unscheduled_type =
       define("UnscheduledSpecError",
              "An Impl has a hole, overfills a level, or has a leaf that its target lacks.", error_type);
+  const auto define_also = [&](const char* name, auto*... others) {
+    // A KeyError would print its message in quotes.
+    nb::dict members;
+    members["__str__"] = nb::handle(PyExc_Exception).attr("__str__");
+    const nb::tuple bases = nb::make_tuple(nb::handle(error_type), nb::handle(others)...);
+    PyObject* const type =
+        PyErr_NewException(fmt::format("kirsch._core.{}", name).c_str(), bases.ptr(), members.ptr());
+    module.attr(name) = nb::handle(type);
+    return type;
+  };
+  // numexpr raises a TypeError for some text, such as `a and b`.
+  also_types = {define_also("WrongTypeError", PyExc_TypeError),
+                define_also("UndefinedNameError", PyExc_KeyError),
+                define_also("ExpressionError", PyExc_SyntaxError, PyExc_TypeError)};
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
@@ -33,12 +62,9 @@ void bind_errors(nb::module_& module) {
 void set_python_error(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
     return PyErr_SetString(error_type, "out of memory");
-  PyObject* const type = dynamic_cast<const UnscheduledSpecError*>(&error) != nullptr ? unscheduled_type
-                         : dynamic_cast<const Error*>(&error) != nullptr              ? error_type
-                                                                                      : PyExc_RuntimeError;
   // A message may quote a piece of the user's text that is cut within a character.
   const std::string_view message = error.what();
-  PyErr_SetObject(type,
+  PyErr_SetObject(type_for(error),
                   nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace")).ptr());
 }
 

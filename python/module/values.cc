@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "errors.h"
+
 namespace kirsch::python {
 
 using core::i64;
@@ -9,7 +11,7 @@ using core::refuse;
 
 std::string_view text_of(nb::handle object, std::string_view name) {
   if (!PyUnicode_Check(object.ptr()))
-    refuse("{} must be a str, not {}", name, Py_TYPE(object.ptr())->tp_name);
+    refuse_type("{} must be a str, not {}", name, Py_TYPE(object.ptr())->tp_name);
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
   if (text != nullptr) return {text, static_cast<std::size_t>(size)};

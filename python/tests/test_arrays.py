@@ -244,3 +244,20 @@ def test_a_misaligned_output_under_a_streaming_schedule():
 def test_many_inputs(count):
     variables = {f"x{n}": floats(70) + n for n in range(count)}
     assert_array_equal(kirsch.evaluate(" + ".join(variables), variables), sum(variables.values()))
+
+
+def test_a_kernels_own_chain_takes_the_plain_form_of_a_blocked_input():
+    source = """
+    input x: f32[2, 19, 5, 5] blocked(1, 8)
+    input w: f32[19, 16]
+    output y[n, f, h, v]: blocked(1, 8) = sum[c](x[n, c, h, v] * w[c, f])"""
+    x, w = floats(2, 19, 5, 5), floats(19, 16)
+    searched, out = kirsch.compile(source), np.zeros((2, 16, 5, 5), np.float32)
+    kernel = kirsch.compile(source, schedule=searched.schedule.chain)
+    assert_array_equal(kernel(x, w), searched(x, w))
+    assert_array_equal(kernel(x, w, out=out), np.einsum("nchv,cf->nfhv", x, w))
+    for channels in [16, 19]:
+        doubling = f"input x: f32[2, {channels}, 5, 5] blocked(1, 8)\noutput y[n, c, h, v]: blocked(1, 8) = 2 * x[n, c, h, v]"
+        kernel = kirsch.compile(doubling, schedule=kirsch.compile(doubling).schedule.chain)
+        plain = x[:, :channels].copy()
+        assert_array_equal(kernel(plain, out=plain), 2 * x[:, :channels])

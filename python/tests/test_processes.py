@@ -148,6 +148,12 @@ def test_pickles_of_format_1_still_open():
     assert by_hand.schedule.chain.startswith("tile(")
 
 
+def test_pickles_of_format_2_still_open():
+    """It is a * a - b, with strict arithmetic."""
+    a = np.linspace(1, 2, 50, dtype=np.float32)
+    assert not pickle.loads((TESTS / "samples/kernel_2.pickle").read_bytes())(a, a * a).any()
+
+
 @pytest.mark.parametrize("name", ["by_hand", "searched"])
 def test_released_pickles_keep_their_constants_and_steps(name):
     kernel = pickle.loads((RELEASED / f"{name}.pickle").read_bytes())

@@ -11,7 +11,8 @@ import kirsch.onnx.backend
 
 PUBLIC_NAMES = {
     kirsch: """Compose DirectConv Error Impl Kernel Leaf Matmul Move Node Pipeline ReduceSum SplitLoop Tensor
-        TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels set_num_threads spec""",
+        TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels re_evaluate
+        set_num_threads spec""",
     kirsch.Impl: """apply chain compile complete cost emit explain fuse inline inputs is_complete leaf merge
         move move_inputs move_left move_output move_outputs move_right outputs peak pipeline search split
         tile""",
@@ -36,7 +37,7 @@ def test_public_names(owner: object) -> None:
     "call",
     [
         lambda: kirsch.compile("output y = 1", None, None, "complete()"),
-        lambda: kirsch.evaluate("1", {}, None),
+        lambda: kirsch.evaluate("1", {}, None, None, "K", "safe", None, True),
         lambda: kirsch.spec("output y = 1").complete().emit("c", "kernel"),
         lambda: kirsch.spec("output y = 1", chain="complete()"),
     ],

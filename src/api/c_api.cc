@@ -1,4 +1,5 @@
 #include <kirsch/kirsch.h>
+#include "driver/recipe.h"
 
 #include <kirsch/kirsch.hpp>
 
@@ -160,6 +161,11 @@ kirsch_status kirsch_options_set_constant(kirsch_options* options, const char* n
 kirsch_status kirsch_options_set_target(kirsch_options* options, const char* name_or_path) {
   return status_of(
       [&] { not_null(options, "options")->options.target = not_null(name_or_path, "name_or_path"); });
+}
+
+kirsch_status kirsch_options_set_math(kirsch_options* options, const char* name) {
+  return status_of(
+      [&] { not_null(options, "options")->options.math = kirsch::core::math_named(not_null(name, "name")); });
 }
 
 kirsch_status kirsch_options_set_threads(kirsch_options* options, int count) {

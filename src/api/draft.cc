@@ -1,8 +1,11 @@
 #include "api/draft.h"
 
+#include "base/interrupts.h"
+
 namespace kirsch::core {
 
 kirsch::Impl start_impl(Recipe recipe) {
+  const PollScope polling(recipe.options.poll);
   const int threads = recipe.threads();
   Schedule schedule = follow_recipe(recipe, declared_graph(*recipe.source), threads).schedule;
   return Internals::impl(
@@ -11,6 +14,7 @@ kirsch::Impl start_impl(Recipe recipe) {
 
 kirsch::Impl extend_impl(const kirsch::Impl& impl, const std::vector<Step>& steps) {
   Draft draft = Internals::draft(impl);
+  const PollScope polling(draft.recipe.options.poll);
   draft.schedule = take_steps(draft.recipe, draft.schedule, steps).schedule;
   draft.recipe.steps.insert(draft.recipe.steps.end(), steps.begin(), steps.end());
   return Internals::impl(std::make_shared<const Draft>(std::move(draft)));

@@ -3,6 +3,7 @@
 #include <kirsch/kernel.hpp>
 
 #include "api/internals.h"
+#include "base/interrupts.h"
 #include "call/kernel_state.h"
 #include "driver/emit_text.h"
 #include "report/page.h"
@@ -19,10 +20,12 @@ std::string Impl::table() const { return core::print_table(draft_->schedule); }
 std::string Impl::chain() const { return core::print_chain(core::steps_of(draft_->schedule)); }
 
 std::string Impl::emit(Format format, std::string_view name) const {
+  const core::PollScope polling(draft_->recipe.options.poll);
   return core::emit_text(draft_->schedule, format, name);
 }
 
 std::string Impl::explain() const {
+  const core::PollScope polling(draft_->recipe.options.poll);
   const core::Source& source = *draft_->recipe.source;
   const std::string title = source.kir && source.file_name != "<source>"
                                 ? source.file_name

@@ -7,6 +7,7 @@
 
 #include "api/internals.h"
 #include "arrays/views.h"
+#include "base/interrupts.h"
 #include "call/kernel_state.h"
 #include "target/host.h"
 #include "target/target_file.h"
@@ -127,7 +128,7 @@ void transfer(Archive& archive, Source& source) {
 }
 
 template <class Archive>
-void transfer(Archive& archive, SavedKernel& kernel) {
+void transfer(Archive& archive, SavedKernel& kernel, i64 version) {
   archive.source(kernel.source);
   archive.text(kernel.options.target);
   archive.text(kernel.target_file);
@@ -138,6 +139,7 @@ void transfer(Archive& archive, SavedKernel& kernel) {
     transfer(archive, constant.tensor);
     archive.text(constant.bytes);
   });
+  if (version >= 2) archive.choice(kernel.options.math, Math::Strict);
 }
 
 void SaveWriter::source(const std::shared_ptr<const Source>& source) {
@@ -158,15 +160,17 @@ void SaveReader::source(std::shared_ptr<const Source>& source) {
 Kernel load_kernel(std::string_view saved, std::function<void()> poll) {
   if (!saved.starts_with(saved_magic)) refuse("these bytes are not a saved Kirsch kernel");
   SaveReader reader{saved.substr(saved_magic.size())};
-  if (const i64 version = reader.next(); version != saved_kernel_version) {
-    refuse("the saved kernel has format version {}, and this Kirsch reads version {}; upgrade it", version,
-           saved_kernel_version);
+  const i64 version = reader.next();
+  if (version < 1 || version > saved_kernel_version) {
+    refuse("the saved kernel has format version {}, and this Kirsch reads versions 1 to {}; upgrade it",
+           version, saved_kernel_version);
   }
   const std::size_t summed = saved.size() - sizeof(u64);
   if (static_cast<u64>(SaveReader{saved.substr(summed)}.next()) != saved_checksum(saved.substr(0, summed)))
     refuse_damaged();
+  const PollScope polling(poll);
   SavedKernel kernel;
-  transfer(reader, kernel);
+  transfer(reader, kernel, version);
   kernel.options.poll = std::move(poll);
 
   Constants constants;
@@ -204,7 +208,7 @@ std::string Kernel::save() const {
   }
   core::SaveWriter writer;
   writer.number(core::saved_kernel_version);
-  core::transfer(writer, kernel);
+  core::transfer(writer, kernel, core::saved_kernel_version);
   writer.number(static_cast<core::i64>(core::saved_checksum(writer.bytes)));
   return std::move(writer.bytes);
 }

@@ -4,7 +4,7 @@
 
 namespace kirsch::core {
 
-constexpr int saved_kernel_version = 1;
+constexpr int saved_kernel_version = 2;
 
 // Kernel::load, with the `poll` of Options.
 Kernel load_kernel(std::string_view saved, std::function<void()> poll);

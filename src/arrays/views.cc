@@ -159,6 +159,29 @@ Sizes dense_strides_like(const View& view) {
   return strides;
 }
 
+std::array<std::pair<View, View>, 2> matching_parts(const View& plain, const View& stored,
+                                                    const TensorInfo& tensor) {
+  const int d = blocked_dimension(tensor);
+  const i64 block = tensor.layout[d].block;
+  Sizes strides = to_sizes(plain.byte_strides());
+  const i64 step = plain.byte_strides()[d];
+  strides.push_back(step);
+  strides[d] = checked_multiply(step, block);
+  const auto part = [&](i64 first_block, i64 blocks, i64 width) {
+    Sizes shape = to_sizes(stored.shape());
+    shape[d] = blocks;
+    shape.back() = width;
+    const auto within = [&](const View& whole, View::Numbers byte_strides) {
+      void* const first =
+          static_cast<std::byte*>(whole.data()) + (width == 0 ? 0 : first_block * byte_strides[d]);
+      return View(first, whole.type(), to_numbers(shape), byte_strides);
+    };
+    return std::pair(within(plain, to_numbers(strides)), within(stored, stored.byte_strides()));
+  };
+  const i64 whole_blocks = tensor.shape[d] / block;
+  return {part(0, whole_blocks, block), part(whole_blocks, 1, tensor.shape[d] % block)};
+}
+
 void copy_elements(const View& from, const View& to) {
   const int element_bytes = bytes_of(to.type());
   SmallVector<CopyLoop, 8> loops{{1, element_bytes, element_bytes}};

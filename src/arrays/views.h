@@ -37,6 +37,11 @@ OffsetRange byte_range(const View& view);
 // Byte strides with no gaps, in the same order as the view's.
 Sizes dense_strides_like(const View& view);
 
+// A blocked tensor in its plain form and as it is stored, as pairs of views of one shape: the whole blocks,
+// and what there is of the last.
+std::array<std::pair<View, View>, 2> matching_parts(const View& plain, const View& stored,
+                                                    const TensorInfo& tensor);
+
 // Between views of one type and shape that do not overlap.
 void copy_elements(const View& from, const View& to);
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/interrupts.h"
 
 // The one runner for passes over Graphs and over vector IR.
 namespace kirsch::core {
@@ -31,6 +32,7 @@ using PassLog = std::function<void(const PassReport&)>;
 // breach names the pass.
 template <class Make>
 auto run_pass(std::string_view name, const PassLog& log, Make make) {
+  poll_for_interrupt();
   const auto start = std::chrono::steady_clock::now();
   auto program = make();
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;

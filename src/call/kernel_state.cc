@@ -4,6 +4,7 @@
 
 #include "arrays/overlap.h"
 #include "arrays/views.h"
+#include "base/interrupts.h"
 #include "call/scalar_arithmetic.h"
 
 namespace kirsch::core {
@@ -63,8 +64,7 @@ struct Detour {
 
   void add(std::size_t argument, const View& view, const TensorInfo& tensor) {
     const View declared(view.data(), describe_tensor(tensor));
-    is_possible = is_possible && declared.shape().size() == view.shape().size() &&
-                  overlap_within(declared) == Overlap::No;
+    is_possible = is_possible && overlap_within(declared) == Overlap::No;
     staged.push_back({argument, to_sizes(declared.byte_strides())});
     const OffsetRange range = byte_range(declared);
     bytes += range.end - range.begin;
@@ -84,6 +84,7 @@ Instance::Instance(Graph graph, int threads, Formula scalar_arithmetic)
 
 KernelState::KernelState(Recipe recipe, const Constants& constants, Custody custody)
     : recipe_(std::move(recipe).or_search()) {
+  const PollScope polling(recipe_.options.poll);
   Graph graph = declared_graph(*recipe_.source, constants);
   constants_ = ConstantSet(graph, constants, custody);
   constants_.describe_in(graph);
@@ -93,6 +94,7 @@ KernelState::KernelState(Recipe recipe, const Constants& constants, Custody cust
 
 KernelState::KernelState(const Draft& draft, const Constants& constants)
     : recipe_(draft.recipe), constants_(*draft.schedule.graph, constants) {
+  const PollScope polling(recipe_.options.poll);
   Graph graph = *draft.schedule.graph;
   constants_.describe_in(graph);
   // An Impl that came from a kernel may count on that kernel's constants being finite.
@@ -139,6 +141,7 @@ std::shared_ptr<const Instance> KernelState::instance_for(std::span<const View> 
 
 std::shared_ptr<const Instance> KernelState::make_instance(std::span<const View> inputs,
                                                            std::span<const bool> weak, int threads) const {
+  const PollScope polling(recipe_.options.poll);
   if (!declared_) {
     Graph graph = graph_for(*recipe_.source, nullptr, inputs, weak);
     Formula scalar_arithmetic = take_scalar_arithmetic(graph, weak);
@@ -189,6 +192,7 @@ std::shared_ptr<const Plan> KernelState::plan_for(const Instance& instance,
 
 Plan KernelState::make_plan(const Instance& instance, std::span<const View> arguments,
                             const Alignments& alignments) const {
+  const PollScope polling(recipe_.options.poll);
   Plan plan;
   Graph graph = instance.graph;
   Detour for_layouts;

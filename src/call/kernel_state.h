@@ -6,7 +6,8 @@
 
 namespace kirsch::core {
 
-// An argument that a call copies to or from a borrowed buffer with these strides.
+// An argument that a call copies to or from a borrowed buffer with these strides. With one more than
+// the argument has dimensions, it is the plain form of a blocked tensor, and the buffer is in blocks.
 struct Staging {
   std::size_t argument = 0;
   Sizes byte_strides;

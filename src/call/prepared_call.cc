@@ -83,8 +83,10 @@ std::pair<Executable::DirectEntry, const void*> PreparedCall::shortest_call() co
 }
 
 void PreparedCall::stage(View& view, const Sizes& byte_strides, const TensorInfo& tensor) {
+  const bool makes_blocks = byte_strides.size() > view.shape().size();
+  const Sizes shape = makes_blocks ? to_sizes(describe_tensor(tensor).shape) : to_sizes(view.shape());
   const auto inner_at = [&](void* first) {
-    return View(first, view.type(), view.shape(), to_numbers(byte_strides));
+    return View(first, view.type(), to_numbers(shape), to_numbers(byte_strides));
   };
   const OffsetRange range = byte_range(inner_at(nullptr));
   const i64 lead = round_up(-range.begin, 64);
@@ -93,7 +95,12 @@ void PreparedCall::stage(View& view, const Sizes& byte_strides, const TensorInfo
   const bool is_output = tensor.role == Role::Output;
   // The padding in an output's last block is copied back with it, so it must be as it was.
   const bool is_in_blocks = view.shape().size() > tensor.shape.size();
-  copies_.push_back({view, inner, std::move(buffer), !is_output || is_in_blocks, is_output});
+  if (makes_blocks) {
+    for (const auto& [plain, stored] : matching_parts(view, inner, tensor))
+      copies_.push_back({plain, stored, std::exchange(buffer, {}), !is_output, is_output});
+  } else {
+    copies_.push_back({view, inner, std::move(buffer), !is_output || is_in_blocks, is_output});
+  }
   view = inner;
 }
 

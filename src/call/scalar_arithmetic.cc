@@ -1,5 +1,6 @@
 #include "call/scalar_arithmetic.h"
 
+#include "front/range.h"
 #include "graph/passes/stage_builder.h"
 #include "interpret/evaluate.h"
 
@@ -28,6 +29,30 @@ bool narrows_from_64_bits(const FormulaNode& node, const Formula& formula) {
          bytes_of(formula.nodes[node.arguments[0]].type) == 8;
 }
 
+bool converts_integer(const FormulaNode& node, const Formula& formula) {
+  return node.op == Op::Convert && is_integer(node.type) &&
+         formula.nodes[node.arguments[0]].type == DType::I64;
+}
+
+bool can_overflow(const FormulaNode& node) {
+  return node.type == DType::I64 &&
+         (node.op == Op::Add || node.op == Op::Subtract || node.op == Op::Multiply || node.op == Op::Negate ||
+          node.op == Op::ShiftLeft);
+}
+
+// Python's integers never wrap, and NumPy refuses one that its neighbour's type cannot hold.
+void check_integer(const FormulaNode& node, const Formula& formula, const std::array<u64, 4>& arguments) {
+  const auto number = [&](int side) { return number_of_bits(arguments.at(side), DType::I64); };
+  if (converts_integer(node, formula) && !Range{number(0), number(0)}.fits(node.type)) {
+    refuse("a Python integer in the expression is {}, which {} cannot hold", integer_text(number(0)),
+           name_of(node.type));
+  }
+  if (!can_overflow(node)) return;
+  if (const Number exact = fold_integers(node.op, number(0), number(1));
+      !Range{exact, exact}.fits(DType::I64))
+    refuse("arithmetic on Python integers gives {:.4g}, which overflows 64 bits; make one a float", exact);
+}
+
 }  // namespace
 
 Formula take_scalar_arithmetic(Graph& graph, std::span<const bool> weak) {
@@ -35,9 +60,11 @@ Formula take_scalar_arithmetic(Graph& graph, std::span<const bool> weak) {
   Stage& stage = graph.stages.back();
   const std::vector<bool> is_scalar = find_scalar_nodes(stage, weak);
   Formula taken{.nodes = stage.formula.nodes};
+  std::vector<NodeId> checked;
   for (NodeId id = 0; id < std::ssize(taken.nodes); ++id) {
     FormulaNode& node = taken.nodes[id];
     if (node.op == Op::Read) node.immediate = stage.inputs[node.immediate].tensor;
+    if (is_scalar[id] && (converts_integer(node, taken) || can_overflow(node))) checked.push_back(id);
     if (!is_scalar[id] || !narrows_from_64_bits(node, taken) || std::ssize(graph.tensors) >= max_operands)
       continue;
     stage.formula.nodes[id] = {.op = Op::Read, .type = node.type, .immediate = stage.inputs.size()};
@@ -45,9 +72,12 @@ Formula take_scalar_arithmetic(Graph& graph, std::span<const bool> weak) {
     graph.tensors.push_back({.name = fmt::format("scalar.{}", taken.results.size() + 1), .type = node.type});
     taken.results.push_back(id);
   }
-  if (taken.results.empty()) return {};
-  stage = tidy(std::move(stage));
-  return remove_dead_nodes(std::move(taken));
+  const std::size_t count = taken.results.size();
+  if (count > 0) stage = tidy(std::move(stage));
+  taken.results.insert(taken.results.end(), checked.begin(), checked.end());
+  taken = remove_dead_nodes(std::move(taken));
+  taken.results.resize(count);
+  return taken;
 }
 
 ScalarBits compute_scalars(const Formula& formula, std::span<const u64> scalars) {
@@ -60,6 +90,7 @@ ScalarBits compute_scalars(const Formula& formula, std::span<const u64> scalars)
     std::array<u64, 4> arguments{};
     std::ranges::transform(node.arguments, arguments.begin(),
                            [&](NodeId id) { return id == no_node ? 0 : values[id]; });
+    check_integer(node, formula, arguments);
     values.push_back(
         evaluate(node.op, node.type, formula.nodes[node.arguments[0]].type, arguments, node.immediate));
   }

@@ -15,7 +15,8 @@ using ScalarBits = SmallVector<u64, 8>;
 // input for each of its results.
 Formula take_scalar_arithmetic(Graph& graph, std::span<const bool> weak);
 
-// The results of such a formula. `scalars` is indexed by tensor.
+// The results of such a formula. `scalars` is indexed by tensor. Refuses an integer that would wrap, whether
+// or not a result needs it.
 ScalarBits compute_scalars(const Formula& formula, std::span<const u64> scalars);
 
 }  // namespace kirsch::core

@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 #include <charconv>
 
+#include "driver/recipe.h"
 #include "front/source_text.h"
 #include "runtime/thread_pool.h"
 
@@ -93,6 +94,12 @@ void read_values(Values& values, Call& call) {
   }
   if (const auto count = last("--threads")) {
     call.threads = static_cast<int>(parse_integer(*count, "--threads", 1, max_pool_threads));
+  }
+  const std::string math = last("--math").value_or("default");
+  try {
+    call.math = math_named(math);
+  } catch (const Error& error) {
+    misuse("--{}", error.what());
   }
   if (const auto seconds = last("--budget")) call.budget_seconds = parse_budget(*seconds);
   const std::string tile_sizes = last("--tile-sizes").value_or("pow2");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kirsch/program.hpp>
 #include <map>
 #include <optional>
 #include <span>
@@ -59,6 +60,7 @@ struct Call {
   PathsByName outputs;
   std::string target = "host";
   std::optional<int> threads;
+  Math math = Math::Default;
   std::optional<std::string> chain;
   std::optional<std::string> cache;
   bool tries_all_tile_sizes = false;

@@ -106,7 +106,8 @@ Problem::Problem(const Call& call) : call_(call) {
   const Options options{.threads = threads_of(call),
                         .schedule = call.chain.value_or("search()"),
                         .cache = call.cache.value_or(""),
-                        .tile_sizes = call.tries_all_tile_sizes ? TileSizes::All : TileSizes::PowersOfTwo};
+                        .tile_sizes = call.tries_all_tile_sizes ? TileSizes::All : TileSizes::PowersOfTwo,
+                        .math = call.math};
   recipe_ = make_recipe(std::move(source), options, target_of(call));
   recipe_.keeps_searches = true;
   recipe_.warn = print_warning;

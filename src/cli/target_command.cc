@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "cli/commands.h"
@@ -34,7 +36,14 @@ std::string print_cpu_target(const Target& target, int threads) {
                         level.capacity == 0 ? "unbounded" : print_bytes(static_cast<double>(level.capacity)),
                         unless_zero(level.ways), unless_zero(level.line_cost), unless_zero(level.run_cycles));
   }
-  text += fmt::format("\n{:<26} {}\n", "fitted_on", name_of(target.fit));
+  text += '\n';
+  if (!target.features.empty())
+    text += fmt::format("{:<26} {}\n", "features", fmt::join(target.features, " "));
+  for (const CoreKind& kind : target.cores) {
+    text += fmt::format("{:<26} {}, of {} each; {} to an l2 and {} to an l3\n", "cores", kind.count,
+                        print_plural(kind.threads_per_core, "thread"), kind.cores_per_l2, kind.cores_per_l3);
+  }
+  text += fmt::format("{:<26} {}\n", "fitted_on", name_of(target.fit));
   for (const auto& [name, value] : named_costs(target.core))
     text += fmt::format("{:<26} {:g}\n", name, value);
   text += '\n';

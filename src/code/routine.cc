@@ -18,7 +18,8 @@ constexpr i64 least_trimmed_packed_bytes = i64{8} << 20;
 class ForeignCode final : public Executable {
  public:
   explicit ForeignCode(Isa isa) : isa_(isa) {}
-  std::optional<int> call(std::span<const u64> /*parameters*/, TaskRunner& /*runner*/) const override {
+  std::optional<FailedCheck> call(std::span<const u64> /*parameters*/,
+                                  TaskRunner& /*runner*/) const override {
     refuse("this processor cannot run a kernel for {}; emit it as C, or compile it for the target \"host\"",
            name_of(isa_));
   }
@@ -94,10 +95,10 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
     lowered = {};
     malloc_trim(0);
   }
-  if (const std::optional<int> check = pack->call(parameters, *own_pool_)) fail(*check);
+  if (const std::optional<FailedCheck> check = pack->call(parameters, *own_pool_)) fail(*check);
 }
 
-void Routine::fail(int check) const { refuse("{}", schedule_.graph->checks.at(check)); }
+void Routine::fail(const FailedCheck& check) const { refuse("{}", check.message(schedule_.graph->checks)); }
 
 void Routine::call_borrowing(const std::function<const void*(std::size_t)>& address,
                              const CallOptions& options) const {

@@ -40,7 +40,8 @@ class Routine {
 
   void run(const u64* parameters, TaskRunner& runner) const {
     if (direct_entry_ != nullptr) return direct_entry_(parameters);
-    if (const std::optional<int> check = code_->call({parameters, parameter_count_}, runner)) fail(*check);
+    if (const std::optional<FailedCheck> check = code_->call({parameters, parameter_count_}, runner))
+      fail(*check);
   }
   // If it is not null, calling it is all that `run` does.
   [[nodiscard]] Executable::DirectEntry direct_entry() const { return direct_entry_; }
@@ -60,7 +61,7 @@ class Routine {
  private:
   static constexpr std::size_t stack_parameters = 1024;
 
-  [[noreturn]] void fail(int check) const;
+  [[noreturn]] void fail(const FailedCheck& check) const;
   void call_borrowing(const std::function<const void*(std::size_t)>& address,
                       const CallOptions& options) const;
 

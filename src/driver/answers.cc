@@ -106,15 +106,18 @@ std::optional<Answer> best_stored(const Store& store, const Schedule& start, con
   return std::nullopt;
 }
 
-// Runs `work`, and says whether the database let it.
-bool tolerate_failure(const Store& store, const std::function<void()>& work) {
+using Trouble = std::optional<sql::Failure::Cause>;
+
+// Runs `work`, and says why the database did not let it, if it did not.
+Trouble tolerate_failure(const Store& store, const std::function<void()>& work) {
   try {
     work();
-    return true;
+    return std::nullopt;
   } catch (const sql::Failure& failure) {
-    const bool is_expected = store.is_default && failure.cause() == sql::Failure::Cause::Unavailable;
+    const bool is_expected = store.is_default && (failure.cause() == sql::Failure::Cause::Unavailable ||
+                                                  failure.cause() == sql::Failure::Cause::Locked);
     if (store.warn && !is_expected) store.warn(failure.what());
-    return false;
+    return failure.cause();
   }
 }
 
@@ -131,9 +134,11 @@ const std::vector<i64>& known_tuned_programs(const Store& store) {
                                     status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
   if (stamp != known.stamp) {
     known = {};
+    if (tolerate_failure(store, [&] { known.programs = tuned_programs(store); }) ==
+        sql::Failure::Cause::Locked)
+      return known.programs;
     // File times are coarse: a file that has just changed may change again and keep its stamp.
     if (std::abs(std::time(nullptr) - status.st_ctim.tv_sec) > 2) known.stamp = stamp;
-    tolerate_failure(store, [&] { known.programs = tuned_programs(store); });
   }
   return known.programs;
 }
@@ -152,7 +157,7 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
   const EntryKey key = key_of(start, options);
   std::optional<Answer> stored;
   Decisions known;
-  const bool is_usable = tolerate_failure(store, [&] {
+  const Trouble trouble = tolerate_failure(store, [&] {
     stored = best_stored(store, start, key);
     if (stored) return;
     const auto operation = static_cast<i64>(start.root->spec.operation->hash);
@@ -168,7 +173,7 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
   informed.known = &known;
   informed.used = &used;
   Answer answer = search_without_store(start, informed);
-  if (!is_usable) return answer;
+  if (trouble) return answer;
   try {
     Entry entry = entry_for(key, answer.schedule);
     entry.decisions = encode_decisions(used);
@@ -194,7 +199,7 @@ bool store_tuned(const Store& store, const Schedule& start, const Schedule& winn
   KIRSCH_CHECK(seconds > 0);
   Entry entry = entry_for(tuned_key_of(start), winner);
   entry.seconds = seconds;
-  return tolerate_failure(store, [&] { put_entry(store, entry); });
+  return !tolerate_failure(store, [&] { put_entry(store, entry); });
 }
 
 }  // namespace kirsch::core

@@ -53,7 +53,7 @@ std::string dump_passes(const Schedule& schedule) {
   dump.add("Impl", print_table(schedule, LineNumbers::Always));
   Lowered lowered = lower(schedule, Origins::Record, dump.log_for("IR"));
   static_cast<void>(ir::prepare(std::move(lowered.main), dump.log_for("IR")));
-  const bool has_assembly = is_x86(running_isa(*schedule.target));
+  const bool has_assembly = has_listing(running_isa(*schedule.target));
   dump.add(has_assembly ? "Assembly" : "C",
            emit_text(schedule, has_assembly ? Format::Asm : Format::C, "kernel"));
   return std::move(dump).text();

@@ -2,7 +2,6 @@
 
 #include "code/code_cache.h"
 #include "emit/back_end.h"
-#include "emit/x86.h"
 #include "ir/print.h"
 #include "steps/lines.h"
 
@@ -12,13 +11,10 @@ namespace {
 // Each line of the Impl stands as a comment above the instructions that come from it.
 std::string annotated_listing(const ir::Module& module, const Schedule& schedule) {
   const Isa isa = running_isa(*schedule.target);
-  if (!is_x86(isa)) {
-    refuse("there is no assembly for {}, which runs through the C compiler; emit c or ir", name_of(isa));
-  }
   const std::vector<Line> lines = lines_of(schedule);
   std::string text;
   int origin = -1;
-  for (const ListingLine& line : list_x86(module, isa)) {
+  for (const ListingLine& line : list_for(module, isa)) {
     if (line.origin >= 0 && line.origin != origin) text += fmt::format("; {}\n", lines.at(line.origin).text);
     if (line.origin >= 0) origin = line.origin;
     text += line.text + '\n';

@@ -22,7 +22,8 @@ void add_uses(Fingerprint& fingerprint, const std::vector<Use>& uses) {
 // By name, so that a new operation or type changes no stored key.
 void add_formula(Fingerprint& fingerprint, const Formula& formula) {
   fingerprint.add(formula.nodes.size());
-  for (const FormulaNode& node : formula.nodes) {
+  for (FormulaNode node : formula.nodes) {
+    if (node.op == Op::Require) node.arguments[2] = no_node;  // It changes only a message.
     fingerprint.add(name_of(node.op), name_of(node.type), node.immediate);
     for (const NodeId argument : node.arguments) fingerprint.add(argument);
   }
@@ -64,12 +65,19 @@ i64 program_fingerprint(const Schedule& start) {
 }
 
 EntryKey key_of(const Schedule& start, const SearchOptions& options) {
-  // A target's name changes no cost.
+  // A target's name, features and cores change no cost.
   Target target = *start.target;
   target.name.clear();
+  target.features.clear();
+  target.cores.clear();
   const auto tile_sizes =
       target.model == Model::Toy ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
-  return key_within(Fingerprint().add(print_target_file(target), tile_sizes, model_version), start);
+  Fingerprint context;
+  context.add(print_target_file(target), tile_sizes, model_version);
+  for (const Stage& stage : start.graph->stages) {
+    for (const FormulaNode& node : stage.formula.nodes) context.add(node.fusing);
+  }
+  return key_within(context, start);
 }
 
 EntryKey tuned_key_of(const Schedule& start) {

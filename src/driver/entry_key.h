@@ -5,8 +5,8 @@
 
 namespace kirsch::core {
 
-// EntryKey::program. It leaves out alignment and what is known of constants' values, which do not change
-// what a chain means.
+// EntryKey::program. It leaves out alignment, fusing and what is known of constants' values, which do not
+// change what a chain means.
 i64 program_fingerprint(const Schedule& start);
 
 // A searched answer is optimal for one set of costs and one version of the model, so its key has both.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "code/bind.h"
+#include "math/limit_fusing.h"
 #include "runtime/thread_pool.h"
 #include "target/target_file.h"
 
@@ -18,7 +19,8 @@ SearchOptions search_options_of(const Options& options) {
 Answer search_or_tune(const Recipe& recipe, const Schedule& start) {
   if (!start.root->has_hole) return {start};
   const Options& options = recipe.options;
-  const std::optional<Store> store = store_named(options.cache, recipe.warn);
+  std::optional<Store> store = store_named(options.cache, recipe.warn);
+  if (store) store->is_patient = false;
   const char* named = std::getenv("KIRSCH_CACHE");
   const bool keeps_searches =
       recipe.keeps_searches || !options.cache.empty() || (named != nullptr && *named != '\0');
@@ -30,7 +32,17 @@ Answer search_or_tune(const Recipe& recipe, const Schedule& start) {
   return {tune_and_keep(recipe, start).tuning.schedule(), Answer::Source::Tuned};
 }
 
+Schedule first_hole(const Recipe& recipe, Graph graph, int threads) {
+  if (recipe.options.math == Math::Strict) graph = limit_fusing_to_sums(std::move(graph));
+  return unscheduled(std::move(graph), *recipe.target, threads);
+}
+
 }  // namespace
+
+Math math_named(std::string_view name) {
+  if (name != "default" && name != "strict") refuse("math is '{}'; it must be default or strict", name);
+  return name == "strict" ? Math::Strict : Math::Default;
+}
 
 Recipe Recipe::or_search() && {
   if (steps.empty()) steps.push_back({"search", {}});
@@ -51,8 +63,8 @@ Recipe make_recipe(std::shared_ptr<const Source> source, Options options, std::o
 }
 
 std::optional<Store> store_named(const std::string& cache, std::function<void(const std::string&)> warn) {
-  std::optional<std::string> path = cache.empty() ? default_store_path() : cache;
-  if (!path || path == "off") return std::nullopt;
+  std::optional<std::string> path = store_path(cache);
+  if (!path) return std::nullopt;
   if (!warn) warn = [](const std::string& /*warning*/) {};
   return Store{*std::move(path), std::move(warn), cache.empty()};
 }
@@ -64,14 +76,13 @@ Answer take_steps(const Recipe& recipe, const Schedule& schedule, std::vector<St
 }
 
 Answer follow_recipe(const Recipe& recipe, Graph graph, int threads) {
-  return take_steps(recipe, unscheduled(std::move(graph), *recipe.target, threads), recipe.steps);
+  return take_steps(recipe, first_hole(recipe, std::move(graph), threads), recipe.steps);
 }
 
 Schedule start_of_search(const Recipe& recipe, Graph graph, int threads) {
   std::vector<Step> steps = recipe.steps;
   take_final_search(steps);
-  return apply_steps(unscheduled(std::move(graph), *recipe.target, threads), steps,
-                     search_options_of(recipe.options));
+  return apply_steps(first_hole(recipe, std::move(graph), threads), steps, search_options_of(recipe.options));
 }
 
 KeptTuning tune_and_keep(const Recipe& recipe, const Schedule& start, TuneOptions options) {

@@ -30,6 +30,9 @@ struct Recipe {
   [[nodiscard]] Recipe or_search() &&;
 };
 
+// "default" or "strict". Refuses any other name.
+Math math_named(std::string_view name);
+
 // Checks the options. The `target`, if given, stands for the one that they name.
 Recipe make_recipe(std::shared_ptr<const Source> source, Options options,
                    std::optional<Target> target = std::nullopt);

@@ -59,7 +59,8 @@ Graph kir_graph(const Source& source, const ShapesByName& shapes) {
 std::shared_ptr<const Source> make_source(Source source) {
   if (source.kind == Source::Kind::Kir) source.kir.emplace(source.text, source.file_name);
   if (source.kind == Source::Kind::Expression) {
-    source.expression.emplace(source.text);
+    for (const Tensor& operand : source.operands) source.defined_names.push_back(operand.name);
+    source.expression.emplace(source.text, source.defined_names);
     if (!source.operands.empty()) source.operands = order_as_variables(source.operands, *source.expression);
   }
   return std::make_shared<const Source>(std::move(source));

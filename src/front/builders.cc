@@ -46,7 +46,8 @@ class SumOfProducts {
   void multiply_by(const std::vector<Access>& accesses) {
     std::vector<Value> subscripts(accesses.size());
     std::ranges::transform(accesses, subscripts.begin(), Value::of_access);
-    const Value factor = TensorReader(graph_, values_, source_).read({factor_count_++, subscripts, 0, true});
+    const Value factor =
+        TensorReader(graph_, values_, source_, LiteralLets()).read({factor_count_++, subscripts, 0, true});
     term_ = term_ ? call(values_, "*", *term_, factor) : factor;
   }
 

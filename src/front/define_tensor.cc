@@ -44,7 +44,7 @@ class DefinitionEvaluator final : Evaluator {
       : Evaluator(context.tree, Dialect::Kir),
         context_(context),
         syntax_(syntax),
-        reader_(context.graph, values(), context.tree.source) {}
+        reader_(context.graph, values(), context.tree.source, context.literal_lets) {}
 
   int define() {
     Sizes shape;
@@ -58,12 +58,21 @@ class DefinitionEvaluator final : Evaluator {
     for (std::size_t d = 0; d < shape.size(); ++d) {
       if (tensor.layout[d].block != 0) statement().indices.keep_whole(indices_[d]);
     }
-    const Value value = values().settle(evaluate(syntax_.value));
-    tensor.type = value.type;
+    const Value value = evaluate(syntax_.value);
+    LiteralLets& lets = context_.literal_lets;
+    const bool is_literal_let = syntax_.role == Role::Intermediate &&
+                                (value.is_of_literals || (value.is_weak && value.type == DType::F64));
+    const bool is_in_f64 = is_literal_let && lets.in_f64().contains(syntax_.name);
+    const Value stored = is_in_f64 ? values().convert(value, DType::F64) : values().settle(value);
+    tensor.type = stored.type;
     apply_offset_to_alignment(tensor);
-    return locating_errors(tree().source, syntax_.at, [&] {
-      return context_.graph.define(std::move(tensor), statement(), values().node_as(value, value.type));
+    const NodeId node = values().node_as(stored, stored.type);
+    const int number = locating_errors(tree().source, syntax_.at, [&] {
+      return context_.graph.define(std::move(tensor), statement(), node);
     });
+    for (const NodeId widened : values().widened_literals()) lets.widen(statement(), widened);
+    if (is_literal_let) lets.add(number, syntax_.name, statement(), node);
+    return number;
   }
 
  private:
@@ -119,8 +128,12 @@ class DefinitionEvaluator final : Evaluator {
   void read(const Instruction& instruction) {
     --open_subscripts_;
     const std::size_t rank = tree().tensors[instruction.id].rank;
-    const ReadSite site{context_.tensors[instruction.id], top(rank), instruction.at, open_sums_ > 0,
-                        instruction.indirect_subscripts};
+    const ReadSite site{context_.tensors[instruction.id],
+                        top(rank),
+                        instruction.at,
+                        open_sums_ > 0,
+                        instruction.indirect_subscripts,
+                        instruction.listed_subscripts};
     if (instruction.step == Step::PaddedRead) {
       reader_.begin_pad(site);
       pop(rank);

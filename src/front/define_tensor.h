@@ -3,6 +3,7 @@
 #include <span>
 
 #include "front/graph_builder.h"
+#include "front/literal_lets.h"
 #include "front/syntax.h"
 
 namespace kirsch::core {
@@ -11,6 +12,7 @@ namespace kirsch::core {
 struct ProgramContext {
   const SyntaxTree& tree;
   std::vector<i64> sizes;
+  LiteralLets literal_lets;
   GraphBuilder graph = {};
   std::vector<int> tensors = {};  // For each of the tree's so far, its number in the graph.
 };

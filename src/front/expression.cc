@@ -79,7 +79,8 @@ class ArrayEvaluator final : Evaluator {
         }
       }
     }
-    Value value = values().settle(evaluate(tree().expression));
+    Value value = evaluate(tree().expression);
+    value = locating_errors(tree().source, tree().expression.at, [&] { return values().settle(value); });
     if (const auto& reduction = tree().reduction) {
       value = locating_errors(tree().source, reduction->at,
                               [&] { return reduce(values(), reduction->reducer, reduced, value); });
@@ -124,7 +125,7 @@ class ArrayEvaluator final : Evaluator {
       const NodeId value = values().node_as(power, power.type);
       const NodeId holds = values().node_as(condition, DType::Bool);
       power.form = values().nodes().add(
-          {Op::Require, power.type, {value, holds, no_node, no_node}, graph_.add_check(message)});
+          {Op::Require, power.type, {value, holds, no_node, no_node}, {}, graph_.add_check(message)});
     };
     if (values().range_of(exponent).low < 0) {
       require(call(values(), ">=", exponent, Value::of_integer(0)),
@@ -158,11 +159,15 @@ class ArrayEvaluator final : Evaluator {
 
 }  // namespace
 
-ArrayExpression::ArrayExpression(std::string text) {
+ArrayExpression::ArrayExpression(std::string text, std::span<const std::string> defined) {
   auto tree = std::make_shared<SyntaxTree>(SourceText(std::move(text), "<expression>"));
-  parse_array_expression(*tree);
+  parse_array_expression(*tree, defined);
   variables_.assign(tree->variables.begin(), tree->variables.end());
   tree_ = std::move(tree);
+}
+
+std::vector<std::string> ArrayExpression::named_constants() const {
+  return {tree_->named_constants.begin(), tree_->named_constants.end()};
 }
 
 Graph ArrayExpression::elaborate(const std::vector<ExpressionVariable>& values) const {

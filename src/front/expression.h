@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,11 @@ struct ExpressionVariable {
 // A parsed expression in numexpr's syntax. Copies share one immutable tree.
 class ArrayExpression {
  public:
-  explicit ArrayExpression(std::string text);
+  // `inf` and `nan` are constants, unless they are among the names in `defined`.
+  explicit ArrayExpression(std::string text, std::span<const std::string> defined = {});
 
+  // Those of the two that it takes as constants.
+  [[nodiscard]] std::vector<std::string> named_constants() const;
   // In the order of their first use.
   [[nodiscard]] const std::vector<std::string>& variables() const { return variables_; }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "front/foreign_names.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -94,7 +96,7 @@ void ExpressionParser::append_expression(Expression& out) {
 void ExpressionParser::append_operand(Expression& out) {
   if (peek().kind == TokenKind::Number) {
     const Token& number = take();
-    append_literal(read_number(source(), number), number.at, out);
+    append_literal(read_number(source(), number, dialect_), number.at, out);
   } else if (peek().kind == TokenKind::Name && peek().text != "not") {
     parse_named(take(), out);
   } else if (accept("(")) {
@@ -102,6 +104,12 @@ void ExpressionParser::append_operand(Expression& out) {
     expect(")");
   } else {
     refuse_expecting("a value");
+  }
+  while (dialect_ == Dialect::NumPy && accept(".")) {
+    if (peek().text != "real" && peek().text != "imag")
+      refuse_expecting("'real' or 'imag', the only attributes");
+    const Token& part = take();
+    out.code.push_back({Step::Call, part.at, 0, find_function(part.text, dialect_)});
   }
 }
 
@@ -126,7 +134,7 @@ void ExpressionParser::append_call(const Token& name, Expression& out) {
   const std::optional<DType> type = dialect_ == Dialect::Kir ? dtype_named(name.text) : std::nullopt;
   if (function == nullptr && !type) {
     source().refuse_at(name.at, "there is no function '{}'{}", name.text,
-                       suggest(name.text, function_names(dialect_)));
+                       fix_for_function(name.text, dialect_));
   }
   expect("(");
   const std::size_t given = parse_list(")", [&] { append_expression(out); });

@@ -35,9 +35,15 @@ SizeValues KirProgram::infer_sizes(const ShapesByName& shapes, SizeValues given)
 }
 
 Graph KirProgram::elaborate(const SizeValues& sizes) const {
-  ProgramContext context{*tree_, evaluate_sizes(*tree_, sizes)};
-  for (const TensorSyntax& tensor : tree_->tensors) context.tensors.push_back(define_tensor(context, tensor));
-  return std::move(context.graph).finish();
+  const auto define_all = [&](LiteralLets::Names stored_as_f64) {
+    ProgramContext context{*tree_, evaluate_sizes(*tree_, sizes), LiteralLets(std::move(stored_as_f64))};
+    for (const TensorSyntax& tensor : tree_->tensors)
+      context.tensors.push_back(define_tensor(context, tensor));
+    return context;
+  };
+  ProgramContext first = define_all({});
+  if (first.literal_lets.in_f64().empty()) return std::move(first.graph).finish();
+  return std::move(define_all(first.literal_lets.in_f64()).graph).finish();
 }
 
 }  // namespace kirsch::core

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/interrupts.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -55,7 +57,8 @@ std::size_t number_bytes(std::string_view rest) {
   return end;
 }
 
-std::size_t symbol_bytes(std::string_view rest) {
+std::size_t symbol_bytes(std::string_view rest, Dialect dialect) {
+  if (rest[0] == '.' && dialect == Dialect::NumPy) return 1;
   for (const std::string_view pair : {"**", "//", "<<", ">>", "<=", ">=", "==", "!="}) {
     if (rest.starts_with(pair)) return 2;
   }
@@ -107,6 +110,7 @@ std::vector<Token> tokenize(const SourceText& source, Dialect dialect) {
   while (at < text.size()) {
     const std::string_view rest = text.substr(at);
     const char c = rest[0];
+    note_progress();
     if (c == '#') {
       at += std::min(rest.find('\n'), rest.size());
     } else if (c == '\n' && dialect == Dialect::Kir && open.empty()) {
@@ -115,7 +119,7 @@ std::vector<Token> tokenize(const SourceText& source, Dialect dialect) {
       ++at;
     } else if (!take(TokenKind::Name, name_bytes(rest, dialect)) &&
                !take(TokenKind::Number, number_bytes(rest))) {
-      if (!take(TokenKind::Symbol, symbol_bytes(rest))) refuse_character(source, at);
+      if (!take(TokenKind::Symbol, symbol_bytes(rest, dialect))) refuse_character(source, at);
       match_bracket(source, tokens, open);
     }
   }
@@ -126,7 +130,7 @@ std::vector<Token> tokenize(const SourceText& source, Dialect dialect) {
   return tokens;
 }
 
-Literal read_number(const SourceText& source, const Token& token) {
+Literal read_number(const SourceText& source, const Token& token, Dialect dialect) {
   std::string digits(token.text);
   std::erase(digits, '_');
   const int base = base_of(digits);
@@ -135,9 +139,12 @@ Literal read_number(const SourceText& source, const Token& token) {
 
   u64 integer = 0;
   if (const auto [end, error] = std::from_chars(first, last, integer, base); end == last && first != last) {
-    if (error != std::errc())
-      source.refuse_at(token.at, "this integer needs more than 64 bits; write a float");
-    return {static_cast<Number>(integer), DType::I64};
+    if (error == std::errc()) return {static_cast<Number>(integer), DType::I64};
+    // As in Python, it will do beside a float.
+    double large = 0;
+    if (dialect == Dialect::NumPy && base == 10 && std::from_chars(first, last, large).ec == std::errc())
+      return {large, DType::I64};
+    source.refuse_at(token.at, "this integer needs more than 64 bits; write a float");
   }
   double real = 0;
   if (const auto [end, error] = std::from_chars(first, last, real); end == last && base == 10) {

@@ -20,6 +20,6 @@ struct Token {
 std::vector<Token> tokenize(const SourceText& source, Dialect dialect);
 
 // The value of a Number token, written as in Python.
-Literal read_number(const SourceText& source, const Token& token);
+Literal read_number(const SourceText& source, const Token& token, Dialect dialect);
 
 }  // namespace kirsch::core

@@ -1,44 +1,14 @@
 #include "front/operations.h"
 
-#include <cmath>
-
 #include "front/promotion.h"
+#include "front/rules.h"
+#include "front/unwrapped_sums.h"
 
 namespace kirsch::core {
 namespace {
 
-using Arguments = std::span<const Value>;
-
-bool are_weak(Arguments arguments) { return std::ranges::all_of(arguments, &Value::is_weak); }
-bool are_numbers(Arguments arguments) {
-  return std::ranges::all_of(arguments, [](const Value& value) { return value.number() != nullptr; });
-}
-
-DType common_type(Arguments arguments) {
-  SmallVector<DType, 3> strong;
-  DType weak = DType::Bool;
-  for (const Value& value : arguments) {
-    if (value.is_weak) {
-      weak = std::max(weak, value.type);
-    } else {
-      strong.push_back(value.type);
-    }
-  }
-  return promote_with_weak(promote(strong), weak);
-}
-
-DType floating_type(Arguments arguments) {
-  if (arguments.size() == 2 && !arguments[0].is_weak && !arguments[1].is_weak) {
-    const DType type = common_type(arguments);
-    return is_float(type) ? type
-                          : promote(float_type_for(arguments[0].type), float_type_for(arguments[1].type));
-  }
-  return are_weak(arguments) ? DType::F64 : float_type_for(common_type(arguments));
-}
-
 // Next to a float, a read stays narrow: as an i32, it would turn an f32 into an f64.
 void widen(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
-  if (function.rule == Rule::Where) arguments = arguments.subspan(1);
   if (std::ranges::none_of(arguments, &Value::widens)) return;
   const bool is_logic = function.rule == Rule::Bitwise && common_type(arguments) == DType::Bool &&
                         function.op != Op::ShiftLeft && function.op != Op::ShiftRight;
@@ -49,249 +19,40 @@ void widen(ValueBuilder& values, const Function& function, std::span<Value> argu
   }
 }
 
-std::optional<Op> logic_for(Op op) {
-  if (op == Op::Add || op == Op::Maximum || op == Op::Or) return Op::Or;
-  if (op == Op::Multiply || op == Op::Minimum || op == Op::And) return Op::And;
-  if (op == Op::Xor || op == Op::Not) return op;
-  return std::nullopt;
+// Values of literals stay so among themselves. Beside any other they are f32s, of full precision if that is
+// an f64. Returns whether the result is of literals, if it is a float.
+bool meet_literal_lets(ValueBuilder& values, std::span<Value> arguments) {
+  if (std::ranges::none_of(arguments, &Value::is_of_literals)) return false;
+  if (std::ranges::all_of(arguments,
+                          [](const Value& value) { return value.is_weak || value.is_of_literals; }))
+    return true;
+  DType type = DType::F32;
+  for (const Value& value : arguments) {
+    if (!value.is_weak) type = promote(type, value.type);
+  }
+  for (Value& value : arguments) {
+    if (value.is_of_literals && value.is_weak) value = values.convert(value, type);
+  }
+  return false;
 }
 
-Value fold_constants(Op op, DType type, Arguments arguments) {
-  const Number a = *arguments[0].number();
-  const Number b = arguments.size() > 1 ? *arguments[1].number() : 0;
-  if (type == DType::F64) return Value::of({fold_reals(op, a, b), type});
-  const Number result = type == DType::Bool && op == Op::Not ? 1 - a : fold_integers(op, a, b);
-  if (!Range{result, result}.is_within(hull(range_of_type(DType::I64), range_of_type(DType::U64)))) {
-    refuse("this integer overflows 64 bits");
-  }
-  return Value::of({result, type});
-}
-
-std::optional<Access> combine_affine(Op op, Arguments arguments) {
-  const std::optional<Access> a = arguments.front().affine();
-  const std::optional<Access> b = arguments.back().affine();
-  if (!a || !b) return std::nullopt;
-  if (op == Op::Add || op == Op::Subtract) return add_scaled(*a, *b, op == Op::Add ? 1 : -1);
-  if (op == Op::Negate) return add_scaled({}, *a, -1);
-  if (op == Op::Multiply && a->terms.empty()) return add_scaled({}, *b, a->offset);
-  if (op == Op::Multiply && b->terms.empty()) return add_scaled({}, *a, b->offset);
-  return std::nullopt;
-}
-
-// Does `op` in `type`, the result being weak if the arguments are.
-Value apply_in(ValueBuilder& values, Op op, DType type, Arguments arguments) {
-  const bool is_weak = are_weak(arguments);
-  if (is_weak && are_numbers(arguments)) return fold_constants(op, type, arguments);
-  DType node_type = type;
-  if (is_weak && type == DType::I64) {
-    const std::optional<Access> affine = combine_affine(op, arguments);
-    if (affine && values.statement().indices.range_of(*affine).fits(type)) return Value::of_access(*affine);
-    const Range a = values.range_of(arguments.front());
-    const Range b = values.range_of(arguments.back());
-    node_type = narrowest_type_for(hull(hull(a, b), range_of_integers(op, a, b)));
-  }
-  const NodeId a = values.operand(arguments[0], node_type);
-  const NodeId b = arguments.size() > 1 ? values.operand(arguments[1], node_type) : no_node;
-  return {values.nodes().apply(op, compute_type_of(node_type), a, b), type, is_weak};
-}
-
-Value apply_to_bools(ValueBuilder& values, const Function& function, Arguments arguments) {
-  const Op op = function.op;
-  // Python's own bools count, where NumPy's do logic.
-  const bool counts = values.dialect() == Dialect::NumPy && are_weak(arguments) && function.precedence > 0 &&
-                      function.rule == Rule::Arithmetic;
-  if (counts) return apply_in(values, op, DType::I64, arguments);
-  if (const std::optional<Op> logic = logic_for(op)) return apply_in(values, *logic, DType::Bool, arguments);
-  if (op == Op::Abs || op == Op::Relu) return arguments[0];
-  if (op == Op::Subtract || op == Op::Negate || op == Op::Sign) {
-    refuse("'{}' does not take bools; write {}, or convert them to numbers", function.name,
-           op == Op::Subtract ? "a ^ b" : "~a");
-  }
-  return apply_in(values, op, are_weak(arguments) ? DType::I64 : DType::I8, arguments);
-}
-
-Value apply_arithmetic(ValueBuilder& values, const Function& function, Arguments arguments) {
-  DType type = common_type(arguments);
-  if (type == DType::Bool) return apply_to_bools(values, function, arguments);
-  if (function.rule == Rule::Bitwise && is_float(type)) {
-    const bool has_float = is_float(arguments.front().type) || is_float(arguments.back().type);
-    refuse("'{}' takes integers or bools{}", function.name,
-           has_float ? ", not floats; put comparisons in brackets, as in (a < b) & (c < d)"
-                     : ", and no integer type holds both a u64 and a signed one; convert one");
-  }
-  if (function.op == Op::Power && is_integer(type)) {
-    const Value& exponent = arguments[1];
-    const bool is_known =
-        exponent.number() != nullptr || (are_weak(arguments) && values.dialect() == Dialect::Kir);
-    if (is_known && values.range_of(exponent).low < 0) {
-      if (!are_weak(arguments))
-        refuse("an integer cannot be raised to a negative power; convert it to a float");
-      type = DType::F64;
-    }
-  }
-  return apply_in(values, function.op, type, arguments);
-}
-
-// No type holds both a u64 and a negative number, so the sign is looked at first.
-NodeId compare_with_u64(ValueBuilder& values, Op op, const Value& a, const Value& b, bool is_first_signed) {
-  NodeBuilder& nodes = values.nodes();
-  const NodeId is_negative =
-      nodes.apply(Op::Less, DType::Bool, values.node_as(is_first_signed ? a : b, DType::I64),
-                  nodes.constant(0, DType::I64));
-  const NodeId left = values.node_as(a, DType::U64);
-  const NodeId otherwise = nodes.apply(op, DType::Bool, left, values.node_as(b, DType::U64));
-  if (op == Op::NotEqual || (op != Op::Equal && is_first_signed)) {
-    return nodes.apply(Op::Or, DType::Bool, is_negative, otherwise);
-  }
-  return nodes.apply(Op::And, DType::Bool, nodes.apply(Op::Not, DType::Bool, is_negative), otherwise);
-}
-
-// Integers compare exactly, whatever their types.
-NodeId compare_integers(ValueBuilder& values, Op op, const Value& a, const Value& b) {
-  const auto limits = [&](const Value& value) {
-    return value.is_weak ? values.range_of(value) : range_of_type(value.type);
-  };
-  const Range both = hull(limits(a), limits(b));
-  const DType own = common_type(std::array{a, b});
-  for (const DType type :
-       {is_integer(own) && bytes_of(own) < 8 ? own : DType::I32, DType::I32, DType::I64, DType::U64}) {
-    if (!both.fits(type)) continue;
-    const NodeId left = values.node_as(a, type);
-    return values.nodes().apply(op, DType::Bool, left, values.node_as(b, type));
-  }
-  return compare_with_u64(values, op, a, b, limits(a).low < 0);
-}
-
-Value compare(ValueBuilder& values, Op op, Value a, Value b) {
-  const std::array pair = {a, b};
-  const bool is_weak = are_weak(pair);
-  if (is_weak && are_numbers(pair)) return fold_constants(op, DType::Bool, pair);
-  if (!is_float(a.type) && !is_float(b.type))
-    return {compare_integers(values, op, a, b), DType::Bool, is_weak};
-  const DType type = is_weak && values.dialect() == Dialect::Kir ? DType::F32 : common_type(pair);
-  // A literal is rounded as its neighbour was, so that an f16 can equal 0.1.
-  for (Value* value : {&a, &b}) {
-    if (value->is_weak) *value = values.convert(*value, type);
-  }
-  const NodeId left = values.operand(a, type);
-  return {values.nodes().apply(op, DType::Bool, left, values.operand(b, type)), DType::Bool, is_weak};
-}
-
-Value choose(ValueBuilder& values, const Value& condition, Arguments branches) {
-  const DType type = common_type(branches);
-  const bool is_weak = are_weak(branches);
-  DType node_type = type;
-  if (is_weak && type == DType::I64) {
-    node_type = narrowest_type_for(hull(values.range_of(branches[0]), values.range_of(branches[1])));
-  }
-  if (condition.number() != nullptr) {
-    Value chosen = branches[*condition.number() != 0 ? 0 : 1];
-    if (chosen.type == type && chosen.is_weak == is_weak) return chosen;
-    if (is_weak && chosen.number() != nullptr) return Value::of({*chosen.number(), type});
-    return {values.operand(chosen, node_type), type, is_weak};
-  }
-  const NodeId test = values.node_as(condition, DType::Bool);
-  const NodeId if_true = values.operand(branches[0], node_type);
-  const NodeId if_false = values.operand(branches[1], node_type);
-  return {values.nodes().apply(Op::Select, compute_type_of(node_type), test, if_true, if_false), type,
-          is_weak};
-}
-
-Value clip(ValueBuilder& values, Arguments arguments) {
-  const DType type = common_type(arguments);
-  Value result = are_weak(arguments) ? arguments[0] : Value{values.operand(arguments[0], type), type};
-  for (const Op op : {Op::Maximum, Op::Minimum}) {
-    const Value& limit = arguments[op == Op::Maximum ? 1 : 2];
-    const Range held = range_of_type(type);
-    // A limit past the type's own does nothing, and is no error.
-    if (limit.number() != nullptr &&
-        (op == Op::Maximum ? *limit.number() < held.low : *limit.number() > held.high)) {
-      continue;
-    }
-    result = apply_arithmetic(values, {"clip", 2, Rule::Arithmetic, op}, std::array{result, limit});
-  }
+Value apply_function(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
+  const bool is_of_literals = meet_literal_lets(values, typed_arguments(function, arguments));
+  widen(values, function, typed_arguments(function, arguments));
+  const bool has_sum =
+      std::ranges::any_of(arguments, [](const Value& value) { return value.unwrapped != no_node; });
+  Value result =
+      has_sum ? apply_to_sums(values, function, arguments) : apply_rule(values, function, arguments);
+  if (!is_of_literals) return result;
+  if (!is_float(result.type)) return values.settle(result);
+  result.is_of_literals = true;
   return result;
-}
-
-Value classify(ValueBuilder& values, Rule rule, const Value& value) {
-  if (!is_float(value.type)) return {Number{rule == Rule::IsFinite ? 1.0 : 0.0}, DType::Bool, value.is_weak};
-  if (rule == Rule::IsNan) return compare(values, Op::NotEqual, value, value);
-  return compare(values, rule == Rule::IsInf ? Op::Equal : Op::Less,
-                 apply_in(values, Op::Abs, value.type, {&value, 1}), Value::of({HUGE_VAL, DType::F64}));
-}
-
-Value sign_bit(ValueBuilder& values, const Value& value) {
-  const std::array pair = {Value::of_integer(1), value};
-  return compare(values, Op::Less, apply_in(values, Op::CopySign, floating_type(pair), pair),
-                 Value::of_integer(0));
-}
-
-// Neighbouring floats of one sign have neighbouring bits.
-Value next_after(ValueBuilder& values, Arguments arguments) {
-  const DType type = floating_type(arguments);
-  if (type != compute_type_of(type)) refuse("'nextafter' takes f32 or f64, not {}", name_of(type));
-  const DType bits_type = type == DType::F32 ? DType::I32 : DType::I64;
-  NodeBuilder& nodes = values.nodes();
-  const Value from = values.convert(arguments[0], type);
-  const Value to = values.convert(arguments[1], type);
-  const Value zero = Value::of_integer(0);
-  const Value rises = compare(values, Op::Less, from, to);
-  const Value grows = compare(values, Op::Equal, rises, compare(values, Op::Less, zero, from));
-  const Value bits{nodes.apply(Op::Bitcast, bits_type, values.node_as(from, type)), bits_type};
-  const Value stepped =
-      call(values, "+", bits, where(values, grows, Value::of_integer(1), Value::of_integer(-1)));
-  Value next{nodes.apply(Op::Bitcast, type, values.node_as(stepped, bits_type)), type};
-  const Value least =
-      apply_in(values, Op::CopySign, type, std::array{Value{number_of_bits(1, type), type}, to});
-  next = where(values, compare(values, Op::Equal, from, zero), least, next);
-  const Value moves = call(values, "|", rises, compare(values, Op::Less, to, from));
-  return where(values, moves, next, where(values, classify(values, Rule::IsNan, from), from, to));
-}
-
-Value apply_rule(ValueBuilder& values, const Function& function, Arguments arguments) {
-  const Value& first = arguments[0];
-  switch (function.rule) {
-    case Rule::Arithmetic:
-    case Rule::Bitwise:
-      return apply_arithmetic(values, function, arguments);
-    case Rule::Divide: {
-      const DType type = common_type(arguments);
-      return apply_in(values, function.op, is_float(type) ? type : DType::F64, arguments);
-    }
-    case Rule::Floating:
-      return apply_in(values, function.op, floating_type(arguments), arguments);
-    case Rule::Rounding:
-      return is_float(first.type) ? apply_in(values, function.op, first.type, arguments) : first;
-    case Rule::Compare:
-      return compare(values, function.op, first, arguments[1]);
-    case Rule::CompareSwapped:
-      return compare(values, function.op, arguments[1], first);
-    case Rule::IsNan:
-    case Rule::IsInf:
-    case Rule::IsFinite:
-      return classify(values, function.rule, first);
-    case Rule::SignBit:
-      return sign_bit(values, first);
-    case Rule::NextAfter:
-      return next_after(values, arguments);
-    case Rule::Where:
-      return choose(values, first, arguments.subspan(1));
-    case Rule::Clip:
-      return clip(values, arguments);
-    case Rule::Identity:
-      return first;
-    case Rule::Zeros:
-    case Rule::Ones:
-      return {Number{function.rule == Rule::Ones ? 1.0 : 0.0}, first.type, first.is_weak};
-  }
-  KIRSCH_UNREACHABLE();
 }
 
 }  // namespace
 
 Value call(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
-  widen(values, function, arguments);
-  Value result = apply_rule(values, function, arguments);
+  Value result = apply_function(values, function, arguments);
   // NumPy's functions return its own scalars, where operators on Python's return Python's.
   return values.dialect() == Dialect::NumPy && function.precedence == 0 ? values.settle(result) : result;
 }
@@ -304,21 +65,7 @@ Value call(ValueBuilder& values, std::string_view symbol, Value a, Value b) {
 Value where(ValueBuilder& values, Value condition, Value a, Value b) {
   const Function function{"where", 3, Rule::Where};
   std::array arguments = {std::move(condition), std::move(a), std::move(b)};
-  widen(values, function, arguments);
-  return apply_rule(values, function, arguments);
-}
-
-Value accumulate(ValueBuilder& values, Op combine, std::vector<int> indices, const Value& term) {
-  DType node_type = compute_type_of(term.type);
-  if (term.type == DType::Bool) combine = logic_for(combine).value_or(combine);
-  if (term.is_weak && term.type == DType::I64 && combine != Op::Multiply) {
-    const Range range = values.range_of(term);
-    const auto count = static_cast<Number>(combine == Op::Add ? values.statement().term_count(indices) : 1);
-    node_type = narrowest_type_for(hull(range, range_of_integers(Op::Multiply, range, {count, count})));
-  }
-  Value result = term;
-  result.form = values.statement().reduce({combine, std::move(indices)}, values.operand(term, node_type));
-  return result;
+  return apply_function(values, function, arguments);
 }
 
 }  // namespace kirsch::core

@@ -12,7 +12,8 @@ std::optional<Reducer> array_reducer_named(std::string_view name) {
 
 class ArrayExpressionParser final : ExpressionParser {
  public:
-  explicit ArrayExpressionParser(SyntaxTree& tree) : ExpressionParser(tree, Dialect::NumPy) {}
+  ArrayExpressionParser(SyntaxTree& tree, std::span<const std::string> defined)
+      : ExpressionParser(tree, Dialect::NumPy), defined_(defined) {}
 
   void parse() {
     tree().expression = parse_expression();
@@ -33,11 +34,19 @@ class ArrayExpressionParser final : ExpressionParser {
       } else {
         append_call(name, out);
       }
-    } else if (!append_named_constant(name, out)) {
+    } else if (is_variable(name.text) || !append_named_constant(name, out)) {
       const auto [entry, is_new] = variables_.try_emplace(name.text, static_cast<int>(variables_.size()));
       if (is_new) tree().variables.push_back(name.text);
       out.code.push_back({Step::Variable, name.at, entry->second});
     }
+  }
+
+  // `inf` and `nan` are constants only where the caller has no such variable.
+  bool is_variable(std::string_view name) {
+    if (name != "inf" && name != "nan") return false;
+    if (std::ranges::find(defined_, name) != defined_.end()) return true;
+    tree().named_constants.emplace(name);
+    return false;
   }
 
   void parse_reduction(AxisReduction reduction, Expression& out) {
@@ -59,7 +68,7 @@ class ArrayExpressionParser final : ExpressionParser {
     const Offset at = peek().at;
     const Number sign = accept("-") ? -1 : 1;
     if (peek().kind == TokenKind::Number) {
-      const Literal literal = read_number(source(), take());
+      const Literal literal = read_number(source(), take(), Dialect::NumPy);
       if (literal.type == DType::I64) return sign * literal.value;
     }
     const bool is_extreme = reducer == Reducer::Max || reducer == Reducer::Min;
@@ -72,12 +81,15 @@ class ArrayExpressionParser final : ExpressionParser {
     source().refuse_at(at, "a reduction must be the outermost operation; evaluate it first, or write .kir");
   }
 
+  std::span<const std::string> defined_;
   std::unordered_map<std::string_view, int> variables_;
   std::size_t reduced_steps_ = 0;
 };
 
 }  // namespace
 
-void parse_array_expression(SyntaxTree& tree) { ArrayExpressionParser(tree).parse(); }
+void parse_array_expression(SyntaxTree& tree, std::span<const std::string> defined) {
+  ArrayExpressionParser(tree, defined).parse();
+}
 
 }  // namespace kirsch::core

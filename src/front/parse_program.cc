@@ -1,9 +1,12 @@
 #include <unordered_map>
 
 #include "front/expression_parser.h"
+#include "front/foreign_names.h"
 
 namespace kirsch::core {
 namespace {
+
+constexpr std::string_view histogram_example = "output h[b < 256] = sum[i](x[i] == b)";
 
 class ProgramParser final : ExpressionParser {
  public:
@@ -46,7 +49,22 @@ class ProgramParser final : ExpressionParser {
       source().refuse_at(peek().at, "a statement cannot start with '{}'; to go on from the line above, {}",
                          peek().text, "put the whole expression in brackets");
     } else {
+      refuse_update();
       refuse_expecting("'size', 'input', 'const', 'let' or 'output'");
+    }
+  }
+
+  // For a statement such as `h[x[i]] += 1`, at its first name.
+  void refuse_update() const {
+    for (std::size_t ahead = 1;
+         peek(ahead).kind != TokenKind::EndOfLine && peek(ahead).kind != TokenKind::EndOfText; ++ahead) {
+      if (peek(ahead).text != "=") continue;
+      const Token& before = peek(ahead - 1);
+      if (before.kind != TokenKind::Symbol || find_operator(before.text, 2) == nullptr) return;
+      source().refuse_at(before.at,
+                         "there is no '{}=', since a statement defines a whole tensor once; gather each "
+                         "element's terms in a reduction, as in {}",
+                         before.text, histogram_example);
     }
   }
 
@@ -96,6 +114,8 @@ class ProgramParser final : ExpressionParser {
   void parse_argument() {
     if (!accept(":")) refuse_expecting("':' and a type, such as f32[M, K]");
     const std::optional<DType> type = dtype_named(peek().text);
+    if (const std::optional<DType> meant = type_meant_by(peek().text))
+      source().refuse_at(peek().at, "there is no type '{}'; write {}", peek().text, name_of(*meant));
     if (!type) refuse_expecting("a type (f16, bf16, f32, f64, i8 to i64, u8 to u64, or bool)");
     take();
     tensor_.type = *type;
@@ -105,7 +125,18 @@ class ProgramParser final : ExpressionParser {
   }
 
   void parse_definition() {
-    if (accept("[")) tensor_.rank = parse_list("]", [&] { declare_index(); });
+    refuse_update();
+    const auto parse_index = [&] {
+      const Offset at = peek().at;
+      declare_index();
+      if (peek().text == "[" ||
+          (peek().kind == TokenKind::Symbol && find_operator(peek().text, 2) != nullptr)) {
+        source().refuse_at(
+            at, "only new indices can stand on the left of '='; move the subscript to the right, as in {}",
+            histogram_example);
+      }
+    };
+    if (accept("[")) tensor_.rank = parse_list("]", parse_index);
     if (accept(":")) tensor_.layout = parse_layout();
     expect("=");
     tensor_.value = parse_expression();
@@ -259,11 +290,16 @@ class ProgramParser final : ExpressionParser {
     out.code.push_back({Step::BeginSubscripts, name.at});
     int dimension = 0;
     u64 indirect = 0;
+    u64 listed = 0;
     const auto parse_subscript = [&] {
       const std::size_t start = out.code.size();
       const std::size_t earlier_reads = read_count_;
       append_expression(out);
       if (read_count_ != earlier_reads && dimension < max_rank) indirect |= u64{1} << dimension;
+      const auto converts = [](const Instruction& instruction) { return instruction.step == Step::Convert; };
+      const Step outermost = std::find_if_not(out.code.rbegin(), out.code.rend(), converts)->step;
+      if ((outermost == Step::Read || outermost == Step::EndPad) && dimension < max_rank)
+        listed |= u64{1} << dimension;
       const Instruction& last = out.code.back();
       if (out.code.size() == start + 1 && last.step == Step::Index) {
         tensor_.indices[last.id].subscripts.push_back({tensor, dimension, last.at});
@@ -275,7 +311,7 @@ class ProgramParser final : ExpressionParser {
       source().refuse_at(name.at, "'{}' has {}, but is read with {}", name.text, counted(rank, "dimension"),
                          counted(given, "subscript"));
     }
-    out.code.push_back({step, name.at, tensor, nullptr, indirect});
+    out.code.push_back({step, name.at, tensor, nullptr, indirect, listed});
     ++read_count_;
   }
 

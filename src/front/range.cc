@@ -116,6 +116,8 @@ Range range_of_type(DType type) {
           number_of_bits(identity_of(Op::Minimum, type), type)};
 }
 
+bool fits_64_bits(Number integer) { return integer >= -0x1p63L && integer < 0x1p64L; }
+
 Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
 Range range_of_integers(Op op, Range a, Range b) {

@@ -16,6 +16,8 @@ struct Range {
 };
 
 Range range_of_type(DType type);
+// Whether an i64 or a u64 holds it.
+bool fits_64_bits(Number integer);
 Range hull(Range a, Range b);
 
 // Of a unary or binary `op` on integers, if it did not wrap.

@@ -1,4 +1,5 @@
 #include "front/operations.h"
+#include "front/unwrapped_sums.h"
 
 namespace kirsch::core {
 namespace {
@@ -35,8 +36,8 @@ Value find_extreme(ValueBuilder& values, Op combine, const std::vector<int>& ind
 
 Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indices, const Value& term) {
   if (reducer == Reducer::Sum || reducer == Reducer::Prod) {
-    return accumulate(values, reducer == Reducer::Sum ? Op::Add : Op::Multiply, indices,
-                      widen_term(values, term));
+    return accumulate_both_ways(values, reducer == Reducer::Sum ? Op::Add : Op::Multiply, indices,
+                                widen_term(values, term));
   }
   if (values.statement().term_count(indices) == 0) {
     refuse("'{}' of an empty range has no value", name_of(reducer));

@@ -34,7 +34,7 @@ NodeId Definition::reduce(Scope scope, NodeId term) {
       std::find(scopes_.end() - std::min(recent_scopes, std::ssize(scopes_)), scopes_.end(), scope);
   const auto number = static_cast<u64>(same - scopes_.begin());
   if (same == scopes_.end()) scopes_.push_back(std::move(scope));
-  return nodes.add({Op::Reduced, nodes[term].type, {term, no_node, no_node, no_node}, number});
+  return nodes.add({Op::Reduced, nodes[term].type, {term, no_node, no_node, no_node}, {}, number});
 }
 
 i64 Definition::term_count(const std::vector<int>& reduced) const {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+#include <span>
+
 #include "front/functions.h"
 #include "front/source_text.h"
 #include "graph/graph.h"
@@ -30,6 +33,8 @@ struct Instruction {
   const Function* function = nullptr;
   // For a read, bit d says that subscript d reads a tensor itself.
   u64 indirect_subscripts = 0;
+  // Likewise, that it is one read, converted or not, and nothing more.
+  u64 listed_subscripts = 0;
 };
 
 // In postfix order, so that nothing which walks it needs recursion. Names are already resolved.
@@ -112,12 +117,13 @@ struct SyntaxTree {
 
   // For an array expression.
   std::vector<std::string_view> variables;
+  std::set<std::string> named_constants;
   Expression expression;
   std::optional<AxisReduction> reduction;
 };
 
 // These fill a tree from its source.
 void parse_program(SyntaxTree& tree);
-void parse_array_expression(SyntaxTree& tree);
+void parse_array_expression(SyntaxTree& tree, std::span<const std::string> defined);
 
 }  // namespace kirsch::core

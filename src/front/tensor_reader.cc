@@ -33,7 +33,7 @@ NodeId TensorReader::test_inside(const Value& subscript, Range range, Range vali
   return both(above, range.high > valid.high ? test("<=", valid.high) : no_node);
 }
 
-TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::size_t dimension) {
+TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::size_t dimension, u64 from_end) {
   const Value& subscript = site.subscripts[dimension];
   const i64 extent = graph_.tensor(site.tensor).shape[dimension];
   NodeBuilder& nodes = values_.nodes();
@@ -44,9 +44,11 @@ TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::siz
 
   NodeId node = values_.node_as(subscript, type);
   position.reads_tensor = ((site.indirect_subscripts >> dimension) & 1) != 0;
-  position.inside =
-      test_inside(subscript, position.range, {position.reads_tensor ? 0 - count : 0, count - 1});
-  if (position.reads_tensor && position.range.low < 0) {
+  const auto* own_node = std::get_if<NodeId>(&subscript.form);
+  position.given = own_node != nullptr && subscript.type == DType::U64 ? *own_node : node;
+  const bool counts_from_end = ((from_end >> dimension) & 1) != 0;
+  position.inside = test_inside(subscript, position.range, {counts_from_end ? 0 - count : 0, count - 1});
+  if (counts_from_end && position.range.low < 0) {
     const NodeId is_negative = nodes.apply(Op::Less, DType::Bool, node, constant(0));
     node =
         nodes.apply(Op::Select, type, is_negative, nodes.apply(Op::Add, type, node, constant(extent)), node);
@@ -57,7 +59,7 @@ TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::siz
   return position;
 }
 
-TensorReader::Reading TensorReader::place(const ReadSite& site) {
+TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end) {
   const TensorInfo& tensor = graph_.tensor(site.tensor);
   IndexSpace& indices = values_.statement().indices;
   Reading reading{.use = {.tensor = site.tensor}, .is_in_sum = site.is_in_sum};
@@ -81,7 +83,7 @@ TensorReader::Reading TensorReader::place(const ReadSite& site) {
     const bool is_blocked = tensor.layout[d].block != 0;
     if (!access || (is_blocked && !access->is_plain())) {
       reading.use.accesses.push_back({{}, 0, extent - 1});
-      record(d, place_gather(site, d));
+      record(d, place_gather(site, d, from_end));
       continue;
     }
     if (is_blocked) indices.keep_whole(access->terms[0].index);
@@ -113,6 +115,7 @@ NodeId TensorReader::all_inside(const Reading& reading, Among among) {
 Value TensorReader::load(Reading reading, u64 fill) {
   NodeBuilder& nodes = values_.nodes();
   const DType type = graph_.tensor(reading.use.tensor).type;
+  const bool is_of_literals = literal_lets_.contains(reading.use.tensor);
   NodeId node = no_node;
   if (reading.misses_tensor) {
     node = nodes.constant_bits(fill, type);
@@ -127,11 +130,14 @@ Value TensorReader::load(Reading reading, u64 fill) {
       if (gathered == no_node) continue;
       const NodeId wide = nodes.convert(gathered, DType::I64);
       place = nodes.add(
-          {Op::Subscript, DType::I64, {wide, place, no_node, no_node}, subscript_immediate(use, d)});
+          {Op::Subscript, DType::I64, {wide, place, no_node, no_node}, {}, subscript_immediate(use, d)});
     }
-    node = nodes.add({Op::Read, type, {place, no_node, no_node, no_node}, static_cast<u64>(use)});
+    node = nodes.add({Op::Read, type, {place, no_node, no_node, no_node}, {}, static_cast<u64>(use)});
   }
-  const Value value{node, type};
+  const Value value{.form = node,
+                    .type = type,
+                    .is_weak = is_of_literals && type == DType::F64,
+                    .is_of_literals = is_of_literals};
   return reading.is_in_sum ? widening(value) : value;
 }
 
@@ -162,7 +168,7 @@ NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, cons
 }
 
 Value TensorReader::read(const ReadSite& site) {
-  Reading reading = place(site);
+  Reading reading = place(site, site.indirect_subscripts);
   const TensorInfo& tensor = graph_.tensor(site.tensor);
   NodeBuilder& nodes = values_.nodes();
   std::vector<FormulaNode> checks_of_value;
@@ -176,8 +182,11 @@ Value TensorReader::read(const ReadSite& site) {
         extent == 0
             ? "the dimension is empty"
             : fmt::format("it must be from {} to {}", position.reads_tensor ? -extent : 0, extent - 1)));
-    FormulaNode require{
-        Op::Require, compute_type_of(tensor.type), {position.gathered, condition, no_node, no_node}, check};
+    FormulaNode require{Op::Require,
+                        compute_type_of(tensor.type),
+                        {position.gathered, condition, position.given, no_node},
+                        {},
+                        check};
     if (position.gathered == no_node || reading.misses_tensor) {
       checks_of_value.push_back(require);
     } else {
@@ -194,7 +203,8 @@ Value TensorReader::read(const ReadSite& site) {
 }
 
 void TensorReader::begin_pad(const ReadSite& site) {
-  Reading reading = place(site);
+  // In a `pad`, `i + d` is a shift, and what it takes below 0 is outside.
+  Reading reading = place(site, site.listed_subscripts);
   NodeBuilder& nodes = values_.nodes();
   const NodeId inside = all_inside(reading, Among::All);
   const NodeId outside =
@@ -206,7 +216,8 @@ Value TensorReader::end_pad(const Value& other) {
   Reading reading = std::move(pads_.back().reading);
   pads_.pop_back();
   const DType type = graph_.tensor(reading.use.tensor).type;
-  const std::optional<u64> fill = fill_bits(other, type);
+  const bool is_literal_f64 = type == DType::F64 && literal_lets_.contains(reading.use.tensor);
+  const std::optional<u64> fill = is_literal_f64 && !other.is_weak ? std::nullopt : fill_bits(other, type);
   const NodeId inside = all_inside(reading, fill ? Among::Gathers : Among::All);
   const bool misses_tensor = reading.misses_tensor;
   Value element = load(std::move(reading), fill.value_or(0));

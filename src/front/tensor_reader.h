@@ -1,6 +1,7 @@
 #pragma once
 
 #include "front/graph_builder.h"
+#include "front/literal_lets.h"
 #include "front/source_text.h"
 #include "front/value.h"
 
@@ -12,14 +13,16 @@ struct ReadSite {
   std::span<const Value> subscripts;
   Offset at = 0;
   bool is_in_sum = false;
-  u64 indirect_subscripts = 0;  // Bit d says that subscript d reads a tensor.
+  u64 indirect_subscripts = 0;  // Bit d says that subscript d reads a tensor,
+  u64 listed_subscripts = 0;    // and here that it does nothing else.
 };
 
 // Turns a statement's subscripts into accesses and gathers, and sees that no read leaves its tensor.
 class TensorReader {
  public:
-  TensorReader(GraphBuilder& graph, ValueBuilder& values, const SourceText& source)
-      : graph_(graph), values_(values), source_(source) {}
+  TensorReader(GraphBuilder& graph, ValueBuilder& values, const SourceText& source,
+               const LiteralLets& literal_lets)
+      : graph_(graph), values_(values), source_(source), literal_lets_(literal_lets) {}
 
   // Refuses a read that can fall outside, unless only the tensors' values can tell: that is checked at run
   // time.
@@ -36,6 +39,7 @@ class TensorReader {
     NodeId inside = no_node;    // For one that may be out of range.
     bool reads_tensor = false;
     Range range;
+    NodeId given = no_node;  // For a gather, the subscript as it was computed.
   };
   struct Reading {
     Use use;
@@ -48,8 +52,9 @@ class TensorReader {
     NodeId guard = no_node;  // Where its second argument is evaluated.
   };
 
-  Reading place(const ReadSite& site);
-  Position place_gather(const ReadSite& site, std::size_t dimension);
+  // Bit d of `from_end` says that a negative subscript d counts from the end.
+  Reading place(const ReadSite& site, u64 from_end);
+  Position place_gather(const ReadSite& site, std::size_t dimension, u64 from_end);
   NodeId test_inside(const Value& subscript, Range range, Range valid);
   NodeId both(NodeId a, NodeId b);
   // Where all the subscripts are in range, or all the gathered ones.
@@ -62,6 +67,7 @@ class TensorReader {
   GraphBuilder& graph_;
   ValueBuilder& values_;
   const SourceText& source_;
+  const LiteralLets& literal_lets_;
   std::vector<OpenPad> pads_;
 };
 

@@ -28,6 +28,10 @@ NodeId ValueBuilder::recompute_in_f32(NodeId root) {
   std::unordered_map<NodeId, NodeId> narrowed;
   for (const NodeId id : statement_.nodes_under(root, is_f64)) {
     FormulaNode node = nodes()[id];
+    if (node.op == Op::Read) {
+      narrowed[id] = nodes().convert(id, DType::F32);
+      continue;
+    }
     node.type = DType::F32;
     if (node.op == Op::Constant) node.immediate = bits_of(to_double(node.immediate, DType::F64), DType::F32);
     for (NodeId& argument : node.arguments) {
@@ -46,7 +50,9 @@ NodeId ValueBuilder::node_as(const Value& value, DType type) {
     const DType counter_type = type == DType::I64 ? type : narrowest_type_for(range_of(value));
     return nodes().convert(statement_.counter(*access, counter_type), type);
   }
-  const NodeId node = std::get<NodeId>(value.form);
+  const bool is_wider = bytes_of(type) > bytes_of(value.type) || (is_float(type) && !value.is_dot_product);
+  const NodeId node = value.unwrapped != no_node && is_wider ? value.unwrapped : std::get<NodeId>(value.form);
+  if (value.is_of_literals && !value.is_weak && type == DType::F64) widened_literals_.push_back(node);
   const bool narrows =
       dialect_ == Dialect::Kir && value.is_weak && value.type == DType::F64 && type != DType::F64;
   return nodes().convert(narrows ? recompute_in_f32(node) : node, type);
@@ -68,6 +74,7 @@ Value ValueBuilder::convert(const Value& value, DType type) {
 Value ValueBuilder::settle(const Value& value) {
   if (!value.is_weak) return value;
   if (value.type == DType::F64) return convert(value, dialect_ == Dialect::Kir ? DType::F32 : DType::F64);
+  if (value.number() != nullptr && !fits_64_bits(*value.number())) refuse("this integer overflows 64 bits");
   const bool needs_u64 = value.number() != nullptr && !range_of(value).fits(DType::I64);
   return convert(value, needs_u64 ? DType::U64 : value.type);
 }

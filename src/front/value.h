@@ -18,6 +18,13 @@ struct Value {
   bool is_weak = false;
   // A bool or 8-bit read inside a sum, which arithmetic takes as an i32.
   bool widens = false;
+  // An f32 made of literals, indices and `let`s of those. It is weak, and so an f64 for now, if those `let`s
+  // are stored as f64: see literal_lets.h.
+  bool is_of_literals = false;
+  // For an integer sum that may wrap, the node of a weak integer that does not.
+  NodeId unwrapped = no_node;
+  // It adds up products of 32 bits, which only a wider result is worth widening.
+  bool is_dot_product = false;
 
   static Value of(Literal literal) { return {literal.value, literal.type, true}; }
   static Value of_integer(i64 value) { return of({static_cast<Number>(value), DType::I64}); }
@@ -52,11 +59,15 @@ class ValueBuilder {
 
   Range range_of(const Value& value);
 
+  // The nodes of the f32 values of literals that have been converted to f64.
+  [[nodiscard]] const std::vector<NodeId>& widened_literals() const { return widened_literals_; }
+
  private:
   NodeId recompute_in_f32(NodeId root);
 
   Definition& statement_;
   Dialect dialect_;
+  std::vector<NodeId> widened_literals_;
 };
 
 // The type of the nodes for a weak integer with these values.

@@ -1,6 +1,9 @@
 #include "graph/formula.h"
 
 #include <cmath>
+#include <utility>
+
+#include "base/interrupts.h"
 
 namespace kirsch::core {
 
@@ -56,9 +59,12 @@ u64 hash_of(const FormulaNode& node) {
 
 std::size_t NodeBuilder::NodeHash::operator()(const FormulaNode& node) const { return hash_of(node); }
 
-NodeId NodeBuilder::add(const FormulaNode& node) {
+NodeId NodeBuilder::add(FormulaNode node) {
+  note_progress();
+  const Fusing fusing = std::exchange(node.fusing, Fusing::Anywhere);
   const auto [entry, is_new] = ids_.try_emplace(node, static_cast<NodeId>(nodes_.size()));
   if (is_new) nodes_.push_back(node);
+  limit_fusing(entry->second, fusing);
   return entry->second;
 }
 

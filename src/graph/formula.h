@@ -13,11 +13,16 @@ namespace kirsch::core {
 using NodeId = int;
 constexpr NodeId no_node = -1;
 
+// Where a node may be computed as one with another, at a cost to its last bits: a product with the add that
+// follows it, or a sine with the cosine. Each value is stricter than the one before.
+enum class Fusing : std::uint8_t { Anywhere, IntoSums, Never };
+
 // One scalar value of a formula. Unused arguments are `no_node`.
 struct FormulaNode {
   Op op = Op::Constant;
   DType type = DType::F32;
   std::array<NodeId, 4> arguments = {no_node, no_node, no_node, no_node};
+  Fusing fusing = Fusing::Anywhere;
   u64 immediate = 0;
   bool operator==(const FormulaNode&) const = default;
 };
@@ -52,12 +57,12 @@ std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const s
 // Drops the nodes that neither the term nor a result needs.
 [[nodiscard]] Formula remove_dead_nodes(Formula formula);
 
-// Appends nodes, returning the earlier one when an equal node is added again.
+// Appends nodes, returning the earlier one when an equal node is added again. It keeps the stricter `fusing`.
 class NodeBuilder {
  public:
-  NodeId add(const FormulaNode& node);
+  NodeId add(FormulaNode node);
   NodeId apply(Op op, DType type, NodeId a, NodeId b = no_node, NodeId c = no_node) {
-    return add({op, type, {a, b, c, no_node}, 0});
+    return add({op, type, {a, b, c, no_node}});
   }
   NodeId constant_bits(u64 bits, DType type) { return add({.type = type, .immediate = bits}); }
   NodeId constant(double value, DType type) { return constant_bits(bits_of(value, type), type); }
@@ -67,6 +72,8 @@ class NodeBuilder {
   NodeId convert(NodeId value, DType type) {
     return nodes_[value].type == type ? value : apply(Op::Convert, type, value);
   }
+
+  void limit_fusing(NodeId id, Fusing fusing) { nodes_[id].fusing = std::max(nodes_[id].fusing, fusing); }
 
   // The reference lasts until the next node is added.
   const FormulaNode& operator[](NodeId id) const { return nodes_[id]; }

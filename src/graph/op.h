@@ -14,8 +14,8 @@ enum class Op : std::uint8_t {
   Subscript,  // (i64 position, optional earlier Subscript): the place, in elements, of a position along a
               // gathered dimension, which is always in range. The immediate is `subscript_immediate`.
   Reduced,    // The finished reduction.
-  Require,    // (value, bool condition): the value. Where the condition is false the call fails, naming
-              // check number `immediate`.
+  Require,    // (value, bool condition, optional integer): the value. Where the condition is false the call
+              // fails, naming check number `immediate` and that integer.
 
   // Primitives: every back end has them, for every type that they make sense for.
   Convert,  // From any type. Float to integer truncates and saturates, NaN giving 0; to bool is `!= 0`.

@@ -61,6 +61,8 @@ std::string print_value(const FormulaNode& node, const Stage& stage, const Graph
   for (const NodeId argument : node.arguments) {
     if (argument != no_node) text += fmt::format(" %{}", argument);
   }
+  if (node.fusing != Fusing::Anywhere)
+    text += node.fusing == Fusing::Never ? ", never fused" : ", fused only into a sum";
   return text;
 }
 

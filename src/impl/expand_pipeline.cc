@@ -4,6 +4,7 @@
 #include "graph/verify.h"
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
+#include "math/limit_fusing.h"
 #include "spec/fold.h"
 #include "spec/merge.h"
 
@@ -147,8 +148,10 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
 }
 
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const PassLog& log) {
-  if (action.kind == RewriteAction::Kind::Fuse) return fuse_elementwise(std::move(graph), log);
-  return run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });
+  graph = action.kind == RewriteAction::Kind::Fuse
+              ? fuse_elementwise(std::move(graph), log)
+              : run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });
+  return run_pass("limit_fusing", log, [&] { return limit_fusing_of_shared_values(std::move(graph)); });
 }
 
 void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,

@@ -3,12 +3,14 @@
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "impl/build.h"
+#include "math/limit_fusing.h"
 #include "spec/fold.h"
 
 namespace kirsch::core {
 
 Schedule unscheduled(Graph graph, Target target, int threads) {
   graph = run_pass("front", {}, [&] { return std::move(graph); });
+  graph = limit_fusing_of_shared_values(std::move(graph));
   PlacedGraph placed{std::move(graph), {}};
   for (const TensorInfo& tensor : placed.graph.tensors) {
     placed.placements.push_back({.level = static_cast<std::uint8_t>(target.last_level()),

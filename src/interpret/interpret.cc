@@ -1,5 +1,7 @@
 #include "interpret/interpret.h"
 
+#include "base/failed_check.h"
+
 #include <cmath>
 
 #include "graph/shape_text.h"
@@ -175,7 +177,15 @@ void Interpreter::run_nodes(const Stage& stage, StageState& state, const std::ve
         value = state.reduced;
         break;
       case Op::Require:
-        if (arguments[1].bits == 0) refuse("{}", graph_.checks[node.immediate]);
+        if (arguments[1].bits == 0) {
+          FailedCheck failed{static_cast<int>(node.immediate)};
+          if (node.arguments[2] != no_node) {
+            const DType type = stage.formula.nodes[node.arguments[2]].type;
+            failed.culprit = to_integer(arguments[2].bits, type);
+            failed.is_signed = is_signed_integer(type);
+          }
+          refuse("{}", failed.message(graph_.checks));
+        }
         [[fallthrough]];
       case Op::Subscript:
         value = arguments[0];

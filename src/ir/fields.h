@@ -43,7 +43,7 @@ void for_each_field(Node& node, Visitor&& visit) {
   } else if constexpr (std::is_same_v<Plain, Fold>) {
     each(node.combine, node.value);
   } else if constexpr (std::is_same_v<Plain, Require>) {
-    each(node.condition, node.lanes, node.check);
+    each(node.condition, node.lanes, node.check, node.culprit);
   } else if constexpr (std::is_same_v<Plain, Arithmetic>) {
     each(node.kind, node.a);
     if (node.kind != Arithmetic::Kind::Copy) each(node.b);

@@ -152,12 +152,13 @@ struct Fold {
   Vec value;
 };
 
-// If an active lane of the bool `condition` is false, records that check number `check` failed, and
-// goes on.
+// If an active lane of the bool `condition` is false, records that check number `check` failed, with
+// that lane of the integer `culprit` if there is one, and goes on.
 struct Require {
   Vec condition;
   Lanes lanes;
   int check = 0;
+  Vec culprit = {};
 };
 
 // Arithmetic on general registers. Divide and Remainder take a >= 0 and a constant b > 0; comparisons

@@ -67,8 +67,8 @@ class StatementPrinter {
     return fmt::format("{} {} {}", define(node.result, "fold"), name_of(node.combine), text(node.value));
   }
   std::string operator()(const Require& node) const {
-    return fmt::format("require {}{} else check {}", text(node.condition), text(node.lanes, node.condition),
-                       node.check);
+    return fmt::format("require {}{} else check {}{}", text(node.condition), text(node.lanes, node.condition),
+                       node.check, node.culprit.id < 0 ? "" : " of " + text(node.culprit));
   }
   std::string operator()(const Arithmetic& node) const {
     constexpr std::array signs = {"", "+", "-", "*", "/", "%", "min", "&", "==", "<"};

@@ -65,7 +65,8 @@ class RowEvaluator {
       case Op::Subscript:
         return subscript(node, arguments[0], arguments[1]);
       case Op::Require:
-        builder_.emit(ir::Require{arguments[1], row_.active_lanes(vector), static_cast<int>(node.immediate)});
+        builder_.emit(ir::Require{arguments[1], row_.active_lanes(vector), static_cast<int>(node.immediate),
+                                  arguments[2]});
         return arguments[0];
       default:
         const ir::Vec result = builder_.new_vector(node.type, row_.lanes());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/interrupts.h"
+
 namespace kirsch::core {
 
 ir::Reg FunctionBuilder::add_parameter(std::string name) {
@@ -11,6 +13,7 @@ ir::Reg FunctionBuilder::add_parameter(std::string name) {
 }
 
 ir::Vec FunctionBuilder::new_vector(DType type, int lanes) {
+  note_progress();
   function_.vectors.push_back({type, lanes});
   return {static_cast<int>(function_.vectors.size()) - 1};
 }

@@ -22,19 +22,12 @@ Formula rebuild(const Formula& formula, Translate translate) {
       if (argument != no_node) argument = renamed[argument];
     }
     renamed.push_back(translate(nodes, static_cast<NodeId>(renamed.size()), node));
+    nodes.limit_fusing(renamed.back(), node.fusing);
   }
   Formula result = {nodes.nodes(), formula.reduction, formula.results};
   for (NodeId& id : result.results) id = renamed[id];
   if (result.reduction) result.reduction->term = renamed[result.reduction->term];
   return remove_dead_nodes(std::move(result));
-}
-
-NodeId simplify_node(Simplifier& nodes, NodeId /*id*/, const FormulaNode& node) {
-  if (node.op == Op::Power && !nodes.constant_value(node.arguments[0])) {
-    const auto product = math::power_by_constant({nodes, node.arguments[0]}, {nodes, node.arguments[1]});
-    if (product) return product->id();
-  }
-  return nodes.add(node);
 }
 
 std::vector<int> count_uses(const Formula& formula) {
@@ -53,7 +46,8 @@ std::vector<int> count_uses(const Formula& formula) {
 // both are, the later one is fused, so that a long sum of products keeps one value live.
 NodeId add_fused(Simplifier& nodes, const FormulaNode& sum, std::array<bool, 2> has_one_use) {
   const auto can_fuse = [&](int side) {
-    return has_one_use[side] && nodes[sum.arguments[side]].op == Op::Multiply;
+    const FormulaNode& addend = nodes[sum.arguments[side]];
+    return has_one_use[side] && addend.op == Op::Multiply && addend.fusing == Fusing::Anywhere;
   };
   if (!can_fuse(0) && !can_fuse(1)) return nodes.add(sum);
   const int side = can_fuse(1) ? 1 : 0;
@@ -104,11 +98,11 @@ Value expand_function(Op op, Value x, Value y) {
   }
 }
 
-// For each node, whether the formula takes `op` of it.
+// For each node, whether the formula takes `op` of it, and may fuse that.
 std::vector<bool> arguments_of(Op op, const Formula& formula) {
   std::vector<bool> is_argument(formula.nodes.size());
   for (const FormulaNode& node : formula.nodes) {
-    if (node.op == op) is_argument[node.arguments[0]] = true;
+    if (node.op == op && node.fusing == Fusing::Anywhere) is_argument[node.arguments[0]] = true;
   }
   return is_argument;
 }
@@ -120,10 +114,20 @@ bool needs_expansion(const FormulaNode& node) {
 
 }  // namespace
 
+NodeId add_simplified(Simplifier& nodes, const FormulaNode& node) {
+  if (node.op == Op::Power && !nodes.constant_value(node.arguments[0])) {
+    const auto product = math::power_by_constant({nodes, node.arguments[0]}, {nodes, node.arguments[1]});
+    if (product) return product->id();
+  }
+  return nodes.add(node);
+}
+
 // Two passes, since a product's uses are known only once equal subexpressions have merged. Only the
 // formula's own sums are fused: those inside a function round exactly as they are written.
 Formula expand_functions(const Formula& formula) {
-  const Formula simple = rebuild(formula, simplify_node);
+  const Formula simple = rebuild(formula, [](Simplifier& nodes, NodeId /*id*/, const FormulaNode& node) {
+    return add_simplified(nodes, node);
+  });
   const std::vector<int> uses = count_uses(simple);
   const std::vector<bool> has_sin = arguments_of(Op::Sin, simple);
   const std::vector<bool> has_cos = arguments_of(Op::Cos, simple);

@@ -13,10 +13,16 @@ class Simplifier {
  public:
   NodeId add(FormulaNode node);
   NodeId apply(Op op, DType type, NodeId a, NodeId b = no_node, NodeId c = no_node) {
-    return add({op, type, {a, b, c, no_node}, 0});
+    return add({op, type, {a, b, c, no_node}});
   }
   NodeId constant_bits(u64 bits, DType type) { return append({.type = type, .immediate = bits}); }
   NodeId constant(double value, DType type) { return constant_bits(bits_of(value, type), type); }
+  // It reaches through a negation, which a rule may take away later.
+  void limit_fusing(NodeId id, Fusing fusing) {
+    builder_.limit_fusing(id, fusing);
+    if (const NodeId negated = inside(Op::Negate, id); negated != no_node)
+      builder_.limit_fusing(negated, fusing);
+  }
 
   [[nodiscard]] std::optional<double> constant_value(NodeId id) const;
   // The reference lasts until the next node is added.

@@ -31,6 +31,7 @@ Value library(Value condition, Op function, Value a, std::optional<Value> b, Val
   const FormulaNode node = {Op::Library,
                             a.type(),
                             {condition.id(), a.id(), a.id_of(b.value_or(a)), a.id_of(otherwise)},
+                            {},
                             static_cast<u64>(function)};
   return {a.nodes(), a.nodes().add(node)};
 }

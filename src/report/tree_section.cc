@@ -1,5 +1,4 @@
 #include "emit/back_end.h"
-#include "emit/x86.h"
 #include "lower/lower.h"
 #include "report/html.h"
 #include "report/sections.h"
@@ -17,13 +16,13 @@ struct Assembly {
 std::vector<Assembly> assembly_by_row(const Subject& subject) {
   const Target& target = *subject.schedule.target;
   const Isa isa = target.abilities().has_vectors ? target.isa : Isa::Avx2;
-  if (subject.schedule.root->has_hole || !is_x86(isa)) return {};
+  if (subject.schedule.root->has_hole || !has_listing(isa)) return {};
   const Lowered lowered = lower(subject.schedule, Origins::Record);
   std::vector<Assembly> rows(subject.rows.size() + 1);
   for (const ir::Module* module : {&lowered.pack, &lowered.main}) {
     if (module->functions.empty()) continue;
     const Assembly* previous = nullptr;
-    for (const ListingLine& line : list_x86(*module, isa)) {
+    for (const ListingLine& line : list_for(*module, isa)) {
       Assembly& row =
           line.origin >= 0 && line.origin < std::ssize(subject.rows) ? rows[line.origin] : rows.back();
       if (&row != previous && row.lines > 0) row.html += "<span class=\"dim\">    ⋮</span>\n";

@@ -18,8 +18,9 @@ CodePages::CodePages(std::span<const std::uint8_t> image) : bytes_(image.size())
   if (mprotect(pages, bytes_, PROT_READ | PROT_EXEC) != 0) {
     const int error = errno;
     munmap(pages, bytes_);
-    refuse("the system does not let this process run generated code: {}",
-           std::generic_category().message(error));
+    if (error == ENOMEM) refuse("out of memory: cannot map {} bytes for a kernel's code", bytes_);
+    throw ExecutionDenied(fmt::format("the system does not let this process make memory executable ({})",
+                                      std::generic_category().message(error)));
   }
   start_ = static_cast<std::byte*>(pages);
 }

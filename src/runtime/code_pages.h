@@ -4,13 +4,21 @@
 #include <cstdint>
 #include <span>
 
+#include "base/error.h"
+
 namespace kirsch::core {
+
+// The system's policy, such as PR_SET_MDWE or SELinux's, keeps memory from becoming executable.
+class ExecutionDenied : public Error {
+ public:
+  using Error::Error;
+};
 
 // A copy of position-independent machine code and its data, in pages that can be read and run but not
 // written. They are never writable and executable at once.
 class CodePages {
  public:
-  // Refuses if the system gives no memory, or does not allow running it.
+  // Refuses if the system gives no memory, and throws ExecutionDenied if it does not allow running it.
   explicit CodePages(std::span<const std::uint8_t> image);
   CodePages(const CodePages&) = delete;
   CodePages& operator=(const CodePages&) = delete;

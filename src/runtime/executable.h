@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "base/arithmetic.h"
+#include "base/failed_check.h"
 
 namespace kirsch::core {
 
@@ -20,8 +20,8 @@ class TaskRunner {
 class Executable {
  public:
   virtual ~Executable() = default;
-  // Calls the entry function, allocating nothing. Returns the number of a check that failed, if one did.
-  virtual std::optional<int> call(std::span<const u64> parameters, TaskRunner& runner) const = 0;
+  // Calls the entry function, allocating nothing. Returns a check that failed, if one did.
+  virtual std::optional<FailedCheck> call(std::span<const u64> parameters, TaskRunner& runner) const = 0;
 
   // Machine code that does what `call` does, given the array of parameters, if the module needs nothing else:
   // no threads, no checks and no help from the library. Otherwise null.

@@ -5,13 +5,34 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <csignal>
 #include <system_error>
+#include <thread>
 
 #include "base/error.h"
+#include "base/interrupts.h"
 #include "runtime/temporary_folder.h"
 
 namespace kirsch::core {
+namespace {
+
+// A process that ignores SIGCHLD is told no status, and takes the program to have succeeded.
+int await_child(pid_t child) {
+  int status = 0;
+  try {
+    while (waitpid(child, &status, WNOHANG) == 0) {
+      poll_for_interrupt();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  } catch (...) {
+    kill(child, SIGTERM);
+    waitpid(child, &status, 0);
+    throw;
+  }
+  return status;
+}
+
+}  // namespace
 
 std::optional<std::string> failure_of_program(std::vector<std::string> arguments) {
   constexpr std::size_t most_shown_bytes = 2000;
@@ -33,10 +54,7 @@ std::optional<std::string> failure_of_program(std::vector<std::string> arguments
   if (error != 0)
     return fmt::format("cannot run '{}': {}", arguments[0], std::generic_category().message(error));
 
-  // A process that ignores SIGCHLD is told no status, and takes the program to have succeeded.
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = await_child(child);
   if (status == 0) return std::nullopt;
   return fmt::format("'{}' ended with {} {}\n{}", arguments[0], WIFEXITED(status) ? "status" : "signal",
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),

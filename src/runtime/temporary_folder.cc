@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "base/error.h"
+#include "runtime/file_size_limit.h"
 
 namespace kirsch::core {
 
@@ -31,6 +32,7 @@ std::string TemporaryFolder::path_of(std::string_view name) const {
 
 std::string TemporaryFolder::write(std::string_view name, std::string_view contents) const {
   std::string path = path_of(name);
+  const QuietFileSizeLimit quiet;
   std::ofstream file(path, std::ios::binary);
   if (!(file << contents).flush())
     refuse("cannot write '{}': {}", path, std::generic_category().message(errno));

@@ -1,15 +1,16 @@
 #include "runtime/thread_count.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <string_view>
 
+#include "runtime/affinity.h"
 #include "runtime/thread_pool.h"
 
 namespace kirsch::core {
@@ -30,9 +31,32 @@ std::optional<int> quota_of_group(const std::string& folder) {
 }
 
 int processors_in_affinity_mask() {
-  std::array<cpu_set_t, 8> mask{};
-  if (sched_getaffinity(0, sizeof(mask), mask.data()) == 0) return CPU_COUNT_S(sizeof(mask), mask.data());
+  if (const auto mask = process_mask()) return CPU_COUNT_S(sizeof(*mask), mask->data());
   return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+bool lists_cpu(const std::string& controllers) {
+  return ("," + controllers + ",").find(",cpu,") != std::string::npos;
+}
+
+// In version 1, the mount's name has the controllers in an order of its own.
+std::string cpu_hierarchy(const std::string& mount) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(mount, ignored)) {
+    if (lists_cpu(entry.path().filename())) return entry.path();
+  }
+  return mount + "/cpu";
+}
+
+// The variable lists a count for each level of nesting. Other libraries read it too, so a value that is not
+// valid is theirs to report.
+std::optional<int> openmp_thread_count() {
+  const char* const variable = std::getenv("OMP_NUM_THREADS");
+  std::istringstream text(variable == nullptr ? "" : variable);
+  int count = 0;
+  char next = ',';
+  if (!(text >> count) || count < 1 || (text >> next, next != ',')) return std::nullopt;
+  return std::min(count, max_pool_threads);
 }
 
 }  // namespace
@@ -46,8 +70,8 @@ std::optional<int> cgroup_processor_quota(const std::string& membership, const s
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    std::string folder = fmt::format("{}/{}{}", mount, controllers, line.substr(second + 1));
+    if (!controllers.empty() && !lists_cpu(controllers)) continue;
+    std::string folder = (controllers.empty() ? mount : cpu_hierarchy(mount)) + line.substr(second + 1);
     for (; folder.size() >= mount.size(); folder.resize(folder.rfind('/'))) {
       if (const auto quota = quota_of_group(folder)) least = std::min(*quota, least.value_or(*quota));
       if (folder.size() == mount.size()) break;
@@ -71,6 +95,7 @@ int default_thread_count() {
     }
     return count;
   }
+  if (const std::optional<int> count = openmp_thread_count()) return *count;
   return usable_processors("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 

@@ -13,6 +13,8 @@
 #include <csignal>
 #include <cstdint>
 
+#include "runtime/affinity.h"
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #else
@@ -91,6 +93,8 @@ class alignas(128) Worker {
     const bool has_started = pthread_create(&thread, nullptr, serve, this) == 0;
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (has_started) {
+      // It would inherit the mask of whichever thread called first.
+      if (const auto mask = process_mask()) pthread_setaffinity_np(thread, sizeof(*mask), mask->data());
       pthread_setname_np(thread, "kirsch");
       pthread_detach(thread);
     }

@@ -7,9 +7,9 @@ namespace kirsch::core {
 // The most threads that the pool runs at once, the caller's included. Further tasks share them.
 constexpr int max_pool_threads = 1024;
 
-// KIRSCH_NUM_THREADS if it is set; else the processors in the affinity mask, or the cgroup's quota if that
-// is less. Refuses a KIRSCH_NUM_THREADS that is not a number from 1 to `max_pool_threads`. It reads files,
-// so keep the answer.
+// KIRSCH_NUM_THREADS if it is set; else OMP_NUM_THREADS; else the processors in the process's mask, or the
+// cgroup's quota if that is less. Refuses a KIRSCH_NUM_THREADS that is not a number from 1 to
+// `max_pool_threads`. It reads files, so keep the answer.
 int default_thread_count();
 
 // The process's pool. It starts threads as calls need them, one for each task past the first.

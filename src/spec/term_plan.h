@@ -19,7 +19,7 @@ TermPlan plan_term(const Formula& formula);
 
 // Whether adding a node to another value takes no instruction of its own.
 inline bool joins_addition(const FormulaNode& addend) {
-  return addend.op == Op::Multiply && is_float(addend.type);
+  return addend.op == Op::Multiply && is_float(addend.type) && addend.fusing != Fusing::Never;
 }
 
 }  // namespace kirsch::core

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -80,11 +81,18 @@ std::string environment_text(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// Any of the usual words for it, in any case. A database that already has such a name stays in use.
+bool means_off(const std::string& word) {
+  constexpr std::array words = {"off", "0", "no", "none", "false"};
+  const auto is_word = [&](const char* known) { return strcasecmp(known, word.c_str()) == 0; };
+  return word == "off" || (std::ranges::any_of(words, is_word) && access(word.c_str(), F_OK) != 0);
+}
+
 }  // namespace
 
-std::optional<std::string> default_store_path() {
-  const std::string chosen = environment_text("KIRSCH_CACHE");
-  if (chosen == "off") return std::nullopt;
+std::optional<std::string> store_path(const std::string& named) {
+  const std::string chosen = named.empty() ? environment_text("KIRSCH_CACHE") : named;
+  if (means_off(chosen)) return std::nullopt;
   if (!chosen.empty()) return chosen;
   // The XDG specification says to ignore a relative path.
   if (const std::string cache = environment_text("XDG_CACHE_HOME"); cache.starts_with('/')) {

@@ -24,10 +24,13 @@ struct Store {
   std::function<void(const std::string&)> warn;
   // Nobody asked for this file, so there is no warning when it cannot be written.
   bool is_default = false;
+  // Without this, another process's lock is waited for only briefly: a search costs less than a long wait.
+  bool is_patient = true;
 };
 
-// KIRSCH_CACHE, or kirsch/schedules.db under the XDG cache folder. Absent for KIRSCH_CACHE=off.
-std::optional<std::string> default_store_path();
+// `named` or, if that is empty, KIRSCH_CACHE or kirsch/schedules.db under the XDG cache folder. Absent for
+// "off" and its like.
+std::optional<std::string> store_path(const std::string& named);
 
 struct EntryKey {
   i64 program = 0;  // A fingerprint of the Graph and the steps already taken, names included.

@@ -7,10 +7,9 @@
 namespace kirsch::core::sql {
 namespace {
 
-constexpr int lock_wait_milliseconds = 20000;
-
 void check(int code, sqlite3* handle) {
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
+  if (code == SQLITE_BUSY) throw Failure(Failure::Cause::Locked, sqlite3_errmsg(handle));
   // Our statements are fixed, so one that is in error has met tables that are not as they were made.
   const bool is_damage = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
                          code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG;
@@ -63,7 +62,7 @@ std::string Query::bytes(int column) const {
 
 void Connection::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
 
-Connection::Connection(const std::string& path, Missing missing) {
+Connection::Connection(const std::string& path, Missing missing, std::chrono::milliseconds lock_wait) {
   // SQLite gives ":memory:" and "file:..." meanings of their own.
   const std::string plain_path = path.starts_with('/') ? path : "./" + path;
   const int flags = SQLITE_OPEN_READWRITE | (missing == Missing::Create ? SQLITE_OPEN_CREATE : 0);
@@ -71,7 +70,7 @@ Connection::Connection(const std::string& path, Missing missing) {
   const int code = sqlite3_open_v2(plain_path.c_str(), &handle, flags, nullptr);
   handle_.reset(handle);
   if (code != SQLITE_OK) throw Failure(Failure::Cause::Unavailable, sqlite3_errstr(code));
-  sqlite3_busy_timeout(handle, lock_wait_milliseconds);
+  sqlite3_busy_timeout(handle, static_cast<int>(lock_wait.count()));
   // A database may come from anyone, so nothing in its schema gets to run.
   for (const int feature :
        {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_TRUSTED_SCHEMA}) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,8 +17,9 @@ class Failure : public Error {
  public:
   enum class Cause : std::uint8_t {
     Damaged,
-    Foreign,      // The file is not ours to change.
-    Unavailable,  // Locked for too long, read-only, full, and the like.
+    Foreign,  // The file is not ours to change.
+    Locked,
+    Unavailable,  // Read-only, full, and the like.
   };
   Failure(Cause cause, const std::string& message) : Error(message), cause_(cause) {}
   [[nodiscard]] Cause cause() const { return cause_; }
@@ -69,7 +71,7 @@ class Connection {
   static constexpr std::size_t header_bytes = 100;
 
   // Opens the file, read-only if need be, and changes nothing in it.
-  Connection(const std::string& path, Missing missing);
+  Connection(const std::string& path, Missing missing, std::chrono::milliseconds lock_wait = {});
 
   // The start of the file, or all of a shorter one, without locks or recovery.
   [[nodiscard]] std::string header() const;

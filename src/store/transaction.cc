@@ -5,7 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
+
+#include "base/interrupts.h"
+#include "runtime/file_size_limit.h"
+#include "runtime/forks.h"
 
 namespace kirsch::core {
 namespace {
@@ -91,10 +96,14 @@ std::string set_aside(const sql::Connection& connection) {
 }
 
 // Returns false if the file was set aside.
-bool try_transaction(const Store& store, Intent intent, const std::function<void(sql::Connection&)>& work) {
+bool try_transaction(const Store& store, Intent intent, std::chrono::milliseconds lock_wait,
+                     const std::function<void(sql::Connection&)>& work) {
+  const auto no_fork = delay_forks();
+  const QuietFileSizeLimit quiet;
   if (!prepare_path(store.path, intent) && intent != Intent::Write) return true;
   using Missing = sql::Connection::Missing;
-  sql::Connection connection(store.path, intent == Intent::Write ? Missing::Create : Missing::Fail);
+  sql::Connection connection(store.path, intent == Intent::Write ? Missing::Create : Missing::Fail,
+                             lock_wait);
   check_mark(connection);
   try {
     run_transaction(connection, intent, work);
@@ -110,12 +119,35 @@ bool try_transaction(const Store& store, Intent intent, const std::function<void
   }
 }
 
+// Waits for another's lock in short turns, between which the caller may be interrupted and the process may
+// fork.
+bool try_while_locked(const Store& store, Intent intent, const std::function<void(sql::Connection&)>& work) {
+  using namespace std::chrono_literals;
+  // A lock that has outlasted one brief wait is not waited for again, so that each compile does not pay for
+  // it.
+  thread_local std::array<bool, 2> outlasted{};
+  bool& was_locked = outlasted[intent == Intent::Write ? 1 : 0];
+  const std::chrono::milliseconds patience = store.is_patient ? 20s : was_locked ? 0ms : 250ms;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (true) {
+    try {
+      const bool is_done = try_transaction(store, intent, std::min(patience, 50ms), work);
+      was_locked = false;
+      return is_done;
+    } catch (const sql::Failure& failure) {
+      was_locked = failure.cause() == Cause::Locked;
+      if (!was_locked || std::chrono::steady_clock::now() >= deadline) throw;
+    }
+    poll_for_interrupt();
+  }
+}
+
 }  // namespace
 
 void transact(const Store& store, Intent intent, const std::function<void(sql::Connection&)>& work) {
   try {
-    if (try_transaction(store, intent, work) || intent != Intent::Write) return;
-    if (!try_transaction(store, intent, work)) throw sql::Failure(Cause::Damaged, "it is damaged again");
+    if (try_while_locked(store, intent, work) || intent != Intent::Write) return;
+    if (!try_while_locked(store, intent, work)) throw sql::Failure(Cause::Damaged, "it is damaged again");
   } catch (const sql::Failure& failure) {
     throw sql::Failure(failure.cause(),
                        fmt::format("cannot {} '{}': {}",

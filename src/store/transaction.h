@@ -12,7 +12,7 @@ enum class Intent : std::uint8_t {
 };
 
 // Runs `work` in one transaction, once the file is known to be a schedule database of this version. Throws
-// sql::Failure, with a message that names the file.
+// sql::Failure, with a message that names the file. The work may run again, after a lock has stopped it.
 void transact(const Store& store, Intent intent, const std::function<void(sql::Connection&)>& work);
 
 }  // namespace kirsch::core

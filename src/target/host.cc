@@ -1,58 +1,48 @@
 #include "target/host.h"
 
+#include <algorithm>
 #include <cstdlib>
-#include <fstream>
+
+#include "base/lazy.h"
+#include "target/features.h"
+#include "target/topology.h"
 
 namespace kirsch::core {
 namespace {
 
-struct Cache {
-  int level = 0;
-  i64 bytes = 0;
-  int ways = 0;
+struct Host {
+  std::vector<std::string> features = read_features();
+  Fit fit = is_made_by_amd() ? Fit::Zen3 : Fit::IceLake;
+  Topology topology = read_topology();
 };
 
-// The data caches of the first processor, as Linux reports them; none elsewhere.
-std::vector<Cache> read_caches() {
-  std::vector<Cache> caches;
-  for (int number = 0;; ++number) {
-    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", number);
-    std::string type;
-    if (!(std::ifstream(folder + "type") >> type)) return caches;
-    Cache cache;
-    char unit = 0;
-    std::ifstream(folder + "level") >> cache.level;
-    std::ifstream(folder + "size") >> cache.bytes >> unit;
-    std::ifstream(folder + "ways_of_associativity") >> cache.ways;
-    cache.bytes <<= unit == 'M' ? 20 : unit == 'K' ? 10 : 0;
-    if (type != "Instruction" && cache.bytes > 0 && cache.level >= l1_level && cache.level <= l3_level) {
-      caches.push_back(cache);
-    }
-  }
+// It takes no lock that a fork could leave held, and is never destroyed, since other threads may compile
+// while the process exits.
+const Host& host() {
+  static const auto* const lazy = new Lazy<Host>;
+  return lazy->get([] { return Host(); });
 }
 
-Fit host_fit() {
-#if defined(__x86_64__)
-  if (__builtin_cpu_is("amd")) return Fit::Zen3;
-#endif
-  return Fit::IceLake;
+bool has_features(std::initializer_list<std::string_view> names) {
+  const std::vector<std::string>& features = host().features;
+  return std::ranges::all_of(
+      names, [&](std::string_view name) { return std::ranges::find(features, name) != features.end(); });
 }
 
 }  // namespace
 
 bool can_run(Isa isa) {
-#if defined(__x86_64__)
-  const bool has_avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  if (isa == Isa::Avx2) return has_avx2;
-  if (isa == Isa::Avx512) {
-    return has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  switch (isa) {
+    case Isa::Generic:
+      return true;
+    case Isa::Neon:
+      return has_features({"asimd"});
+    case Isa::Avx2:
+      return has_features({"avx2", "fma", "f16c", "bmi2"});
+    case Isa::Avx512:
+      return can_run(Isa::Avx2) && has_features({"avx512f", "avx512vl", "avx512dq", "avx512bw"});
   }
-#elif defined(__aarch64__)
-  if (isa == Isa::Neon) return true;
-#endif
-  return isa == Isa::Generic;
+  KIRSCH_UNREACHABLE();
 }
 
 Isa host_isa() {
@@ -70,10 +60,11 @@ Isa host_isa() {
 }
 
 Target host_target(Isa isa) {
-  static const std::vector<Cache> caches = read_caches();
   if (!can_run(isa)) return typical_target(isa);
-  Target target = typical_target(isa, host_fit());
-  for (const Cache& cache : caches) {
+  Target target = typical_target(isa, host().fit);
+  target.features = host().features;
+  target.cores = host().topology.cores;
+  for (const Cache& cache : host().topology.caches) {
     target.levels[cache.level].capacity = cache.bytes;
     if (cache.ways > 0) target.levels[cache.level].ways = cache.ways;
   }

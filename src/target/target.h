@@ -81,6 +81,15 @@ constexpr Abilities abilities_of(Model model) {
 // The processor on which a set of default costs, and of the CPU model's weights, was fitted.
 enum class Fit : std::uint8_t { IceLake, Zen3 };
 
+// Cores that are alike. A hybrid processor has several kinds.
+struct CoreKind {
+  int count = 1;
+  int threads_per_core = 1;
+  int cores_per_l2 = 1;  // How many share one cache of that level.
+  int cores_per_l3 = 1;
+  bool operator==(const CoreKind&) const = default;
+};
+
 // A machine, as data.
 struct Target {
   std::string name;
@@ -92,6 +101,9 @@ struct Target {
   int page_bytes = 4096;
   CoreCosts core;
   Weights weights;
+  // Both are empty unless the target describes a real processor. `isa` alone decides the code.
+  std::vector<std::string> features;
+  std::vector<CoreKind> cores;  // The fastest first; `levels` are its caches.
 
   [[nodiscard]] int last_level() const { return static_cast<int>(levels.size()) - 1; }
   [[nodiscard]] Abilities abilities() const { return abilities_of(model); }

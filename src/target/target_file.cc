@@ -70,6 +70,13 @@ constexpr auto toy_level_fields = std::to_array<Field<Level>>({
     {"line_cost", &Level::line_cost, 0, 1e6},
 });
 
+constexpr auto core_kind_fields = std::to_array<Field<CoreKind>>({
+    {"count", &CoreKind::count, 1, 1 << 16},
+    {"threads_per_core", &CoreKind::threads_per_core, 1, 64},
+    {"cores_per_l2", &CoreKind::cores_per_l2, 1, 1 << 16},
+    {"cores_per_l3", &CoreKind::cores_per_l3, 1, 1 << 16},
+});
+
 constexpr std::string_view format_name = "kirsch-target";
 constexpr std::size_t max_toy_levels = 4;  // Each level makes the exhaustive search about ten times as long.
 constexpr i64 least_cache_bytes = 4096;
@@ -99,6 +106,19 @@ std::string show_json(const Json& value) {
   return text.size() > 40 ? text.substr(0, 37) + "..." : text;
 }
 
+// Names go into tables, schedules and generated C, so they are plain.
+std::string read_name(const Json& value, std::string_view path) {
+  const auto* text = value.get_ptr<const std::string*>();
+  const auto is_plain = [](unsigned char c) {
+    return c < 128 && (std::isalnum(c) != 0 || std::string_view("_-.+ ").find(c) != std::string_view::npos);
+  };
+  if (text == nullptr || text->empty() || text->size() > 64 || !std::ranges::all_of(*text, is_plain)) {
+    refuse("{} must be a string of 1 to 64 ASCII letters, digits, spaces or '_-.+', not {}", path,
+           show_json(value));
+  }
+  return *text;
+}
+
 // One object of the file. It knows which fields were asked for, and so which are unknown.
 class ObjectReader {
  public:
@@ -120,19 +140,9 @@ class ObjectReader {
     return *value;
   }
 
-  // Names go into tables, schedules and generated C, so they are plain.
   std::string name(std::string_view key, std::optional<std::string> fallback = std::nullopt) {
     const Json* value = fallback ? find(key) : &require(key);
-    if (value == nullptr) return *fallback;
-    const auto* text = value->get_ptr<const std::string*>();
-    const auto is_plain = [](unsigned char c) {
-      return c < 128 && (std::isalnum(c) != 0 || std::string_view("_-.+ ").find(c) != std::string_view::npos);
-    };
-    if (text == nullptr || text->empty() || text->size() > 64 || !std::ranges::all_of(*text, is_plain)) {
-      refuse("{} must be a string of 1 to 64 ASCII letters, digits, spaces or '_-.+', not {}", path_of(key),
-             show_json(*value));
-    }
-    return *text;
+    return value == nullptr ? *fallback : read_name(*value, path_of(key));
   }
 
   // A field that is absent keeps its value.
@@ -256,6 +266,23 @@ void read_numbers(ObjectReader& file, std::string_view key, Owner& owner, const 
   reader.refuse_unknown_fields();
 }
 
+void read_processor(ObjectReader& file, Target& target) {
+  const auto for_each_item = [&](std::string_view key, const auto& read) {
+    const Json* list = file.find(key);
+    if (list == nullptr) return;
+    if (!list->is_array()) refuse("{} must be a list, not {}", key, show_json(*list));
+    for (std::size_t n = 0; n < list->size(); ++n) read((*list)[n], fmt::format("{}[{}]", key, n));
+  };
+  for_each_item("features", [&](const Json& item, const std::string& path) {
+    target.features.push_back(read_name(item, path));
+  });
+  for_each_item("cores", [&](const Json& item, const std::string& path) {
+    ObjectReader reader(item, path);
+    reader.numbers(target.cores.emplace_back(), core_kind_fields);
+    reader.refuse_unknown_fields();
+  });
+}
+
 Target read_target(const Json& file, Target (*defaults)(Isa, Fit)) {
   ObjectReader reader(file, "");
   const Json* format = reader.find("format");
@@ -287,6 +314,7 @@ Target read_target(const Json& file, Target (*defaults)(Isa, Fit)) {
   if (target.model == Model::Cpu) {
     read_numbers(reader, "core", target.core, core_fields);
     read_numbers(reader, "weights", target.weights, weight_file_fields);
+    read_processor(reader, target);
   }
   reader.refuse_unknown_fields();
 
@@ -318,6 +346,8 @@ std::string print_target_file(const Target& target) {
     put_fields(file["core"], target.core, core_fields);
     put_fields(file["weights"], target.weights, weight_file_fields);
   }
+  if (!target.features.empty()) file["features"] = target.features;
+  for (const CoreKind& kind : target.cores) put_fields(file["cores"].emplace_back(), kind, core_kind_fields);
   return file.dump(2) + "\n";
 }
 

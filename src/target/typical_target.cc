@@ -1,5 +1,8 @@
 // The build embeds the target files in fits/. They are never destroyed, since other threads may compile while
 // the process exits.
+#include <array>
+
+#include "base/lazy.h"
 #include "fitted_targets.h"
 #include "target/target_file.h"
 
@@ -7,14 +10,11 @@ namespace kirsch::core {
 namespace {
 
 const Target& fitted_target(Fit fit) {
-  if (fit == Fit::Zen3) {
-    static const auto* const zen3 =
-        new Target(parse_target_file(zen3_target_file, "fits/zen3.json", unfitted_target));
-    return *zen3;
-  }
-  static const auto* const icelake =
-      new Target(parse_target_file(icelake_target_file, "fits/icelake.json", unfitted_target));
-  return *icelake;
+  static const auto* const targets = new std::array<Lazy<Target>, 2>;
+  return targets->at(static_cast<std::size_t>(fit)).get([fit] {
+    return parse_target_file(fit == Fit::Zen3 ? zen3_target_file : icelake_target_file,
+                             fmt::format("fits/{}.json", name_of(fit)), unfitted_target);
+  });
 }
 
 }  // namespace

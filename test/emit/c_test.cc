@@ -52,7 +52,7 @@ static int run_in_turn(const struct host *host, int count, int (*task)(const str
   for (int number = 0; number < count; ++number) worst |= task(host, number, arguments);
   return worst;
 }
-static int run(const uint64_t *buffers) { return kirsch_entry(&(struct host){run_in_turn}, buffers); }
+static int run(const uint64_t *buffers) { return kirsch_entry(&(struct host){run_in_turn, 0}, buffers); }
 )";
 
 enum class Compiler : std::uint8_t { Gcc, Clang };

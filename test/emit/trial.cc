@@ -86,6 +86,14 @@ ir::Module Trial::module() const {
   return whole;
 }
 
+namespace {
+
+std::optional<int> number_of(const std::optional<FailedCheck>& failed) {
+  return failed ? std::optional(failed->number) : std::nullopt;
+}
+
+}  // namespace
+
 std::string Trial::fault(const Runner& run) const {
   struct Outcome {
     std::optional<int> failed_check;
@@ -104,8 +112,8 @@ std::string Trial::fault(const Runner& run) const {
                 std::span(noise.data(), page_bytes)});
     return Outcome{failed, {out.data(), out.data() + output_bytes_}};
   };
-  const Outcome wanted =
-      outcome_of([&](const auto& buffers) { return interpret_ir(module(), addresses_of(buffers)); });
+  const Outcome wanted = outcome_of(
+      [&](const auto& buffers) { return number_of(interpret_ir(module(), addresses_of(buffers))); });
   const Outcome got = outcome_of(run);
   if (got.failed_check != wanted.failed_check) {
     return fmt::format("check {} failed, not {}", got.failed_check.value_or(-1),
@@ -128,7 +136,8 @@ std::string Trial::fault(const Runner& run) const {
 }
 
 std::string Trial::fault(const Executable& executable) const {
-  return fault([&](const auto& buffers) { return executable.call(addresses_of(buffers), thread_pool()); });
+  return fault(
+      [&](const auto& buffers) { return number_of(executable.call(addresses_of(buffers), thread_pool())); });
 }
 
 }  // namespace kirsch::core

@@ -186,7 +186,7 @@ TEST(ArrayExpression, Errors) {
       {"a + sum(b)", "a reduction must be the outermost operation"},
       {"max(a, b)", "write maximum(a, b)"},
       {"a * 1j + b", "complex numbers are not supported"},
-      {"a.T + b", "unexpected character '.'"}};
+      {"a.T + b", "expected 'real' or 'imag'"}};
   for (const auto& entry : cases) {
     EXPECT_TRUE(is_refused([&] { expression_graph(entry.first, {{{2, 3}}, {{2}}}); }, entry.second));
   }

@@ -304,7 +304,15 @@ TEST(Kir, SyntaxErrors) {
                  {"output y[i] = sum[k < i](x[k])", "a size is made of literals and sizes, so not of 'i'"},
                  {"output y[i] = pad(x[i] + 1, 0)", "',' and the value outside the tensor"},
                  {"output y[i]: f16 = x[i]", "write f16(...)"},
-                 {"input z: float32[2]", "expected a type"},
+                 {"input z: real[2]", "expected a type"},
+                 {"input z: float32[2]", "there is no type 'float32'; write f32"},
+                 {"output y[i] = float64(x[i])", "no function 'float64'; write f64(x)"},
+                 {"output y[i] = atan2(x[i], 1)", "no function 'atan2'; write arctan2(y, x)"},
+                 {"output y[i] = erfc(x[i])", "write 1 - erf(x)"},
+                 {"output y[i] = x[i] ^ 2", "for a power, write **"},
+                 {"h[ids[i]] += 1", "there is no '+='"},
+                 {"output h[ids[i]] += 1", "as in output h[b < 256] = sum[i](x[i] == b)"},
+                 {"output h[i + 1] = x[i]", "only new indices can stand on the left"},
                  {"input z: f32[Q]", "add 'size Q = ...' above"},
                  {"input z: f32[2] strides(1, 2)", "takes 1 argument: a stride for each dimension"}});
 }

@@ -38,7 +38,7 @@ TEST(Interpret, RefusesWithTheMessageOfAFailedCheck) {
     interpret(graph, tensors.addresses());
     FAIL();
   } catch (const Error& error) {
-    EXPECT_EQ(error.what(), graph.checks.at(0));
+    EXPECT_EQ(error.what(), graph.checks.at(0) + ", and is 3");
   }
 }
 

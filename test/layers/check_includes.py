@@ -25,7 +25,9 @@ LAYERS = [
 ]
 LAYER_OF = {folder: number for number, layer in enumerate(LAYERS) for folder in layer}
 CONFINED = {
-    "xbyak/": "src/emit/x86/",
+    "xbyak/xbyak.h": "src/emit/x86/",
+    "xbyak/xbyak_util.h": "src/target/",
+    "hwloc.h": "src/target/",
     "Zydis/": "src/emit/x86/",
     "sqlite3.h": "src/store/",
     "CLI/": "src/cli/",

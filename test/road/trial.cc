@@ -187,7 +187,7 @@ bool meets_bochs_fault(const ir::Module& module, Isa isa) {
 }
 
 // Code that this processor cannot run is still made, and its IR is interpreted.
-std::optional<int> run_module(const ir::Module& module, Isa isa, const std::vector<u64>& parameters) {
+std::optional<FailedCheck> run_module(const ir::Module& module, Isa isa, const std::vector<u64>& parameters) {
   const std::unique_ptr<Executable> code = compile_x86(module, isa);
   return can_run(isa) && !meets_bochs_fault(module, isa) ? code->call(parameters, thread_pool())
                                                          : interpret_ir(module, parameters);
@@ -214,7 +214,7 @@ std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<vo
                     {reinterpret_cast<u64>(packed.data()), reinterpret_cast<u64>(scratch.data())});
   parameters.insert(parameters.end(), lowered.work_amounts.begin(), lowered.work_amounts.end());
 
-  std::optional<int> failed;
+  std::optional<FailedCheck> failed;
   if (!lowered.pack.functions.empty()) {
     std::vector<u64> for_packing = parameters;
     for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
@@ -227,7 +227,7 @@ std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<vo
     if (!lowered.is_touched[i]) parameters[i] = 0;
   }
   if (!failed) failed = run_module(lowered.main, isa, parameters);
-  if (failed) return schedule.graph->checks.at(*failed);
+  if (failed) return schedule.graph->checks.at(failed->number);
   if (!packed.has_clean_margins()) return "a write fell outside the packed constants";
   return scratch.has_clean_margins() ? "" : "a write fell outside the scratch";
 }

@@ -155,8 +155,20 @@ TEST(ThreadCount, FollowsTheVariableOrRefusesIt) {
   }
 }
 
-TEST(ThreadCount, FollowsTheAffinityMask) {
+TEST(ThreadCount, FollowsOpenMpsVariableUnlessItHasItsOwn) {
   const ScopedVariable unset("KIRSCH_NUM_THREADS", "");
+  const auto count_for = [](const std::string& text) {
+    const ScopedVariable openmp("OMP_NUM_THREADS", text);
+    return default_thread_count();
+  };
+  EXPECT_EQ(count_for("1"), 1);
+  EXPECT_EQ(count_for(" 37,2"), 37);
+  for (const char* text : {"0", "-3", "many", "37x"}) EXPECT_EQ(count_for(text), count_for("")) << text;
+  const ScopedVariable own("KIRSCH_NUM_THREADS", "5");
+  EXPECT_EQ(count_for("1"), 5);
+}
+
+TEST(ThreadCount, FollowsTheProcessAndNotAPinnedThread) {
   int count = 0;
   std::jthread([&] {
     cpu_set_t one{};
@@ -164,7 +176,7 @@ TEST(ThreadCount, FollowsTheAffinityMask) {
     sched_setaffinity(0, sizeof(one), &one);
     count = default_thread_count();
   }).join();
-  EXPECT_EQ(count, 1);
+  EXPECT_EQ(count, default_thread_count());
 }
 
 TEST(ThreadCount, TakesTheLeastQuotaUpToTheRoot) {
@@ -182,6 +194,7 @@ TEST(ThreadCount, TakesTheLeastQuotaUpToTheRoot) {
   EXPECT_EQ(quota_for("0::/a/b\n"), 2);
   EXPECT_EQ(quota_for("0::/free\n"), std::nullopt);
   EXPECT_EQ(quota_for("5:cpuset:/a\n4:cpu,cpuacct:/old\n"), 3);
+  EXPECT_EQ(quota_for("4:cpuacct,cpu:/old\n"), 3);
   EXPECT_EQ(quota_for("nonsense\n"), std::nullopt);
   // A container sees its own group as the root.
   mount.write("cpu.max", "100000 100000\n");

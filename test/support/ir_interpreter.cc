@@ -12,7 +12,8 @@ namespace {
 
 class Activation {
  public:
-  Activation(const ir::Module& module, int number, std::vector<u64> parameters, std::optional<int>& failed)
+  Activation(const ir::Module& module, int number, std::vector<u64> parameters,
+             std::optional<FailedCheck>& failed)
       : module_(module),
         function_(module.functions[number]),
         registers_(std::move(parameters)),
@@ -121,7 +122,7 @@ class Activation {
   }
   void step(const ir::Require& node) {
     for (int lane = 0; lane < lanes_of(node.condition); ++lane) {
-      if (is_active(node.lanes, lane) && at(node.condition, lane) == 0) failed_ = node.check;
+      if (is_active(node.lanes, lane) && at(node.condition, lane) == 0) failed_ = {node.check};
     }
   }
   void step(const ir::Arithmetic& node) {
@@ -160,13 +161,13 @@ class Activation {
   const ir::Function& function_;
   std::vector<u64> registers_;
   std::vector<LaneBits> vectors_;
-  std::optional<int>& failed_;
+  std::optional<FailedCheck>& failed_;
 };
 
 }  // namespace
 
-std::optional<int> interpret_ir(const ir::Module& module, const std::vector<u64>& parameters) {
-  std::optional<int> failed;
+std::optional<FailedCheck> interpret_ir(const ir::Module& module, const std::vector<u64>& parameters) {
+  std::optional<FailedCheck> failed;
   Activation(module, static_cast<int>(module.functions.size()) - 1, parameters, failed).run();
   return failed;
 }

@@ -5,5 +5,6 @@ outputs = model.run({"input": x})
 """
 
 from ._model import Model, load
+from ._model import _load_model as _load_model
 
 __all__ = ["Model", "load"]

@@ -13,6 +13,7 @@ from .._core import Error
 from .._scheduling import spec
 from ._graph import Graph
 from ._model import check_shapes, check_type, open_graph
+from ._model_file import ModelFile
 from ._program import require
 from ._progress import progress
 from ._translate import Translation, translate
@@ -95,7 +96,7 @@ def _write(translation: Translation, folder: Path) -> None:
 
 
 def _convert(options: argparse.Namespace) -> None:
-    graph = open_graph(options.model)
+    graph = open_graph(ModelFile(options.model))
     for name, _ in options.shape + options.value:
         require(name in graph.inputs, f"the model has no input '{name}'; it has {list(graph.inputs)}")
     values = {name: _read_value(graph, name, path) for name, path in options.value}

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import onnx
-import onnx.inliner
-from onnx import AttributeProto, defs, helper
+from onnx import AttributeProto, TensorProto, defs, helper
 
 from .._core import Error
+from ._functions import DEFAULT_DOMAIN, PlacedNode, inlined_nodes
 from ._model_file import ModelFile
 from ._operators import OPERATORS, Operator
 from ._program import Tensor, require
-from ._types import KIR_TYPES, describe_onnx_type
+from ._types import KIR_TYPES, NUMPY_TYPES, describe_onnx_type
 
 FIRST_OPSET, LAST_OPSET = 7, 29
-_DEFAULT_DOMAIN = ("", "ai.onnx")
 
 
 @dataclass
@@ -46,8 +45,8 @@ class Graph:
         """The inputs whose values, and not just shapes, must be known to translate the graph."""
         needed: set[str] = set()
         for node in reversed(self.nodes):
-            if needed.intersection(node.outputs) and not node.operator.reads_only_shapes:
-                needed.update(node.inputs)
+            if needed.intersection(node.outputs):
+                needed.update(name for n, name in enumerate(node.inputs) if n not in node.operator.unread)
             needed.update(name for n, name in enumerate(node.inputs) if n in node.operator.static_inputs)
             needed.discard("")
         return [name for name in self.inputs if name in needed]
@@ -59,36 +58,43 @@ def _without_trailing_gaps(names: list[str]) -> list[str]:
     return names
 
 
+def _needed_nodes(nodes: list[PlacedNode], outputs: list[str]) -> list[PlacedNode]:
+    needed = set(outputs)
+    kept = []
+    for node in reversed(nodes):
+        if needed.intersection(filter(None, node.proto.output)):
+            if any(attribute.HasField("g") for attribute in node.proto.attribute):
+                return nodes  # A subgraph may read any value.
+            needed.update(node.proto.input)
+            kept.append(node)
+    return kept[::-1]
+
+
 class _GraphReader:
     def __init__(self, file: ModelFile) -> None:
         self._file = file
         self._missing: Counter[str] = Counter()
         self._model = file.proto
-        versions = [entry.version for entry in self._model.opset_import if entry.domain in _DEFAULT_DOMAIN]
-        self._opset = max(versions, default=FIRST_OPSET)
         self._context = onnx.checker.C.CheckerContext()
         self._context.ir_version = onnx.IR_VERSION
 
     def read(self) -> Graph:
-        last_opset = min(LAST_OPSET, defs.onnx_opset_version())
-        if not 1 <= self._opset <= last_opset:
-            self._missing[f"opset {self._opset} (Kirsch and the installed onnx read up to {last_opset})"] += 1
-            self._opset = last_opset
-        self._context.opset_imports = {"": self._opset}
-        proto = (
-            onnx.inliner.inline_local_functions(self._model) if self._model.functions else self._model
-        ).graph
-        if proto.sparse_initializer:
+        proto = self._model.graph
+        outputs = [value.name for value in proto.output]
+        placed = _needed_nodes(inlined_nodes(self._model, FIRST_OPSET), outputs)
+        used = {*outputs, *(name for node in placed for name in node.proto.input)}
+        if any(tensor.values.name in used for tensor in proto.sparse_initializer):
             self._missing["sparse initializers"] += 1
         initializers = {
-            t.name: self._file.initializer(t) for t in proto.initializer if self._has_type(t.data_type)
+            t.name: self._file.initializer(t)
+            for t in proto.initializer
+            if t.name in used and self._has_type(t.data_type)
         }
         constant_names = {tensor.name for tensor in proto.initializer}
         inputs = {
             value.name: self._read_input(value) for value in proto.input if value.name not in constant_names
         }
-        outputs = [value.name for value in proto.output]
-        nodes = [node for n in self._needed_nodes(proto) if (node := self._read_node(n))]
+        nodes = [node for n in placed if (node := self._read_node(n.proto, self._known_opset(n.opset)))]
         if self._missing:
             lines = [
                 f"\n  {what}" + f" ({count} times)" * (count > 1)
@@ -99,21 +105,18 @@ class _GraphReader:
         self._check_order(graph)
         return graph
 
-    @staticmethod
-    def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-        needed = {value.name for value in graph.output}
-        nodes = []
-        for node in reversed(graph.node):
-            if needed.intersection(filter(None, node.output)):
-                if any(attribute.HasField("g") for attribute in node.attribute):
-                    return list(graph.node)  # A subgraph may read any value.
-                needed.update(node.input)
-                nodes.append(node)
-        return nodes[::-1]
+    def _known_opset(self, opset: int) -> int:
+        last = min(LAST_OPSET, defs.onnx_opset_version())
+        if 1 <= opset <= last:
+            return opset
+        self._missing[f"opset {opset} (Kirsch and the installed onnx read up to {last})"] = 1
+        return last
 
     def _has_type(self, code: int) -> bool:
         if code not in KIR_TYPES:
             self._missing[f"the type {describe_onnx_type(code)}"] = 1
+        elif code == TensorProto.BFLOAT16 and NUMPY_TYPES["bf16"].name != "bfloat16":
+            self._missing[f"onnx 1.19 or later, for the type bfloat16 (it has {onnx.__version__})"] = 1
         return code in KIR_TYPES
 
     def _read_input(self, value: onnx.ValueInfoProto) -> Input:
@@ -135,19 +138,21 @@ class _GraphReader:
         value = helper.get_attribute_value(attribute)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
-    def _read_node(self, proto: onnx.NodeProto) -> Node | None:
-        kind = proto.op_type if proto.domain in _DEFAULT_DOMAIN else f"{proto.domain}.{proto.op_type}"
+    def _read_node(self, proto: onnx.NodeProto, opset: int) -> Node | None:
+        kind = proto.op_type if proto.domain in DEFAULT_DOMAIN else f"{proto.domain}.{proto.op_type}"
         operator = OPERATORS.get(kind)
         if operator is None:
             self._missing[f"the operator {kind}"] += 1
             return None
         proto.domain = ""
+        self._context.opset_imports = {"": opset}
         # The checker would look for a tensor's external data in the current folder.
         if not any(attribute.t.external_data for attribute in proto.attribute):
             onnx.checker.check_node(proto, self._context)
-        version = defs.get_schema(kind, self._opset).since_version
+        schema = defs.get_schema(kind, opset)
+        version = schema.since_version
         oldest = max(FIRST_OPSET, operator.first_opset)
-        if self._opset < oldest and defs.get_schema(kind, oldest).since_version != version:
+        if opset < oldest and defs.get_schema(kind, oldest).since_version != version:
             self._missing[f"{kind} as it was before opset {oldest}"] += 1
             return None
         node = Node(
@@ -155,9 +160,16 @@ class _GraphReader:
             str(proto.name or proto.output[0]),
             version,
             _without_trailing_gaps(list(proto.input)),
-            _without_trailing_gaps(list(proto.output)),
+            # Where there may be any number, their number has a meaning.
+            _without_trailing_gaps(list(proto.output)) if operator.most_outputs else list(proto.output),
             {attribute.name: self._read_attribute(attribute) for attribute in proto.attribute},
         )
+        for n, name in enumerate(node.inputs):
+            formal = schema.inputs[min(n, len(schema.inputs) - 1)]
+            require(
+                name or formal.option == defs.OpSchema.FormalParameterOption.Optional,
+                f"{self._file.name} is damaged: input {n + 1} of {kind} node '{node.name}' has no name",
+            )
         self._missing.update(operator.find_missing(node.attributes, len(node.inputs), len(node.outputs)))
         return node
 

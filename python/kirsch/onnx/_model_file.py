@@ -3,9 +3,12 @@
 import math
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, numpy_helper
@@ -18,37 +21,55 @@ from ._types import KIR_TYPES, NUMPY_TYPES, Array, allocate
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
 
 
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
+
+# A process may have only about a thousand files open, and a model may have one for each tensor.
+_MOST_OPEN_FILES = 16
+
+
 class _File:
-    """Stays open, so that the model outlives its path, and refuses to be read once it has changed."""
+    """Refuses to be read once it has changed. If it stays open, the model outlives its path."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, stays_open: bool = True) -> None:
         self.path = path
-        try:
-            require(path.is_file(), f"{path}: there is no such file")
-            self._descriptor = os.open(path, os.O_RDONLY)
-        except OSError as error:
-            raise Error(f"{path}: {error.strerror}") from None
-        weakref.finalize(self, os.close, self._descriptor)
-        self._stamp = self._read_stamp()
+        descriptor = self._open()
+        self._stamp = self._read_stamp(descriptor)
         self.size = self._stamp[0]
+        self._descriptor = descriptor if stays_open else -1
+        if stays_open:
+            weakref.finalize(self, os.close, descriptor)
+        else:
+            os.close(descriptor)
 
-    def _read_stamp(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
+    def _open(self) -> int:
+        try:
+            require(self.path.is_file(), f"{self.path}: there is no such file")
+            return os.open(self.path, os.O_RDONLY)
+        except OSError as error:
+            raise Error(f"{self.path}: {error.strerror}") from None
+
+    @staticmethod
+    def _read_stamp(descriptor: int) -> tuple[int, int, int]:
+        status = os.fstat(descriptor)
+        return status.st_size, status.st_mtime_ns, status.st_ino
 
     def peek(self, start: int, count: int) -> bytes:
         return os.pread(self._descriptor, count, start)
 
     def read(self, span: range) -> Array:
         data = allocate((len(span),), "u8")
-        done = 0
-        while done < len(span) and (
-            count := os.preadv(self._descriptor, [data[done:].data], span.start + done)
-        ):
-            done += count
-        require(
-            self._read_stamp() == self._stamp, f"{self.path} has changed since it was loaded; load it again"
-        )
+        descriptor = self._open() if self._descriptor < 0 else self._descriptor
+        try:
+            done = 0
+            while done < len(span) and (
+                count := os.preadv(descriptor, [data[done:].data], span.start + done)
+            ):
+                done += count
+            is_same = self._read_stamp(descriptor) == self._stamp
+        finally:
+            if self._descriptor < 0:
+                os.close(descriptor)
+        require(is_same, f"{self.path} has changed since it was loaded; load it again")
         return data
 
 
@@ -91,25 +112,30 @@ def _split(file: _File, message: range, number: int) -> tuple[bytes, list[range]
 class ModelFile:
     """A ModelProto, and the values of its tensors."""
 
-    def __init__(self, source: "str | os.PathLike[str] | onnx.ModelProto") -> None:
+    def __init__(self, source: ModelSource, detached: Mapping[str, bytes] | None = None) -> None:
+        """`detached` is what `read_detached` gave, for the `proto` that is now the source."""
         self._files: dict[Path, _File] = {}
         self._raw_data: dict[str, range] = {}
         self._file: _File | None = None
-        if isinstance(source, onnx.ModelProto):
-            self.name = "the model"
-            self.proto = onnx.ModelProto()
-            self.proto.CopyFrom(source)
-        else:
-            require(
-                isinstance(source, str | os.PathLike),
-                f"a model is a path or a ModelProto, not {type(source).__name__}",
-            )
-            self.name = os.fspath(source)
-            self._file = _File(Path(source))
-            try:
+        self._unpickled = detached or {}
+        self._detached: dict[str, Callable[[], Array]] = {}
+        self.name = "the model"
+        self.proto = onnx.ModelProto()
+        try:
+            if isinstance(source, onnx.ModelProto):
+                self.proto.CopyFrom(source)
+            elif isinstance(source, bytes | bytearray | memoryview):
+                self.proto.ParseFromString(bytes(source))
+            else:
+                require(
+                    isinstance(source, str | os.PathLike),
+                    f"a model is a path, bytes or a ModelProto, not {type(source).__name__}",
+                )
+                self.name = os.fspath(source)
+                self._file = _File(Path(source))
                 self.proto = self._parse(self._file)
-            except DecodeError:
-                raise Error(f"{self.name} is damaged, cut short, or not an ONNX model") from None
+        except DecodeError:
+            raise Error(f"{self.name} is damaged, cut short, or not an ONNX model") from None
         require(
             self.proto.graph.output and self.proto.opset_import,
             f"{self.name} is damaged, or not an ONNX model: it has no outputs or no opset",
@@ -129,32 +155,44 @@ class ModelFile:
                     self._raw_data[tensor.name] = raw_data[-1]
         return model
 
+    def read_detached(self) -> dict[str, bytes]:
+        """The values that have been asked for and are not in `proto`."""
+        return {key: read().tobytes() for key, read in self._detached.items()}
+
     def initializer(self, proto: TensorProto) -> Tensor:
-        span = self._raw_data.get(proto.name)
-        return self._tensor(proto, (self._file, span) if self._file and span is not None else None)
+        return self._tensor(proto, f"initializer {proto.name}", self._raw_data.get(proto.name))
 
     def attribute(self, proto: TensorProto) -> Tensor:
-        return self._tensor(proto, None)
+        return self._tensor(proto, "", None)
 
-    def _tensor(self, proto: TensorProto, place: tuple[_File, range] | None) -> Tensor:
+    def _tensor(self, proto: TensorProto, key: str, span: range | None) -> Tensor:
+        """`span` is its place in the model's own file. Pickles hold the keys, so their form stays."""
         shape, dtype = tuple(proto.dims), KIR_TYPES[proto.data_type]
         damaged = f"{self.name} is damaged: the data of '{proto.name}' is not that of {dtype}{list(shape)}"
         require(all(extent >= 0 for extent in shape), damaged)
         size = math.prod(shape) * NUMPY_TYPES[dtype].itemsize
-        if proto.data_location == TensorProto.EXTERNAL:
-            place = self._find_external(proto, size)
+        is_external = proto.data_location == TensorProto.EXTERNAL
+        if is_external:
+            key = "\0".join(["external", str(size), *(f"{e.key}={e.value}" for e in proto.external_data)])
+        read: Callable[[], Array] | None = None
+        if key in self._unpickled:
+            read = self._detached[key] = partial(np.frombuffer, self._unpickled[key], np.uint8)
+        elif is_external or span is not None:
+            file, span = self._find_external(proto, size) if is_external else (self._file, span)
+            assert file is not None and span is not None
+            require(len(span) == size, damaged)
+            read = self._detached[key] = partial(file.read, span)
 
         def load() -> Array:
             try:
-                if place is None:
-                    return numpy_helper.to_array(proto)
-                return place[0].read(place[1]).view(NUMPY_TYPES[dtype]).reshape(shape)
+                return (
+                    read().view(NUMPY_TYPES[dtype]).reshape(shape) if read else numpy_helper.to_array(proto)
+                )
             except Error:
                 raise
             except ValueError:
                 raise Error(damaged) from None
 
-        require(place is None or len(place[1]) == size, damaged)
         return Tensor(shape, dtype, tuple(range(len(shape))), str(proto.name), load)
 
     def _find_external(self, proto: TensorProto, size: int) -> tuple[_File, range]:
@@ -162,7 +200,7 @@ class ModelFile:
         location = entries.get("location", "")
         where = f"{self.name}: the data of '{proto.name}' is in {location!r}"
         if self._file is None:
-            raise Error(f"{where}, and a ModelProto has no folder; load the model by its path")
+            raise Error(f"{where}, and a model in memory has no folder; load the model by its path")
         require("\0" not in location, f"{where}, which is not a file's name")
         # In a download cache, the model and its data are both links into one other folder.
         folders = [self._file.path.parent.resolve(), self._file.path.resolve().parent]
@@ -173,7 +211,7 @@ class ModelFile:
             f"{where}, which is outside the model's folder",
         )
         if path not in self._files:
-            self._files[path] = _File(path)
+            self._files[path] = _File(path, stays_open=len(self._files) < _MOST_OPEN_FILES)
         file = self._files[path]
         offset, length = entries.get("offset", "0"), entries.get("length", str(size))
         require(

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._core import Error
-from ._types import Array, Shape, allocate, literal, type_of
+from ._types import Array, Shape, allocate, held_type, literal, type_of
 
 Subscripts = Sequence[str]
 
@@ -176,12 +176,15 @@ class Program:
         tensor = Tensor(tuple(map(int, shape)), dtype, tuple(range(len(shape))), self.new_name(self.label))
         if like is not None and like.rank == len(shape):
             tensor = replace(tensor, order=like.order, index_names=like.index_names)
-        self._define("let", tensor, lambda at: body(at) if dtype == "f32" else f"{dtype}({body(at)})")
+        self._define(
+            "let", tensor, lambda at: body(at) if dtype == "f32" else f"{held_type(dtype)}({body(at)})"
+        )
         return tensor
 
     def output(self, name: str, source: Tensor) -> None:
         tensor = Tensor(source.shape, source.dtype, tuple(range(source.rank)), name)
-        self._define("output", tensor, lambda at: self.element(source, at))
+        form = "{}" if held_type(source.dtype) == source.dtype else source.dtype + "({})"
+        self._define("output", tensor, lambda at: form.format(self.element(source, at)))
 
     def _define(self, keyword: str, tensor: Tensor, body: Callable[[list[str]], str]) -> None:
         names = tensor.index_names or [f"i{d}" for d in range(tensor.rank)]

@@ -70,6 +70,11 @@ class _Rewriter:
         linear = self._private_maker(node.inputs[0], "Conv", "Gemm")
         if not linear or not all(name in self._constants for name in linear.inputs[1:] + node.inputs[1:]):
             return None
+        # From opset 29 a Gemm's result may have any rank, and its columns are then not the channels. Scaled
+        # weights might not fit in an f16.
+        is_batched = linear.operator.name == "Gemm" and linear.version >= 29
+        if is_batched or self._constants[linear.inputs[1]].dtype == "f16":
+            return None
         del self._nodes[id(linear)]
         attributes = dict(linear.attributes)
         settings = {

@@ -1,7 +1,7 @@
 """Translates a graph, for given input shapes, into one `.kir` program and its constants."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .._compile import compile as compile_kir
 from .._core import Error
 from ._graph import Graph, Node
 from ._program import Program, Tensor, require
-from ._types import Array, Shape
+from ._types import NUMPY_TYPES, Array, Shape, held_type
 
 
 @dataclass
@@ -26,6 +26,7 @@ def _apply(program: Program, node: Node, inputs: Sequence[Tensor | None]) -> lis
     program.input_types = [tensor.dtype if tensor else "" for tensor in inputs]
     program.label = node.outputs[0].removesuffix("_output_0")
     static = node.operator.static_inputs
+    require(all(t.is_constant for n, t in enumerate(inputs) if t and n in static), "a size overflows f16")
     arguments = [t.array.tolist() if t and n in static else t for n, t in enumerate(inputs)]
     results = node.operator.translate(program, *arguments, **node.attributes)
     results = [results] if isinstance(results, Tensor) else list(results)
@@ -35,16 +36,22 @@ def _apply(program: Program, node: Node, inputs: Sequence[Tensor | None]) -> lis
     return results[: len(node.outputs)]
 
 
-def _fold(node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor]:
-    """A node's results, from constants. What it cannot give as a view is compiled and run, now."""
+def _fold(node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor] | None:
+    """A node's results, from constants. What it cannot give as a view is compiled and run, now.
+
+    None if a result is too large for the f16 that a constant would hold it in.
+    """
     program = Program()
     results = _apply(program, node, inputs)
     computed = [n for n, result in enumerate(results) if not result.is_constant]
     if computed:
         for n in computed:
-            program.output(program.new_name("folded"), results[n])
+            program.output(program.new_name("folded"), replace(results[n], dtype=held_type(results[n].dtype)))
         arrays = compile_kir(program.source, constants=program.constants, threads=1)()
-        for n, array in zip(computed, arrays if len(computed) > 1 else [arrays], strict=True):
+        for n, wide in zip(computed, arrays if len(computed) > 1 else [arrays], strict=True):
+            array = wide.astype(NUMPY_TYPES[results[n].dtype], copy=False)
+            if array is not wide and (np.isinf(array) != np.isinf(wide)).any():
+                return None
             results[n] = Tensor.constant(array, node.outputs[n])
     return results
 
@@ -52,8 +59,9 @@ def _fold(node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor]:
 def _translate_node(program: Program, node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor]:
     try:
         with np.errstate(all="ignore"):
-            is_constant = all(tensor.is_constant for tensor in inputs if tensor)
-            return _fold(node, inputs) if is_constant else _apply(program, node, inputs)
+            read = [tensor for n, tensor in enumerate(inputs) if tensor and n not in node.operator.unread]
+            folded = _fold(node, inputs) if all(tensor.is_constant for tensor in read) else None
+            return folded or _apply(program, node, inputs)
     # Besides refusals, these are what NumPy and Python raise for lists of the wrong length, rank or type.
     except (ValueError, IndexError, TypeError, ArithmeticError, MemoryError) as error:
         operands = ", ".join(f"{t.dtype}{list(t.shape)}" for t in inputs if t)

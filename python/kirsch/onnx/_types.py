@@ -56,6 +56,11 @@ def compute_type(dtype: str) -> str:
     return "f32" if dtype in ("f16", "bf16") else dtype
 
 
+def held_type(dtype: str) -> str:
+    """The type of a value between operators. An f16 would overflow there, where ONNX Runtime's does not."""
+    return "f32" if dtype == "f16" else dtype
+
+
 def lowest(dtype: str) -> float:
     """The value that a maximum starts from."""
     if is_float(dtype):
@@ -70,11 +75,9 @@ def highest(dtype: str) -> float:
 
 
 def literal(value: Any, dtype: str) -> str:
-    """A number as `.kir` text. An f32 is left bare, which is the type that it has without a neighbour."""
-    text = repr(float(value) if is_float(dtype) else int(value))
-    if dtype != "f32":
-        return f"{dtype}({text})"
-    shortest = str(np.float32(value))
-    if np.float32(float(shortest)) == np.float32(value):
-        text = shortest
-    return f"({text})" if text.startswith("-") else text
+    """A number as `.kir` text. It has a type, since bare literals would combine in f64."""
+    if not is_float(dtype):
+        return f"{dtype}({int(value)})"
+    if dtype == "f32" and np.float32(float(shortest := str(np.float32(value)))) == np.float32(value):
+        return f"f32({shortest})"
+    return f"{held_type(dtype)}({float(NUMPY_TYPES[dtype].type(value))!r})"

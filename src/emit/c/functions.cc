@@ -261,9 +261,20 @@ class FunctionWriter {
 
   void write_node(const ir::Require& node) {
     const auto [condition, shape] = read(node.condition);
-    line(fmt::format("if ({}({}({}, {}({})))) failed = {};", any_lane(prelude_, shape),
-                     operation(prelude_, Op::Less, shape), condition, lane_range(prelude_, shape),
-                     range_of(node.lanes), node.check + 1));
+    const std::string fails = fmt::format("{}({}, {}({}))", operation(prelude_, Op::Less, shape), condition,
+                                          lane_range(prelude_, shape), range_of(node.lanes));
+    std::string report;
+    if (node.culprit.id >= 0) {
+      const auto [culprit, lanes] = read(node.culprit);
+      report = style_.threads != Threads::Host
+                   ? fmt::format(" (void){};", culprit)
+                   : fmt::format(
+                         " for (int i = 0; i < {}; ++i) if ({}) host->report(host, {}, (uint64_t){}, {:d});",
+                         shape.lanes, prelude_.lane(fails, shape), node.check, prelude_.lane(culprit, lanes),
+                         is_signed_integer(lanes.type));
+    }
+    line(fmt::format("if ({}({})) {{ failed = {};{} }}", any_lane(prelude_, shape), fails, node.check + 1,
+                     report));
   }
 
   void write_node(const ir::Arithmetic& node) {

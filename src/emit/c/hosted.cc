@@ -13,6 +13,7 @@ constexpr std::string_view host_declaration = R"(
 struct host {
   int (*run)(const struct host *host, int count, int (*task)(const struct host *, int, const uint64_t *),
              const uint64_t *arguments);
+  void (*report)(const struct host *host, int check, uint64_t culprit, int is_signed);
 };
 )";
 
@@ -20,8 +21,14 @@ struct host {
 struct Host {
   using Task = int (*)(const Host* host, int number, const u64* arguments);
   int (*run)(const Host* host, int count, Task task, const u64* arguments);
+  void (*report)(const Host* host, int check, u64 culprit, int is_signed);
   TaskRunner* runner;
+  FirstFailure* with_culprit;
 };
+
+void report_to_host(const Host* host, int check, u64 culprit, int is_signed) {
+  host->with_culprit->report({check, culprit, is_signed != 0});
+}
 
 int run_on_host(const Host* host, int count, Host::Task task, const u64* arguments) {
   struct Job {
@@ -46,11 +53,13 @@ class CompiledC final : public Executable {
         entry_(reinterpret_cast<Entry>(library_.symbol("kirsch_entry"))),
         parameter_count_(module.functions.back().parameters.size()) {}
 
-  std::optional<int> call(std::span<const u64> parameters, TaskRunner& runner) const override {
+  std::optional<FailedCheck> call(std::span<const u64> parameters, TaskRunner& runner) const override {
     KIRSCH_CHECK(parameters.size() == parameter_count_);
-    const Host host{run_on_host, &runner};
+    FirstFailure with_culprit;
+    const Host host{run_on_host, report_to_host, &runner, &with_culprit};
     const int status = entry_(&host, parameters.data());
-    return status == 0 ? std::nullopt : std::optional(status - 1);
+    if (status == 0) return std::nullopt;
+    return with_culprit.get().value_or(FailedCheck{status - 1});
   }
 
  private:

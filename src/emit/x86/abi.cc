@@ -30,8 +30,8 @@ u64 call_library(Op op, DType type, u64 a, u64 b) {
 void run_lane_call(LaneCall* call) {
   const auto op = static_cast<Op>(call->description & 0xff);
   const auto type = static_cast<DType>((call->description >> 8) & 0xff);
-  const u64 lanes = call->description >> 16;
-  const std::size_t bytes = bytes_of(type);
+  const u64 lanes = (call->description >> 16) & 0xff;
+  const std::size_t bytes = lane_bytes_of(type);
   for (std::size_t at = 0; at < lanes * bytes; at += bytes) {
     const auto lane_of = [&](const LaneCall::Register& source) {
       u64 bits = 0;
@@ -39,6 +39,11 @@ void run_lane_call(LaneCall* call) {
       return bits;
     };
     if (lane_of(call->flags) == 0) continue;
+    if (op == Op::Require) {
+      const u64 culprit = to_integer(bits_of_integer(static_cast<i64>(lane_of(call->a)), type), type);
+      return call->state->with_culprit.report(
+          {static_cast<int>(call->description >> 32), culprit, is_signed_integer(type)});
+    }
     const u64 result =
         (is_float(type) ? call_library : divide_lane)(op, type, lane_of(call->a), lane_of(call->b));
     std::memcpy(&call->result[at], &result, bytes);

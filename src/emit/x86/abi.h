@@ -28,8 +28,9 @@ using Gate = void (*)(const Arguments* arguments, const u64* rest, u64 rest_coun
 // An operation that no instruction has, on the lanes whose flag is not 0.
 struct alignas(stack_alignment) LaneCall {
   using Register = std::array<std::byte, 64>;
-  static constexpr u64 describe(Op op, DType type, int lanes) {
-    return static_cast<u64>(op) | (static_cast<u64>(type) << 8) | (static_cast<u64>(lanes) << 16);
+  static constexpr u64 describe(Op op, DType type, int lanes, int check = 0) {
+    return static_cast<u64>(op) | (static_cast<u64>(type) << 8) | (static_cast<u64>(lanes) << 16) |
+           (static_cast<u64>(check) << 32);
   }
 
   Register a;
@@ -40,7 +41,8 @@ struct alignas(stack_alignment) LaneCall {
   u64 description;
 };
 
-// A library function for f32 or f64, or FloorDivide or Modulo for i64 or u64.
+// A library function for f32 or f64, or FloorDivide or Modulo for i64 or u64. A Require reports that
+// its check has failed, for the integer in `a`.
 void run_lane_call(LaneCall* call);
 
 // Runs a function as `arguments->parameters[0]` tasks; each has its own number in that place.
@@ -48,11 +50,12 @@ void run_parallel_call(const Arguments* arguments, const u64* rest, u64 rest_cou
 
 // One call of a kernel, shared by its threads. Code reaches the library through this, so it holds no address.
 struct CallState {
-  std::atomic<i64> failed_check = -1;
+  std::atomic<i64> failed_check = -1;  // One that names no culprit.
   TaskRunner* runner = nullptr;
   Gate gate = nullptr;
   decltype(&run_lane_call) call_lanes = run_lane_call;
   decltype(&run_parallel_call) call_parallel = run_parallel_call;
+  FirstFailure with_culprit = {};
 };
 
 }  // namespace kirsch::core::x86

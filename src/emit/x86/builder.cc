@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/interrupts.h"
+
 namespace kirsch::core::x86 {
 
 Operand Builder::temporary(Bank bank, int bytes) {
@@ -27,6 +29,7 @@ const Pattern* Builder::pattern_of(Operand operand) const {
 }
 
 Instruction& Builder::emit(Opcode opcode, Operand result, std::array<Operand, 3> inputs, i64 immediate) {
+  note_progress();
   return function_.code.emplace_back(Instruction{opcode, result, inputs, {}, {}, origin_, immediate});
 }
 

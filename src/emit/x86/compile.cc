@@ -50,7 +50,7 @@ class MachineCode final : public Executable {
     gate_ = reinterpret_cast<Gate>(code + image.gate);
   }
 
-  std::optional<int> call(std::span<const u64> parameters, TaskRunner& runner) const override {
+  std::optional<FailedCheck> call(std::span<const u64> parameters, TaskRunner& runner) const override {
     KIRSCH_CHECK(parameters.size() == parameter_count_);
     CallState state{.runner = &runner, .gate = gate_};
     Arguments arguments;
@@ -63,7 +63,7 @@ class MachineCode final : public Executable {
         parameters.subspan(std::min(parameters.size(), arguments.parameters.size()));
     gate_(&arguments, rest.data(), rest.size(), entry_);
     const i64 check = state.failed_check.load(std::memory_order_relaxed);
-    return check < 0 ? std::nullopt : std::optional(static_cast<int>(check));
+    return check < 0 ? state.with_culprit.get() : FailedCheck{static_cast<int>(check)};
   }
 
   [[nodiscard]] DirectEntry direct_entry() const override {
@@ -88,9 +88,11 @@ std::unique_ptr<Executable> compile_x86(const ir::Module& module, Isa isa) {
                                             module.functions.back().parameters.size());
 }
 
+#if KIRSCH_HAS_ZYDIS
 std::vector<ListingLine> list_x86(const ir::Module& module, Isa isa) {
   const std::vector<x86::MachineFunction> functions = x86::translate(module, isa);
   return x86::disassemble(x86::encode(functions, x86::Annotations::ForListing), module);
 }
+#endif
 
 }  // namespace kirsch::core

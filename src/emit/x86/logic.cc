@@ -147,21 +147,36 @@ void if_any(const Vector& mask, const std::function<void()>& body) {
   builder.emit(Opcode::EndIf);
 }
 
+namespace {
+
+void pass_to_lane_call(Builder& builder, Operand source, std::size_t offset) {
+  builder.store(source, builder.in_frame(offset, source.bytes));
+}
+
+void call_lanes(u64 description, const Vector& mask, const Vector& a) {
+  Builder& builder = *mask.builder;
+  pass_to_lane_call(builder, a.operand, offsetof(LaneCall, a));
+  pass_to_lane_call(builder, zero_unless(mask, a.splat_bits(~u64{0})).operand, offsetof(LaneCall, flags));
+  pass_to_lane_call(builder, builder.state(), offsetof(LaneCall, state));
+  pass_to_lane_call(builder, builder.integer(static_cast<i64>(description)), offsetof(LaneCall, description));
+  builder.emit(Opcode::CallLanes);
+}
+
+}  // namespace
+
+void report_lanes(int check, const Vector& mask, const Vector& culprit) {
+  if_any(mask, [&] {
+    call_lanes(LaneCall::describe(Op::Require, culprit.type, culprit.lanes, check), mask, culprit);
+  });
+}
+
 Vector call_for_lanes(Op op, const Vector& mask, std::array<Vector, 2> arguments, const Vector& otherwise) {
   Builder& builder = *mask.builder;
   const Vector result = otherwise.apply(Opcode::Move, {otherwise.operand});
   if_any(mask, [&] {
-    const auto pass = [&](Operand source, std::size_t offset) {
-      builder.store(source, builder.in_frame(offset, source.bytes));
-    };
-    pass(arguments[0].operand, offsetof(LaneCall, a));
-    pass(arguments[1].operand, offsetof(LaneCall, b));
-    pass(zero_unless(mask, result.splat_bits(~u64{0})).operand, offsetof(LaneCall, flags));
-    pass(result.operand, offsetof(LaneCall, result));
-    pass(builder.state(), offsetof(LaneCall, state));
-    pass(builder.integer(static_cast<i64>(LaneCall::describe(op, result.type, result.lanes))),
-         offsetof(LaneCall, description));
-    builder.emit(Opcode::CallLanes);
+    pass_to_lane_call(builder, arguments[1].operand, offsetof(LaneCall, b));
+    pass_to_lane_call(builder, result.operand, offsetof(LaneCall, result));
+    call_lanes(LaneCall::describe(op, result.type, result.lanes), mask, arguments[0]);
     builder.emit(Opcode::Move, result.operand, {memory_operand(result.operand.bytes)}).memory =
         builder.in_frame(offsetof(LaneCall, result), result.operand.bytes);
   });

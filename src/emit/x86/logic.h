@@ -27,6 +27,9 @@ Vector zero_unless(const Vector& mask, const Vector& x);
 // Emits what `body` does out of line, to run if any lane of `mask` is true.
 void if_any(const Vector& mask, const std::function<void()>& body);
 
+// If any lane of `mask` is true, reports that `check` has failed for that lane of `culprit`.
+void report_lanes(int check, const Vector& mask, const Vector& culprit);
+
 // Where `mask` is true, `op` of a and b by `run_lane_call`; elsewhere `otherwise`.
 Vector call_for_lanes(Op op, const Vector& mask, std::array<Vector, 2> arguments, const Vector& otherwise);
 

@@ -202,7 +202,9 @@ class Selector {
 
   void select_node(const ir::Require& node) {
     const Vector holds = read(node.condition);
-    if_any(and_not(masks_.mask_of(node.lanes, holds), holds), [&] {
+    const Vector fails = and_not(masks_.mask_of(node.lanes, holds), holds);
+    if (node.culprit.id >= 0) return report_lanes(node.check, fails, read(node.culprit));
+    if_any(fails, [&] {
       builder_.store(builder_.integer(node.check),
                      builder_.at(builder_.state(), offsetof(CallState, failed_check)));
     });

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._program import Program, Tensor, require
-from .._types import KIR_TYPES, NUMPY_TYPES, is_float, literal
+from .._types import KIR_TYPES, NUMPY_TYPES, held_type, is_float, literal
 from .registry import Translator, operator
 
 _SOFTPLUS = "(relu({0}) + log1p(exp(-abs({0}))))"
@@ -45,8 +45,8 @@ for _name, _formula in (_FORMULAS | _PREDICATES).items():
 
 
 def scalar(value: float) -> str:
-    """A float attribute, which takes the type of its neighbour."""
-    return f"({float(value)!r})" if value != np.float32(value) else literal(value, "f32")
+    """A float attribute, which is an f32 whatever the data's type."""
+    return literal(value, "f32")
 
 
 def divide(a: str, b: str, dtype: str) -> str:
@@ -70,11 +70,14 @@ def mod(program: Program, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
 
 @operator("Pow")
 def power(program: Program, base: Tensor, exponent: Tensor) -> Tensor:
+    are_integers = not is_float(base.dtype) and not is_float(exponent.dtype)
+    if are_integers and exponent.is_constant and 0 not in exponent.shape and exponent.array.max() < 0:
+        return program.map("where(abs({0}) == 1, {0} ** ({1} & 1), 0)", base, exponent)
     if base.dtype == exponent.dtype:
         return program.map("{0} ** {1}", base, exponent)
-    if not is_float(base.dtype) and not is_float(exponent.dtype):
+    if are_integers:
         return program.map("i64({0}) ** i64({1})", base, exponent)
-    return program.map(base.dtype + "(f64({0}) ** {1})", base, exponent)
+    return program.map(held_type(base.dtype) + "(f64({0}) ** {1})", base, exponent)
 
 
 @operator("BitShift", allowed={"direction": ["LEFT", "RIGHT"]})
@@ -139,17 +142,24 @@ def convert(program: Program, x: Tensor, dtype: str) -> Tensor:
     return x if x.dtype == dtype else program.map("f32({0})" if dtype == "f32" else "{0}", x, dtype=dtype)
 
 
+def _rounded(program: Program, x: Tensor, dtype: str) -> Tensor:
+    """As `convert`, but a cast that the model itself makes to f16 does round."""
+    return (
+        program.map("f16({0})", x, dtype=dtype) if dtype == "f16" != x.dtype else convert(program, x, dtype)
+    )
+
+
 # Saturation and the rounding mode concern only the 8-bit floats.
 @operator("Cast", allowed={"to": KIR_TYPES})
 def cast(program: Program, x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
-    return convert(program, x, KIR_TYPES[to])
+    return _rounded(program, x, KIR_TYPES[to])
 
 
-@operator("CastLike")
+@operator("CastLike", unread=[1])
 def cast_like(
     program: Program, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = ""
 ) -> Tensor:
-    return convert(program, x, like.dtype)
+    return _rounded(program, x, like.dtype)
 
 
 @operator("Gelu", allowed={"approximate": ["none", "tanh"]})

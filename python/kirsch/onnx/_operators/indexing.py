@@ -65,8 +65,9 @@ def slice_(
 def split_(
     program: Program, x: Tensor, split: list[int] | None = None, *, axis: int = 0, num_outputs: int = 0
 ) -> list[Tensor]:
-    axis, count = x.axis(axis), program.output_count
+    axis, count = x.axis(axis), num_outputs or program.output_count
     extent = x.shape[axis]
+    require(count == program.output_count, f"its num_outputs is {count}, but it has {program.output_count}")
     if not split:
         each = -(-extent // count) if program.version >= 18 else extent // count
         split = [max(0, min(each, extent - n * each)) for n in range(count)]

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from .._program import Program, Tensor, affine, broadcast_shape, reduction, require
-from .._types import compute_type
+from .._types import compute_type, held_type
 from .elementwise import convert, scalar
 from .indexing import with_item
-from .reductions import mean, reduced
+from .reductions import log_of_shifted_sum, mean, reduced
 from .registry import operator
 from .shapes import reshaped
 
@@ -40,8 +40,9 @@ def log_softmax(program: Program, x: Tensor, *, axis: int | None = None) -> Tens
     if 0 in x.shape:
         return x
     wide, top, axes = _softmax_parts(program, x, axis)
-    log_total = reduced(program, "sum", "exp({0} - {1})", [wide, top], axes, then="log({})")
-    return program.map("{0} - {1} - {2}", wide, top, log_total, dtype=x.dtype)
+    return program.map(
+        "{0} - {1} - {2}", wide, top, log_of_shifted_sum(program, wide, top, axes), dtype=x.dtype
+    )
 
 
 def _standardized(program: Program, x: Tensor, axes: Collection[int], epsilon: float) -> list[Tensor]:
@@ -58,7 +59,9 @@ def _scaled(program: Program, x: Tensor, scale: Tensor, bias: Tensor | None, dty
         broadcast_shape(t.shape for t in operands) == x.shape, "its scale and bias must broadcast to its data"
     )
     formula = "{0} * {1} + {2}" if bias else "{0} * {1}"
-    return program.map(formula if scale.dtype == dtype else f"{dtype}({formula})", *operands, dtype=dtype)
+    return program.map(
+        formula if scale.dtype == dtype else f"{held_type(dtype)}({formula})", *operands, dtype=dtype
+    )
 
 
 def _per_channel(program: Program, x: Tensor, *vectors: Tensor) -> list[Tensor]:
@@ -166,7 +169,7 @@ def local_response_normalization(
     def body(at: list[str]) -> str:
         near = program.element(x, with_item(at, 1, affine((1, at[1]), (1, "k"), offset=-((size - 1) // 2))))
         total = reduction("sum", {"k": size}, f"pad({near}, 0) ** 2")
-        divisor = f"({scalar(bias)} + {scalar(alpha / size)} * {total}) ** {scalar(beta)}"
+        divisor = f"({scalar(bias)} + {scalar(alpha)} / {size} * {total}) ** {scalar(beta)}"
         return f"{program.element(x, at)} / {divisor}"
 
     return program.let(x.shape, x.dtype, body, x)

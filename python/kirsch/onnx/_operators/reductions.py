@@ -8,7 +8,7 @@ import numpy as np
 
 from .._program import Program, Tensor, affine, broadcast_subscripts, reduction, require
 from .._types import NUMPY_TYPES, compute_type, highest, is_float, lowest
-from .elementwise import convert
+from .elementwise import convert, divide
 from .indexing import sliced, with_item
 from .registry import Translator, operator
 from .shapes import reshaped
@@ -58,11 +58,29 @@ def mean(
     )
 
 
+def log_of_shifted_sum(program: Program, x: Tensor, top: Tensor, axes: Collection[int]) -> Tensor:
+    """log(sum(exp(x - top))). The 1 that the maximum adds is kept apart, or small terms would be lost in it."""
+    rest = reduced(program, "sum", "where({0} == {1}, 0, exp({0} - {1}))", [x, top], axes)
+    ties = reduced(program, "sum", x.dtype + "({0} == {1})", [x, top], axes)
+    return program.map("log1p({0} + ({1} - 1))", rest, ties)
+
+
+def _integer_mean(program: Program, x: Tensor, axes: Collection[int], count: int, keepdims: int) -> Tensor:
+    """Exact, and rounded toward zero. A sum of 64-bit values could overflow, so each is divided first."""
+    if NUMPY_TYPES[x.dtype].itemsize < 8:
+        total = reduced(program, "sum", "i64({0})", [x], axes, dtype="i64", keepdims=keepdims)
+        return program.map(divide("{0}", str(count), "i64"), total, dtype=x.dtype)
+    wholes, rests = (
+        reduced(program, "sum", f"{{0}} {sign} {count}", [x], axes, keepdims=keepdims) for sign in ("//", "%")
+    )
+    floor = f"({{0}} + {{1}} // {count})"
+    return program.map(f"{floor} + (({floor} < 0) & ({{1}} % {count} != 0))", wholes, rests)
+
+
 def _log_sum_exp(program: Program, x: Tensor, axes: Collection[int], keepdims: int) -> Tensor:
     wide = convert(program, x, compute_type(x.dtype) if is_float(x.dtype) else "f64")
     top = program.map("where(isfinite({0}), {0}, 0)", reduced(program, "max", "{0}", [wide], axes))
-    total = reduced(program, "sum", "exp({0} - {1})", [wide, top], axes)
-    result = program.map("log({0}) + {1}", total, top, dtype=x.dtype)
+    result = program.map("{0} + {1}", log_of_shifted_sum(program, wide, top, axes), top, dtype=x.dtype)
     return (
         result if keepdims else reshaped(program, result, [n for d, n in enumerate(x.shape) if d not in axes])
     )
@@ -103,9 +121,12 @@ def _reducer(name: str) -> Translator:
             return Tensor.constant(np.broadcast_to(value, shape))
         if name == "ReduceLogSumExp" and count > 0:
             return _log_sum_exp(program, x, chosen, keepdims)
-        return reduced(
-            program, kind, term, [x], chosen, then=then.replace("COUNT", str(count)), keepdims=keepdims
-        )
+        if name == "ReduceMean" and not is_float(x.dtype):
+            return _integer_mean(program, x, chosen, count, keepdims)
+        # A sum of integers on its way to a root or a logarithm must not wrap.
+        operand = convert(program, x, "f64") if then != "{}" and not is_float(x.dtype) else x
+        last = then.replace("COUNT", str(count))
+        return reduced(program, kind, term, [operand], chosen, then=last, dtype=x.dtype, keepdims=keepdims)
 
     return translate
 

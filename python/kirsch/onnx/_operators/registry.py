@@ -27,7 +27,7 @@ class Operator:
     more_attributes: Collection[str] = ()  # Those that the function takes as **keywords.
     most_outputs: int | None = 1
     first_opset: int = 1
-    reads_only_shapes: bool = False
+    unread: Collection[int] = ()  # The inputs of which only the shapes and types count.
 
     @cached_property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:

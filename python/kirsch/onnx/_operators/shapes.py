@@ -40,12 +40,12 @@ def constant_of_shape(program: Program, shape: list[int], *, value: Tensor | Non
     return Tensor.constant(np.broadcast_to(value.array.reshape(()) if value else np.float32(0), shape))
 
 
-@operator("Shape", reads_only_shapes=True)
+@operator("Shape", unread=[0])
 def shape_of(program: Program, x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
     return Tensor.constant(np.array(x.shape[start:end], np.int64))
 
 
-@operator("Size", reads_only_shapes=True)
+@operator("Size", unread=[0])
 def size_of(program: Program, x: Tensor) -> Tensor:
     return Tensor.constant(np.int64(math.prod(x.shape)))
 

@@ -76,9 +76,9 @@ class _Window:
                 after = total - before
             room = extent + before + after - span
             count = room // stride + 1
-            # A last, partial window counts only if it starts before the padding at the end.
-            if ceil_mode and room % stride and count * stride < extent + before:
-                count += 1
+            # A last, partial window counts too, but none that starts in the padding at the end.
+            if ceil_mode:
+                count = min(-(-room // stride) + 1, -(-(extent + before) // stride))
             require(count >= 1, f"its window, which spans {span}, does not fit in an axis of {extent}")
             self.slides.append(_Slide(taps[d], extent, sizes[d], stride, dilations[d], before, after, count))
 
