@@ -6,7 +6,7 @@ PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
 BUILD := build/$(PRESET)
 PYTHON := build/venv/bin/python
 
-.PHONY: build configure demo test test-long test-emulated test-wheel test-browser fuzz lint format bench fit accuracy clean
+.PHONY: build configure demo test test-long test-emulated test-arm64 test-peers wheel test-wheel test-browser fuzz lint format bench fit accuracy clean
 .NOTPARALLEL:
 
 build: configure
@@ -28,15 +28,31 @@ test: configure
 
 test-long:
 	KIRSCH_TEST_SCALE=$(or $(KIRSCH_TEST_SCALE),50) $(MAKE) test
-	$(MAKE) test-wheel test-browser fuzz
+	$(MAKE) test-peers test-wheel test-browser fuzz
 
-test-emulated: configure
+test-peers: build
+	@scripts/setup.sh test peers
+	PYTHONPATH=$(BUILD)/python $(PYTHON) test/peers/their_tests.py
+	PYTHONPATH=$(BUILD)/python KIRSCH_CACHE=off $(PYTHON) -m pytest -q test/peers/torch_tensors.py
+
+test-arm64:
+	@scripts/setup.sh build emulated
+	JOBS=$(JOBS) test/emulated/arm64.sh build/arm64
+
+test-emulated: configure test-arm64
 	@scripts/setup.sh emulated
 	cmake --build $(BUILD) -j $(JOBS) --target emulated_test emit_test road_test
 	test/emulated/avx512.sh $(BUILD)
 
-test-wheel: configure
-	test/install/check_wheel.sh
+wheel:
+	@scripts/setup.sh libraries build wheel
+	rm -rf build/wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m build --outdir build/wheel
+	PATH="$(abspath build/venv/bin):$$PATH" $(PYTHON) -m auditwheel repair --wheel-dir build/wheel/repaired build/wheel/*.whl
+	mkdir -p dist && cp build/wheel/repaired/*.whl build/wheel/*.tar.gz dist/
+
+test-wheel: wheel
+	test/install/check_wheel.sh build/wheel/repaired/*.whl
 
 test-browser: build
 	@scripts/setup.sh long

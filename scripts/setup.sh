@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: scripts/setup.sh GROUP...
-# Installs what is missing of each group: the Debian packages in scripts/packages/GROUP.txt, and the Python
-# packages in scripts/packages/GROUP.pip, which go into build/venv.
+# Installs what is missing of each group: the Debian packages in scripts/packages/GROUP.txt and, for
+# this architecture, GROUP.ARCH.txt; and the Python packages in scripts/packages/GROUP.pip, which go into build/venv.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -31,8 +31,11 @@ install_python_packages() {
   cp "$1" "$record"
 }
 
+architecture=$(dpkg --print-architecture 2>/dev/null || uname -m | sed s/x86_64/amd64/)
 packages=$(for group in "$@"; do
-  [ ! -f "scripts/packages/$group.txt" ] || cat "scripts/packages/$group.txt"
+  for list in "scripts/packages/$group.txt" "scripts/packages/$group.$architecture.txt"; do
+    [ ! -f "$list" ] || cat "$list"
+  done
 done | sort -u)
 if command -v apt-get >/dev/null; then
   # shellcheck disable=SC2086

@@ -1,5 +1,6 @@
 #include "ir/fingerprint.h"
 
+#include "base/interrupts.h"
 #include "ir/fields.h"
 
 namespace kirsch::core::ir {
@@ -28,6 +29,7 @@ class FingerprintWriter {
 
   void operator()(const Block& block) {
     for (const Statement& statement : block) {
+      note_progress();
       if (std::holds_alternative<Origin>(statement.node)) continue;
       write(statement.node.index());
       std::visit(

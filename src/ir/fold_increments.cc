@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/interrupts.h"
 #include "base/match.h"
 #include "ir/fields.h"
 
@@ -25,6 +26,7 @@ class IncrementFolder {
     Block folded;
     folded.reserve(block.size() + 4);
     for (Statement& statement : block) {
+      note_progress();
       if (const auto* node = std::get_if<Arithmetic>(&statement.node)) {
         if (const std::optional<i64> increment = increment_by(*node)) {
           owe(node->result, *increment);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/interrupts.h"
 #include "ir/fields.h"
 #include "ir/library.h"
 #include "ir/print.h"
@@ -94,6 +95,7 @@ class Verifier {
 
   void check_block(const Block& block) {
     for (const Statement& statement : block) {
+      note_progress();
       statement_ = &statement;
       lanes_ = 0;
       std::visit(

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "base/interrupts.h"
 #include "emit/c/accesses.h"
 #include "emit/c/conversions.h"
 #include "emit/c/operations.h"
@@ -48,6 +49,7 @@ class FunctionWriter {
  private:
   // Writes a line of code, after the comments that were waiting for one.
   void line(std::string_view text) {
+    note_progress();
     const std::string indent(2 * static_cast<std::size_t>(depth_), ' ');
     for (; origins_shown_ < origins_.size(); ++origins_shown_) {
       body_ += fmt::format("{}{}\n", indent, comment(style_.impl_lines[origins_[origins_shown_]]));

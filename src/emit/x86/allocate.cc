@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/interrupts.h"
 #include "emit/x86/loop_plan.h"
 
 // One scan through the code. A value is in a register from when it is written or needed there until it dies
@@ -28,6 +29,7 @@ class Allocator {
 
   void run() {
     for (position_ = 0; std::cmp_less(position_, function_.code.size()); ++position_) {
+      note_progress();
       Instruction instruction = function_.code[position_];
       if (instruction.opcode == Opcode::Nothing) continue;
       registers_.set_origin(instruction.origin);

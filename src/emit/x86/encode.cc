@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/interrupts.h"
 #include "emit/x86/abi.h"
 #include "emit/x86/assembler.h"
 #include "emit/x86/register_file.h"
@@ -145,6 +146,7 @@ class ModuleEncoder {
 
   void write_range(int begin, int end) {
     for (int position = begin; position < end; ++position) {
+      note_progress();
       const Instruction& instruction = function().code[position];
       note(&instruction);
       if (!instruction.is_control()) {

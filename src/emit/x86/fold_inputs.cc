@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/interrupts.h"
+
 namespace kirsch::core::x86 {
 namespace {
 
@@ -29,6 +31,7 @@ class InputFolder {
   void run() {
     for (Instruction& instruction : function_.code) count_uses(instruction);
     for (int position = 0; std::cmp_less(position, function_.code.size()); ++position) {
+      note_progress();
       Instruction& instruction = function_.code[position];
       if (instruction.opcode == Opcode::FusedSingle || instruction.opcode == Opcode::FusedDouble) {
         for (const int i : {0, 1, 2}) fold_negation(instruction, i);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/interrupts.h"
 #include "emit/x86/abi.h"
 #include "ir/print.h"
 
@@ -68,6 +69,7 @@ class Disassembler {
     auto label = image_.labels.begin();
     auto note = image_.notes.begin();
     for (int offset = 0; offset < image_.gate;) {
+      note_progress();
       while (note + 1 != image_.notes.end() && note[1].offset <= offset) ++note;
       const int origin = note->instruction == nullptr ? -1 : note->instruction->origin;
       for (; label != image_.labels.end() && label->offset <= offset; ++label)

@@ -5,6 +5,8 @@
 
 // The code is structured, so two backward sweeps are exact. The first ignores back edges, and finds what each
 // loop reads before writing it. The second takes those values as live at the loop's end.
+#include "base/interrupts.h"
+
 namespace kirsch::core::x86 {
 namespace {
 
@@ -81,6 +83,7 @@ class LivenessFinder {
   void match_regions() {
     std::vector<int> open;
     for (int position = 0; std::cmp_less(position, function_.code.size()); ++position) {
+      note_progress();
       const Opcode opcode = function_.code[position].opcode;
       if (opcode == Opcode::If || opcode == Opcode::IfRarely || opcode == Opcode::Loop) {
         open.push_back(static_cast<int>(result_.regions.size()));
@@ -99,6 +102,7 @@ class LivenessFinder {
     live_.clear();
     auto next_closed = closing_order_.rbegin();
     for (int position = static_cast<int>(function_.code.size()) - 1; position >= 0; --position) {
+      note_progress();
       const Opcode opcode = function_.code[position].opcode;
       if (opcode == Opcode::EndIf || opcode == Opcode::EndLoop) {
         open_.push_back(&result_.regions[*next_closed++]);
