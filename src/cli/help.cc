@@ -114,7 +114,7 @@ Try:
   kirsch bench matmul 1024 1024 1024     How fast it runs here
   kirsch run --help                      More on one command
 
-Environment: KIRSCH_NUM_THREADS, KIRSCH_ISA, KIRSCH_CACHE (a path, or off).
+Environment: KIRSCH_NUM_THREADS or OMP_NUM_THREADS, KIRSCH_ISA, KIRSCH_CACHE (a path, or off).
 Exit status: 0 on success, 1 for a refused input, 2 for a wrong call.
 )";
 

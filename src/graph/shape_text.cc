@@ -1,6 +1,6 @@
 #include "graph/shape_text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace kirsch::core {
 

@@ -1,6 +1,6 @@
 #include "impl/describe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "impl/legality.h"
 

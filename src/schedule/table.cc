@@ -1,6 +1,6 @@
 #include "schedule/table.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "steps/lines.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/match.h"
 #include "impl/build.h"

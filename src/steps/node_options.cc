@@ -1,6 +1,6 @@
 #include "steps/node_options.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <bit>
 

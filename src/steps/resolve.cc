@@ -1,6 +1,6 @@
 #include "steps/resolve.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "graph/passes/inline_tensor.h"
 #include "spec/fold.h"

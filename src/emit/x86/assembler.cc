@@ -40,8 +40,9 @@ Xbyak::Zmm Assembler::masked_result() const {
 
 Xbyak::Address Assembler::data_address(const void* bytes, int size, int operand_bytes, bool is_broadcast) {
   const int offset = data_.add({static_cast<const std::uint8_t*>(bytes), static_cast<std::size_t>(size)});
-  const auto place = reinterpret_cast<std::intptr_t>(getCode()) + offset;
-  return {static_cast<std::uint32_t>(8 * operand_bytes), is_broadcast, Xbyak::RegRip(place, nullptr, true)};
+  // The data will lie before the code, outside this buffer.
+  const auto* const place = std::bit_cast<const void*>(reinterpret_cast<std::intptr_t>(getCode()) + offset);
+  return Xbyak::AddressFrame(8 * operand_bytes, is_broadcast)[rip + place];
 }
 
 Xbyak::Address Assembler::constant_address(const Value& value, int operand_bytes, int broadcast_bytes) {

@@ -213,7 +213,7 @@ class ModuleEncoder {
       out_.call(lane_call_stub_);
       return;
     }
-    const Xbyak::Label& callee = entries_[call.immediate];
+    Xbyak::Label& callee = entries_[call.immediate];
     out_.lea(rdi, ptr[rsp + call.memory.displacement]);
     if (call.opcode == Opcode::Call) {
       out_.call(callee);

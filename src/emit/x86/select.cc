@@ -159,7 +159,8 @@ class Selector {
   void select_node(const ir::Prefetch& node) {
     const Place place = place_of(node.address);
     const Memory memory = builder_.at(place.base, place.displacement);
-    builder_.emit(Opcode::Prefetch, {}, {memory_operand(1)}, node.cache_level).memory = memory;
+    // The size is not encoded, but Xbyak 7 insists on this one.
+    builder_.emit(Opcode::Prefetch, {}, {memory_operand(4)}, node.cache_level).memory = memory;
   }
 
   void select_node(const ir::Ramp& node) {
