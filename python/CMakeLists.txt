@@ -10,6 +10,8 @@ nanobind_add_module(kirsch_python NB_DOMAIN kirsch NOMINSIZE NB_SUPPRESS_WARNING
 target_include_directories(kirsch_python SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(kirsch_python PRIVATE kirsch_cli)
 target_link_options(kirsch_python PRIVATE LINKER:--exclude-libs,ALL)
+# Without it, nanobind checks for the GIL at each change of a reference count.
+target_compile_definitions(kirsch_python PRIVATE $<$<CONFIG:Release>:NDEBUG>)
 kirsch_unite_folders(kirsch_python)
 
 set(package ${PROJECT_BINARY_DIR}/python/kirsch)

@@ -67,11 +67,12 @@ def _share_a_type(arrays: tuple[Any, ...], out: Any) -> bool:
 def _numpy_type(array: Any) -> np.dtype[Any] | None:
     """None for another library's bf16, which NumPy lacks."""
     if isinstance(array, np.ndarray):
-        return array.dtype
+        dtype: np.dtype[Any] = array.dtype
+        return dtype
     name = _core.element_type(array)
     if name == "bf16":
         return None
-    return np.dtype(name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
+    return np.result_type(name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
 
 
 def _checked_type(arrays: tuple[Any, ...], out: Any, dtype: Any, casting: Casting) -> np.dtype[Any] | None:

@@ -145,7 +145,8 @@ bool needs_conversion(nb::handle out, const Tensor& result) {
 void convert_into(nb::handle out, nb::handle result, nb::handle casting) {
   refuse_if_masked(out, "out");
   try {
-    call_method(nb::module_::import_("numpy"), "copyto", out, result, casting);
+    call_method(nb::module_::import_("numpy"), "copyto", out, result,
+                casting.is_none() ? nb::object(nb::str("same_kind")) : nb::borrow(casting));
   } catch (nb::python_error& error) {
     error.restore();
     refuse_pending("cannot write the result to `out`");

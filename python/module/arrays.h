@@ -29,7 +29,7 @@ Array written_array(nb::handle object, std::string_view name);
 
 // Whether `out` is a NumPy array of another type, byte order or shape than the result's.
 bool needs_conversion(nb::handle out, const Tensor& result);
-// Casts and broadcasts `result` into it, as numpy.copyto does.
+// Casts and broadcasts `result` into it, as numpy.copyto does. A `casting` of None is "same_kind".
 void convert_into(nb::handle out, nb::handle result, nb::handle casting);
 
 // A NumPy array whose first element is 64-byte aligned. It is zeroed if `has_padding` or if it has gaps.

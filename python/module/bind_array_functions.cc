@@ -4,6 +4,7 @@
 #include "base/interrupts.h"
 #include "bindings.h"
 #include "errors.h"
+#include "evaluate_request.h"
 #include "gil.h"
 #include "output_order.h"
 #include "values.h"
@@ -76,15 +77,8 @@ nb::object finish_call(Arguments& arguments, const ArrayFunction& function, cons
   return nb::borrow(out.is_none() ? arguments.owner(instance.input_count) : out);
 }
 
-// What `re_evaluate` repeats.
-struct Request {
-  nb::handle expression;
-  nb::handle out;
-  nb::handle order;
-  nb::handle casting;
-};
-
-nb::object evaluate_request(const Request& request, const Variables& variables) {
+nb::object evaluate_expression(const EvaluateRequest& request) {
+  const Variables variables(request.locals, request.globals);
   const auto function = expression_function(text_of(request.expression, "the expression"), variables);
   const char order = order_from(request.order);
   const std::vector<std::string>& names = function->kernel.recipe().source->expression->variables();
@@ -120,42 +114,22 @@ nb::object evaluate_request(const Request& request, const Variables& variables) 
   return nb::borrow(request.out);
 }
 
-// Under this key, the thread's own dictionary has its last Request.
-nb::handle last_request_key() {
-  static const nb::handle key = PyUnicode_InternFromString("kirsch.evaluate");
-  return key;
-}
-
-// `out` is not kept alive, unless it takes no weak reference.
-void remember(const Request& request) {
-  const bool is_weak = Py_TYPE(request.out.ptr())->tp_weaklistoffset != 0;
-  const nb::object out = is_weak ? nb::weakref(request.out) : nb::borrow(request.out);
-  nb::borrow(PyThreadState_GetDict())[last_request_key()] =
-      nb::make_tuple(request.expression, out, request.order, request.casting);
+PyObject* evaluate_anew(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t positional,
+                        PyObject* keywords) {
+  return result_for_python([&] {
+    const EvaluateRequest request = match_request(arguments, positional, keywords);
+    nb::object result = evaluate_expression(request);
+    remember_request(request);
+    return result;
+  });
 }
 
 nb::object evaluate_again(nb::handle locals, nb::handle globals) {
-  const nb::object last = nb::borrow(PyDict_GetItem(PyThreadState_GetDict(), last_request_key().ptr()));
-  if (!last.is_valid()) refuse("re_evaluate repeats this thread's last `evaluate`, and there has been none");
-  const auto item = [&](int n) { return nb::handle(PyTuple_GET_ITEM(last.ptr(), n)); };
-  const nb::object out = PyWeakref_CheckRef(item(1).ptr()) ? item(1)() : nb::borrow(item(1));
-  return evaluate_request({item(0), out, item(2), item(3)}, Variables(locals, globals));
-}
-
-// The arguments are numexpr's. Those with no name here choose among its own ways to one result.
-nb::object evaluate_expression(nb::handle expression, nb::handle locals, nb::handle globals, nb::handle out,
-                               nb::handle order, nb::handle casting, nb::handle /*sanitize*/, nb::handle ex,
-                               nb::handle /*truediv*/, nb::handle /*optimization*/,
-                               nb::handle /*disable_cache*/) {
-  constexpr std::array<std::string_view, 5> castings = {"same_kind", "safe", "unsafe", "equiv", "no"};
-  if (const std::string_view name = text_of(casting, "`casting`");
-      std::ranges::find(castings, name) == castings.end())
-    refuse("`casting` is '{:.40}'; it must be one of no, equiv, safe, same_kind, unsafe", name);
-  if (!expression.is_none() && !ex.is_none()) refuse_type("the expression is given twice");
-  const Request request{ex.is_none() ? expression : ex, out, order, casting};
-  nb::object result = evaluate_request(request, Variables(locals, globals));
-  remember(request);
-  return result;
+  nb::list held;
+  EvaluateRequest request = last_request(held);
+  request.locals = locals;
+  request.globals = globals;
+  return evaluate_expression(request);
 }
 
 nb::object evaluate_einsum(nb::handle subscripts, const nb::tuple& operands, nb::handle out, nb::handle type,
@@ -175,14 +149,16 @@ nb::object evaluate_einsum(nb::handle subscripts, const nb::tuple& operands, nb:
 }  // namespace
 
 void bind_array_functions(nb::module_& module) {
-  module.def(
-      "evaluate", evaluate_expression, "expression"_a = nb::none(), "local_dict"_a = nb::none(),
-      "global_dict"_a = nb::none(), "out"_a = nb::none(), "order"_a.none() = "K", "casting"_a = "same_kind",
-      "sanitize"_a = nb::none(), nb::kw_only(), "ex"_a = nb::none(), "truediv"_a = nb::none(),
-      "optimization"_a = nb::none(), "disable_cache"_a = nb::none(),
+  static PyMethodDef evaluate = {
+      "evaluate", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(evaluate_anew)),
+      METH_FASTCALL | METH_KEYWORDS,
+      "evaluate(expression, local_dict=None, global_dict=None, out=None, order='K', casting='same_kind', "
+      "sanitize=None, **numexpr_options)\n--\n\n"
       "Computes a formula in numexpr's syntax, with NumPy's types and broadcasting, in one pass over "
       "memory.\n\n"
-      "Names are looked up in `local_dict` and then in `global_dict`, which are by default the caller's.");
+      "Names are looked up in `local_dict` and then in `global_dict`, which are by default the caller's."};
+  module.attr("evaluate") =
+      nb::steal(PyCFunction_NewEx(&evaluate, module.ptr(), module.attr("__name__").ptr()));
   module.def("re_evaluate", evaluate_again, "local_dict"_a = nb::none(), "global_dict"_a = nb::none(),
              "Repeats this thread's last `evaluate`, with the values that its names have now.");
   module.def("einsum", evaluate_einsum, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),

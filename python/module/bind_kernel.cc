@@ -114,18 +114,13 @@ class KernelCall {
 // The type's tp_call. A bound `__call__` would unpack the arguments and pack them again, which takes a
 // quarter of a small call's time.
 PyObject* call_with_arrays(PyObject* self, PyObject* inputs, PyObject* keywords) {
-  try {
+  return result_for_python([&] {
     if (!nb::inst_ready(self)) refuse("a Kernel comes from `compile`");
     const Kernel& kernel = *nb::inst_ptr<Kernel>(self);
     const KernelCall call(kernel, inputs, keywords);
     call.arguments.call(core::Internals::state(kernel), *call.instance);
-    return call.results().release().ptr();
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const std::exception& error) {
-    set_python_error(error);
-  }
-  return nullptr;
+    return call.results();
+  });
 }
 
 Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {

@@ -36,4 +36,18 @@ void bind_errors(nb::module_& module);
 // Makes `error` Python's pending exception. One that is no refusal is Kirsch's own fault: a RuntimeError.
 void set_python_error(const std::exception& error);
 
+// For a function that Python calls without nanobind in between: the object that `body` returns, or null with
+// its exception pending.
+template <class Body>
+PyObject* result_for_python(Body body) {
+  try {
+    return body().release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    set_python_error(error);
+  }
+  return nullptr;
+}
+
 }  // namespace kirsch::python

@@ -257,7 +257,8 @@ def test_a_kernels_own_chain_takes_the_plain_form_of_a_blocked_input():
     assert_array_equal(kernel(x, w), searched(x, w))
     assert_array_equal(kernel(x, w, out=out), np.einsum("nchv,cf->nfhv", x, w))
     for channels in [16, 19]:
-        doubling = f"input x: f32[2, {channels}, 5, 5] blocked(1, 8)\noutput y[n, c, h, v]: blocked(1, 8) = 2 * x[n, c, h, v]"
+        doubling = f"input x: f32[2, {channels}, 5, 5] blocked(1, 8)\n"
+        doubling += "output y[n, c, h, v]: blocked(1, 8) = 2 * x[n, c, h, v]"
         kernel = kirsch.compile(doubling, schedule=kirsch.compile(doubling).schedule.chain)
         plain = x[:, :channels].copy()
         assert_array_equal(kernel(plain, out=plain), 2 * x[:, :channels])

@@ -87,7 +87,8 @@ def test_equal_formulas_are_equal(seeds):
             [
                 f"output s[i, j] = {here}\noutput y[j, i] = {here} - s[i, j]",
                 f"output s[i, j] = cos({here}) + sin({here}) * 0\noutput y[j, i] = s[i, j] - cos({here})",
-                f"let t[i, j] = {here}\noutput s[i, j] = t[i, j] + 1\noutput y[i < R - 1, j] = t[i + 1, j] - t[i, j]",
+                f"let t[i, j] = {here}\noutput s[i, j] = t[i, j] + 1\n"
+                "output y[i < R - 1, j] = t[i + 1, j] - t[i, j]",
                 f"output s[i < R - 1, j] = {above}\noutput y[i < R - 1, j] = {above} - {here}",
                 f"output s = 0\noutput y[i < R - 1, j] = {above} - {here}",
             ]
@@ -96,7 +97,11 @@ def test_equal_formulas_are_equal(seeds):
 
 
 def test_a_sum_sees_the_stored_bits_of_a_value_with_other_readers():
-    source = "input x: f32[64, 2]\nlet t[i, k] = x[i, k] * 0.3\noutput s[i] = sum[k](t[i, k])\noutput m[i] = max[k](t[i, k])"
+    source = """
+    input x: f32[64, 2]
+    let t[i, k] = x[i, k] * 0.3
+    output s[i] = sum[k](t[i, k])
+    output m[i] = max[k](t[i, k])"""
     x = normal(64, 1) * np.float32([1, -1])
     assert_array_equal(kirsch.compile(source, schedule='inline("t").complete()')(x)[0], 0)
 
@@ -133,3 +138,11 @@ def test_only_strict_arithmetic_keeps_a_lone_product_apart():
     assert kirsch.compile(source)(a, a * a).any()
     with pytest.raises(kirsch.Error, match="math is 'exact'; it must be default or strict"):
         kirsch.compile(source, math="exact")
+
+
+def test_the_command_takes_strict_arithmetic(tmp_path, capfd):
+    (tmp_path / "p.kir").write_text("input a: f32[8]\noutput y[i] = a[i] * a[i] + 1")
+    for math, status, is_fused in [(b"default", 0, True), (b"strict", 0, False), (b"exact", 2, False)]:
+        words = [b"emit", bytes(tmp_path / "p.kir"), b"--format", b"ir", b"--math", math]
+        assert kirsch._core.run_command_line(words) == status
+        assert ("multiply_add" in capfd.readouterr().out) == is_fused

@@ -17,8 +17,8 @@ import kirsch
 import kirsch.onnx
 
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
-# onnx 1.24 alone divides by the part of a window that ceil_mode lets hang past the padding. Its earlier versions,
-# ONNX Runtime and PyTorch do not, so ONNX Runtime gives this one's answer.
+# onnx 1.24 alone divides by the part of a window that ceil_mode lets hang past the padding. Its earlier
+# versions, ONNX Runtime and PyTorch do not, so ONNX Runtime gives this one's answer.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 

@@ -29,7 +29,8 @@ def assert_matches_onnx_runtime(model, rtol=1e-6, **inputs):
 
 
 def test_a_softmax_of_huge_values():
-    body = "t = Mul(x, s) m = ReduceMax<axes = [1]>(t) d = Sub(t, m) e = Exp(d) z = ReduceSum(e, one) y = Div(e, z)"
+    body = """t = Mul(x, s) m = ReduceMax<axes = [1]>(t) d = Sub(t, m)
+    e = Exp(d) z = ReduceSum(e, one) y = Div(e, z)"""
     x = floats(9, 37)
     for text in [body, "t = Mul(x, s) y = Softmax(t)"]:
         model = make_model("(float[9, 37] x) => (float[9, 37] y)", text, 17, s=np.float32(1e12), one=[1])

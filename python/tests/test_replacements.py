@@ -1,4 +1,4 @@
-"""`evaluate` and `einsum` in the place of numexpr's and NumPy's. test/peers runs those packages' own tests."""
+"""`evaluate` and `einsum` in the place of numexpr's and NumPy's. test/peers runs their own tests."""
 
 import pickle
 import random

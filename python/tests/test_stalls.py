@@ -1,5 +1,6 @@
 """Ways in which a process ends, forks, is pinned, is limited or is interrupted while Kirsch is at work."""
 
+import json
 import os
 import platform
 import signal
@@ -9,6 +10,7 @@ import sys
 import textwrap
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,12 +94,13 @@ def test_a_locked_database_is_passed_over_and_tried_again(tmp_path):
     path = tmp_path / "schedules.db"
     tuned = kirsch.spec(MATMUL, cache=path, tune=0.05).tile(i=5).search().chain
     before = path.read_bytes()
-    holding = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN EXCLUSIVE'); print(flush=True); input()"
+    holding = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1])\n"
+    holding += "c.execute('BEGIN EXCLUSIVE'); print(flush=True); input()"
     with subprocess.Popen(
         [sys.executable, "-c", holding, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         holder.stdout.readline()
-        # The lock outlasts the script, and each of these once waited 20 seconds.
+        # The lock outlasts the script, which a long wait in each compile would take past its time limit.
         script = "print(sum(kirsch.evaluate(f'x + {n}', {'x': np.ones(())}) for n in range(20)))"
         assert run_script(script, KIRSCH_CACHE=str(path)) == "210.0"
         assert kirsch.spec(MATMUL, cache=path).tile(i=5).search().is_complete
@@ -146,7 +149,8 @@ def test_threads_follow_the_process_and_not_its_first_caller():
     thread = threading.Thread(target=first_call)
     thread.start()
     thread.join()
-    workers = [int(n) for n in os.listdir("/proc/self/task") if open(f"/proc/self/task/{n}/comm").read() == "kirsch\\n"]
+    name_of = lambda n: open(f"/proc/self/task/{n}/comm").read().strip()
+    workers = [int(n) for n in os.listdir("/proc/self/task") if name_of(n) == "kirsch"]
     kept = kirsch.num_threads()
     kirsch.set_num_threads(None)
     print(kept == kirsch.num_threads(), [os.sched_getaffinity(n) == everywhere for n in workers], flush=True)
@@ -164,7 +168,8 @@ def test_threads_follow_the_process_and_not_its_first_caller():
     [("Haswell,-f16c", "generic"), ("Dhyana", "avx2"), ("Haswell,vendor=CentaurHauls", "avx2")],
 )
 def test_features_are_read_one_by_one_for_any_vendor(processor, isa):
-    script = "print(kirsch.evaluate('x + 1', {'x': np.float16(2)}), flush=True); kirsch._core.run_command_line([b'target'])"
+    script = "print(kirsch.evaluate('x + 1', {'x': np.float16(2)}), flush=True)\n"
+    script += "kirsch._core.run_command_line([b'target'])"
     assert run_script(script, before=["qemu-x86_64", "-cpu", processor]).startswith(f"3.0\n{isa}:")
 
 
@@ -200,3 +205,14 @@ def test_a_limit_on_file_size_is_a_warning(tmp_path):
 def test_any_word_for_off_makes_no_database(tmp_path, word):
     run_script(f"kirsch.compile({MATMUL!r})", folder=tmp_path, KIRSCH_CACHE=word)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_host_target_has_the_machines_cores_and_caches(tmp_path):
+    machine = "l3:2(size=8MiB) l2:2(size=2MiB) l1d:4(size=48KiB) core:1 pu:2"
+    show = "kirsch._core.run_command_line({}.split())"
+    run_script(show.format(b"target -o host.json"), folder=tmp_path, HWLOC_SYNTHETIC=machine)
+    target = json.loads(run_script(show.format(b"target --target ./host.json --json"), folder=tmp_path))
+    assert [level["capacity"] >> 10 for level in target["levels"][1:4]] == [48, 2048, 8192]
+    assert target["cores"] == [{"count": 16, "threads_per_core": 2, "cores_per_l2": 4, "cores_per_l3": 8}]
+    assert set(target["features"]) <= set(Path("/proc/cpuinfo").read_text().split())
+    assert ("fma" in target["features"]) >= target["isa"].startswith("avx")

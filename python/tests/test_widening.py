@@ -1,4 +1,4 @@
-"""Values that must not lose their precision, or wrap, on the way to a wider type; and subscripts that must not."""
+"""Values that must keep their precision and range on the way to a wider type, and computed subscripts."""
 
 import numpy as np
 import pytest

@@ -31,7 +31,7 @@ void add_core_kind(hwloc_topology_t machine, hwloc_const_cpuset_t threads, Topol
     if (topology.cores.empty() && level <= l3_level && cache.size > 0)
       topology.caches.push_back({level, static_cast<i64>(cache.size), std::max(cache.associativity, 0)});
   }
-  topology.cores.push_back(std::move(kind));
+  topology.cores.push_back(kind);
 }
 
 }  // namespace

@@ -154,7 +154,7 @@ def _load_model(version: int, *parts: Any) -> Model:
     """Pickles name this function as kirsch.onnx._load_model, so that name stays."""
     require(
         version == _PICKLE_VERSION,
-        f"the pickled model has format version {version}, and this Kirsch reads {_PICKLE_VERSION}; upgrade it",
+        f"the pickled model has version {version}, and this Kirsch reads {_PICKLE_VERSION}; upgrade it",
     )
     proto, detached, threads, math = parts
     return Model(ModelFile(proto, detached), threads, math)

@@ -59,7 +59,7 @@ def mean(
 
 
 def log_of_shifted_sum(program: Program, x: Tensor, top: Tensor, axes: Collection[int]) -> Tensor:
-    """log(sum(exp(x - top))). The 1 that the maximum adds is kept apart, or small terms would be lost in it."""
+    """log(sum(exp(x - top))). The 1 that the maximum adds is kept apart, or it would swamp small terms."""
     rest = reduced(program, "sum", "where({0} == {1}, 0, exp({0} - {1}))", [x, top], axes)
     ties = reduced(program, "sum", x.dtype + "({0} == {1})", [x, top], axes)
     return program.map("log1p({0} + ({1} - 1))", rest, ties)
