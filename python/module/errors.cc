@@ -40,7 +40,8 @@ void bind_errors(nb::module_& module) {
     // A KeyError would print its message in quotes.
     nb::dict members;
     members["__str__"] = nb::handle(PyExc_Exception).attr("__str__");
-    const nb::tuple bases = nb::make_tuple(nb::handle(error_type), nb::handle(others)...);
+    // The first base initialises it, and a SyntaxError that has not done so shows no message in a traceback.
+    const nb::tuple bases = nb::make_tuple(nb::handle(others)..., nb::handle(error_type));
     PyObject* const type =
         PyErr_NewException(fmt::format("kirsch._core.{}", name).c_str(), bases.ptr(), members.ptr());
     module.attr(name) = nb::handle(type);

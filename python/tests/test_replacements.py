@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +24,13 @@ def test_names_are_found_as_numexpr_finds_them():
     with pytest.raises(KeyError, match=r"^the expression uses 'offset'") as caught:
         kirsch.evaluate("offset", {}, {})
     assert isinstance(pickle.loads(pickle.dumps(caught.value)), kirsch.Error)
+
+
+def test_bad_text_is_also_a_syntax_error_and_shows_its_cause():
+    with pytest.raises(SyntaxError) as caught:
+        kirsch.evaluate("A +")
+    assert isinstance(caught.value, kirsch.Error)
+    assert "expected a value" in "".join(traceback.format_exception_only(caught.value))
 
 
 def test_the_callers_locals_are_neither_kept_nor_lost():
