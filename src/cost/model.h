@@ -40,6 +40,7 @@ struct Commitments {
   bool is_serial = false;
   IndexSizes tile = {};  // The register tile's parallel sizes.
   int window_index = -1;
+  int width = 0;  // As in MoveAction.
 };
 
 // Prices one node at a time, so that the search and the table agree to the last bit.

@@ -48,9 +48,9 @@ Memo::Slot& Engine::slot_for(const State& state, u64 key) {
   return memo_.find(state, key, [&] {
     if (!is_pruning_ || is_empty(state.spec)) return 0.0;
     const RegisterTile& tile = state.form.tile;
-    return model_.lower_bound(
-        state.spec, state.residences,
-        {tile.lanes_index, tile.lanes, state.form.has(Form::Serial), tile.sizes, tile.window_index});
+    return model_.lower_bound(state.spec, state.residences,
+                              {tile.lanes_index, tile.lanes, state.form.has(Form::Serial), tile.sizes,
+                               tile.window_index, tile.width});
   });
 }
 

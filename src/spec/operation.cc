@@ -49,6 +49,8 @@ void mark_readers(Operation& operation) {
     const FormulaNode& node = formula.nodes[id];
     if (!in_term[id] && !in_results[id]) continue;
     operation.lane_bytes = std::max(operation.lane_bytes, lane_bytes_of(node.type));
+    if (in_term[id])
+      operation.term_lane_bytes = std::max(operation.term_lane_bytes, lane_bytes_of(node.type));
     if (node.op != Op::Read) continue;
     Operand& operand = operation.operands[node.immediate];
     operand.is_in_term |= in_term[id];
@@ -96,7 +98,7 @@ bool Composition::operator==(const Composition& other) const {
 
 Shared<Operation> make_operation(Operation operation) {
   operation.input_count = 0;
-  operation.lane_bytes = 4;
+  operation.lane_bytes = operation.term_lane_bytes = 4;
   u64 hash = mix_hash(mix_hash(1, operation.index_count), operation.reduction_indices);
   int axes = 0;
   int overhangs = 0;

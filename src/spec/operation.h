@@ -63,7 +63,8 @@ struct Operation {
 
   // The rest is derived by make_operation.
   int input_count = 0;
-  int lane_bytes = 4;  // Of the widest value.
+  int lane_bytes = 4;       // Of the widest value.
+  int term_lane_bytes = 4;  // The same without the epilogue, which a buffer for the sum can set apart.
   // A padded operand that makes the term of a sum zero wherever it overhangs, or -1.
   int annihilator = -1;
   u64 hash = 0;  // Equal Operations have equal hashes, on every run and machine.

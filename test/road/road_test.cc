@@ -91,6 +91,15 @@ TEST_F(Road, RandomToySchedulesOfRandomPrograms) { run_random_trials(Scheduling:
 TEST_F(Road, RunnersUpOfRandomPrograms) { run_random_trials(Scheduling::RunnerUp, 50); }
 TEST_F(Road, MutatedSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Mutated, 100); }
 
+// These searches fail if a schedule costs less than its bound.
+TEST_F(Road, BoundsAllowForHoistedLoadsAndWiderVectors) {
+  expect_matches("input x: f16[40000]\ninput s: f64[]\noutput y = f16(sum[k](x[k])) * f16(s)");
+  expect_matches(
+      "input x: f32[2, 16, 65]\ninput w: f32[16, 65, 12] strides(1576, 0, 2)\n"
+      "output y[i, j] = sum[a, b](x[i, a, b] * w[a, b, j])",
+      {.has_tiny_caches = true, .seed = 374});
+}
+
 TEST_F(Road, Examples) {
   const std::map<std::string, std::string> sizes = {{"adam", "N = 1003"},
                                                     {"attention", "H = 2, S = 37, D = 9"},

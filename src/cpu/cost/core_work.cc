@@ -112,9 +112,10 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Tar
         sharing *= index == commitments.lanes_index ? ceil_div(length, commitments.lanes) : length;
     }
     if (contains(operand.indices, commitments.window_index)) sharing *= spec.sizes[commitments.window_index];
-    const double share = 1.0 / static_cast<double>(std::max<i64>(sharing, 1));
+    // An operand that does not change along a reduction may be loaded once for all of it.
+    const double repeats = volume_of(spec, spec.operation->reduction_indices & ~operand.indices);
+    const double share = 1 / std::max(static_cast<double>(sharing) * repeats, 1.0);
     loads += share;
-
     weighted_loads +=
         share * (contains(operand.indices, commitments.lanes_index) ? 1 : target.weights.broadcast_share);
   }
@@ -239,16 +240,22 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
 
 double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
                          const Commitments& commitments) {
+  const Operation& operation = *spec.operation;
+  // Not the tile's own lanes: vectors outgrow those once a buffer rids a sum of a wider epilogue, or an
+  // operand of its blocks.
+  const int widest = commitments.width == 0
+                         ? vector_bytes_of(target.isa) / operation.term_lane_bytes
+                         : std::max(commitments.width, least_vector_bytes / operation.term_lane_bytes);
   double vectors = volume_of(spec);
   if (commitments.lanes == 0) {
-    vectors /= static_cast<double>(vector_bytes_of(target.isa)) / spec.operation->lane_bytes;
+    vectors /= widest;
   } else if (commitments.lanes_index >= 0 && vectors > 0) {
     const i64 length = spec.sizes[commitments.lanes_index];
-    vectors *= static_cast<double>(ceil_div(length, commitments.lanes)) / static_cast<double>(length);
+    vectors *= static_cast<double>(ceil_div(length, widest)) / static_cast<double>(length);
   }
   // Terms that padding makes zero are left out. No position is touched by more points than the shortest
   // of its indices has.
-  if (const int padded = spec.operation->annihilator; padded >= 0) {
+  if (const int padded = operation.annihilator; padded >= 0) {
     const std::vector<Access>& accesses = spec.operand(padded).accesses;
     if (spec.placements[padded].is_outside) return 0;
     for (std::size_t d = 0; d < accesses.size(); ++d) {
