@@ -46,7 +46,8 @@ double speed_ratio(const std::function<void()>& first, const std::function<void(
 double race(const std::filesystem::path& path) {
   std::ifstream file(path);
   if (!file) refuse("cannot read '{}'", path.string());
-  const Graph graph = KirProgram({std::istreambuf_iterator<char>(file), {}}, path).elaborate();
+  const Graph graph =
+      at_typical_sizes(KirProgram({std::istreambuf_iterator<char>(file), {}}, path).elaborate());
   const StandaloneKernel kernel =
       standalone_kernel_of(search(unscheduled(graph, host_target(host_isa()), 1)));
   GuardedTensors tensors(graph, 0);
@@ -63,7 +64,7 @@ double race(const std::filesystem::path& path) {
   const double compile_seconds =
       seconds_of([&] { library.emplace(write_standalone_c(kernel).source + callers_of(kernel)); });
   const AlignedBuffer packed(reinterpret_cast<std::size_t (*)()>(library->symbol("example_packed_bytes"))());
-  const AlignedBuffer scratch(kernel.scratch_bytes);
+  const AlignedBuffer scratch(kernel.scratch_bytes.fixed());
   reinterpret_cast<void (*)(const u64*, void*)>(library->symbol("pack_buffers"))(buffers.data(),
                                                                                  packed.data());
   const auto run = reinterpret_cast<int (*)(const u64*, const void*, void*)>(library->symbol("run_buffers"));
@@ -73,7 +74,6 @@ double race(const std::filesystem::path& path) {
 
   parameters.insert(parameters.end(),
                     {reinterpret_cast<u64>(packed.data()), reinterpret_cast<u64>(scratch.data())});
-  parameters.insert(parameters.end(), kernel.work_amounts.begin(), kernel.work_amounts.end());
   const std::unique_ptr<Executable> code = compile_x86(kernel.main, kernel.isa);
   const double ratio = speed_ratio(run_c, [&] { code->call(parameters, thread_pool()); });
   fmt::print("{:<16} {:5.2f} of the JIT   {:8.3f} ms   cc took {:.1f} s\n", path.stem().string(), ratio,

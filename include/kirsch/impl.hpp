@@ -31,6 +31,11 @@ struct LoopOptions {
   std::string prefetch;                     // The operands whose next tile is fetched ahead: "left,right".
   int unroll = 0;                           // The tiles in one pass of the loop; 0 leaves that to Kirsch.
   std::optional<bool> peel = std::nullopt;  // Whether the first tile runs before the loop.
+  // Along an index whose extent is given at run time: tiles of fixed sizes, as registers need. Along `lanes`,
+  // they are whole vectors of `width` lanes, or of the native number, and the last is masked.
+  bool ladder = false;
+  std::string lanes = {};
+  int width = 0;
 };
 
 struct MoveOptions {

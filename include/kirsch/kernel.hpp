@@ -42,8 +42,9 @@ class KIRSCH_API BoundCall {
 // outputs, each in the order of their declarations.
 class KIRSCH_API Kernel {
  public:
-  // Checks the arguments, and takes any strides, alignment and overlap of outputs with inputs. The first call
-  // with shapes or strides other than the declared ones compiles code for them.
+  // Checks the arguments, and takes any strides, alignment and overlap of outputs with inputs. A call with
+  // other shapes or strides than the declared ones may compile; once a size has varied, only a new class of
+  // its values does.
   void operator()(std::span<const View> arguments, const CallOptions& options = {}) const;
   void operator()(std::initializer_list<View> arguments, const CallOptions& options = {}) const {
     (*this)({arguments.begin(), arguments.size()}, options);
@@ -57,11 +58,14 @@ class KIRSCH_API Kernel {
   // outputs() describes it; outputs overlap nothing.
   void run(const void* const* arguments, const CallOptions& options = {}) const;
 
-  // All as declared, with their strides.
+  // All as declared, with their strides, and with its typical value for a dynamic size.
   [[nodiscard]] const std::vector<Tensor>& inputs() const;
   [[nodiscard]] const std::vector<Tensor>& outputs() const;
   [[nodiscard]] std::size_t scratch_bytes() const;
   [[nodiscard]] Impl schedule() const;
+  // How often it has generated code.
+  [[nodiscard]] std::int64_t compile_count() const;
+
   // The Impl that a call with these arguments runs. Their shapes, strides and alignment decide it.
   [[nodiscard]] Impl schedule_for(std::span<const View> arguments) const;
   // The outputs that go with inputs of other shapes.

@@ -78,6 +78,8 @@ void kirsch_kernel_destroy(kirsch_kernel* kernel);
 size_t kirsch_kernel_input_count(const kirsch_kernel* kernel);
 size_t kirsch_kernel_output_count(const kirsch_kernel* kernel);
 size_t kirsch_kernel_scratch_bytes(const kirsch_kernel* kernel);
+/* How often it has generated code. */
+int64_t kirsch_kernel_compile_count(const kirsch_kernel* kernel);
 /* An argument as it is declared, with no data. What the results point to lasts as long as the kernel.
    Either may be NULL. */
 kirsch_status kirsch_kernel_argument(const kirsch_kernel* kernel, size_t number, const char** name,

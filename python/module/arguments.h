@@ -34,10 +34,10 @@ class Arguments {
   }
   // The inputs that the instance computes from the converted scalars.
   void add_computed_scalars(const core::Instance& instance) {
-    if (instance.scalar_arithmetic.nodes.empty()) return;
-    computed_ = core::compute_scalars(instance.scalar_arithmetic, scalars_);
+    if (instance.variant->scalar_arithmetic.nodes.empty()) return;
+    computed_ = core::compute_scalars(instance.variant->scalar_arithmetic, scalars_);
     for (const core::u64& bits : computed_) {
-      add({View(static_cast<const void*>(&bits), instance.tensor(views_.size()).type, {}), nb::none()});
+      add({View(static_cast<const void*>(&bits), instance.tensors[views_.size()].type, {}), nb::none()});
     }
   }
 

@@ -17,7 +17,8 @@ using namespace nb::literals;
 using core::refuse;
 
 constexpr std::size_t max_cached_texts = 512;
-constexpr std::size_t max_cached_instances = 1024;
+constexpr std::size_t max_cached_variants = 1024;
+constexpr std::size_t max_cached_arguments = 4096;
 
 // An einsum or an expression, at any shapes and types.
 struct ArrayFunction {
@@ -32,8 +33,8 @@ std::shared_ptr<const ArrayFunction> array_function(core::Source::Kind kind, std
                                                     const std::vector<std::string>& defined = {}) {
   // Never destroyed, since they hold Python objects.
   static auto* const functions = new core::Lru<ArrayFunction>(max_cached_texts);
-  static const auto* const instances =
-      new std::shared_ptr(std::make_shared<core::Lru<core::Instance>>(max_cached_instances));
+  static const auto* const caches =
+      new std::shared_ptr(std::make_shared<core::KernelCaches>(max_cached_variants, max_cached_arguments));
   std::string key{static_cast<char>(kind), static_cast<char>(type ? static_cast<int>(*type) + 1 : 0),
                   static_cast<char>(defined.size())};
   for (const std::string& name : defined) key += name;
@@ -42,13 +43,14 @@ std::shared_ptr<const ArrayFunction> array_function(core::Source::Kind kind, std
   const core::PollScope polling(check_signals);
   const auto source =
       core::make_source({.kind = kind, .text = std::string(text), .type = type, .defined_names = defined});
-  ArrayFunction function{core::KernelState(core::make_recipe(source, {.poll = check_signals}), *instances)};
+  const std::shared_ptr<ArrayFunction> function(
+      new ArrayFunction{core::KernelState(core::make_recipe(source, {.poll = check_signals}), *caches)});
   if (source->expression) {
     for (const std::string& name : source->expression->variables())
-      function.variables.push_back(nb::str(name.c_str(), name.size()));
-    function.named_constants = source->expression->named_constants();
+      function->variables.push_back(nb::str(name.c_str(), name.size()));
+    function->named_constants = source->expression->named_constants();
   }
-  return functions->insert(key, std::make_shared<const ArrayFunction>(std::move(function)));
+  return functions->insert(key, function);
 }
 
 // An `inf` or a `nan` that the caller defines as anything but that very value is a variable.
@@ -72,7 +74,7 @@ std::shared_ptr<const ArrayFunction> expression_function(std::string_view text, 
 
 nb::object finish_call(Arguments& arguments, const ArrayFunction& function, const core::Instance& instance,
                        nb::handle out, const View& like) {
-  arguments.add_output(out, like, instance.tensor(instance.input_count));
+  arguments.add_output(out, like, instance.tensors[instance.input_count]);
   arguments.call(function.kernel, instance);
   return nb::borrow(out.is_none() ? arguments.owner(instance.input_count) : out);
 }
@@ -101,7 +103,7 @@ nb::object evaluate_expression(const EvaluateRequest& request) {
   }
   const auto instance = function->kernel.instance_for(arguments.views(), {weak.data(), weak.size()});
   for (std::size_t n = 0; n < names.size(); ++n) {
-    if (weak[n]) arguments.convert_scalar(n, instance->tensor(n).type, names[n]);
+    if (weak[n]) arguments.convert_scalar(n, instance->tensors[n].type, names[n]);
   }
   arguments.add_computed_scalars(*instance);
   const Tensor& output = instance->outputs[0];

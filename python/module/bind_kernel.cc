@@ -80,7 +80,7 @@ class KernelCall {
     }
     for (std::size_t n = 0; n < count; ++n) {
       arguments.add_output(given_output(n), layout_as_declared(instance->outputs[n]),
-                           instance->tensor(given.size() + n));
+                           instance->tensors[given.size() + n]);
     }
   }
 
@@ -140,6 +140,7 @@ void bind_kernel(nb::module_& module) {
       .def_prop_ro("inputs", [](const Kernel& self) { return self.inputs(); })
       .def_prop_ro("outputs", [](const Kernel& self) { return self.outputs(); })
       .def_prop_ro("scratch_bytes", &Kernel::scratch_bytes)
+      .def_prop_ro("compile_count", &Kernel::compile_count, "How often it has generated code.")
       .def_prop_ro("schedule", &Kernel::schedule, "The Impl for the declared shapes and layouts.")
       .def("__reduce__",
            [](const Kernel& self) {

@@ -129,8 +129,8 @@ def test_constants_that_are_handed_over_are_freed_once_packed():
     del w
     assert held() is None
     assert_array_equal(kernel(counting(4, 3).T), counting(4, 3).T @ counting(4, 5))
-    with pytest.raises(kirsch.Error, match="constants were released"):
-        pickle.dumps(kernel)
+    # The packed form gives the values back.
+    assert_array_equal(pickle.loads(pickle.dumps(kernel))(counting(3, 4)), counting(3, 4) @ counting(4, 5))
 
 
 def test_constants_that_are_handed_over_are_not_copied():
@@ -167,7 +167,8 @@ def test_released_pickles_keep_their_constants_and_steps(name):
 def test_compiled_kernels_are_cached():
     source = "size N = 5\ninput x: f32[N]\noutput y[i] = x[i] + 1"
     assert kirsch.compile(source, {"N": 7}) is kirsch.compile(source, {"N": 7})
-    kirsch.evaluate("x * 5 - 13", {"x": counting(300)})
+    for length in (300, 301):
+        kirsch.evaluate("x * 5 - 13", {"x": counting(length)})
     emitted = kirsch._core.emitted_module_count()
     assert kirsch.evaluate("x * 5 - 13", {"x": counting(411)})[-1] == 7
     assert kirsch._core.emitted_module_count() == emitted

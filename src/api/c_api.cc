@@ -221,6 +221,10 @@ size_t kirsch_kernel_scratch_bytes(const kirsch_kernel* kernel) {
   return kernel != nullptr ? kernel->kernel.scratch_bytes() : 0;
 }
 
+int64_t kirsch_kernel_compile_count(const kirsch_kernel* kernel) {
+  return kernel != nullptr ? kernel->kernel.compile_count() : 0;
+}
+
 kirsch_status kirsch_kernel_argument(const kirsch_kernel* kernel, size_t number, const char** name,
                                      kirsch_view* view) {
   return status_of([&] {

@@ -9,9 +9,9 @@ namespace {
 std::shared_ptr<const core::Instance> instance_of(const core::KernelState& kernel,
                                                   std::span<const View> arguments) {
   const core::Instance& declared = kernel.declared();
-  if (arguments.size() != declared.arguments.size()) {
+  if (arguments.size() != declared.tensors.size()) {
     core::refuse("the kernel takes {} arguments ({} in, then {} out), but {} are given",
-                 declared.arguments.size(), declared.input_count, declared.outputs.size(), arguments.size());
+                 declared.tensors.size(), declared.input_count, declared.outputs.size(), arguments.size());
   }
   return kernel.instance_for(arguments.first(declared.input_count));
 }
@@ -34,23 +34,25 @@ BoundCall Kernel::bind(std::span<const View> arguments, const CallOptions& optio
 }
 
 void Kernel::run(const void* const* arguments, const CallOptions& options) const {
-  state_->declared_routine().call([arguments](std::size_t n) { return arguments[n]; }, options);
+  state_->declared_routine().call([arguments](std::size_t n) { return arguments[n]; },
+                                  state_->declared_run_sizes(), options);
 }
 
 const std::vector<Tensor>& Kernel::inputs() const { return state_->inputs(); }
 const std::vector<Tensor>& Kernel::outputs() const { return state_->declared().outputs; }
-std::size_t Kernel::scratch_bytes() const { return state_->declared_routine().scratch_bytes(); }
+std::size_t Kernel::scratch_bytes() const { return state_->declared_run_sizes().scratch_bytes; }
+std::int64_t Kernel::compile_count() const { return state_->compile_count(); }
 
 Impl Kernel::schedule() const {
-  return core::Internals::impl(std::make_shared<const core::Draft>(
-      core::Draft{state_->recipe(), state_->declared_routine().schedule(), state_->declared().threads}));
+  return core::Internals::impl(std::make_shared<const core::Draft>(core::Draft{
+      state_->recipe(), state_->declared_routine().schedule(), state_->declared().variant->threads}));
 }
 
 Impl Kernel::schedule_for(std::span<const View> arguments) const {
   const auto instance = instance_of(*state_, arguments);
   const core::PreparedCall call(*state_, *instance, arguments, {});
-  return core::Internals::impl(
-      std::make_shared<const core::Draft>(core::Draft{state_->recipe(), call.schedule(), instance->threads}));
+  return core::Internals::impl(std::make_shared<const core::Draft>(
+      core::Draft{state_->recipe(), call.schedule(), instance->variant->threads}));
 }
 
 std::vector<Tensor> Kernel::outputs_for(std::span<const View> inputs) const {

@@ -30,6 +30,9 @@ Step loop_step(const char* name, const Extents& sizes, const LoopOptions& option
   add_text(step, "prefetch", options.prefetch);
   if (options.unroll != 0) step.arguments.push_back({"unroll", core::i64{options.unroll}});
   if (options.peel) step.arguments.push_back({"peel", *options.peel});
+  add_flag(step, "ladder", options.ladder);
+  add_text(step, "lanes", options.lanes);
+  if (options.width != 0) step.arguments.push_back({"width", core::i64{options.width}});
   return step;
 }
 

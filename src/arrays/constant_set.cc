@@ -123,7 +123,7 @@ ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody
     const Scan scan = scan_constant(value.holding.memory.get(), tensor);
     value.checksum = scan.checksum;
     value.tensor.is_finite = scan.is_finite;
-    bytes_ += element_count(tensor.shape) * bytes_of(tensor.type);
+    bytes_ += element_count(tensor.shape).fixed() * bytes_of(tensor.type);
     values_.push_back(std::move(value));
   }
 }
@@ -135,13 +135,41 @@ void ConstantSet::describe_in(Graph& graph) const {
   }
 }
 
+void ConstantSet::describe_packed_in(Graph& graph) const {
+  // A blocked dimension needs one whole index, or none.
+  std::vector<u64> unblockable(graph.tensors.size());
+  for (const Stage& stage : graph.stages) {
+    for (const Use& use : stage.inputs) {
+      for (std::size_t d = 0; d < use.accesses.size(); ++d) {
+        if (!use.accesses[d].is_plain()) unblockable[use.tensor] |= u64{1} << d;
+      }
+    }
+  }
+  auto value = values_.begin();
+  for (std::size_t number = 0; number < graph.tensors.size(); ++number) {
+    TensorInfo& tensor = graph.tensors[number];
+    if (tensor.role != Role::Constant) continue;
+    const Value& own = *value++;
+    if (const std::scoped_lock lock(cache_mutex()); !own.packed) continue;
+    bool is_readable = true;
+    for (std::size_t d = 0; d < tensor.layout.size(); ++d)
+      is_readable &= own.packed_layout[d].block == 0 || ((unblockable[number] >> d) & 1) == 0;
+    if (!is_readable) continue;
+    tensor.layout = own.packed_layout;
+    tensor.alignment_bytes = 64;
+    tensor.is_packed = true;
+  }
+}
+
 ConstantSet::Holding ConstantSet::hold(std::size_t number) const {
   const Value& value = values_[number];
   std::unique_lock lock(cache_mutex());
   Holding holding = value.holding;
   lock.unlock();
   if (!holding.memory) {
-    refuse("this needs constant '{}' again, but the kernel's constants were released", value.tensor.name);
+    TensorInfo packed = value.tensor;
+    packed.layout = value.packed_layout;
+    return {convert_layout(value.packed.get(), packed, value.tensor), false};
   }
   if (holding.is_callers && !is_trusted_ &&
       scan_constant(holding.memory.get(), value.tensor).checksum != value.checksum) {
@@ -153,13 +181,15 @@ ConstantSet::Holding ConstantSet::hold(std::size_t number) const {
 Memory ConstantSet::borrow(std::size_t number) const { return hold(number).memory; }
 
 Memory ConstantSet::borrow_as(std::size_t number, const TensorInfo& tensor) const {
+  if (tensor.is_packed) return values_[number].packed;
   const Memory memory = borrow(number);
   const TensorInfo& held = values_[number].tensor;
   return held.layout == tensor.layout ? memory : convert_layout(memory.get(), held, tensor);
 }
 
-Memory ConstantSet::own(std::size_t number) const {
+Memory ConstantSet::own(std::size_t number, const TensorInfo& tensor) const {
   const Value& value = values_[number];
+  if (tensor.is_packed) return value.packed;
   const Holding holding = hold(number);
   if (!holding.is_callers) return holding.memory;
   Memory copy = copy_constant(View(holding.memory.get(), describe_tensor(value.tensor)), value.tensor);
@@ -168,11 +198,18 @@ Memory ConstantSet::own(std::size_t number) const {
   return copy;
 }
 
-void ConstantSet::finish_first_compile() {
-  is_trusted_ = false;
-  is_released_ = custody_ == Custody::HandedOver && !values_.empty();
-  if (!is_released_) return;
-  for (Value& value : values_) value.holding = {};
+void ConstantSet::offer_packed(std::size_t number, const Layout& layout, Memory memory) const {
+  const Value& value = values_[number];
+  const std::scoped_lock lock(cache_mutex());
+  if (value.packed) return;
+  value.packed_layout = layout;
+  value.packed = std::move(memory);
+}
+
+void ConstantSet::let_go(std::size_t number) const {
+  Holding released;  // It is destroyed after the lock is.
+  const std::scoped_lock lock(cache_mutex());
+  if (is_handed_over() && values_[number].packed) std::swap(released, values_[number].holding);
 }
 
 }  // namespace kirsch::core

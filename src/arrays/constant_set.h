@@ -10,8 +10,8 @@ namespace kirsch::core {
 using Memory = std::shared_ptr<const void>;
 
 // Whether callers can still reach the memory of constants that have an owner, or have given it up for good.
-// A kernel keeps handed-over constants only in the form that its code reads, so it cannot pack them again for
-// other shapes, or be saved.
+// A kernel keeps a handed-over constant only in the form that its code reads, if other code could read that
+// too.
 enum class Custody : std::uint8_t { Shared, HandedOver };
 
 // Whether a float tensor holds no NaN or infinity, in its gaps either.
@@ -26,23 +26,31 @@ class ConstantSet {
 
   // Gives the graph's constants their layouts, and says which are finite.
   void describe_in(Graph& graph) const;
+  // Gives them the layouts that they have been packed in, where the graph's stages can read those.
+  void describe_packed_in(Graph& graph) const;
 
   // In the order of the declarations.
   [[nodiscard]] std::size_t size() const { return values_.size(); }
   [[nodiscard]] const TensorInfo& tensor(std::size_t number) const { return values_[number].tensor; }
   [[nodiscard]] i64 bytes() const { return bytes_; }
 
-  // The first element, in memory that may be the caller's. Refuses if that has changed, or was released.
+  // The first element, in memory that may be the caller's. Refuses if that has changed.
   [[nodiscard]] Memory borrow(std::size_t number) const;
   // The same in the layout of `tensor`.
   [[nodiscard]] Memory borrow_as(std::size_t number, const TensorInfo& tensor) const;
-  // The same in memory of the kernel's own, which takes the place of the caller's.
-  [[nodiscard]] Memory own(std::size_t number) const;
+  // The same for a `tensor` that was described here, in memory of the kernel's own, which takes the place of
+  // the caller's.
+  [[nodiscard]] Memory own(std::size_t number, const TensorInfo& tensor) const;
 
-  // Ends the first compile, before other threads can see the set. Handed-over constants are released. The
-  // constructor has just read the callers' memory; from now on, each use checks that it is unchanged.
-  void finish_first_compile();
-  [[nodiscard]] bool is_released() const { return is_released_; }
+  // Keeps the first packed form that it is offered.
+  void offer_packed(std::size_t number, const Layout& layout, Memory memory) const;
+  // Says that packing is done with a constant, which no call reads as it is.
+  void let_go(std::size_t number) const;
+
+  // Ends the first compile, before other threads can see the set. The constructor has just read the callers'
+  // memory; from now on, each use checks that it is unchanged.
+  void finish_first_compile() { is_trusted_ = false; }
+  [[nodiscard]] bool is_handed_over() const { return custody_ == Custody::HandedOver; }
 
  private:
   struct Holding {
@@ -52,7 +60,10 @@ class ConstantSet {
   struct Value {
     TensorInfo tensor;
     u64 checksum = 0;
-    mutable Holding holding;  // Under the cache mutex.
+    // The rest is under the cache mutex. At least one of the two has memory.
+    mutable Holding holding;
+    mutable Memory packed = nullptr;
+    mutable Layout packed_layout = {};
   };
 
   [[nodiscard]] Holding hold(std::size_t number) const;
@@ -61,7 +72,6 @@ class ConstantSet {
   i64 bytes_ = 0;
   Custody custody_ = Custody::Shared;
   bool is_trusted_ = true;
-  bool is_released_ = false;
 };
 
 }  // namespace kirsch::core

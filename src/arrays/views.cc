@@ -52,26 +52,24 @@ void copy_nest(const std::byte* from, std::byte* to, std::span<const CopyLoop> l
 }  // namespace
 
 Tensor describe_tensor(const TensorInfo& tensor) {
-  Tensor stored{{tensor.shape.begin(), tensor.shape.end()},
-                tensor.name,
-                tensor.type,
-                {},
-                tensor.role == Role::Constant};
-  for (const Axis& axis : tensor.layout) stored.strides.push_back(axis.stride);
+  const Sizes shape = fixed_sizes(tensor.shape);
+  Tensor stored{{shape.begin(), shape.end()}, tensor.name, tensor.type, {}, tensor.role == Role::Constant};
+  for (const Axis& axis : tensor.layout) stored.strides.push_back(axis.stride.fixed());
   if (const int d = blocked_dimension(tensor); d >= 0) {
     const Axis& axis = tensor.layout[d];
-    stored.shape[d] = ceil_div(tensor.shape[d], axis.block);
-    stored.strides[d] = axis.block_stride;
+    stored.shape[d] = ceil_div(shape[d], axis.block);
+    stored.strides[d] = axis.block_stride.fixed();
     stored.shape.push_back(axis.block);
-    stored.strides.push_back(axis.stride);
+    stored.strides.push_back(axis.stride.fixed());
   }
   return stored;
 }
 
 std::vector<Tensor> describe_tensors(const Graph& graph, Role role) {
   std::vector<Tensor> tensors;
+  const Sizes values = typical_values(graph);
   for (const TensorInfo& tensor : graph.tensors) {
-    if (tensor.role == role) tensors.push_back(describe_tensor(tensor));
+    if (tensor.role == role) tensors.push_back(describe_tensor(at_sizes(tensor, values)));
   }
   return tensors;
 }
@@ -102,8 +100,8 @@ Sizes logical_shape(const View& view, const TensorInfo& declared) {
   if (d < 0 || shape.size() != declared.shape.size() + 1) return shape;
   const i64 block = declared.layout[d].block;
   shape.pop_back();
-  shape[d] =
-      shape[d] == ceil_div(declared.shape[d], block) ? declared.shape[d] : checked_multiply(shape[d], block);
+  shape[d] = shape[d] == ceil_div(declared.shape[d].typical(), block) ? declared.shape[d].typical()
+                                                                      : checked_multiply(shape[d], block);
   return shape;
 }
 
@@ -131,9 +129,9 @@ std::optional<Layout> layout_of(const View& view, const TensorInfo& tensor) {
   for (std::size_t d = 0; d < view.shape().size(); ++d) {
     if (view.shape()[d] == 1) continue;
     if (view.byte_strides()[d] % bytes_of(tensor.type) != 0) return std::nullopt;
-    i64& stride = d == layout.size()     ? layout[blocked_dimension(tensor)].stride
-                  : layout[d].block != 0 ? layout[d].block_stride
-                                         : layout[d].stride;
+    Size& stride = d == layout.size()     ? layout[blocked_dimension(tensor)].stride
+                   : layout[d].block != 0 ? layout[d].block_stride
+                                          : layout[d].stride;
     stride = view.byte_strides()[d] / bytes_of(tensor.type);
   }
   return layout;
@@ -178,8 +176,8 @@ std::array<std::pair<View, View>, 2> matching_parts(const View& plain, const Vie
     };
     return std::pair(within(plain, to_numbers(strides)), within(stored, stored.byte_strides()));
   };
-  const i64 whole_blocks = tensor.shape[d] / block;
-  return {part(0, whole_blocks, block), part(whole_blocks, 1, tensor.shape[d] % block)};
+  const i64 whole_blocks = tensor.shape[d].fixed() / block;
+  return {part(0, whole_blocks, block), part(whole_blocks, 1, tensor.shape[d].fixed() % block)};
 }
 
 void copy_elements(const View& from, const View& to) {

@@ -14,6 +14,7 @@ inline View::Numbers to_numbers(const Sizes& sizes) { return {sizes.data(), size
 
 // Its stored form, with its strides.
 Tensor describe_tensor(const TensorInfo& tensor);
+// At the typical sizes.
 std::vector<Tensor> describe_tensors(const Graph& graph, Role role);
 // The graph's inputs, then its outputs.
 std::vector<int> arguments_of(const Graph& graph);

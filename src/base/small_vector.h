@@ -26,6 +26,8 @@ class SmallVector {
   SmallVector(Iterator first, Iterator last) {
     for (; first != last; ++first) push_back(*first);
   }
+  template <std::convertible_to<T> Other, int OtherInline>
+  SmallVector(const SmallVector<Other, OtherInline>& other) : SmallVector(other.begin(), other.end()) {}
   SmallVector(const SmallVector& other) { copy_from(other); }
   SmallVector(SmallVector&& other) noexcept { take_from(other); }
   SmallVector& operator=(const SmallVector& other) {

@@ -7,7 +7,7 @@ namespace {
 struct Alias {
   enum class Of : std::uint8_t { Neither, Input, Output };
   Of of = Of::Neither;
-  i64 offset = 0;
+  Size offset = 0;
 };
 using Aliases = SmallVector<Alias, 16>;
 
@@ -30,8 +30,8 @@ bool reads_only_what_it_writes(const Spec& spec, const Aliases& aliases) {
       const i64 block = block_along(spec, number, index);
       if (block != block_along(spec, output, index)) return false;
       for (const i64 position : {i64{1}, block}) {
-        if (position < spec.sizes[index] &&
-            offset_along(spec, number, index, position) != offset_along(spec, output, index, position)) {
+        if (position < spec.extent(index).most() &&
+            step_along(spec, number, index, position) != step_along(spec, output, index, position)) {
           return false;
         }
       }

@@ -1,62 +1,36 @@
 #pragma once
 
+#include <atomic>
+#include "call/instance.h"
+#include "call/size_classes.h"
 #include "code/routine.h"
 #include "driver/recipe.h"
 #include "runtime/lru.h"
 
 namespace kirsch::core {
 
-// An argument that a call copies to or from a borrowed buffer with these strides. With one more than
-// the argument has dimensions, it is the plain form of a blocked tensor, and the buffer is in blocks.
-struct Staging {
-  std::size_t argument = 0;
-  Sizes byte_strides;
-};
-
-// What to do with arguments of certain strides and alignment: run a routine, or first stage some of them.
-struct Plan {
-  std::shared_ptr<const Routine> routine;  // Null just when something is staged.
-  std::vector<Staging> staged;
-  std::vector<OffsetRange> byte_ranges;  // For each argument.
-};
-
-// A kernel at one set of shapes, types and threads.
-struct Instance {
-  Instance(Graph graph, int threads, Formula scalar_arithmetic = {});
-
-  [[nodiscard]] const TensorInfo& tensor(std::size_t argument) const {
-    return graph.tensors[arguments[argument]];
-  }
-
-  Graph graph;  // With the declared layouts.
-  int threads;
-  std::vector<int> arguments;
-  std::vector<Tensor> outputs;
-  std::size_t input_count;
-  Formula scalar_arithmetic;  // Gives the last inputs of an expression, from its Python scalars.
-
-  mutable Lru<Plan> plans;
-  mutable std::shared_ptr<const Routine> declared_routine;  // Made when first needed, under the cache mutex.
-};
-
 // What a Kernel holds. It finds or compiles the code for the arguments of each call, in two steps: their
-// shapes decide an Instance, and their strides and alignment one of its Plans.
+// shapes decide an Instance, and their strides and alignment one of its Plans. No lock is held while it
+// compiles.
 class KernelState {
  public:
   // Both compile for the declared shapes and layouts.
   KernelState(Recipe recipe, const Constants& constants, Custody custody = Custody::Shared);
   KernelState(const Draft& draft, const Constants& constants);
-  // An einsum or expression with no declared operands. It keeps its Instances in a cache that it shares.
-  KernelState(Recipe recipe, std::shared_ptr<Lru<Instance>> instances);
+  // An einsum or expression with no declared operands.
+  KernelState(Recipe recipe, std::shared_ptr<KernelCaches> caches);
 
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const ConstantSet& constants() const { return constants_; }
   [[nodiscard]] const std::vector<Tensor>& inputs() const { return inputs_; }
+  // A dynamic size has its typical value in these.
   [[nodiscard]] const Instance& declared() const { return *declared_; }
   [[nodiscard]] const Routine& declared_routine() const { return *declared_routine_; }
+  [[nodiscard]] const RunSizes& declared_run_sizes() const { return declared_run_sizes_; }
+  [[nodiscard]] i64 compile_count() const { return compile_count_; }
 
   // Neither allocates, once it has seen such arguments. The inputs in `weak` are Python scalars, which the
-  // caller then converts to the types in the Instance's Graph; it also adds the results of
+  // caller then converts to the types of the Instance's tensors; it also adds the results of
   // `scalar_arithmetic`.
   [[nodiscard]] std::shared_ptr<const Instance> instance_for(std::span<const View> inputs,
                                                              std::span<const bool> weak = {}) const;
@@ -65,22 +39,53 @@ class KernelState {
 
  private:
   using Alignments = SmallVector<std::uint8_t, 1024>;
+  // A call's inputs, and a key for all about them but their extents.
+  struct Request {
+    std::span<const View> inputs;
+    std::span<const bool> weak;
+    int threads = 1;
+    CacheKey family = {};
+  };
 
+  // kernel_state.cc
   void declare(Schedule schedule, int threads);
-  [[nodiscard]] std::shared_ptr<const Instance> make_instance(std::span<const View> inputs,
-                                                              std::span<const bool> weak, int threads) const;
+  [[nodiscard]] Variant::Origin origin() const;
+  [[nodiscard]] std::shared_ptr<const Routine> make_routine(Schedule schedule) const;
+
+  // find_instance.cc
+  [[nodiscard]] std::shared_ptr<const Instance> make_instance(Request request) const;
+  [[nodiscard]] bool is_served_as_declared(std::span<const ProgramSize> sizes) const;
+  [[nodiscard]] SizeChoice choose_classes(const Request& request, std::span<const ProgramSize> sizes) const;
+  [[nodiscard]] std::shared_ptr<const Instance> instance_at(const Request& request, const SizeChoice& choice,
+                                                            Variant::Origin origin) const;
+  [[nodiscard]] Graph graph_at(const Request& request, const SizeSettings& settings) const;
+
+  // find_plan.cc
   [[nodiscard]] Plan make_plan(const Instance& instance, std::span<const View> arguments,
                                const Alignments& alignments) const;
-  [[nodiscard]] std::shared_ptr<const Routine> make_routine(Schedule schedule) const;
-  [[nodiscard]] std::shared_ptr<const Routine> routine_as_declared(const Instance& instance) const;
+  // `tensors` and `symbols` take the place of the variant's arguments and symbols.
+  [[nodiscard]] std::shared_ptr<const Routine> routine_for(const Variant& variant,
+                                                           std::span<const TensorInfo> tensors,
+                                                           const std::vector<Symbol>& symbols) const;
 
   Recipe recipe_;
   ConstantSet constants_;
-  u64 id_ = 0;  // Tells its Instances from others' in a shared cache.
-  std::shared_ptr<Lru<Instance>> instances_;
+  u64 id_ = 0;  // Tells its entries from others' in shared caches.
+  std::shared_ptr<KernelCaches> caches_;
+  mutable Lru<SizeHistory> histories_{1024};  // By family.
+  mutable std::atomic<i64> compile_count_ = 0;
+
   std::vector<Tensor> inputs_;
+  std::vector<ProgramSize> declared_sizes_;
   std::shared_ptr<const Instance> declared_;
   std::shared_ptr<const Routine> declared_routine_;
+  RunSizes declared_run_sizes_;
+  // Declaring sizes is not calling at them, which makes them the first of a history.
+  mutable std::atomic<bool> was_called_as_declared_ = false;
 };
+
+// The arguments of a variant as they are declared, and the key of their routine.
+std::vector<TensorInfo> declared_arguments(const Variant& variant);
+std::string routine_key(std::span<const TensorInfo> tensors);
 
 }  // namespace kirsch::core

@@ -29,7 +29,7 @@ std::optional<std::size_t> find_conflict(const Instance& instance, const Plan& p
   for (std::size_t n = 0; n < arguments.size(); ++n) {
     const OffsetRange range = plan.byte_ranges[n];
     if (range.end > 0 && arguments[n].data() == nullptr)
-      refuse("'{}' is a null pointer", instance.tensor(n).name);
+      refuse("'{}' is a null pointer", instance.tensors[n].name);
     if (n < instance.input_count) continue;
     for (std::size_t other = 0; other < n; ++other) {
       if (address(other, plan.byte_ranges[other].end) <= address(n, range.begin) ||
@@ -38,12 +38,13 @@ std::optional<std::size_t> find_conflict(const Instance& instance, const Plan& p
       }
       const bool is_input = other < instance.input_count;
       if (is_input && plan.routine && is_same_memory(arguments[other], arguments[n]) &&
-          can_run_in_place(plan.routine->schedule(), instance.arguments[other], instance.arguments[n])) {
+          can_run_in_place(plan.routine->schedule(), instance.variant->arguments[other],
+                           instance.variant->arguments[n])) {
         continue;
       }
       const Overlap overlap = overlap_between(arguments[other], arguments[n]);
       if (overlap == Overlap::Yes && !is_input) {
-        refuse("outputs '{}' and '{}' overlap", instance.tensor(other).name, instance.tensor(n).name);
+        refuse("outputs '{}' and '{}' overlap", instance.tensors[other].name, instance.tensors[n].name);
       }
       if (overlap != Overlap::No && !conflict) conflict = n;
     }
@@ -57,23 +58,25 @@ PreparedCall::PreparedCall(const KernelState& kernel, const Instance& instance,
                            std::span<const View> arguments, const CallOptions& options)
     : runner_(options.pool) {
   std::vector<View> views(arguments.begin(), arguments.end());
+  RunSizes sizes;
   while (!routine_) {
     const std::shared_ptr<const Plan> plan = kernel.plan_for(instance, views);
     const std::optional<std::size_t> conflict = find_conflict(instance, *plan, views);
     for (const Staging& staging : plan->staged) {
-      stage(views[staging.argument], staging.byte_strides, instance.tensor(staging.argument));
+      stage(views[staging.argument], staging.byte_strides, instance.tensors[staging.argument]);
     }
     if (!plan->routine) continue;
     if (conflict) {
-      stage(views[*conflict], dense_strides_like(views[*conflict]), instance.tensor(*conflict));
+      stage(views[*conflict], dense_strides_like(views[*conflict]), instance.tensors[*conflict]);
     } else {
       routine_ = plan->routine;
+      sizes = plan->sizes;
     }
   }
   parameters_.resize(routine_->parameter_count());
   routine_->fill_parameters(
       parameters_.data(), [&](std::size_t n) { return views[n].data(); },
-      find_scratch(routine_->scratch_bytes(), options, scratch_));
+      find_scratch(sizes.scratch_bytes, options, scratch_), sizes);
 }
 
 std::pair<Executable::DirectEntry, const void*> PreparedCall::shortest_call() const {
@@ -118,7 +121,7 @@ void call_kernel(const KernelState& kernel, const Instance& instance, std::span<
                  const CallOptions& options) {
   const std::shared_ptr<const Plan> plan = kernel.plan_for(instance, arguments);
   if (plan->routine && !find_conflict(instance, *plan, arguments)) {
-    plan->routine->call([&](std::size_t n) { return arguments[n].data(); }, options);
+    plan->routine->call([&](std::size_t n) { return arguments[n].data(); }, plan->sizes, options);
   } else {
     PreparedCall(kernel, instance, arguments, options).run();
   }

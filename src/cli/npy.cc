@@ -141,8 +141,8 @@ NpyHeader read_npy_header(std::FILE* file, const std::string& name) {
 
 void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& header,
                    const TensorInfo& tensor, void* first) {
-  const std::string needed = print_type(name_of(tensor.type), tensor.shape);
-  if (header.type != tensor.type || header.shape != tensor.shape) {
+  const std::string needed = print_type(name_of(tensor.type), fixed_sizes(tensor.shape));
+  if (header.type != tensor.type || header.shape != fixed_sizes(tensor.shape)) {
     refuse("'{}' holds {}, and '{}' needs {}", name,
            print_type(header.type ? name_of(*header.type) : header.descriptor, header.shape), tensor.name,
            needed);
@@ -150,7 +150,7 @@ void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& he
   const TensorInfo stored =
       with_layout(tensor, header.is_fortran_order ? column_major(tensor.shape) : row_major(tensor.shape));
   const std::size_t element_bytes = bytes_of(tensor.type);
-  const std::size_t bytes = checked_multiply(element_count(tensor.shape), bytes_of(tensor.type));
+  const std::size_t bytes = checked_multiply(element_count(tensor.shape).fixed(), bytes_of(tensor.type));
   const bool is_direct = stored.layout == tensor.layout;
   std::string spare(is_direct ? 0 : bytes, '\0');
   char* const data = is_direct ? static_cast<char*>(first) : spare.data();
@@ -163,7 +163,7 @@ void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& he
   }
   if (is_direct) return;
   copy_between_layouts(stored, data, tensor, first);
-  for_each_position(tensor.shape, [&](const Sizes& position) {
+  for_each_position(fixed_sizes(tensor.shape), [&](const Sizes& position) {
     if (load_element(tensor, first, position) == load_element(stored, data, position)) return;
     refuse("the strides of '{}' make element [{}] share its memory, and '{}' gives different values for it",
            tensor.name, join_numbers(position), name);
@@ -171,10 +171,10 @@ void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& he
 }
 
 std::string npy_header_for(const TensorInfo& tensor) {
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 bytes_of(tensor.type) == 1 ? '|' : '<',
-                                 type_codes.at(static_cast<std::size_t>(tensor.type)),
-                                 join_numbers(tensor.shape), tensor.shape.size() == 1 ? "," : "");
+  std::string text = fmt::format(
+      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+      bytes_of(tensor.type) == 1 ? '|' : '<', type_codes.at(static_cast<std::size_t>(tensor.type)),
+      join_numbers(fixed_sizes(tensor.shape)), tensor.shape.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   constexpr i64 prefix_bytes = npy_magic.size() + 4;
   text.resize(round_up(prefix_bytes + std::ssize(text) + 1, 64) - prefix_bytes, ' ');
@@ -185,7 +185,7 @@ std::string npy_header_for(const TensorInfo& tensor) {
 
 std::string_view npy_data_of(const TensorInfo& tensor, const void* first, std::string& spare) {
   const TensorInfo stored = with_layout(tensor, row_major(tensor.shape));
-  const std::size_t bytes = element_count(tensor.shape) * bytes_of(tensor.type);
+  const std::size_t bytes = element_count(tensor.shape).fixed() * bytes_of(tensor.type);
   if (stored.layout == tensor.layout) return {static_cast<const char*>(first), bytes};
   spare.resize(bytes);
   copy_between_layouts(tensor, first, stored, spare.data());

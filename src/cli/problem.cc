@@ -149,14 +149,14 @@ int Problem::tensor_named(const std::string& name, std::string_view option,
 }
 
 void Problem::read_input(int tensor, const std::string& path, void* first) const {
-  const TensorInfo& info = graph_.tensors[tensor];
+  const TensorInfo info = at_sizes(graph_.tensors[tensor], typical_values(graph_));
   const File file = open_to_read(path);
   const NpyHeader header = read_npy_header(file.get(), path);
   try {
     read_npy_data(file.get(), path, header, info, first);
   } catch (const Error& error) {
     std::string fix;
-    if (kir() != nullptr && header.shape != info.shape)
+    if (kir() != nullptr && header.shape != fixed_sizes(info.shape))
       fix = fitting_sizes(*kir(), call_.sizes, info.name, header.shape);
     if (kir() == nullptr && header.type && header.type != info.type)
       fix = fmt::format("; try --dtype {}", name_of(*header.type));
@@ -173,7 +173,7 @@ Workload Problem::load_data(Rest rest) {
     const TensorInfo& tensor = graph_.tensors[t];
     if (paths[t] != nullptr || (tensor.role != Role::Input && tensor.role != Role::Constant)) continue;
     misuse("'{0}' needs a file of {1}: --in {0}=FILE.npy", tensor.name,
-           print_type(name_of(tensor.type), tensor.shape));
+           print_type(name_of(tensor.type), fixed_sizes(at_sizes(tensor, typical_values(graph_)).shape)));
   }
 
   Workload workload(graph_);

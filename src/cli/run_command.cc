@@ -11,7 +11,6 @@ namespace kirsch::core {
 
 Outcome run_command(const Call& call) {
   Problem problem(call);
-  const std::vector<TensorInfo>& tensors = problem.graph().tensors;
   std::vector<int> outputs;
   std::vector<std::string> paths;
   for (const auto& [name, path] : call.outputs) {
@@ -19,6 +18,7 @@ Outcome run_command(const Call& call) {
     paths.push_back(path);
   }
   const Workload workload = problem.load_data(Problem::Rest::Refuse);
+  const std::vector<TensorInfo>& tensors = workload.graph().tensors;
   if (const auto first = std::ranges::find(tensors, Role::Output, &TensorInfo::role);
       outputs.empty() && first != tensors.end()) {
     misuse("say where a result goes: --out {}=FILE.npy", first->name);

@@ -1,8 +1,9 @@
 #include "code/routine.h"
 
-#include <malloc.h>
+#include <map>
 
 #include "arrays/views.h"
+#include "base/interrupts.h"
 #include "code/code_cache.h"
 #include "ir/fingerprint.h"
 #include "lower/lower.h"
@@ -11,8 +12,6 @@
 
 namespace kirsch::core {
 namespace {
-
-constexpr i64 least_trimmed_packed_bytes = i64{8} << 20;
 
 // Stands for code that this processor cannot run.
 class ForeignCode final : public Executable {
@@ -47,8 +46,7 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
   const std::size_t packed_slot = lowered.tensors.size();
   scratch_slot_ = packed_slot + 1;
   scratch_bytes_ = lowered.scratch_bytes;
-  parameter_count_ = scratch_slot_ + 1;
-  for (const i64 amount : lowered.work_amounts) fixed_parameters_.emplace_back(parameter_count_++, amount);
+  parameter_count_ = scratch_slot_ + 1 + schedule_.graph->symbols.size();
   for (const int tensor : arguments_) {
     argument_slots_.push_back(std::ranges::lower_bound(lowered.tensors, tensor) - lowered.tensors.begin());
   }
@@ -64,49 +62,82 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
   code_ = compile_module(lowered.main, isa);
   direct_entry_ = code_->direct_entry();
 
-  if (!lowered.pack.functions.empty()) {
-    packing_ = fmt::format("{} {}", lowered.packed_bytes, shape_text(lowered.work_amounts)) +
-               ir::fingerprint(lowered.pack);
-    if (sibling != nullptr && sibling->packing_ == packing_) packed_ = sibling->packed_;
-  }
-  const bool must_pack = !packing_.empty() && !packed_;
-  if (must_pack) packed_ = std::make_shared<const AlignedBuffer>(lowered.packed_bytes);
-  fixed_parameters_.emplace_back(packed_slot, packed_ ? reinterpret_cast<u64>(packed_->data()) : 0);
-
-  std::vector<Memory> being_packed;
   std::size_t constant = 0;
   for (std::size_t slot = 0; slot < packed_slot; ++slot) {
-    if (schedule_.graph->tensors[lowered.tensors[slot]].role != Role::Constant) continue;
-    const void* first = nullptr;
-    if (lowered.is_touched[slot]) {
-      first = constants_.emplace_back(constants(constant, Need::Calls)).get();
-    } else if (must_pack) {
-      first = being_packed.emplace_back(constants(constant, Need::Packing)).get();
-    }
+    const TensorInfo& tensor = schedule_.graph->tensors[lowered.tensors[slot]];
+    if (tensor.role != Role::Constant) continue;
+    const void* first = lowered.is_touched[slot]
+                            ? constants_.emplace_back(constants.for_calls(constant, tensor)).get()
+                            : nullptr;
     fixed_parameters_.emplace_back(slot, reinterpret_cast<u64>(first));
     ++constant;
   }
-  if (!must_pack) return;
-  std::vector<u64> parameters(parameter_count_);
-  for (const auto& [slot, value] : fixed_parameters_) parameters[slot] = value;
-  const std::shared_ptr<const Executable> pack = compile_module(lowered.pack, isa);
-  // Packing holds the constants twice. A network's IR takes megabytes more, which the heap would keep.
-  if (lowered.packed_bytes >= least_trimmed_packed_bytes) {
-    lowered = {};
-    malloc_trim(0);
+  if (!lowered.pack.functions.empty()) {
+    packing_ = std::to_string(lowered.packed_bytes) + ir::fingerprint(lowered.pack);
+    if (sibling != nullptr && sibling->packing_ == packing_) packed_ = sibling->packed_;
+    if (!packed_) pack(std::move(lowered), constants, isa);
   }
-  if (const std::optional<FailedCheck> check = pack->call(parameters, *own_pool_)) fail(*check);
+  fixed_parameters_.emplace_back(packed_slot, packed_ ? reinterpret_cast<u64>(packed_->data()) : 0);
+}
+
+void Routine::pack(Lowered lowered, const ConstantSource& constants, Isa isa) {
+  const std::vector<TensorInfo>& tensors = schedule_.graph->tensors;
+  struct Constant {
+    std::size_t number = 0;
+    std::size_t slot = 0;
+    const PackPart* last_reader = nullptr;
+  };
+  std::map<int, Constant> known;
+  for (std::size_t slot = 0; slot < lowered.tensors.size(); ++slot) {
+    if (tensors[lowered.tensors[slot]].role == Role::Constant)
+      known.emplace(lowered.tensors[slot], Constant{known.size(), slot});
+  }
+  for (const PackPart& part : lowered.pack_parts) {
+    for (const Binding& binding : part.constants) {
+      if (binding.source != Binding::no_source) known.at(binding.source).last_reader = &part;
+    }
+  }
+
+  const std::shared_ptr<const Executable> code = compile_module(lowered.pack, isa);
+  packed_ = std::make_shared<const AlignedBuffer>(lowered.packed_bytes);
+  std::vector<u64> parameters(lowered.tensors.size());
+  parameters.insert(parameters.end(), {reinterpret_cast<u64>(packed_->data()), 0});
+  std::map<int, Memory> borrowed;
+  for (const PackPart& part : lowered.pack_parts) {
+    note_progress();
+    for (const auto& [tensor, offset] : part.constants) {
+      if (tensor == Binding::no_source || borrowed.contains(tensor)) continue;
+      const Constant& constant = known.at(tensor);
+      parameters[constant.slot] = reinterpret_cast<u64>(
+          (borrowed[tensor] = constants.for_packing(constant.number, tensors[tensor])).get());
+    }
+    if (const std::optional<FailedCheck> check = code->call(parameters, *own_pool_)) fail(*check);
+    ++parameters.back();
+    for (const PackedForm& form : part.forms)
+      constants.note_packed(known.at(form.tensor).number, form.layout,
+                            Memory(packed_, packed_->data() + form.offset_bytes));
+    std::erase_if(borrowed, [&](const auto& entry) {
+      const Constant& constant = known.at(entry.first);
+      if (constant.last_reader == &part && !lowered.is_touched[constant.slot])
+        constants.note_unneeded(constant.number);
+      return constant.last_reader == &part;
+    });
+  }
+}
+
+RunSizes Routine::at(const Sizes& values) const {
+  return {values, static_cast<std::size_t>(evaluate(scratch_bytes_, values))};
 }
 
 void Routine::fail(const FailedCheck& check) const { refuse("{}", check.message(schedule_.graph->checks)); }
 
-void Routine::call_borrowing(const std::function<const void*(std::size_t)>& address,
+void Routine::call_borrowing(const std::function<const void*(std::size_t)>& address, const RunSizes& sizes,
                              const CallOptions& options) const {
   Scratch scratch;
   u64 on_stack[stack_parameters];
   const Scratch many(parameter_count_ > stack_parameters ? parameter_count_ * sizeof(u64) : 0);
   u64* const parameters = many.data() != nullptr ? reinterpret_cast<u64*>(many.data()) : on_stack;
-  fill_parameters(parameters, address, find_scratch(scratch_bytes_, options, scratch));
+  fill_parameters(parameters, address, find_scratch(sizes.scratch_bytes, options, scratch), sizes);
   PoolRunner runner(options.pool);
   run(parameters, runner);
 }

@@ -78,7 +78,7 @@ Cost CostModel::combine(const Spec& spec, const Residences& residences, const Ex
   }
   if (const auto* loop = std::get_if<Loop>(&expansion.node);
       loop != nullptr && loop->partial_result_bytes != 0 && target_.abilities().schedules_copies) {
-    cost.peak.at(target_.last_level()) += loop->partial_result_bytes * tile_count(*loop);
+    cost.peak.at(target_.last_level()) += typical_extent(loop->partial_result_bytes) * tile_count(*loop);
   }
   if (is_additive(spec, expansion)) {
     cost.value = own + children_total(expansion, {values.data(), values.size()});

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <ctime>
 
+#include <fmt/format.h>
 #include "driver/entry_key.h"
 #include "graph/shape_text.h"
 #include "schedule/table.h"
@@ -50,7 +51,7 @@ std::string signature_of(const Graph& graph) {
     if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;
     std::string& side = sides[tensor.role == Role::Output ? 1 : 0];
     if (side.ends_with("...")) continue;
-    const std::string shape = join_numbers(tensor.shape, ",");
+    const std::string shape = fmt::format("{}", fmt::join(tensor.shape, ","));
     if (!side.empty()) side += ", ";
     side += side.size() > max_side_bytes ? "..."
                                          : fmt::format("{} {}[{}]", tensor.name, name_of(tensor.type), shape);
@@ -201,5 +202,7 @@ bool store_tuned(const Store& store, const Schedule& start, const Schedule& winn
   entry.seconds = seconds;
   return !tolerate_failure(store, [&] { put_entry(store, entry); });
 }
+
+bool has_tuned(const Store& store) { return !known_tuned_programs(store).empty(); }
 
 }  // namespace kirsch::core

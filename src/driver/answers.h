@@ -28,4 +28,6 @@ std::optional<Schedule> find_tuned(const Store& store, const Schedule& start);
 // Keeps `winner`, which took `seconds` a call, as the answer for `start`. Returns whether it could.
 bool store_tuned(const Store& store, const Schedule& start, const Schedule& winner, double seconds);
 
+bool has_tuned(const Store& store);
+
 }  // namespace kirsch::core

@@ -30,10 +30,12 @@ StandaloneKernel standalone_kernel(const Schedule& schedule, Lowered lowered, st
                           .main = std::move(lowered.main),
                           .pack = std::move(lowered.pack),
                           .is_touched = lowered.is_touched,
-                          .work_amounts = lowered.work_amounts,
+                          .pack_parts = std::ssize(lowered.pack_parts),
                           .packed_bytes = lowered.packed_bytes,
                           .scratch_bytes = lowered.scratch_bytes,
-                          .checks = schedule.graph->checks};
+                          .checks = schedule.graph->checks,
+                          .symbols = schedule.graph->symbols,
+                          .requirements = schedule.graph->requirements};
   for (const int tensor : lowered.tensors) kernel.tensors.push_back(schedule.graph->tensors[tensor]);
   for (const Line& line : lines_of(schedule)) kernel.impl_lines.push_back(line.text);
   return kernel;

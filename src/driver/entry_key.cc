@@ -13,7 +13,7 @@ void add_uses(Fingerprint& fingerprint, const std::vector<Use>& uses) {
   for (const Use& use : uses) {
     fingerprint.add(use.tensor, use.fill.has_value(), use.fill.value_or(0));
     for (const Access& access : use.accesses) {
-      fingerprint.add(access.offset, access.reach, access.terms.size());
+      fingerprint.add(access.offset.hash(), access.reach.hash(), access.terms.size());
       for (const Term& term : access.terms) fingerprint.add(term.index, term.coefficient);
     }
   }
@@ -34,7 +34,8 @@ void add_formula(Fingerprint& fingerprint, const Formula& formula) {
 // What the program's fingerprint leaves out.
 i64 arrays_fingerprint(const Graph& graph) {
   Fingerprint fingerprint;
-  for (const TensorInfo& tensor : graph.tensors) fingerprint.add(tensor.alignment_bytes, tensor.is_finite);
+  for (const TensorInfo& tensor : graph.tensors)
+    fingerprint.add(tensor.alignment_bytes, (tensor.is_finite ? 1 : 0) + (tensor.is_packed ? 2 : 0));
   return fingerprint.value();
 }
 
@@ -51,12 +52,14 @@ i64 program_fingerprint(const Schedule& start) {
   Fingerprint fingerprint;
   for (const TensorInfo& tensor : start.graph->tensors) {
     fingerprint.add(tensor.name, name_of(tensor.type), tensor.role, tensor.shape.size());
-    for (const i64 extent : tensor.shape) fingerprint.add(extent);
-    for (const Axis& axis : tensor.layout) fingerprint.add(axis.stride, axis.block, axis.block_stride);
+    for (const Size extent : tensor.shape) fingerprint.add(extent.hash());
+    for (const Axis& axis : tensor.layout)
+      fingerprint.add(axis.stride.hash(), axis.block, axis.block_stride.hash());
   }
   for (const Stage& stage : start.graph->stages) {
     fingerprint.add(stage.indices.size());
-    for (const IndexInfo& index : stage.indices) fingerprint.add(index.name, index.size, index.is_reduction);
+    for (const IndexInfo& index : stage.indices)
+      fingerprint.add(index.name, index.size.hash(), index.is_reduction);
     add_uses(fingerprint, stage.inputs);
     add_uses(fingerprint, stage.outputs);
     add_formula(fingerprint, stage.formula);

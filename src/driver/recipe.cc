@@ -16,11 +16,16 @@ SearchOptions search_options_of(const Options& options) {
           .poll = options.poll};
 }
 
+std::optional<Store> impatient_store(const Recipe& recipe) {
+  std::optional<Store> store = store_named(recipe.options.cache, recipe.warn);
+  if (store) store->is_patient = false;
+  return store;
+}
+
 Answer search_or_tune(const Recipe& recipe, const Schedule& start) {
   if (!start.root->has_hole) return {start};
   const Options& options = recipe.options;
-  std::optional<Store> store = store_named(options.cache, recipe.warn);
-  if (store) store->is_patient = false;
+  const std::optional<Store> store = impatient_store(recipe);
   const char* named = std::getenv("KIRSCH_CACHE");
   const bool keeps_searches =
       recipe.keeps_searches || !options.cache.empty() || (named != nullptr && *named != '\0');
@@ -77,6 +82,16 @@ Answer take_steps(const Recipe& recipe, const Schedule& schedule, std::vector<St
 
 Answer follow_recipe(const Recipe& recipe, Graph graph, int threads) {
   return take_steps(recipe, first_hole(recipe, std::move(graph), threads), recipe.steps);
+}
+
+bool has_tuned_schedules(const Recipe& recipe) {
+  const std::optional<Store> store = impatient_store(recipe);
+  return store && has_tuned(*store);
+}
+
+bool is_tuned(const Recipe& recipe, Graph graph, int threads) {
+  const std::optional<Store> store = impatient_store(recipe);
+  return store && find_tuned(*store, start_of_search(recipe, std::move(graph), threads));
 }
 
 Schedule start_of_search(const Recipe& recipe, Graph graph, int threads) {

@@ -3,6 +3,7 @@
 #include "arrays/views.h"
 #include "front/builders.h"
 #include "front/einsum.h"
+#include "front/einsum_subscripts.h"
 
 namespace kirsch::core {
 namespace {
@@ -50,8 +51,73 @@ Graph array_graph(const Source& source, const std::vector<TensorInfo>& operands,
   return graph;
 }
 
-Graph kir_graph(const Source& source, const ShapesByName& shapes) {
-  return source.kir->elaborate(shapes.empty() ? source.sizes : source.kir->infer_sizes(shapes, source.sizes));
+// The shapes decide a dynamic size, whatever its typical value.
+SizeValues sizes_at(const Source& source, const ShapesByName& shapes) {
+  SizeValues given = source.sizes;
+  const std::vector<std::string> names = source.kir->size_names();
+  for (std::size_t number = 0; number < names.size(); ++number) {
+    if (source.kir->is_dynamic(number)) given.erase(names[number]);
+  }
+  SizeValues sizes = source.kir->infer_sizes(shapes, std::move(given));
+  sizes.insert(source.sizes.begin(), source.sizes.end());
+  return sizes;
+}
+
+std::vector<ProgramSize> kir_sizes(const Source& source, const Graph& declared,
+                                   std::span<const View> inputs) {
+  ShapesByName shapes;
+  auto input = inputs.begin();
+  for (const TensorInfo& tensor : declared.tensors) {
+    if (tensor.role == Role::Constant) shapes[tensor.name] = fixed_sizes(tensor.shape);
+    if (tensor.role == Role::Input) shapes[tensor.name] = logical_shape(*input++, tensor);
+  }
+  const std::vector<std::string> names = source.kir->size_names();
+  std::vector<ProgramSize> sizes;
+  for (const std::optional<Size>& setting : source.kir->settings_for(sizes_at(source, shapes))) {
+    const std::size_t number = sizes.size();
+    sizes.push_back({setting ? std::optional(setting->fixed()) : std::nullopt, names[number],
+                     static_cast<int>(number), source.kir->is_dynamic(number)});
+  }
+  return sizes;
+}
+
+// An einsum's or an expression's, with the declared constants among them.
+std::vector<TensorInfo> operands_for(const Source& source, const Graph* declared,
+                                     std::span<const View> inputs) {
+  std::vector<TensorInfo> operands;
+  auto input = inputs.begin();
+  for (std::size_t i = 0; i < std::max(source.operands.size(), inputs.size()); ++i) {
+    const Tensor* given = i < source.operands.size() ? &source.operands[i] : nullptr;
+    if (given != nullptr && given->is_constant) {
+      operands.push_back(declared->tensors[i]);
+    } else {
+      operands.push_back(
+          dense_tensor(given != nullptr ? given->name : "", input->type(), to_sizes(input->shape())));
+      ++input;
+    }
+  }
+  return operands;
+}
+
+std::vector<ProgramSize> array_sizes(const Source& source, const std::vector<TensorInfo>& operands) {
+  std::optional<EinsumEquation> equation;
+  if (!source.expression) {
+    std::vector<EinsumOperand> shapes;
+    for (const TensorInfo& operand : operands) shapes.push_back({operand.shape, operand.type});
+    equation = parse_einsum(source.text, shapes);
+  }
+  std::vector<ProgramSize> sizes;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Shape& shape = operands[i].shape;
+    for (std::size_t d = 0; operands[i].role == Role::Input && d < shape.size(); ++d) {
+      const int group = equation ? equation->operands[i][d] : static_cast<int>(shape.size() - 1 - d);
+      std::string name = !equation   ? fmt::format("N{}", group)
+                         : group < 0 ? ""
+                                     : "N" + equation->labels[group].name;
+      sizes.push_back({shape[d].fixed(), std::move(name), group});
+    }
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -85,7 +151,8 @@ Graph declared_graph(const Source& source, const Constants& constants) {
         }
         shapes[declaration.name] = to_sizes(found->second.view.shape());
       }
-      return kir_graph(source, shapes);
+      return source.kir->elaborate(shapes.empty() ? source.sizes
+                                                  : source.kir->infer_sizes(shapes, source.sizes));
     }
     case Source::Kind::Einsum:
     case Source::Kind::Expression:
@@ -105,30 +172,32 @@ Graph declared_graph(const Source& source, const Constants& constants) {
   KIRSCH_UNREACHABLE();
 }
 
+std::vector<ProgramSize> sizes_for(const Source& source, const Graph* declared,
+                                   std::span<const View> inputs) {
+  if (source.kind == Source::Kind::Einsum || source.expression)
+    return array_sizes(source, operands_for(source, declared, inputs));
+  return source.kir ? kir_sizes(source, *declared, inputs) : std::vector<ProgramSize>{};
+}
+
 Graph graph_for(const Source& source, const Graph* declared, std::span<const View> inputs,
-                std::span<const bool> weak) {
-  auto input = inputs.begin();
-  if (source.kind == Source::Kind::Einsum || source.expression) {
-    std::vector<TensorInfo> operands;
-    for (std::size_t i = 0; i < std::max(source.operands.size(), inputs.size()); ++i) {
-      const Tensor* given = i < source.operands.size() ? &source.operands[i] : nullptr;
-      if (given != nullptr && given->is_constant) {
-        operands.push_back(declared->tensors[i]);
-      } else {
-        operands.push_back(
-            dense_tensor(given != nullptr ? given->name : "", input->type(), to_sizes(input->shape())));
-        ++input;
-      }
+                std::span<const bool> weak, const SizeSettings& settings) {
+  if (source.kir) return source.kir->elaborate_with(settings);
+  if (source.kind != Source::Kind::Einsum && !source.expression) return *declared;
+  std::vector<TensorInfo> operands = operands_for(source, declared, inputs);
+  std::vector<Symbol> symbols;
+  auto setting = settings.begin();
+  for (TensorInfo& operand : operands) {
+    if (operand.role != Role::Input) continue;
+    for (Size& extent : operand.shape) {
+      extent = (setting++)->value_or(extent);
+      if (extent.symbol() != nullptr && extent.symbol()->number == std::ssize(symbols))
+        symbols.push_back(*extent.symbol());
     }
-    return array_graph(source, operands, weak);
+    operand.layout = row_major(operand.shape);
   }
-  if (!source.kir) return *declared;
-  ShapesByName shapes;
-  for (const TensorInfo& tensor : declared->tensors) {
-    if (tensor.role == Role::Constant) shapes[tensor.name] = tensor.shape;
-    if (tensor.role == Role::Input) shapes[tensor.name] = logical_shape(*input++, tensor);
-  }
-  return kir_graph(source, shapes);
+  Graph graph = array_graph(source, operands, weak);
+  graph.symbols = std::move(symbols);
+  return graph;
 }
 
 }  // namespace kirsch::core

@@ -32,9 +32,21 @@ std::shared_ptr<const Source> make_source(Source source);
 // The program at its declared shapes, or at those that its constants decide.
 Graph declared_graph(const Source& source, const Constants& constants = {});
 
-// The program at the shapes of `inputs`, and at their types if it is an einsum or an expression. The other
-// kinds need their `declared` Graph. The inputs in `weak` are an expression's Python scalars.
+// One of the numbers that the inputs' shapes decide a Graph by: a size of a `.kir` program, or else one
+// dimension of one input.
+struct ProgramSize {
+  std::optional<i64> value;  // Nothing if it follows others.
+  std::string name;
+  int group = 0;  // Those of one group are equal, unless they are 1 and are broadcast.
+  bool is_dynamic = false;
+};
+
+// The sizes at the shapes of `inputs`. All kinds but einsums and expressions need their `declared` Graph.
+std::vector<ProgramSize> sizes_for(const Source& source, const Graph* declared, std::span<const View> inputs);
+
+// The program with a setting for each of those, and at the inputs' types if it is an einsum or an expression.
+// The inputs in `weak` are an expression's Python scalars.
 Graph graph_for(const Source& source, const Graph* declared, std::span<const View> inputs,
-                std::span<const bool> weak);
+                std::span<const bool> weak, const SizeSettings& settings);
 
 }  // namespace kirsch::core

@@ -21,11 +21,13 @@ struct StandaloneKernel {
   ir::Module pack;
   std::vector<TensorInfo> tensors;  // The inputs, constants and outputs, in the modules' order.
   std::vector<bool> is_touched;     // By `main`, for each of `tensors`.
-  std::vector<i64> work_amounts;
+  i64 pack_parts = 0;
   i64 packed_bytes = 0;
-  i64 scratch_bytes = 0;
+  Size scratch_bytes = 0;
   std::vector<std::string> impl_lines;  // What the Origins refer to.
   std::vector<std::string> checks;      // The message for each Require.
+  std::vector<Symbol> symbols;
+  std::vector<Requirement> requirements;
 };
 
 struct CFiles {

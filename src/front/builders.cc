@@ -17,7 +17,7 @@ class SumOfProducts {
   explicit SumOfProducts(const char* operation) : operation_(operation), source_("", operation) {}
 
   // Returns the operand's shape.
-  Sizes add_operand(TensorInfo tensor, const char* parameter, std::size_t rank) {
+  Shape add_operand(TensorInfo tensor, const char* parameter, std::size_t rank) {
     if (tensor.name.empty()) tensor.name = parameter;
     if (tensor.shape.size() != rank) {
       refuse("{}: '{}' has shape {}, but needs {}", operation_, tensor.name, shape_text(tensor.shape),
@@ -33,11 +33,11 @@ class SumOfProducts {
   }
 
   // The parallel indices come first.
-  Access parallel(std::string name, i64 size) {
+  Access parallel(std::string name, Size size) {
     shape_.push_back(size);
     return Access::of_index(statement_.indices.add(std::move(name), size));
   }
-  Access reduced(std::string name, i64 size) {
+  Access reduced(std::string name, Size size) {
     reduced_.push_back(statement_.indices.add(std::move(name), size));
     return Access::of_index(reduced_.back());
   }
@@ -66,7 +66,7 @@ class SumOfProducts {
   Definition statement_;
   ValueBuilder values_{statement_, Dialect::Kir};
   std::set<std::string> names_;
-  Sizes shape_;
+  Shape shape_;
   std::vector<int> reduced_;
   int factor_count_ = 0;
   std::optional<Value> term_;
@@ -143,14 +143,14 @@ class Composer {
 
 }  // namespace
 
-TensorInfo dense_tensor(std::string name, DType type, const Sizes& shape) {
+TensorInfo dense_tensor(std::string name, DType type, const Shape& shape) {
   return make_tensor(std::move(name), type, Role::Input, shape);
 }
 
 Graph matmul_graph(TensorInfo left, TensorInfo right) {
   SumOfProducts sum("Matmul");
-  const Sizes left_shape = sum.add_operand(std::move(left), "left", 2);
-  const Sizes right_shape = sum.add_operand(std::move(right), "right", 2);
+  const Shape left_shape = sum.add_operand(std::move(left), "left", 2);
+  const Shape right_shape = sum.add_operand(std::move(right), "right", 2);
   if (left_shape[1] != right_shape[0]) {
     refuse("Matmul: {} has {} columns, but {} has {} rows", sum.describe(0), left_shape[1], sum.describe(1),
            right_shape[0]);
@@ -165,10 +165,10 @@ Graph matmul_graph(TensorInfo left, TensorInfo right) {
 
 Graph direct_conv_graph(TensorInfo image, TensorInfo filters) {
   SumOfProducts sum("DirectConv");
-  const Sizes image_shape = sum.add_operand(std::move(image), "image", 2);
-  const Sizes filter_shape = sum.add_operand(std::move(filters), "filters", 3);
+  const Shape image_shape = sum.add_operand(std::move(image), "image", 2);
+  const Shape filter_shape = sum.add_operand(std::move(filters), "filters", 3);
   for (const int d : {0, 1}) {
-    if (filter_shape[d] >= 1 && filter_shape[d] <= image_shape[d]) continue;
+    if (is_at_most(1, filter_shape[d]) && is_at_most(filter_shape[d], image_shape[d])) continue;
     refuse("DirectConv: each of {} must be at least 1×1, and fit in {}", sum.describe(1), sum.describe(0));
   }
   const Access h = sum.parallel("h", image_shape[0] - filter_shape[0] + 1);
@@ -184,7 +184,7 @@ Graph direct_conv_graph(TensorInfo image, TensorInfo filters) {
 Graph reduce_sum_graph(TensorInfo x) {
   SumOfProducts sum("ReduceSum");
   const std::size_t rank = std::max<std::size_t>(x.shape.size(), 1);
-  const Sizes shape = sum.add_operand(std::move(x), "x", rank);
+  const Shape shape = sum.add_operand(std::move(x), "x", rank);
   std::vector<Access> accesses;
   for (std::size_t d = 0; d + 1 < rank; ++d)
     accesses.push_back(sum.parallel(kept_index_name(d, rank - 1), shape[d]));

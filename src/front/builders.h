@@ -8,7 +8,7 @@
 namespace kirsch::core {
 
 // A row-major input, to give to the constructors below.
-TensorInfo dense_tensor(std::string name, DType type, const Sizes& shape);
+TensorInfo dense_tensor(std::string name, DType type, const Shape& shape);
 
 // The constructors of the scheduling language. Operands keep their names, types, roles and layouts, and are
 // the Graph's first tensors; one without a name gets its parameter's. The last tensor is "output", row-major.

@@ -10,22 +10,36 @@
 namespace kirsch::core {
 namespace {
 
-i64 extent_of(const ProgramContext& context, const IndexSyntax& index) {
-  if (index.bound) return evaluate_extent(context.tree, *index.bound, context.sizes);
+Size extent_of(ProgramContext& context, const IndexSyntax& index) {
+  const auto require = [&](Size never_negative, const std::string& claim) {
+    context.graph.require(
+        {never_negative, fmt::format("{}: the extent of index '{}' {}",
+                                     context.tree.source.line_label(index.at), index.name, claim)});
+  };
+  if (index.bound) {
+    const Size bound = evaluate_extent(context.tree, *index.bound, context.sizes);
+    if (bound.least() < 0) require(bound, fmt::format("is {}, which must not be negative", bound));
+    return bound;
+  }
   const auto tensor_of = [&](const LoneSubscript& subscript) -> const TensorInfo& {
     return context.graph.tensor(context.tensors[subscript.tensor]);
   };
   const LoneSubscript& first = index.subscripts.front();
-  const i64 extent = tensor_of(first).shape[first.dimension];
+  const Size extent = tensor_of(first).shape[first.dimension];
   for (const LoneSubscript& other : index.subscripts) {
-    const i64 other_extent = tensor_of(other).shape[other.dimension];
+    const Size other_extent = tensor_of(other).shape[other.dimension];
     if (other_extent == extent) continue;
+    if (const Size excess = other_extent - extent; !excess.is_fixed()) {
+      for (const Size side : {excess, -excess})
+        require(side, fmt::format("is both {} and {}, which must be equal", extent, other_extent));
+      continue;
+    }
     context.tree.source.refuse_at(other.at,
                                   "index '{0}' has extent {1} in '{2}' {3}, but {4} in '{5}' {6}; "
                                   "make them agree, or give it a bound: '{0} < {7}'",
                                   index.name, extent, tensor_of(first).name,
                                   shape_text(tensor_of(first).shape), other_extent, tensor_of(other).name,
-                                  shape_text(tensor_of(other).shape), std::min(extent, other_extent));
+                                  shape_text(tensor_of(other).shape), minimum(extent, other_extent));
   }
   return extent;
 }
@@ -47,14 +61,14 @@ class DefinitionEvaluator final : Evaluator {
         reader_(context.graph, values(), context.tree.source, context.literal_lets) {}
 
   int define() {
-    Sizes shape;
+    Shape shape;
     for (const IndexSyntax& index : syntax_.indices) {
-      const i64 extent = extent_of(context_, index);
+      const Size extent = extent_of(context_, index);
       if (shape.size() < syntax_.rank) shape.push_back(extent);
       indices_.push_back(
           locating_errors(tree().source, index.at, [&] { return add_index(index.name, extent); }));
     }
-    TensorInfo tensor = declare_tensor(tree(), syntax_, shape, context_.sizes);
+    TensorInfo tensor = declare_tensor(tree(), syntax_, shape, context_.sizes, context_.graph);
     for (std::size_t d = 0; d < shape.size(); ++d) {
       if (tensor.layout[d].block != 0) statement().indices.keep_whole(indices_[d]);
     }
@@ -77,7 +91,7 @@ class DefinitionEvaluator final : Evaluator {
 
  private:
   // Reductions that are apart may each have a `k`. With one extent, those are one index.
-  int add_index(std::string_view name, i64 extent) {
+  int add_index(std::string_view name, Size extent) {
     IndexSpace& space = statement().indices;
     for (int index = 0; index < static_cast<int>(space.count()); ++index) {
       if (space.size(index) == extent && space.name(index) == name) return index;
@@ -88,7 +102,7 @@ class DefinitionEvaluator final : Evaluator {
   void run(const Instruction& instruction) override {
     switch (instruction.step) {
       case Step::Size:
-        push(Value::of_integer(context_.sizes[instruction.id]));
+        push(Value::of_size(context_.sizes[instruction.id]));
         break;
       case Step::Index:
         push(Value::of_access(Access::of_index(indices_[instruction.id])));
@@ -151,9 +165,11 @@ class DefinitionEvaluator final : Evaluator {
     if (op != Op::FloorDivide && op != Op::Modulo) return false;
     const std::span<Value> arguments = top(2);
     const auto* dividend = std::get_if<Access>(&arguments[0].form);
-    const std::optional<Access> divisor = arguments[1].affine();
-    if (dividend == nullptr || !divisor || !divisor->terms.empty() || !arguments[1].is_weak) return false;
-    const auto division = statement().indices.divide(*dividend, divisor->offset);
+    const std::optional<Size> divisor = arguments[1].size();
+    if (dividend == nullptr || dividend->terms.empty() || !divisor || !divisor->is_fixed() ||
+        !arguments[1].is_weak)
+      return false;
+    const auto division = statement().indices.divide(*dividend, divisor->fixed());
     if (!division) return false;
     pop(2);
     push(Value::of_access(op == Op::FloorDivide ? division->quotient : division->remainder));
@@ -172,10 +188,15 @@ class DefinitionEvaluator final : Evaluator {
 
 int define_tensor(ProgramContext& context, const TensorSyntax& syntax) {
   if (syntax.is_computed()) return DefinitionEvaluator(context, syntax).define();
-  Sizes shape;
+  Shape shape;
   for (const Expression& extent : syntax.shape)
     shape.push_back(evaluate_extent(context.tree, extent, context.sizes));
-  TensorInfo tensor = declare_tensor(context.tree, syntax, shape, context.sizes);
+  if (syntax.role == Role::Constant && symbols_of(shape) != 0) {
+    context.tree.source.refuse_at(
+        syntax.at, "'{}' is a const, so its shape {} cannot depend on a dynamic size; make it an input",
+        syntax.name, shape_text(shape));
+  }
+  TensorInfo tensor = declare_tensor(context.tree, syntax, shape, context.sizes, context.graph);
   apply_offset_to_alignment(tensor);
   return locating_errors(context.tree.source, syntax.at,
                          [&] { return context.graph.add_tensor(std::move(tensor)); });

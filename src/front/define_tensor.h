@@ -11,7 +11,7 @@ namespace kirsch::core {
 // What a program's statements can see of those before them.
 struct ProgramContext {
   const SyntaxTree& tree;
-  std::vector<i64> sizes;
+  std::vector<Size> sizes;
   LiteralLets literal_lets;
   GraphBuilder graph = {};
   std::vector<int> tensors = {};  // For each of the tree's so far, its number in the graph.

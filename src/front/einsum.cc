@@ -94,10 +94,10 @@ Graph einsum_graph(std::string_view subscripts, const std::vector<EinsumOperand>
   EinsumEquation equation = parse_einsum(subscripts, operands);
   std::vector<LabelSet> sets(operands.size());
   std::ranges::transform(equation.operands, sets.begin(), set_of_labels);
-  Sizes label_sizes;
+  Shape label_sizes;
   for (const IndexInfo& label : equation.labels) label_sizes.push_back(label.size);
   const std::vector<Contraction> steps =
-      order_contractions(sets, set_of_labels(equation.output), label_sizes);
+      order_contractions(sets, set_of_labels(equation.output), typical_sizes(label_sizes));
 
   // Each step's result joins the equation as an operand, consumers being laid out before their producers.
   const std::size_t first_result = operands.size();
@@ -111,7 +111,7 @@ Graph einsum_graph(std::string_view subscripts, const std::vector<EinsumOperand>
   }
   for (std::size_t s = 0; s < steps.size(); ++s) {
     const Labels& labels = equation.operands[first_result + s];
-    Sizes shape;
+    Shape shape;
     for (const int label : labels) shape.push_back(label_sizes[label]);
     TensorInfo result = s + 1 == steps.size()
                             ? make_tensor("output", result_type, Role::Output, shape)

@@ -7,7 +7,7 @@
 namespace kirsch::core {
 
 struct EinsumOperand {
-  Sizes shape;
+  Shape shape;
   DType type = DType::F32;
 };
 

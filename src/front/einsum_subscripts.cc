@@ -69,7 +69,7 @@ class EquationBuilder {
 
   void add_operand(const SubscriptList& list) {
     const std::size_t number = equation_.operands.size();
-    const Sizes& shape = operands_[number].shape;
+    const Shape& shape = operands_[number].shape;
     if (list.ellipsis ? list.letters.size() > shape.size() : list.letters.size() != shape.size()) {
       refuse("einsum: operand {} has shape {}, but {}", number, shape_text(shape),
              counted(list.letters.size(), "subscript"));
@@ -78,7 +78,7 @@ class EquationBuilder {
     ellipsis_rank_ = std::max(ellipsis_rank_, own_ellipsis_rank);
     std::vector<int>& labels = equation_.operands.emplace_back();
     for (const LabelKey key : list.keys(own_ellipsis_rank)) {
-      const i64 extent = shape[labels.size()];
+      const Size extent = shape[labels.size()];
       const int label = note_label(key, extent, number);
       const auto repeat = std::ranges::find(labels, label);
       if (repeat != labels.end() && shape[repeat - labels.begin()] != extent) {
@@ -127,14 +127,14 @@ class EquationBuilder {
     std::size_t sized_by = 0;
   };
 
-  int note_label(LabelKey key, i64 extent, std::size_t operand) {
+  int note_label(LabelKey key, Size extent, std::size_t operand) {
     const auto [entry, is_new] = labels_.try_emplace(key, Label{static_cast<int>(labels_.size())});
     if (labels_.size() > max_indices)
       refuse("einsum: there may be at most {} different indices", max_indices);
     if (is_new) equation_.labels.push_back({name_of_label(key), 1});
     Label& label = entry->second;
     ++label.occurrences;
-    i64& size = equation_.labels[label.number].size;
+    Size& size = equation_.labels[label.number].size;
     if (size == 1) {
       size = extent;
       label.sized_by = operand;

@@ -7,13 +7,13 @@ namespace {
 
 class SizeEvaluator final : public Evaluator {
  public:
-  SizeEvaluator(const SyntaxTree& tree, std::span<const i64> sizes)
+  SizeEvaluator(const SyntaxTree& tree, std::span<const Size> sizes)
       : Evaluator(tree, Dialect::Kir), sizes_(sizes) {}
 
  private:
   void run(const Instruction& instruction) override {
     if (instruction.step == Step::Size) {
-      push(Value::of_integer(sizes_[instruction.id]));
+      push(Value::of_size(sizes_[instruction.id]));
       return;
     }
     Evaluator::run(instruction);
@@ -25,7 +25,7 @@ class SizeEvaluator final : public Evaluator {
     }
   }
 
-  std::span<const i64> sizes_;
+  std::span<const Size> sizes_;
 };
 
 }  // namespace
@@ -57,19 +57,24 @@ void Evaluator::run(const Instruction& instruction) {
   }
 }
 
-i64 evaluate_size(const SyntaxTree& tree, const Expression& expression, std::span<const i64> sizes) {
+Size evaluate_size(const SyntaxTree& tree, const Expression& expression, std::span<const Size> sizes) {
   if (expression.code.size() == 1 && expression.code[0].step == Step::Size)
     return sizes[expression.code[0].id];
   const Value value = SizeEvaluator(tree, sizes).evaluate(expression);
   if (const std::optional<Access> access = value.affine()) return access->offset;
+  if (value.number() == nullptr) {
+    tree.source.refuse_at(
+        expression.at,
+        "a dynamic size can go only into + - *, minimum, maximum, and // % ** with a positive constant");
+  }
   if (is_integer(value.type)) tree.source.refuse_at(expression.at, "this size overflows 64 bits");
   tree.source.refuse_at(expression.at, "a size must be an integer, and this is {}",
                         is_float(value.type) ? "a float; divide with //" : "a bool");
 }
 
-i64 evaluate_extent(const SyntaxTree& tree, const Expression& expression, std::span<const i64> sizes) {
-  const i64 extent = evaluate_size(tree, expression, sizes);
-  if (extent < 0)
+Size evaluate_extent(const SyntaxTree& tree, const Expression& expression, std::span<const Size> sizes) {
+  const Size extent = evaluate_size(tree, expression, sizes);
+  if (extent.most() < 0)
     tree.source.refuse_at(expression.at, "an extent cannot be negative, and this is {}", extent);
   return extent;
 }

@@ -43,8 +43,8 @@ auto locating_errors(const SourceText& source, const Offset& at, Work work) {
 }
 
 // The value of an expression of literals and sizes. Refuses one that is no integer.
-i64 evaluate_size(const SyntaxTree& tree, const Expression& expression, std::span<const i64> sizes);
-// The same for a dimension or a bound, which is never negative.
-i64 evaluate_extent(const SyntaxTree& tree, const Expression& expression, std::span<const i64> sizes);
+Size evaluate_size(const SyntaxTree& tree, const Expression& expression, std::span<const Size> sizes);
+// The same for a dimension or a bound, which is never negative: where it varies, the caller requires that.
+Size evaluate_extent(const SyntaxTree& tree, const Expression& expression, std::span<const Size> sizes);
 
 }  // namespace kirsch::core

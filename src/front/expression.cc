@@ -8,15 +8,15 @@
 namespace kirsch::core {
 namespace {
 
-Sizes broadcast_shape(const std::vector<std::string>& names,
+Shape broadcast_shape(const std::vector<std::string>& names,
                       const std::vector<ExpressionVariable>& variables) {
   std::size_t rank = 0;
   for (const ExpressionVariable& variable : variables) rank = std::max(rank, variable.shape.size());
-  Sizes shape(rank, 1);
+  Shape shape(rank, 1);
   std::vector<std::size_t> decided_by(rank);
   for (std::size_t v = 0; v < variables.size(); ++v) {
     std::size_t d = rank - variables[v].shape.size();
-    for (const i64 extent : variables[v].shape) {
+    for (const Size extent : variables[v].shape) {
       if (shape[d] == 1) {
         shape[d] = extent;
         decided_by[d] = v;
@@ -57,7 +57,7 @@ void pass_converted(Graph& graph, int scalar) {
 class ArrayEvaluator final : Evaluator {
  public:
   ArrayEvaluator(const SyntaxTree& tree, GraphBuilder& graph,
-                 const std::vector<ExpressionVariable>& variables, Sizes shape)
+                 const std::vector<ExpressionVariable>& variables, Shape shape)
       : Evaluator(tree, Dialect::NumPy),
         graph_(graph),
         variables_(variables),
@@ -66,7 +66,7 @@ class ArrayEvaluator final : Evaluator {
 
   void define() {
     const std::vector<bool> is_reduced = reduced_dimensions();
-    Sizes kept;
+    Shape kept;
     std::vector<int> reduced;
     for (const bool reduces : {false, true}) {
       for (std::size_t d = 0; d < shape_.size(); ++d) {
@@ -142,7 +142,7 @@ class ArrayEvaluator final : Evaluator {
     const ExpressionVariable& variable = variables_[instruction.id];
     Use use{.tensor = instruction.id};
     std::size_t d = shape_.size() - variable.shape.size();
-    for (const i64 extent : variable.shape) {
+    for (const Size extent : variable.shape) {
       use.accesses.push_back(extent == shape_[d] ? Access::of_index(indices_[d]) : Access{});
       ++d;
     }
@@ -153,7 +153,7 @@ class ArrayEvaluator final : Evaluator {
 
   GraphBuilder& graph_;
   const std::vector<ExpressionVariable>& variables_;
-  Sizes shape_;
+  Shape shape_;
   std::vector<int> indices_;  // For each dimension of the broadcast shape.
 };
 

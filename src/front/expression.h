@@ -12,7 +12,7 @@ namespace kirsch::core {
 struct SyntaxTree;
 
 struct ExpressionVariable {
-  Sizes shape;
+  Shape shape;
   DType type = DType::F32;
   // A Python bool, int or float (rank 0, and Bool, I64 or F64), which takes its neighbour's type.
   bool is_weak = false;

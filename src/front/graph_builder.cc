@@ -79,7 +79,8 @@ class StageCutter {
       return user.op != Op::Reduced;
     };
     for (const NodeId id : statement_.nodes_under(value, is_outside)) {
-      if (node(id).op == Op::Reduced && statement_.term_count(indices_in(parallel & ~free_[id])) <= 1)
+      if (node(id).op == Op::Reduced &&
+          is_at_most(statement_.term_count(indices_in(parallel & ~free_[id])), 1))
         kept = id;
     }
     return kept;
@@ -87,7 +88,7 @@ class StageCutter {
 
   void hoist(NodeId reduced, const std::string& user_name) {
     Use use;
-    Sizes shape;
+    Shape shape;
     for (const int index : indices_in(free_[reduced])) {
       use.accesses.push_back(Access::of_index(index));
       shape.push_back(statement_.indices.size(index));
@@ -114,7 +115,7 @@ class StageCutter {
       }
     }
     // Refuses a count of points that overflows.
-    element_count(sizes_of(draft.stage));
+    typical_count(extents_of(draft.stage.indices));
   }
 
   [[nodiscard]] Use renumber(const StageDraft& draft, Use use) const {
@@ -183,16 +184,16 @@ class StageCutter {
   std::unordered_map<NodeId, Use> hoisted_;
 };
 
-void check_shape(const std::string& name, const Sizes& shape) {
+void check_shape(const std::string& name, const Shape& shape) {
   if (shape.size() > max_rank) refuse("'{}' has rank {}, and the limit is {}", name, shape.size(), max_rank);
-  if (std::ranges::any_of(shape, [](i64 extent) { return extent < 0; })) {
+  if (std::ranges::any_of(shape, [](Size extent) { return extent.most() < 0; })) {
     refuse("'{}' has shape {}, but no extent may be negative", name, shape_text(shape));
   }
 }
 
 }  // namespace
 
-TensorInfo make_tensor(std::string name, DType type, Role role, const Sizes& shape) {
+TensorInfo make_tensor(std::string name, DType type, Role role, const Shape& shape) {
   check_shape(name, shape);
   return {std::move(name), type, role, shape, row_major(shape)};
 }
@@ -201,17 +202,50 @@ int GraphBuilder::add_tensor(TensorInfo tensor) {
   check_shape(tensor.name, tensor.shape);
   KIRSCH_CHECK(tensor.layout.size() == tensor.shape.size());
   // Each of these refuses a number of bytes that overflows.
-  const OffsetRange range = offset_range(tensor.shape, tensor.layout);
+  const OffsetRange range = typical_offset_range(tensor.shape, tensor.layout);
   checked_multiply(checked_add(range.end, tensor.offset), bytes_of(tensor.type));
   checked_multiply(range.begin, bytes_of(tensor.type));
-  for (const Axis& axis : tensor.layout) checked_multiply(axis.stride, bytes_of(tensor.type));
+  for (const Axis& axis : tensor.layout) checked_multiply(axis.stride.typical(), bytes_of(tensor.type));
+  for (const Size extent : tensor.shape) {
+    if (extent.least() < 0)
+      require(
+          {extent, fmt::format("'{}' has an extent of {}, which must not be negative", tensor.name, extent)});
+  }
+  Shape counts = {element_count(tensor.shape)};
+  for (std::size_t d = 0; tensor.role != Role::Counter && d < tensor.shape.size(); ++d) {
+    if (symbols_of(tensor.shape) != 0 && !is_dense(tensor.shape, tensor.layout))
+      counts.push_back(tensor.layout[d].offset_of(tensor.shape[d]));
+  }
+  for (const Size count : counts) {
+    constexpr i64 most_elements = i64{1} << 58;
+    if (!count.is_fixed() && count.most() > most_elements)
+      require({most_elements - count,
+               fmt::format("the size of '{}' {} overflows", tensor.name, shape_text(tensor.shape))});
+  }
   graph_.tensors.push_back(std::move(tensor));
   return static_cast<int>(graph_.tensors.size()) - 1;
 }
 
 int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value) {
   KIRSCH_CHECK(statement.nodes[value].type == tensor.type);
-  return StageCutter(*this, statement).cut(std::move(tensor), value);
+  const int number = StageCutter(*this, statement).cut(std::move(tensor), value);
+  for (const Symbol& symbol : statement.indices.assumed()) {
+    const i64 bound = IndexSpace::assumed_bound(symbol);
+    require(
+        {bound - Size::of(symbol),
+         fmt::format(
+             "'{}' may be at most {} in a program that computes with it, unless its typical value is larger",
+             symbol.name, bound)});
+  }
+  for (Requirement& requirement : statement.requirements) require(std::move(requirement));
+  return number;
+}
+
+void GraphBuilder::require(Requirement requirement) {
+  const Size value = requirement.never_negative;
+  if (std::ranges::count(graph_.requirements, value, &Requirement::never_negative) == 0 &&
+      !is_at_most(0, value))
+    graph_.requirements.push_back(std::move(requirement));
 }
 
 int GraphBuilder::counter(DType type) {

@@ -18,6 +18,9 @@ class GraphBuilder {
 
   // The number of the Counter tensor of this type, which is added when first needed.
   int counter(DType type);
+  // Keeps it, unless it is known or cannot fail.
+  void require(Requirement requirement);
+
   // Returns the number for an Op::Require.
   u64 add_check(const std::string& message);
 
@@ -32,6 +35,6 @@ class GraphBuilder {
 };
 
 // A row-major tensor. Refuses a shape that is past the limits.
-TensorInfo make_tensor(std::string name, DType type, Role role, const Sizes& shape);
+TensorInfo make_tensor(std::string name, DType type, Role role, const Shape& shape);
 
 }  // namespace kirsch::core

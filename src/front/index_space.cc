@@ -6,7 +6,7 @@
 
 namespace kirsch::core {
 
-int IndexSpace::add(std::string name, i64 size) {
+int IndexSpace::add(std::string name, Size size) {
   if (++leaf_count_ > max_indices) refuse("a statement may have at most {} indices", max_indices);
   indices_.push_back({std::move(name), size});
   return static_cast<int>(indices_.size()) - 1;
@@ -18,7 +18,7 @@ void IndexSpace::append_leaves(int index, i64 coefficient, std::vector<Term>& te
     terms.push_back({index, coefficient});
     return;
   }
-  append_leaves(high, checked_multiply(coefficient, size(high + 1)), terms);
+  append_leaves(high, checked_multiply(coefficient, size(high + 1).fixed()), terms);
   append_leaves(high + 1, coefficient, terms);
 }
 
@@ -40,14 +40,56 @@ std::vector<int> IndexSpace::leaves() const {
   return order;
 }
 
-Range IndexSpace::range_of(const Access& access) const {
-  Range range{static_cast<Number>(access.offset), static_cast<Number>(access.offset)};
+Range IndexSpace::range_within(const Access& access, const std::function<i64(const Symbol&)>& bound) const {
+  const auto range_of_size = [&](Size size) {
+    size = substitute(size, ~SymbolSet{0}, [&](Symbol symbol) {
+      if (symbol.most == no_bound) symbol.most = bound(symbol);
+      return Size::of(std::move(symbol));
+    });
+    const bool is_open = !size.is_fixed() && (size.least() == -no_bound || size.most() == no_bound);
+    return is_open ? Range{-0x1p64L, 0x1p64L}
+                   : Range{static_cast<Number>(size.least()), static_cast<Number>(size.most())};
+  };
+  Range range = range_of_size(access.offset);
   const Access resolved = resolve(access);
   for (const Term& term : resolved.terms) {
     (term.coefficient < 0 ? range.low : range.high) +=
-        static_cast<Number>(term.coefficient) * static_cast<Number>(std::max<i64>(size(term.index) - 1, 0));
+        static_cast<Number>(term.coefficient) * std::max<Number>(range_of_size(size(term.index)).high - 1, 0);
   }
   return range;
+}
+
+i64 IndexSpace::assumed_bound(const Symbol& symbol) {
+  // A sum of eight still fits in 32 bits.
+  constexpr i64 usual_bound = i64{1} << 28;
+  return symbol.typical <= usual_bound / 4 ? usual_bound : std::max(i64{1} << 40, symbol.typical);
+}
+
+Range IndexSpace::range_of(const Access& access) const {
+  return range_within(access, [&](const Symbol& symbol) {
+    if (std::ranges::count(assumed_, symbol) == 0) assumed_.push_back(symbol);
+    return assumed_bound(symbol);
+  });
+}
+
+bool IndexSpace::fits_64_bits(const Access& access) const {
+  // Sizes alone are checked for overflow when they are given.
+  if (access.terms.empty()) return true;
+  return range_within(access, [](const Symbol& symbol) { return std::max(i64{1} << 28, symbol.typical); })
+      .fits(DType::I64);
+}
+
+SymbolSet IndexSpace::symbols_of(const Access& access) const {
+  SymbolSet symbols = access.offset.symbols();
+  const Access resolved = resolve(access);
+  for (const Term& term : resolved.terms) symbols |= size(term.index).symbols();
+  return symbols;
+}
+
+Ends IndexSpace::ends_of(const Access& access) const {
+  Shape extents;
+  for (const Index& index : indices_) extents.push_back(index.size);
+  return core::ends_of(resolve(access), extents);
 }
 
 bool IndexSpace::has_empty_index(const Access& access) const {
@@ -58,17 +100,17 @@ bool IndexSpace::has_empty_index(const Access& access) const {
 i64 IndexSpace::low_size_for(Term term, i64 divisor) const {
   if (divisor % term.coefficient != 0 || !indices_[term.index].may_split) return 0;
   const i64 low_size = std::abs(divisor / term.coefficient);
-  return size(term.index) > low_size && size(term.index) % low_size == 0 ? low_size : 0;
+  return !is_at_most(size(term.index), low_size) && size(term.index).divisor() % low_size == 0 ? low_size : 0;
 }
 
 void IndexSpace::split(int index, i64 low_size) {
-  const auto add_part = [&](std::string_view suffix, i64 part_size) {
+  const auto add_part = [&](std::string_view suffix, Size part_size) {
     std::string part_name = name(index) + std::string(suffix);
     while (std::ranges::find(indices_, part_name, &Index::name) != indices_.end()) part_name += '_';
     indices_.push_back({.name = std::move(part_name), .size = part_size, .is_part = true});
   };
   indices_[index].high = static_cast<int>(count());
-  add_part("_hi", size(index) / low_size);
+  add_part("_hi", floor_div(size(index), low_size));
   add_part("_lo", low_size);
   ++leaf_count_;
 }
@@ -80,13 +122,16 @@ std::optional<IndexSpace::Division> IndexSpace::divide(const Access& access, i64
   constexpr int most_indices_to_split = max_rank;
   if (divisor <= 0) return std::nullopt;
   const Access whole = resolve(access);
-  Range rest{static_cast<Number>(whole.offset), static_cast<Number>(whole.offset)};
+  const Size shift = whole.offset.without_constant();
+  if (shift.divisor() % divisor != 0) return std::nullopt;
+  Range rest{static_cast<Number>(whole.offset.constant()), static_cast<Number>(whole.offset.constant())};
   std::vector<std::pair<int, i64>> splits;
   for (const Term& term : whole.terms) {
     if (term.coefficient % divisor == 0) continue;
     const i64 low_size = low_size_for(term, divisor);
     if (low_size > 0) splits.emplace_back(term.index, low_size);
-    const i64 last = std::max<i64>((low_size > 0 ? low_size : size(term.index)) - 1, 0);
+    if (low_size == 0 && !size(term.index).is_fixed()) return std::nullopt;
+    const i64 last = std::max<i64>((low_size > 0 ? low_size : size(term.index).fixed()) - 1, 0);
     (term.coefficient < 0 ? rest.low : rest.high) +=
         static_cast<Number>(term.coefficient) * static_cast<Number>(last);
   }
@@ -98,7 +143,7 @@ std::optional<IndexSpace::Division> IndexSpace::divide(const Access& access, i64
 
   for (const auto& [index, low_size] : splits) split(index, low_size);
   const Access parts = resolve(whole);
-  Access quotient{{}, static_cast<i64>(multiples.low), 0};
+  Access quotient{{}, floor_div(shift, divisor) + static_cast<i64>(multiples.low), 0};
   for (const Term& term : parts.terms) {
     if (term.coefficient % divisor == 0) quotient.terms.push_back({term.index, term.coefficient / divisor});
   }

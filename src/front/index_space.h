@@ -19,10 +19,10 @@ class IndexSpace {
   };
 
   // Refuses an index past the limit.
-  int add(std::string name, i64 size);
+  int add(std::string name, Size size);
   [[nodiscard]] std::size_t count() const { return indices_.size(); }
   [[nodiscard]] const std::string& name(int index) const { return indices_[index].name; }
-  [[nodiscard]] i64 size(int index) const { return indices_[index].size; }
+  [[nodiscard]] Size size(int index) const { return indices_[index].size; }
   // Forbids splitting an index that is still whole.
   void keep_whole(int index) { indices_[index].may_split = false; }
 
@@ -32,7 +32,17 @@ class IndexSpace {
   [[nodiscard]] std::vector<int> leaves() const;
 
   // An empty index counts as having one value.
+  // A run-time size with no bound is taken to stay within `assumed_bound`, so that 32-bit lanes can hold it.
   [[nodiscard]] Range range_of(const Access& access) const;
+  // Whether the values are sure to fit in 64 bits. This assumes nothing that a tensor in memory could break.
+  [[nodiscard]] bool fits_64_bits(const Access& access) const;
+  // The run-time sizes that `range_of` has assumed a bound for.
+  [[nodiscard]] const std::vector<Symbol>& assumed() const { return assumed_; }
+  static i64 assumed_bound(const Symbol& symbol);
+
+  // The run-time sizes that an access's values depend on.
+  [[nodiscard]] SymbolSet symbols_of(const Access& access) const;
+  [[nodiscard]] Ends ends_of(const Access& access) const;
   [[nodiscard]] bool has_empty_index(const Access& access) const;
 
   // `access // divisor` and `access % divisor`, if splitting indices can make them affine.
@@ -41,7 +51,7 @@ class IndexSpace {
  private:
   struct Index {
     std::string name;
-    i64 size = 0;
+    Size size = 0;
     bool may_split = true;
     bool is_part = false;
     int high = -1;  // With the low part just after it.
@@ -49,10 +59,13 @@ class IndexSpace {
 
   void append_leaves(int index, i64 coefficient, std::vector<Term>& terms) const;
   [[nodiscard]] i64 low_size_for(Term term, i64 divisor) const;
+  [[nodiscard]] Range range_within(const Access& access,
+                                   const std::function<i64(const Symbol&)>& bound) const;
   void split(int index, i64 low_size);
 
   std::vector<Index> indices_;
   int leaf_count_ = 0;
+  mutable std::vector<Symbol> assumed_;
 };
 
 }  // namespace kirsch::core

@@ -34,16 +34,44 @@ SizeValues KirProgram::infer_sizes(const ShapesByName& shapes, SizeValues given)
   return sizes_for_shapes(*tree_, shapes, std::move(given));
 }
 
+bool KirProgram::is_dynamic(std::size_t size) const { return tree_->sizes[size].is_dynamic; }
+
+SizeSettings KirProgram::settings_for(const SizeValues& sizes) const {
+  return settings_for_values(*tree_, sizes);
+}
+
 Graph KirProgram::elaborate(const SizeValues& sizes) const {
+  SizeSettings settings = settings_for(sizes);
+  // What is wrong at the typical values is best told in numbers.
+  Graph typical = elaborate_with(settings);
+  int count = 0;
+  for (std::size_t number = 0; number < settings.size(); ++number) {
+    const SizeSyntax& size = tree_->sizes[number];
+    if (!size.is_dynamic) continue;
+    const i64 value = settings[number].value_or(0).fixed();
+    if (value < 0)
+      tree_->source.refuse_at(size.value.at, "a dynamic size cannot be negative, and '{}' is {}", size.name,
+                              value);
+    settings[number] = Size::of({.number = count++, .typical = value, .name = std::string(size.name)});
+  }
+  return count == 0 ? std::move(typical) : elaborate_with(settings);
+}
+
+Graph KirProgram::elaborate_with(const SizeSettings& settings) const {
   const auto define_all = [&](LiteralLets::Names stored_as_f64) {
-    ProgramContext context{*tree_, evaluate_sizes(*tree_, sizes), LiteralLets(std::move(stored_as_f64))};
+    ProgramContext context{*tree_, evaluate_sizes(*tree_, settings), LiteralLets(std::move(stored_as_f64))};
     for (const TensorSyntax& tensor : tree_->tensors)
       context.tensors.push_back(define_tensor(context, tensor));
     return context;
   };
   ProgramContext first = define_all({});
-  if (first.literal_lets.in_f64().empty()) return std::move(first.graph).finish();
-  return std::move(define_all(first.literal_lets.in_f64()).graph).finish();
+  Graph graph = first.literal_lets.in_f64().empty()
+                    ? std::move(first.graph).finish()
+                    : std::move(define_all(first.literal_lets.in_f64()).graph).finish();
+  for (const std::optional<Size>& setting : settings) {
+    if (const Symbol* symbol = setting ? setting->symbol() : nullptr) graph.symbols.push_back(*symbol);
+  }
+  return graph;
 }
 
 }  // namespace kirsch::core

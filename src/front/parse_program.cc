@@ -27,16 +27,18 @@ class ProgramParser final : ExpressionParser {
   }
 
  private:
-  struct Symbol {
+  struct Declared {
     bool is_size = false;
     int id = 0;
     Offset at = 0;
   };
 
   void parse_statement() {
-    if (accept("size")) {
-      parse_size();
-      while (accept(",")) parse_size();
+    if (const bool is_dynamic = accept("dynamic"); is_dynamic || accept("size")) {
+      do {
+        parse_size();
+        if (is_dynamic) mark_dynamic();
+      } while (accept(","));
     } else if (accept("input")) {
       parse_tensor(Role::Input);
     } else if (accept("const")) {
@@ -50,7 +52,7 @@ class ProgramParser final : ExpressionParser {
                          peek().text, "put the whole expression in brackets");
     } else {
       refuse_update();
-      refuse_expecting("'size', 'input', 'const', 'let' or 'output'");
+      refuse_expecting("'size', 'dynamic', 'input', 'const', 'let' or 'output'");
     }
   }
 
@@ -68,7 +70,7 @@ class ProgramParser final : ExpressionParser {
     }
   }
 
-  void declare(const Token& name, Symbol symbol) {
+  void declare(const Token& name, Declared symbol) {
     const auto [entry, is_new] = symbols_.try_emplace(name.text, symbol);
     if (!is_new) {
       source().refuse_at(name.at, "'{}' is already declared, at {}; choose another name", name.text,
@@ -82,6 +84,13 @@ class ProgramParser final : ExpressionParser {
     Expression value = parse_size_expression();
     declare(name, {true, static_cast<int>(tree().sizes.size()), name.at});
     tree().sizes.push_back({name.text, std::move(value)});
+  }
+
+  void mark_dynamic() {
+    SizeSyntax& size = tree().sizes.back();
+    if (++dynamic_count_ > max_program_symbols)
+      source().refuse_at(size.value.at, "a program may have at most {} dynamic sizes", max_program_symbols);
+    size.is_dynamic = true;
   }
 
   Expression parse_size_expression() {
@@ -179,7 +188,7 @@ class ProgramParser final : ExpressionParser {
     return std::nullopt;
   }
 
-  [[nodiscard]] const Symbol* find_symbol(std::string_view name) const {
+  [[nodiscard]] const Declared* find_symbol(std::string_view name) const {
     const auto entry = symbols_.find(name);
     return entry == symbols_.end() ? nullptr : &entry->second;
   }
@@ -189,7 +198,7 @@ class ProgramParser final : ExpressionParser {
     if (find_index(name.text)) {
       source().refuse_at(name.at, "index '{}' is already in use here; choose another name", name.text);
     }
-    if (const Symbol* symbol = find_symbol(name.text); symbol != nullptr && symbol->is_size) {
+    if (const Declared* symbol = find_symbol(name.text); symbol != nullptr && symbol->is_size) {
       source().refuse_at(name.at, "'{0}' is a size; for an index that runs up to it, write 'i < {0}'",
                          name.text);
     }
@@ -218,7 +227,7 @@ class ProgramParser final : ExpressionParser {
 
   void parse_named(const Token& name, Expression& out) override {
     const std::optional<Reducer> reducer = reducer_named(name.text);
-    const Symbol* symbol = find_symbol(name.text);
+    const Declared* symbol = find_symbol(name.text);
     if (peek().text == "(") {
       parse_call(name, out);
     } else if (reducer && peek().text == "[" && (symbol == nullptr || peek_past_brackets().text == "(")) {
@@ -247,7 +256,7 @@ class ProgramParser final : ExpressionParser {
           name.text);
     } else if (reducer_named(name.text)) {
       source().refuse_at(name.at, "'{0}' needs the indices that it reduces over: {0}[k](...)", name.text);
-    } else if (const Symbol* symbol = find_symbol(name.text);
+    } else if (const Declared* symbol = find_symbol(name.text);
                symbol != nullptr && !symbol->is_size && find_function(name.text, Dialect::Kir) == nullptr &&
                !dtype_named(name.text)) {
       source().refuse_at(name.at, "'{0}' is a tensor; read it with square brackets: {0}[...]", name.text);
@@ -316,7 +325,7 @@ class ProgramParser final : ExpressionParser {
   }
 
   [[nodiscard]] int find_tensor(const Token& name) const {
-    const Symbol* symbol = find_symbol(name.text);
+    const Declared* symbol = find_symbol(name.text);
     if (symbol != nullptr && !symbol->is_size) return symbol->id;
     if (symbol != nullptr || find_index(name.text)) {
       source().refuse_at(name.at, "'{}' is {}, not a tensor", name.text,
@@ -335,8 +344,9 @@ class ProgramParser final : ExpressionParser {
     source().refuse_at(name.at, "'{}' is not declared{}", name.text, fix);
   }
 
-  std::unordered_map<std::string_view, Symbol> symbols_;
+  std::unordered_map<std::string_view, Declared> symbols_;
   int operand_count_ = 0;
+  int dynamic_count_ = 0;
   std::size_t read_count_ = 0;
   TensorSyntax tensor_;     // The statement being parsed,
   std::vector<int> scope_;  // and those of its indices that can be named here.

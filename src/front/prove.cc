@@ -12,7 +12,7 @@ constexpr std::size_t most_node_visits = 100'000;
 using Box = std::vector<Range>;
 
 Range range_in_box(const Access& access, const Box& box) {
-  Range range{static_cast<Number>(access.offset), static_cast<Number>(access.offset)};
+  Range range{static_cast<Number>(access.offset.fixed()), static_cast<Number>(access.offset.fixed())};
   for (const Term& term : access.terms) {
     const auto coefficient = static_cast<Number>(term.coefficient);
     range.low += coefficient * (coefficient < 0 ? box[term.index].high : box[term.index].low);
@@ -41,10 +41,13 @@ class Prover {
   }
 
   Verdict run() {
+    for (const auto& [id, access] : counters_) {
+      if (statement_.indices.symbols_of(access) != 0) return {Verdict::Kind::Undecided, ""};
+    }
     Box whole(statement_.indices.count());
     for (const int index : indices_) {
       if (statement_.indices.size(index) == 0) return {};
-      whole[index].high = static_cast<Number>(statement_.indices.size(index) - 1);
+      whole[index].high = static_cast<Number>(statement_.indices.size(index).fixed() - 1);
     }
     std::vector<Box> pending = {whole};
     for (std::size_t visits = 0; !pending.empty(); visits += nodes_.size()) {

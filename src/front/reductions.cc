@@ -23,12 +23,13 @@ Value find_extreme(ValueBuilder& values, Op combine, const std::vector<int>& ind
   Value attains = call(values, combine == Op::Maximum ? ">=" : "<=", term, extreme);
   if (is_float(term.type)) attains = call(values, "|", attains, call(values, "!=", term, term));
 
-  Access position;
+  Value position = Value::of_integer(0);
   for (const int index : indices) {
-    position = add_scaled(Access::of_index(index), position, values.statement().indices.size(index));
+    const Value outer = call(values, "*", position, Value::of_size(values.statement().indices.size(index)));
+    position = call(values, "+", Value::of_access(Access::of_index(index)), outer);
   }
-  const Value last = Value::of_integer(values.statement().term_count(indices) - 1);
-  const Value candidate = where(values, attains, Value::of_access(position), last);
+  const Value last = Value::of_size(values.statement().term_count(indices) - 1);
+  const Value candidate = where(values, attains, position, last);
   return values.settle(accumulate(values, Op::Minimum, indices, candidate));
 }
 
@@ -39,9 +40,10 @@ Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indi
     return accumulate_both_ways(values, reducer == Reducer::Sum ? Op::Add : Op::Multiply, indices,
                                 widen_term(values, term));
   }
-  if (values.statement().term_count(indices) == 0) {
-    refuse("'{}' of an empty range has no value", name_of(reducer));
-  }
+  const auto failure = [&] { return fmt::format("'{}' of an empty range has no value", name_of(reducer)); };
+  if (values.statement().term_count(indices) == 0) refuse("{}", failure());
+  for (const int index : indices)
+    values.statement().require(values.statement().indices.size(index) - 1, {}, failure);
   const Op combine = reducer == Reducer::Max || reducer == Reducer::Argmax ? Op::Maximum : Op::Minimum;
   if (reducer == Reducer::Max || reducer == Reducer::Min) return accumulate(values, combine, indices, term);
   return find_extreme(values, combine, indices, term);

@@ -54,15 +54,31 @@ Value fold_constants(Dialect dialect, Op op, DType type, Arguments arguments) {
   return Value::of({result, type});
 }
 
+// What run-time sizes can do besides adding up.
+std::optional<Size> combine_sizes(Op op, Size a, Size b) {
+  constexpr i64 most_power = 8;
+  if (op == Op::Multiply) return a * b;
+  if (op == Op::Minimum || op == Op::Maximum) return op == Op::Minimum ? minimum(a, b) : maximum(a, b);
+  if (!b.is_fixed() || b.fixed() <= 0) return std::nullopt;
+  if (op == Op::FloorDivide || op == Op::Modulo)
+    return op == Op::Modulo ? modulo(a, b.fixed()) : floor_div(a, b.fixed());
+  if (op != Op::Power || b.fixed() > most_power) return std::nullopt;
+  return element_count(Shape(b.fixed(), a));
+}
+
 std::optional<Access> combine_affine(Op op, Arguments arguments) {
   const std::optional<Access> a = arguments.front().affine();
   const std::optional<Access> b = arguments.back().affine();
   if (!a || !b) return std::nullopt;
   if (op == Op::Add || op == Op::Subtract) return add_scaled(*a, *b, op == Op::Add ? 1 : -1);
   if (op == Op::Negate) return add_scaled({}, *a, -1);
-  if (op == Op::Multiply && a->terms.empty()) return add_scaled({}, *b, a->offset);
-  if (op == Op::Multiply && b->terms.empty()) return add_scaled({}, *a, b->offset);
-  return std::nullopt;
+  if (op == Op::Multiply && arguments.front().number() != nullptr)
+    return add_scaled({}, *b, a->offset.fixed());
+  if (op == Op::Multiply && arguments.back().number() != nullptr)
+    return add_scaled({}, *a, b->offset.fixed());
+  const std::optional<Size> size =
+      a->terms.empty() && b->terms.empty() ? combine_sizes(op, a->offset, b->offset) : std::nullopt;
+  return size ? std::optional(Access{.offset = *size}) : std::nullopt;
 }
 
 // Does `op` in `type`, the result being weak if the arguments are.
@@ -72,7 +88,7 @@ Value apply_in(ValueBuilder& values, Op op, DType type, Arguments arguments) {
   DType node_type = type;
   if (is_weak && type == DType::I64) {
     const std::optional<Access> affine = combine_affine(op, arguments);
-    if (affine && values.statement().indices.range_of(*affine).fits(type)) return Value::of_access(*affine);
+    if (affine && values.statement().indices.fits_64_bits(*affine)) return Value::of_access(*affine);
     const Range a = values.range_of(arguments.front());
     const Range b = values.range_of(arguments.back());
     node_type = narrowest_type_for(hull(hull(a, b), range_of_integers(op, a, b)));
@@ -112,7 +128,11 @@ Value apply_arithmetic(ValueBuilder& values, const Function& function, Arguments
     const Value& exponent = arguments[1];
     const bool is_known =
         exponent.number() != nullptr || (are_weak(arguments) && values.dialect() == Dialect::Kir);
-    if (is_known && values.range_of(exponent).low < 0) {
+    if (exponent.number() == nullptr && exponent.size()) {
+      values.statement().require(*exponent.size(), {}, [&] {
+        return fmt::format("the power {} of an integer must not be negative", *exponent.size());
+      });
+    } else if (is_known && values.range_of(exponent).low < 0) {
       if (!are_weak(arguments))
         refuse("an integer cannot be raised to a negative power; convert it to a float");
       type = DType::F64;
@@ -308,8 +328,8 @@ Value accumulate(ValueBuilder& values, Op combine, std::vector<int> indices, con
   if (term.type == DType::Bool) combine = logic_for(combine).value_or(combine);
   if (term.is_weak && term.type == DType::I64 && combine != Op::Multiply) {
     const Range range = values.range_of(term);
-    const auto count = static_cast<Number>(combine == Op::Add ? values.statement().term_count(indices) : 1);
-    node_type = narrowest_type_for(hull(range, range_of_integers(Op::Multiply, range, {count, count})));
+    const Range count = combine == Op::Add ? values.statement().range_of_count(indices) : Range{1, 1};
+    node_type = narrowest_type_for(hull(range, range_of_integers(Op::Multiply, range, count)));
   }
   Value result = term;
   result.unwrapped = no_node;

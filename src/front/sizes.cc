@@ -17,6 +17,25 @@ const Instruction* as_lone_size(const Expression& expression) {
   return code.size() == 1 && code[0].step == Step::Size ? code.data() : nullptr;
 }
 
+std::vector<Size> sizes_with(const SyntaxTree& tree, const SizeValues& given) {
+  std::vector<Size> sizes;
+  std::size_t overridden = 0;
+  for (const SizeSyntax& size : tree.sizes) {
+    const auto entry = given.find(size.name);
+    overridden += entry == given.end() ? 0 : 1;
+    sizes.push_back(entry == given.end() ? evaluate_size(tree, size.value, sizes) : entry->second);
+  }
+  if (overridden == given.size()) return sizes;
+
+  std::string names;
+  for (const SizeSyntax& size : tree.sizes)
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", size.name);
+  const auto unknown = std::ranges::find_if(given, [&](const auto& entry) {
+    return std::ranges::find(tree.sizes, entry.first, &SizeSyntax::name) == tree.sizes.end();
+  });
+  refuse("the program has no size '{}'; it has {}", unknown->first, names.empty() ? "none" : names);
+}
+
 class SizeSolver {
  public:
   SizeSolver(const SyntaxTree& tree, SizeValues& known) : tree_(tree), known_(known) {}
@@ -51,14 +70,14 @@ class SizeSolver {
   void solve_linear(SizeEquation equation) {
     const std::optional<int> unknown = only_unknown(*equation.expression);
     if (!unknown) return;
-    std::vector<i64> sizes = evaluate_sizes(tree_, known_);
+    std::vector<Size> sizes = sizes_with(tree_, known_);
     const auto value_at = [&](i64 guess) {
       sizes[*unknown] = guess;
-      return evaluate_size(tree_, *equation.expression, sizes);
+      return evaluate_size(tree_, *equation.expression, sizes).fixed();
     };
     // Divisible by every small divisor, so that `N // 2` has its true slope over it.
     constexpr i64 probe_step = 720720;
-    const i64 start = sizes[*unknown];
+    const i64 start = sizes[*unknown].fixed();
     const i64 miss = checked_add(equation.value, checked_multiply(value_at(start), -1));
     if (miss == 0) return;
     const auto rise =
@@ -66,7 +85,7 @@ class SizeSolver {
     if (rise == 0) return;
     const Number guess = static_cast<Number>(start) + (static_cast<Number>(miss) * probe_step / rise);
     if (!Range{guess, guess}.fits(DType::I64) || value_at(static_cast<i64>(guess)) != equation.value) return;
-    known_.emplace(tree_.sizes[*unknown].name, sizes[*unknown]);
+    known_.emplace(tree_.sizes[*unknown].name, sizes[*unknown].fixed());
   }
 
   const SyntaxTree& tree_;
@@ -74,7 +93,8 @@ class SizeSolver {
 };
 
 // ", with N = 4, K = 2", for the sizes in a tensor's shape.
-std::string explain_shape(const SyntaxTree& tree, const TensorSyntax& tensor, const std::vector<i64>& sizes) {
+std::string explain_shape(const SyntaxTree& tree, const TensorSyntax& tensor,
+                          const std::vector<Size>& sizes) {
   std::string text;
   std::vector<bool> is_told(sizes.size());
   for (const Expression& extent : tensor.shape) {
@@ -90,22 +110,28 @@ std::string explain_shape(const SyntaxTree& tree, const TensorSyntax& tensor, co
 
 }  // namespace
 
-std::vector<i64> evaluate_sizes(const SyntaxTree& tree, const SizeValues& given) {
-  std::vector<i64> sizes;
-  std::size_t overridden = 0;
-  for (const SizeSyntax& size : tree.sizes) {
-    const auto entry = given.find(size.name);
-    overridden += entry == given.end() ? 0 : 1;
-    sizes.push_back(entry == given.end() ? evaluate_size(tree, size.value, sizes) : entry->second);
-  }
-  if (overridden == given.size()) return sizes;
-  std::string names;
-  for (const SizeSyntax& size : tree.sizes)
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", size.name);
-  const auto unknown = std::ranges::find_if(given, [&](const auto& entry) {
-    return std::ranges::find(tree.sizes, entry.first, &SizeSyntax::name) == tree.sizes.end();
-  });
-  refuse("the program has no size '{}'; it has {}", unknown->first, names.empty() ? "none" : names);
+std::vector<Size> evaluate_sizes(const SyntaxTree& tree, const SizeSettings& settings) {
+  std::vector<Size> sizes;
+  for (const std::optional<Size>& setting : settings)
+    sizes.push_back(setting ? *setting : evaluate_size(tree, tree.sizes[sizes.size()].value, sizes));
+  return sizes;
+}
+
+SizeSettings settings_for_values(const SyntaxTree& tree, const SizeValues& given) {
+  const std::vector<Size> sizes = sizes_with(tree, given);
+  const auto follows = [&](const SizeSyntax& size, Size value) {
+    if (size.is_dynamic || std::ranges::count(size.value.code, Step::Size, &Instruction::step) == 0)
+      return false;
+    try {
+      return !given.contains(size.name) || evaluate_size(tree, size.value, sizes) == value;
+    } catch (const Error&) {
+      return false;  // A definition that is replaced need have no value.
+    }
+  };
+  SizeSettings settings;
+  for (const Size value : sizes)
+    settings.push_back(follows(tree.sizes[settings.size()], value) ? std::nullopt : std::optional(value));
+  return settings;
 }
 
 SizeValues sizes_for_shapes(const SyntaxTree& tree, const ShapesByName& shapes, SizeValues given) {
@@ -124,10 +150,11 @@ SizeValues sizes_for_shapes(const SyntaxTree& tree, const ShapesByName& shapes, 
   }
   SizeSolver(tree, given).solve(equations);
 
-  const std::vector<i64> sizes = evaluate_sizes(tree, given);
+  const std::vector<Size> sizes = sizes_with(tree, given);
   for (const auto& [tensor, shape] : arguments) {
     Sizes needed;
-    for (const Expression& extent : tensor->shape) needed.push_back(evaluate_size(tree, extent, sizes));
+    for (const Expression& extent : tensor->shape)
+      needed.push_back(evaluate_size(tree, extent, sizes).fixed());
     if (needed == *shape) continue;
     refuse("'{}' has shape {}, but the program needs {}{}", tensor->name, shape_text(*shape),
            shape_text(needed), explain_shape(tree, *tensor, sizes));

@@ -5,7 +5,7 @@ namespace kirsch::core {
 int UseTable::add(Use use) {
   u64 hash = mix_hash(use.fill.value_or(1), use.tensor);
   for (const Access& access : use.accesses) {
-    hash = mix_hash(hash, access.offset);
+    hash = mix_hash(hash, access.offset.hash());
     for (const Term& term : access.terms) hash = mix_hash(mix_hash(hash, term.index + 1), term.coefficient);
   }
   for (auto [entry, end] = numbers_by_hash_.equal_range(hash); entry != end; ++entry) {
@@ -37,8 +37,17 @@ NodeId Definition::reduce(Scope scope, NodeId term) {
   return nodes.add({Op::Reduced, nodes[term].type, {term, no_node, no_node, no_node}, {}, number});
 }
 
-i64 Definition::term_count(const std::vector<int>& reduced) const {
-  Sizes sizes;
+void Definition::require(Size never_negative, const std::vector<int>& during,
+                         const std::function<std::string()>& failure) {
+  if (is_at_most(0, never_negative)) return;
+  for (const int index : during) {
+    if (indices.size(index).least() <= 0) never_negative = maximum(never_negative, -indices.size(index));
+  }
+  if (!is_at_most(0, never_negative)) requirements.push_back({never_negative, failure()});
+}
+
+Size Definition::term_count(const std::vector<int>& reduced) const {
+  Shape sizes;
   for (const int index : reduced) sizes.push_back(indices.size(index));
   return element_count(sizes);
 }
@@ -61,8 +70,7 @@ Range Definition::range_of_next(const FormulaNode& node) const {
   const Op combine = scope(node).combine;
   if (combine == Op::Minimum || combine == Op::Maximum) return term;
   if (combine != Op::Add || is_float(node.type)) return range_of_type(node.type);
-  const auto count = static_cast<Number>(term_count(scope(node).indices));
-  const Range sum = range_of_integers(Op::Multiply, term, {count, count});
+  const Range sum = range_of_integers(Op::Multiply, term, range_of_count(scope(node).indices));
   return sum.fits(node.type) ? sum : range_of_type(node.type);
 }
 

@@ -35,6 +35,7 @@ class Definition {
 
   IndexSpace indices;
   NodeBuilder nodes;
+  std::vector<Requirement> requirements;
 
   int add_use(Use use) { return uses_.add(std::move(use)); }
   [[nodiscard]] const Use& use(std::size_t number) const { return uses_.uses()[number]; }
@@ -46,7 +47,16 @@ class Definition {
   NodeId counter(const Access& access, DType type);
   NodeId reduce(Scope scope, NodeId term);
   // How many terms a reduction over these indices has.
-  [[nodiscard]] i64 term_count(const std::vector<int>& reduced) const;
+  [[nodiscard]] Size term_count(const std::vector<int>& reduced) const;
+
+  [[nodiscard]] Range range_of_count(const std::vector<int>& reduced) const {
+    return indices.range_of({.offset = term_count(reduced)});
+  }
+
+  // Requires `never_negative` to be so, at the run-time sizes at which none of the indices in `during` is
+  // empty.
+  void require(Size never_negative, const std::vector<int>& during,
+               const std::function<std::string()>& failure);
 
   // Bounds on a node, over all values of the indices.
   Range range_of(NodeId id);

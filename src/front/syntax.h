@@ -46,6 +46,7 @@ struct Expression {
 struct SizeSyntax {
   std::string_view name;
   Expression value;
+  bool is_dynamic = false;
 };
 
 // A dimension that an index subscripts alone.

@@ -7,8 +7,6 @@
 namespace kirsch::core {
 namespace {
 
-Value integer_value(Number number) { return Value::of({number, DType::I64}); }
-
 // The bits that stand for `other` in a tensor of this type, if it is a constant that the type can hold.
 std::optional<u64> fill_bits(const Value& other, DType type) {
   const Number* number = other.number();
@@ -25,29 +23,91 @@ NodeId TensorReader::both(NodeId a, NodeId b) {
   return values_.nodes().apply(Op::And, DType::Bool, a, b);
 }
 
-NodeId TensorReader::test_inside(const Value& subscript, Range range, Range valid) {
-  const auto test = [&](std::string_view comparison, Number limit) {
-    return values_.node_as(call(values_, comparison, subscript, integer_value(limit)), DType::Bool);
+NodeId TensorReader::compare(const Value& subscript, std::string_view comparison, Size limit) {
+  return values_.node_as(call(values_, comparison, subscript, Value::of_size(limit)), DType::Bool);
+}
+
+NodeId TensorReader::test_inside(const Value& subscript, Range range, Ends valid) {
+  const NodeId above =
+      range.low < static_cast<Number>(valid.first.most()) ? compare(subscript, ">=", valid.first) : no_node;
+  return both(above, range.high > static_cast<Number>(valid.last.least())
+                         ? compare(subscript, "<=", valid.last)
+                         : no_node);
+}
+
+std::vector<Access> TensorReader::margins_of(const Access& access, Size extent) const {
+  const Ends ends = values_.statement().indices.ends_of(access);
+  std::vector<Access> margins;
+  if (!is_at_most(0, ends.first)) margins.push_back(access);
+  if (!is_at_most(ends.last, extent - 1)) margins.push_back(add_scaled({.offset = extent - 1}, access, -1));
+  return margins;
+}
+
+// A gather is clamped to its dimension, which must therefore have a position whenever the gather happens.
+void TensorReader::require_positions(const ReadSite& site, std::size_t dimension) {
+  Definition& statement = values_.statement();
+  const TensorInfo& tensor = graph_.tensor(site.tensor);
+  std::vector<int> indices;
+  const auto note = [&](const Access& access) {
+    for (const Term& term : access.terms) indices.push_back(term.index);
   };
-  const NodeId above = range.low < valid.low ? test(">=", valid.low) : no_node;
-  return both(above, range.high > valid.high ? test("<=", valid.high) : no_node);
+  for (const Value& subscript : site.subscripts) {
+    if (const auto* access = std::get_if<Access>(&subscript.form)) note(*access);
+    const auto* node = std::get_if<NodeId>(&subscript.form);
+    const auto is_outside_sums = [](const FormulaNode& user, const FormulaNode&) {
+      return user.op != Op::Reduced;
+    };
+    for (const NodeId id :
+         node != nullptr ? statement.nodes_under(*node, is_outside_sums) : std::vector<NodeId>{}) {
+      if (statement.nodes[id].op == Op::Read)
+        std::ranges::for_each(statement.use(statement.nodes[id].immediate).accesses, note);
+    }
+  }
+  statement.require(tensor.shape[dimension] - 1, indices, [&] {
+    return fmt::format("{}: dimension {} of '{}' is gathered from, so {} must not be 0",
+                       source_.line_label(site.at), dimension + 1, tensor.name, tensor.shape[dimension]);
+  });
+}
+
+bool TensorReader::settle_margins(const ReadSite& site, int dimension, const Position& position) {
+  Definition& statement = values_.statement();
+  const TensorInfo& tensor = graph_.tensor(site.tensor);
+  return std::ranges::all_of(position.margins, [&](const Access& margin) {
+    if (!pads_.empty()) return is_kept_by_pads(margin);
+    std::vector<int> indices;
+    for (const Term& term : margin.terms) indices.push_back(term.index);
+    const Size least = statement.indices.ends_of(margin).first;
+    statement.require(least, indices, [&] {
+      return fmt::format("{}: subscript {} of '{}' is out of range, since {} is negative",
+                         source_.line_label(site.at), dimension + 1, tensor.name, least);
+    });
+    return true;
+  });
+}
+
+bool TensorReader::is_kept_by_pads(const Access& margin) const {
+  return std::ranges::any_of(pads_, [&](const OpenPad& pad) {
+    return pad.margin &&
+           is_at_most(0, values_.statement().indices.ends_of(add_scaled(margin, *pad.margin, -1)).first);
+  });
 }
 
 TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::size_t dimension, u64 from_end) {
   const Value& subscript = site.subscripts[dimension];
-  const i64 extent = graph_.tensor(site.tensor).shape[dimension];
+  const Size extent = graph_.tensor(site.tensor).shape[dimension];
+  if (!extent.is_fixed()) require_positions(site, dimension);
   NodeBuilder& nodes = values_.nodes();
-  const auto count = static_cast<Number>(extent);
+  const Number count = values_.range_of(Value::of_size(extent)).high;
   Position position{.range = values_.range_of(subscript)};
   const DType type = narrowest_type_for(hull(position.range, {-count, count}));
-  const auto constant = [&](i64 value) { return nodes.constant_bits(bits_of_integer(value, type), type); };
+  const auto constant = [&](Size value) { return values_.node_as(Value::of_size(value), type); };
 
   NodeId node = values_.node_as(subscript, type);
   position.reads_tensor = ((site.indirect_subscripts >> dimension) & 1) != 0;
   const auto* own_node = std::get_if<NodeId>(&subscript.form);
   position.given = own_node != nullptr && subscript.type == DType::U64 ? *own_node : node;
   const bool counts_from_end = ((from_end >> dimension) & 1) != 0;
-  position.inside = test_inside(subscript, position.range, {counts_from_end ? 0 - count : 0, count - 1});
+  position.inside = test_inside(subscript, position.range, {counts_from_end ? -extent : 0, extent - 1});
   if (counts_from_end && position.range.low < 0) {
     const NodeId is_negative = nodes.apply(Op::Less, DType::Bool, node, constant(0));
     node =
@@ -55,11 +115,11 @@ TensorReader::Position TensorReader::place_gather(const ReadSite& site, std::siz
   }
   // Even a position that is sure to be in range is clamped, for the lanes past the end of a loop.
   node = nodes.apply(Op::Maximum, type, node, constant(0));
-  position.gathered = nodes.apply(Op::Minimum, type, node, constant(std::max<i64>(extent - 1, 0)));
+  position.gathered = nodes.apply(Op::Minimum, type, node, constant(maximum(extent - 1, 0)));
   return position;
 }
 
-TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end) {
+TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end, Leaving leaving) {
   const TensorInfo& tensor = graph_.tensor(site.tensor);
   IndexSpace& indices = values_.statement().indices;
   Reading reading{.use = {.tensor = site.tensor}, .is_in_sum = site.is_in_sum};
@@ -72,7 +132,7 @@ TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end) {
   bool never_happens = false;
   for (std::size_t d = 0; d < rank; ++d) {
     const Value& subscript = site.subscripts[d];
-    const i64 extent = tensor.shape[d];
+    const Size extent = tensor.shape[d];
     if (!is_integer(subscript.type)) {
       refuse("subscript {} of '{}' is {}, not an integer; {}convert it with i64(...)", d + 1, tensor.name,
              is_float(subscript.type) ? "a float" : "a bool",
@@ -89,10 +149,22 @@ TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end) {
     if (is_blocked) indices.keep_whole(access->terms[0].index);
     reading.use.accesses.push_back(*access);
     never_happens |= indices.has_empty_index(*access);
+    if (indices.symbols_of(*access) != 0 || !extent.is_fixed()) {
+      Position position{.margins = margins_of(*access, extent)};
+      const bool is_settled = never_happens || (leaving == Leaving::Forbidden && pads_.empty() &&
+                                                settle_margins(site, static_cast<int>(d), position));
+      if (is_settled || position.margins.empty()) continue;
+      for (const Access& margin : position.margins) {
+        position.inside = both(position.inside, margin == *access ? compare(subscript, ">=", 0)
+                                                                  : compare(subscript, "<=", extent - 1));
+      }
+      record(d, position);
+      continue;
+    }
     const Range range = indices.range_of(*access);
-    const Range valid{0, static_cast<Number>(extent - 1)};
+    const Range valid{0, static_cast<Number>(extent.fixed() - 1)};
     if (range.is_within(valid) || never_happens) continue;
-    record(d, {no_node, test_inside(subscript, range, valid), false, range});
+    record(d, {no_node, test_inside(subscript, range, {0, extent - 1}), false, range});
     reading.misses_tensor |= range.high < 0 || range.low > valid.high;
   }
   if (reading.positions.empty()) return reading;
@@ -148,7 +220,7 @@ NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, cons
   if (!pads_.empty()) {
     claim = nodes.apply(Op::Or, DType::Bool, nodes.apply(Op::Not, DType::Bool, pads_.back().guard), claim);
   }
-  if (position.reads_tensor) return claim;
+  if (position.reads_tensor || !position.margins.empty()) return claim;
 
   std::string fault;
   if (position.range.is_point() && pads_.empty()) {
@@ -168,15 +240,16 @@ NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, cons
 }
 
 Value TensorReader::read(const ReadSite& site) {
-  Reading reading = place(site, site.indirect_subscripts);
+  Reading reading = place(site, site.indirect_subscripts, Leaving::Forbidden);
   const TensorInfo& tensor = graph_.tensor(site.tensor);
   NodeBuilder& nodes = values_.nodes();
   std::vector<FormulaNode> checks_of_value;
   for (int d = 0; d < std::ssize(reading.positions); ++d) {
     Position& position = reading.positions[d];
+    if (!position.margins.empty() && settle_margins(site, d, position)) continue;
     const NodeId condition = condition_for(tensor, d, position);
     if (condition == no_node) continue;
-    const i64 extent = tensor.shape[d];
+    const Size extent = tensor.shape[d];
     const u64 check = graph_.add_check(fmt::format(
         "{}: subscript {} of '{}' is out of range: {}", source_.line_label(site.at), d + 1, tensor.name,
         extent == 0
@@ -204,12 +277,21 @@ Value TensorReader::read(const ReadSite& site) {
 
 void TensorReader::begin_pad(const ReadSite& site) {
   // In a `pad`, `i + d` is a shift, and what it takes below 0 is outside.
-  Reading reading = place(site, site.listed_subscripts);
+  Reading reading = place(site, site.listed_subscripts, Leaving::Allowed);
   NodeBuilder& nodes = values_.nodes();
   const NodeId inside = all_inside(reading, Among::All);
   const NodeId outside =
       inside == no_node ? nodes.constant(0, DType::Bool) : nodes.apply(Op::Not, DType::Bool, inside);
-  pads_.push_back({std::move(reading), both(pads_.empty() ? no_node : pads_.back().guard, outside)});
+  // If there is just one way to be outside, the second argument can count on it.
+  std::vector<std::optional<Access>> ways;
+  for (const Position& position : reading.positions) {
+    if (position.inside != no_node && position.margins.empty()) ways.emplace_back();
+    for (const Access& margin : position.margins) {
+      if (!is_kept_by_pads(margin)) ways.emplace_back(add_scaled({.offset = -1}, margin, -1));
+    }
+  }
+  pads_.push_back({std::move(reading), both(pads_.empty() ? no_node : pads_.back().guard, outside),
+                   ways.size() == 1 ? ways[0] : std::nullopt});
 }
 
 Value TensorReader::end_pad(const Value& other) {
@@ -223,7 +305,8 @@ Value TensorReader::end_pad(const Value& other) {
   Value element = load(std::move(reading), fill.value_or(0));
   if (!fill) {
     const bool is_decided = inside == no_node || misses_tensor;
-    const Value condition = is_decided ? integer_value(misses_tensor ? 0 : 1) : Value{inside, DType::Bool};
+    const Value condition =
+        is_decided ? Value::of_integer(misses_tensor ? 0 : 1) : Value{inside, DType::Bool};
     return where(values_, condition, element, other);
   }
   if (inside != no_node && !misses_tensor) {

@@ -40,6 +40,9 @@ class TensorReader {
     bool reads_tensor = false;
     Range range;
     NodeId given = no_node;  // For a gather, the subscript as it was computed.
+    // For an affine subscript that depends on run-time sizes: the sides that it may pass, each as what is
+    // then negative.
+    std::vector<Access> margins = {};
   };
   struct Reading {
     Use use;
@@ -49,13 +52,21 @@ class TensorReader {
   };
   struct OpenPad {
     Reading reading;
-    NodeId guard = no_node;  // Where its second argument is evaluated.
+    NodeId guard = no_node;        // Where its second argument is evaluated.
+    std::optional<Access> margin;  // Never negative there.
   };
 
   // Bit d of `from_end` says that a negative subscript d counts from the end.
-  Reading place(const ReadSite& site, u64 from_end);
+  enum class Leaving : std::uint8_t { Forbidden, Allowed };
+  Reading place(const ReadSite& site, u64 from_end, Leaving leaving);
   Position place_gather(const ReadSite& site, std::size_t dimension, u64 from_end);
-  NodeId test_inside(const Value& subscript, Range range, Range valid);
+  [[nodiscard]] std::vector<Access> margins_of(const Access& access, Size extent) const;
+  NodeId compare(const Value& subscript, std::string_view comparison, Size limit);
+  NodeId test_inside(const Value& subscript, Range range, Ends valid);
+  void require_positions(const ReadSite& site, std::size_t dimension);
+  // Whether requirements, or the pads around it, see to an affine subscript's margins.
+  bool settle_margins(const ReadSite& site, int dimension, const Position& position);
+  [[nodiscard]] bool is_kept_by_pads(const Access& margin) const;
   NodeId both(NodeId a, NodeId b);
   // Where all the subscripts are in range, or all the gathered ones.
   enum class Among : std::uint8_t { All, Gathers };

@@ -12,6 +12,11 @@ std::optional<Access> Value::affine() const {
   return Access{{}, static_cast<i64>(*number()), 0};
 }
 
+std::optional<Size> Value::size() const {
+  const std::optional<Access> access = affine();
+  return access && access->terms.empty() ? std::optional(access->offset) : std::nullopt;
+}
+
 DType narrowest_type_for(Range range) { return range.fits(DType::I32) ? DType::I32 : DType::I64; }
 
 Range ValueBuilder::range_of(const Value& value) {
@@ -62,6 +67,14 @@ NodeId ValueBuilder::operand(const Value& value, DType type) {
   if (value.is_weak && value.number() != nullptr && is_integer(type) && !range_of(value).fits(type)) {
     refuse("{} does not fit in {}, the type of its neighbour; convert that to a wider type first",
            integer_text(*value.number()), name_of(type));
+  }
+  if (value.number() == nullptr && is_integer(type) && type != DType::I64 && value.size()) {
+    const Range held = range_of_type(type);
+    const auto failure = [&] {
+      return fmt::format("{} must fit in {}, the type of its neighbour", *value.size(), name_of(type));
+    };
+    statement_.require(*value.size() - static_cast<i64>(held.low), {}, failure);
+    if (type != DType::U64) statement_.require(static_cast<i64>(held.high) - *value.size(), {}, failure);
   }
   return node_as(value, compute_type_of(type));
 }

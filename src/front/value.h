@@ -10,8 +10,8 @@ namespace kirsch::core {
 
 // An expression's value, as far as it has been built.
 struct Value {
-  // A constant, an affine function of the indices, or a node. The node of an f16 or a bf16 may be an f32, and
-  // that of a weak integer is an i32 if it fits.
+  // A constant, an affine function of the indices and run-time sizes, or a node. The node of an f16 or a bf16
+  // may be an f32, and that of a weak integer is an i32 if it fits.
   std::variant<Number, Access, NodeId> form;
   DType type = DType::I64;
   // Takes its neighbour's type. Its own is Bool, I64 or F64, and says only what kind it is.
@@ -29,12 +29,16 @@ struct Value {
   static Value of(Literal literal) { return {literal.value, literal.type, true}; }
   static Value of_integer(i64 value) { return of({static_cast<Number>(value), DType::I64}); }
   static Value of_access(const Access& access) {
-    return access.terms.empty() ? of_integer(access.offset) : Value{access, DType::I64, true};
+    const bool is_number = access.terms.empty() && access.offset.is_fixed();
+    return is_number ? of_integer(access.offset.fixed()) : Value{access, DType::I64, true};
   }
+  static Value of_size(Size size) { return of_access({.offset = size}); }
 
   [[nodiscard]] const Number* number() const { return std::get_if<Number>(&form); }
   // A weak integer as an Access, if it is one.
   [[nodiscard]] std::optional<Access> affine() const;
+  // The same, if it uses no index.
+  [[nodiscard]] std::optional<Size> size() const;
 };
 
 // Gives Values their types, and makes their nodes in a Definition.

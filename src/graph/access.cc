@@ -16,9 +16,23 @@ Access add_scaled(Access a, const Access& b, i64 factor) {
       std::remove_if(a.terms.begin(), a.terms.end(), [](Term t) { return t.coefficient == 0; });
   a.terms.resize(kept - a.terms.begin());
   std::ranges::sort(a.terms, {}, &Term::index);
-  a.offset = checked_add(a.offset, checked_multiply(b.offset, factor));
-  a.reach = checked_add(a.reach, checked_multiply(b.reach, factor));
+  a.offset = a.offset + (b.offset * factor);
+  a.reach = a.reach + (b.reach * factor);
   return a;
+}
+
+Ends ends_of(const Access& access, const Shape& extents) {
+  Ends ends{access.offset, access.offset + access.reach};
+  for (const Term& term : access.terms) {
+    if (extents[term.index] != 0)
+      (term.coefficient < 0 ? ends.first : ends.last) += (extents[term.index] - 1) * term.coefficient;
+  }
+  return ends;
+}
+
+bool is_fixed(const Access& access, const Shape& extents) {
+  return access.offset.is_fixed() && access.reach.is_fixed() &&
+         std::ranges::all_of(access.terms, [&](Term term) { return extents[term.index].is_fixed(); });
 }
 
 }  // namespace kirsch::core

@@ -21,10 +21,59 @@ bool are_stages_alike(const Stage& a, const Stage& b) {
 }  // namespace
 
 bool are_alike(const Graph& a, const Graph& b) {
-  const auto& [tensors, stages, checks] = a;
-  return checks.size() == b.checks.size() &&
+  const auto& [tensors, stages, checks, symbols, requirements] = a;
+  return checks.size() == b.checks.size() && symbols == b.symbols &&
+         std::ranges::equal(requirements, b.requirements, {}, &Requirement::never_negative,
+                            &Requirement::never_negative) &&
          std::ranges::equal(tensors, b.tensors, equal_but_for_name<TensorInfo>) &&
          std::ranges::equal(stages, b.stages, are_stages_alike);
+}
+
+void check_sizes(const Graph& graph, std::span<const i64> values) {
+  for (const Symbol& symbol : graph.symbols) {
+    const i64 value = values[symbol.number];
+    if (value < symbol.least)
+      refuse("the size '{}' is {}, and must be at least {}", symbol.name, value, symbol.least);
+    if (value > symbol.most)
+      refuse("the size '{}' is {}, and must be at most {}", symbol.name, value, symbol.most);
+  }
+  for (const Requirement& requirement : graph.requirements) {
+    if (evaluate(requirement.never_negative, values) < 0) refuse("{}", requirement.failure);
+  }
+}
+
+TensorInfo at_sizes(TensorInfo tensor, std::span<const i64> values) {
+  for (Size& extent : tensor.shape) extent = evaluate(extent, values);
+  for (Axis& axis : tensor.layout)
+    axis = {evaluate(axis.stride, values), axis.block, evaluate(axis.block_stride, values)};
+  return tensor;
+}
+
+Graph at_sizes(Graph graph, std::span<const i64> values) {
+  check_sizes(graph, values);
+  for (TensorInfo& tensor : graph.tensors) tensor = at_sizes(std::move(tensor), values);
+  for (Stage& stage : graph.stages) {
+    for (IndexInfo& index : stage.indices) index.size = evaluate(index.size, values);
+    for (Use& use : stage.inputs) {
+      for (Access& access : use.accesses)
+        access = {access.terms, evaluate(access.offset, values), evaluate(access.reach, values)};
+    }
+  }
+  graph.symbols.clear();
+  graph.requirements.clear();
+  return graph;
+}
+
+Sizes typical_values(const Graph& graph) {
+  Sizes values;
+  for (const Symbol& symbol : graph.symbols) values.push_back(symbol.typical);
+  return values;
+}
+
+Graph at_typical_sizes(Graph graph) {
+  if (graph.symbols.empty()) return graph;
+  const Sizes values = typical_values(graph);
+  return at_sizes(std::move(graph), values);
 }
 
 }  // namespace kirsch::core

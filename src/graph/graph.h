@@ -27,7 +27,7 @@ struct TensorInfo {
   std::string name;
   DType type = DType::F32;
   Role role = Role::Input;
-  Sizes shape;
+  Shape shape;
   Layout layout;
   // A margin, in elements, that a declaration puts between the start of a buffer and the first element.
   // Kernels are given the first element's address, so only callers that take whole buffers apply it.
@@ -36,13 +36,15 @@ struct TensorInfo {
   int alignment_bytes = 64;
   // Set for a constant that is known to hold no NaN or infinity.
   bool is_finite = false;
+  // Set for a constant whose layout another schedule has packed it in. A search uses it as it is.
+  bool is_packed = false;
 
   bool operator==(const TensorInfo&) const = default;
 };
 
 struct IndexInfo {
   std::string name;
-  i64 size = 0;
+  Size size = 0;
   bool is_reduction = false;
 
   bool operator==(const IndexInfo&) const = default;
@@ -67,6 +69,12 @@ struct Stage {
   Formula formula;
 };
 
+// What the sizes that are given at run time must satisfy.
+struct Requirement {
+  Size never_negative;
+  std::string failure;  // Says what is wrong otherwise.
+};
+
 // A whole program, with the user's names: what every front end makes, and Specs are cut from. Tensors
 // are in the order of their declarations. One stage writes each output and intermediate, and it comes
 // before all that read it.
@@ -74,15 +82,28 @@ struct Graph {
   std::vector<TensorInfo> tensors;
   std::vector<Stage> stages;
   std::vector<std::string> checks;  // The message for each Op::Require.
+  // The sizes that are given at run time, by their numbers. Whatever is said of a Graph, such as that an
+  // access stays within its tensor, holds for all values of these that meet the requirements.
+  std::vector<Symbol> symbols = {};
+  std::vector<Requirement> requirements = {};
 };
 
 // Whether two Graphs differ in nothing but names and messages.
 bool are_alike(const Graph& a, const Graph& b);
 
-inline Sizes sizes_of(const Stage& stage) {
-  Sizes sizes;
-  for (const IndexInfo& index : stage.indices) sizes.push_back(index.size);
-  return sizes;
+inline Shape extents_of(const std::vector<IndexInfo>& indices) {
+  Shape extents;
+  for (const IndexInfo& index : indices) extents.push_back(index.size);
+  return extents;
 }
+
+// Refuses values of the symbols that fail a requirement, or at which a tensor's bytes overflow 64 bits.
+void check_sizes(const Graph& graph, std::span<const i64> values);
+// With these values in the place of the symbols.
+TensorInfo at_sizes(TensorInfo tensor, std::span<const i64> values);
+Graph at_sizes(Graph graph, std::span<const i64> values);
+// Each symbol's typical value.
+Sizes typical_values(const Graph& graph);
+Graph at_typical_sizes(Graph graph);
 
 }  // namespace kirsch::core

@@ -18,7 +18,7 @@ std::string name_at(const std::vector<Named>& all, i64 number) {
 std::string print_declaration(const TensorInfo& tensor) {
   std::vector<std::string> strides;
   for (const Axis& axis : tensor.layout) {
-    strides.push_back(axis.block == 0 ? std::to_string(axis.stride)
+    strides.push_back(axis.block == 0 ? size_text(axis.stride)
                                       : fmt::format("{} in blocks of {} at {}", axis.stride, axis.block,
                                                     axis.block_stride));
   }
@@ -37,7 +37,8 @@ std::string print_access(const Access& access, const Stage& stage) {
                              : fmt::format("{} * {}", magnitude, index);
   };
   for (const Term& term : access.terms) add(term.coefficient, name_at(stage.indices, term.index));
-  if (access.offset != 0 || text.empty()) add(access.offset, "");
+  if (!access.offset.is_fixed()) add(1, size_text(access.offset.without_constant()));
+  if (access.offset.constant() != 0 || text.empty()) add(access.offset.constant(), "");
   return access.reach == 0 ? text : fmt::format("{}..{}", text, access.offset + access.reach);
 }
 
@@ -93,6 +94,10 @@ std::string print(const Graph& graph) {
     }
   }
   std::string text;
+  for (const Symbol& symbol : graph.symbols)
+    text += fmt::format("dynamic {} = {}\n", symbol.name, symbol.typical);
+  for (const Requirement& requirement : graph.requirements)
+    text += fmt::format("require {} >= 0\n", requirement.never_negative);
   for (std::size_t number = 0; number < graph.tensors.size(); ++number) {
     if (graph.tensors[number].role != Role::Intermediate || is_written[number])
       text += print_declaration(graph.tensors[number]);

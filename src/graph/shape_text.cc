@@ -10,4 +10,6 @@ std::string join_numbers(std::span<const i64> numbers, std::string_view separato
 
 std::string shape_text(std::span<const i64> shape) { return "[" + join_numbers(shape) + "]"; }
 
+std::string shape_text(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
 }  // namespace kirsch::core

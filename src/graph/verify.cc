@@ -35,7 +35,7 @@ class GraphVerifier {
            "a parallel index follows a reduced one");
     expect(stage.formula.reduction || stage.indices.empty() || !stage.indices.back().is_reduction,
            "an index is reduced, with no reduction");
-    const Sizes sizes = sizes_of(stage);
+    const Shape sizes = extents_of(stage.indices);
     for (const Use& use : stage.inputs) {
       const TensorInfo& tensor = check_use(use, sizes);
       const bool is_computed = tensor.role == Role::Output || tensor.role == Role::Intermediate;
@@ -45,7 +45,7 @@ class GraphVerifier {
     check_formula(stage);
   }
 
-  const TensorInfo& check_use(const Use& use, const Sizes& sizes) const {
+  const TensorInfo& check_use(const Use& use, const Shape& sizes) const {
     expect(use.tensor >= 0 && use.tensor < std::ssize(graph_.tensors), "a use names no tensor");
     const TensorInfo& tensor = graph_.tensors[use.tensor];
     expect(use.accesses.size() == tensor.shape.size() && tensor.layout.size() == tensor.shape.size(),
@@ -59,8 +59,10 @@ class GraphVerifier {
                "a subscript's terms are not distinct indices in order", tensor.name);
         previous = term.index;
       }
-      const Span span = span_of(access, sizes);
-      expect(may_leave || (span.first >= 0 && span.last < tensor.shape[d]),
+      if (may_leave) continue;
+      // Where a size varies, a requirement keeps the access inside.
+      expect(!is_fixed(access, sizes) || !tensor.shape[d].is_fixed() ||
+                 ends_of(access, sizes).are_within(tensor.shape[d]),
              "an access leaves its tensor, with no fill", tensor.name);
     }
     return tensor;

@@ -10,7 +10,7 @@ bool can_stream(const Spec& tile, int operand, VectorShape vectors) {
   const int element_bytes = bytes_of(tile.operand(operand).type);
   const int vector_bytes = vectors.lanes * element_bytes;
   const i64 block_bytes =
-      offset_along(tile, operand, vectors.index, block_along(tile, operand, vectors.index)) * element_bytes;
+      step_alignment(tile, operand, vectors.index, block_along(tile, operand, vectors.index)) * element_bytes;
   return element_bytes >= 4 && vector_bytes >= least_vector_bytes &&
          tile.sizes[vectors.index] >= vectors.lanes &&
          alignment_after(row_alignment_bytes(tile, operand, vectors.index), block_bytes) >= vector_bytes;
@@ -24,8 +24,10 @@ AccessPlan plan_access(const Spec& tile, int operand, VectorShape vectors, Store
   if (tile.placements[operand].is_outside) return {Kind::Padding};
   if (info.role == Role::Counter) return {Kind::Counter};
   if (!contains(info.indices, vectors.index)) return {info.is_gathered ? Kind::Picked : Kind::Single};
-  const StrideKind stride = stride_kind(offset_along(tile, operand, vectors.index, 1) * bytes_of(info.type),
-                                        info.type, vectors.lanes);
+  const Size step = step_along(tile, operand, vectors.index, 1);
+  const StrideKind stride = step.is_fixed()
+                                ? stride_kind(step.fixed() * bytes_of(info.type), info.type, vectors.lanes)
+                                : StrideKind::Other;
   if (stride == StrideKind::Unit)
     return {Kind::Contiguous, -1,
             wanted == Stores::Streaming && info.is_output() && can_stream(tile, operand, vectors)};
@@ -41,8 +43,8 @@ int row_alignment_bytes(const Spec& tile, int operand, int lanes_index) {
   int alignment = tile.placements[operand].alignment_bytes;
   for (int index = 0; index < tile.index_count(); ++index) {
     if (index == lanes_index || tile.sizes[index] == 1) continue;
-    const i64 steps = offset_along(tile, operand, index, 1) |
-                      offset_along(tile, operand, index, block_along(tile, operand, index));
+    const i64 steps = step_alignment(tile, operand, index, 1) |
+                      step_alignment(tile, operand, index, block_along(tile, operand, index));
     alignment = alignment_after(alignment, (steps & 63) * element_bytes);
   }
   return alignment;

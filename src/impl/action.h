@@ -16,7 +16,7 @@ using IndexSizes = SmallVector<IndexSize, 3>;
 
 // `tile` over parallel indices, or `split` over reduction indices.
 struct LoopAction {
-  IndexSizes sizes;  // By rising index; each is less than the extent.
+  IndexSizes sizes;  // By rising index; each is less than the extent, unless that varies.
   bool is_parallel = false;
   // Keeps the number of tiles, and makes their sizes differ by at most one.
   bool is_balanced = false;
@@ -26,6 +26,11 @@ struct LoopAction {
   // are not given, impl/unrolling.h decides.
   int unroll = 0;
   std::optional<bool> is_peeled = std::nullopt;
+  // Along a parallel index whose extent varies, it makes tiles of fixed sizes, as registers need: a ladder.
+  // Along `masked.index`, the smaller ones are whole numbers of vectors of `masked.size` lanes, the last one
+  // masked.
+  bool is_ladder = false;
+  IndexSize masked = {-1, 1};
   bool operator==(const LoopAction&) const = default;
 };
 

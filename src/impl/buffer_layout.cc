@@ -16,48 +16,61 @@ DimensionOrder order_by(std::size_t rank_count, Rank rank) {
   return order;
 }
 
-BufferLayout dense_in_order(const Sizes& shape, const DimensionOrder& order, DType type,
+Size room_for_dimension(Size extent) { return extent == 0 ? 1 : room_for(extent); }
+
+BufferLayout dense_in_order(const Shape& shape, const DimensionOrder& order, DType type,
                             const Target& target) {
   BufferLayout result{Layout(shape.size(), Axis{})};
   const i64 line_elements = std::max(target.line / bytes_of(type), 1);
   bool is_row_settled = !target.abilities().has_caches;
-  i64 stride = 1;
+  Size stride = 1;
   for (std::size_t position = order.size(); position-- > 0;) {
-    const i64 extent = std::max<i64>(shape[order[position]], 1);
-    if (!is_row_settled && extent > 1 && stride > 1) {
-      const i64 row = stride;
-      if (stride > 4 * line_elements) stride = round_up(stride, line_elements);
-      if (stride * bytes_of(type) % 1024 == 0) stride += line_elements;
+    const Size extent = room_for_dimension(shape[order[position]]);
+    if (!is_row_settled && extent != 1 && stride != 1) {
+      const Size row = stride;
+      if (!stride.is_fixed()) {
+        stride = ((floor_div(ceil_div(stride, line_elements), 2) * 2) + 1) *
+                 line_elements;  // An odd number of lines.
+      } else if (stride.fixed() > 4 * line_elements) {
+        stride = round_up(stride, line_elements);
+      }
+      if (stride.is_fixed() && stride.fixed() * bytes_of(type) % 1024 == 0) stride += line_elements;
       if (stride != row) result.padded_row = stride;
       is_row_settled = true;
     }
     result.layout[order[position]].stride = stride;
-    stride = checked_multiply(stride, extent);
+    stride *= extent;
   }
-  result.bytes = checked_multiply(stride, bytes_of(type));
+  result.bytes = stride * bytes_of(type);
   return result;
 }
 
-BufferLayout panel_layout(const Operand& operand, const Sizes& shape, const DimensionOrder& order,
+BufferLayout panel_layout(const Operand& operand, const Shape& shape, const DimensionOrder& order,
                           const IndexSizes& panels, DType type) {
   BufferLayout result{Layout(shape.size(), Axis{})};
-  i64 stride = 1;
+  Size stride = 1;
   for (std::size_t p = panels.size(); p-- > 0;) {
     result.layout[plain_dimension_of(operand, panels[p].index)] = {.stride = stride, .block = panels[p].size};
-    stride = checked_multiply(stride, panels[p].size);
+    stride *= panels[p].size;
   }
   for (std::size_t position = order.size(); position-- > 0;) {
     Axis& axis = result.layout[order[position]];
-    const i64 count = std::max<i64>(ceil_div(shape[order[position]], std::max<i64>(axis.block, 1)), 1);
+    const Size count = ceil_div(room_for_dimension(shape[order[position]]), std::max<i64>(axis.block, 1));
     (axis.block == 0 ? axis.stride : axis.block_stride) = stride;
     if (count == 1) axis = {.stride = axis.stride};
-    stride = checked_multiply(stride, count);
+    stride *= count;
   }
-  result.bytes = checked_multiply(stride, bytes_of(type));
+  result.bytes = stride * bytes_of(type);
   return result;
 }
 
 }  // namespace
+
+Size room_for(Size extent) {
+  constexpr i64 most_spare_factor = 4;
+  return extent.most() / most_spare_factor <= typical_extent(extent) ? std::max<i64>(extent.most(), 0)
+                                                                     : extent;
+}
 
 int plain_dimension_of(const Operand& operand, int index) {
   int found = -1;
@@ -69,20 +82,21 @@ int plain_dimension_of(const Operand& operand, int index) {
   return found;
 }
 
-BufferLayout dense_like(const Sizes& shape, std::span<const Axis> like, DType type, const Target& target) {
-  return dense_in_order(shape, order_by(shape.size(), [&](int d) { return -std::abs(like[d].stride); }), type,
-                        target);
+BufferLayout dense_like(const Shape& shape, std::span<const Axis> like, DType type, const Target& target) {
+  return dense_in_order(shape,
+                        order_by(shape.size(), [&](int d) { return -std::abs(like[d].stride.typical()); }),
+                        type, target);
 }
 
 BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& choice, DType type,
                            const Target& target) {
   const Operand& info = spec.operand(operand);
-  const Sizes shape = shape_of(spec, operand);
+  const Shape shape = extents_of(spec, operand);
   if (choice.kind == LayoutChoice::Kind::Same) {
     // An output that has no gaps keeps its layout, and is then written back as one flat run.
     const Layout same(spec.axes_of(operand).begin(), spec.axes_of(operand).end());
     if (info.is_output() && same == row_major(shape))
-      return {same, checked_multiply(element_count(shape), bytes_of(type))};
+      return {same, room_for(element_count(shape)) * bytes_of(type)};
     return dense_like(shape, spec.axes_of(operand), type, target);
   }
   const DimensionOrder order = order_by(shape.size(), [&](int d) {

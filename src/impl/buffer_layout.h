@@ -7,13 +7,13 @@ namespace kirsch::core {
 
 struct BufferLayout {
   Layout layout;
-  i64 bytes = 0;
-  i64 padded_row = 0;  // The elements from one row to the next, if there is a gap.
+  Size bytes = 0;
+  Size padded_row = 0;  // The elements from one row to the next, if there is a gap.
 };
 
 // A dense layout whose dimensions are in the order of `like`'s. On a CPU, long rows start on a line, and
 // are never a multiple of 1 KiB apart, which would crowd them into a few of a cache's sets.
-BufferLayout dense_like(const Sizes& shape, std::span<const Axis> like, DType type, const Target& target);
+BufferLayout dense_like(const Shape& shape, std::span<const Axis> like, DType type, const Target& target);
 
 // The layout of a buffer that holds an operand's tile as elements of `type`. Panels are laid out in the
 // order in which a register tile reads them: parallel dimensions, reduced ones, then the panels' widths.
@@ -22,5 +22,9 @@ BufferLayout buffer_layout(const Spec& spec, int operand, const LayoutChoice& ch
 
 // The one dimension of an operand that `index` subscripts, if it does so alone; else -1.
 int plain_dimension_of(const Operand& operand, int index);
+
+// What a buffer sets aside for an extent. One that varies little gets its largest value, which fixes the
+// strides and offsets that follow from it.
+Size room_for(Size extent);
 
 }  // namespace kirsch::core

@@ -15,7 +15,9 @@ std::optional<Action> finest_loop(const Spec& spec, IndexSet indices) {
   LoopAction loop;
   for (int index = 0; index < spec.index_count(); ++index) {
     const i64 size = index == spec.lanes_index ? spec.lanes : 1;
-    if (contains(indices, index) && spec.sizes[index] > size) loop.sizes.push_back({index, size});
+    if (contains(indices, index) &&
+        (spec.sizes[index] > size || !has_fixed_vectors(spec.extent(index), size)))
+      loop.sizes.push_back({index, size});
   }
   return loop.sizes.empty() ? std::nullopt : std::optional<Action>(loop);
 }

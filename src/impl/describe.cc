@@ -12,18 +12,20 @@ std::string layout_name(const Spec& spec, int operand) {
   const Placement& place = spec.placements[operand];
   if (place.is_reordered) return place.is_column_major ? "col_major" : "";
   std::vector<i64> strides;
+  Shape exact;
   for (const Axis& axis : spec.axes_of(operand)) {
     if (axis.block != 0) return fmt::format("panels({})", axis.block);
-    strides.push_back(axis.stride);
+    strides.push_back(axis.stride.typical());
+    exact.push_back(axis.stride);
   }
   if (std::ranges::is_sorted(strides, std::greater{}) && (strides.empty() || strides.back() >= 0)) return "";
   if (std::ranges::is_sorted(strides) && strides[0] > 0) return "col_major";
-  return fmt::format("strides({})", fmt::join(strides, ", "));
+  return fmt::format("strides({})", fmt::join(exact, ", "));
 }
 
 std::string describe_operand(const Spec& spec, int operand, const Target& target) {
   if (spec.operand(operand).role == Role::Counter) return "(index)";
-  std::string text = describe_shape(shape_of(spec, operand));
+  std::string text = describe_shape(extents_of(spec, operand));
   const int level = spec.placements[operand].level;
   if (level != target.last_level()) text += ", lvl=" + level_name(level, target);
   if (const std::string layout = layout_name(spec, operand); !layout.empty()) text += ", " + layout;
@@ -33,8 +35,13 @@ std::string describe_operand(const Spec& spec, int operand, const Target& target
 
 }  // namespace
 
-std::string describe_shape(const Sizes& shape) {
-  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "×"));
+std::string describe_shape(const Shape& shape) {
+  std::vector<std::string> extents;
+  for (const Size extent : shape) {
+    const std::string text = size_text(extent);
+    extents.push_back(shape.size() > 1 && text.find(' ') != std::string::npos ? "(" + text + ")" : text);
+  }
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(extents, "×"));
 }
 
 std::string_view operation_name(const Spec& spec) {

@@ -5,7 +5,7 @@
 namespace kirsch::core {
 
 // "8×4"; "scalar" for rank 0.
-std::string describe_shape(const Sizes& shape);
+std::string describe_shape(const Shape& shape);
 
 // Matmul, DirectConv, ReduceSum, Reduce, Contraction, Copy, Elementwise or Compose. It is only printed.
 std::string_view operation_name(const Spec& spec);

@@ -35,6 +35,7 @@ Graph rewrite_graph(Graph graph, const RewriteAction& action, const PassLog& log
 
 // Narrows a Spec to the tiles of one run, keeping only the alignment that they all have.
 void narrow_to_run(Spec& spec, int index, i64 origin, Run run);
+void narrow_to_run(Spec& spec, const Cut& cut, i64 origin, Run run);
 
 // Whether a move takes this operand along. A reduction's outputs share one accumulator, and move as one.
 bool moves_operand(const Spec& spec, const MoveAction& action, int operand);

@@ -1,5 +1,6 @@
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
+#include "impl/run_time_cuts.h"
 #include "impl/unrolling.h"
 #include "spec/buffering.h"
 
@@ -57,7 +58,18 @@ void append_run(const Spec& spec, int index, i64 origin, Run run, Loop& loop) {
   }
 }
 
+// The row's last vector is in its last tile at every run.
+void add_cut_of_masked_row(const Spec& spec, IndexSize cut, Loop& loop) {
+  const int first_run = static_cast<int>(loop.runs.size());
+  const i64 whole = (spec.sizes[cut.index] - 1) / cut.size;
+  const Size last = spec.extent(cut.index) - (whole * cut.size);
+  if (whole > 0) loop.runs.push_back({whole, cut.size});
+  loop.runs.push_back({.count = 1, .size = typical_extent(last), .run_time_size = last});
+  loop.cuts.push_back({cut.index, first_run, static_cast<int>(loop.runs.size()) - first_run});
+}
+
 void add_cut(const Spec& spec, IndexSize cut, Loop& loop) {
+  if (spec.varies(cut.index)) return add_cut_of_masked_row(spec, cut, loop);
   const i64 extent = spec.sizes[cut.index];
   Run first{extent / cut.size, cut.size};
   Run second{extent % cut.size != 0 ? 1 : 0, extent % cut.size};
@@ -79,13 +91,24 @@ void add_bodies(const Loop& loop, std::size_t depth, const Spec& outer, double c
   for (const Run& run : loop.runs_of(cut)) {
     const double runs = count * static_cast<double>(run.count);
     if (depth + 1 == loop.cuts.size()) {
-      narrow_to_run(children.emplace_back(outer, runs).spec, cut.index, origin, run);
+      narrow_to_run(children.emplace_back(outer, runs).spec, cut, origin, run);
     } else {
       Spec inner = outer;
-      narrow_to_run(inner, cut.index, origin, run);
+      narrow_to_run(inner, cut, origin, run);
       add_bodies(loop, depth + 1, inner, runs, children);
     }
     origin += run.count * run.size;
+  }
+}
+
+// Keeps the alignment that every multiple of `size` along `index` has.
+void keep_alignment_of_steps(Spec& spec, int index, i64 size) {
+  for (int number = 0; number < spec.operand_count(); ++number) {
+    std::uint8_t& alignment = spec.placements[number].alignment_bytes;
+    if (!contains(spec.operand(number).indices, index) || alignment == 1) continue;
+    const i64 steps = step_alignment(spec, number, index, size) |
+                      step_alignment(spec, number, index, block_along(spec, number, index));
+    alignment = alignment_after(alignment, (steps & 63) * bytes_of(spec.operand(number).type));
   }
 }
 
@@ -98,31 +121,39 @@ void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, E
   body.threads = 1;
   add_bodies(loop, 0, body, 1, expansion.children);
   const PartialResults parts{loop.cuts[0].index, tile_count(loop),
-                             loop.partial_result_bytes / bytes_of(type)};
-  checked_multiply(parts.count, loop.partial_result_bytes);
+                             floor_div(loop.partial_result_bytes, bytes_of(type))};
+  checked_multiply(parts.count, loop.partial_result_bytes.typical());
   expansion.children.push_back({finish_from_buffer(spec, buffer, parts)});
   expansion.has_helper = true;
 }
 
 }  // namespace
 
+void narrow_to_run(Spec& spec, const Cut& cut, i64 origin, Run run) {
+  if (cut.kind == Cut::Kind::Fixed) return narrow_to_run(spec, cut.index, origin, run);
+  // A ladder's tiles start at multiples of the largest, unless a smaller one can come before them.
+  const bool is_regular = cut.unit > 1 || cut.size == 1;
+  keep_alignment_of_steps(spec, cut.index,
+                          cut.kind != Cut::Kind::Ladder ? cut.unit
+                          : is_regular                  ? cut.size
+                                                        : 1);
+  narrow(spec, cut.index, 0, run.extent());
+}
+
 void narrow_to_run(Spec& spec, int index, i64 origin, Run run) {
-  for (int number = 0; run.count > 1 && number < spec.operand_count(); ++number) {
-    std::uint8_t& alignment = spec.placements[number].alignment_bytes;
-    if (!contains(spec.operand(number).indices, index) || alignment == 1) continue;
-    const i64 steps = offset_along(spec, number, index, run.size) |
-                      offset_along(spec, number, index, block_along(spec, number, index));
-    alignment = alignment_after(alignment, (steps & 63) * bytes_of(spec.operand(number).type));
-  }
-  narrow(spec, index, origin, run.size);
+  if (run.count > 1) keep_alignment_of_steps(spec, index, run.size);
+  narrow(spec, index, origin, run.extent());
 }
 
 void expand_loop(const Spec& spec, const LoopAction& action, const Target& target, Expansion& expansion) {
   Loop& loop = expansion.node.emplace<Loop>();
   loop.action = action;
   i64 bodies = 1;
+  SymbolSet taken = 0;
   for (const IndexSize& cut : action.sizes) {
-    add_cut(spec, cut, loop);
+    kind_of_cut(spec, action, cut.index) == Cut::Kind::Fixed
+        ? add_cut(spec, cut, loop)
+        : add_run_time_cut(spec, cut, target, taken, loop);
     bodies *= loop.cuts.back().run_count;
     if (bodies > max_loop_bodies)
       refuse("a loop would have more than {} different border tiles", max_loop_bodies);

@@ -64,7 +64,7 @@ void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expa
   const int shaped_like = is_accumulator ? spec.operation->input_count : operand;
   const BufferLayout layout = buffer_layout(spec, shaped_like, move.action.layout, type, target);
   move.buffer_bytes = layout.bytes;
-  move.amount = layout.bytes / target.unit_bytes(bytes_of(type));
+  move.amount = typical_extent(layout.bytes) / target.unit_bytes(bytes_of(type));
   move.padded_row = layout.padded_row;
   const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(move.action.level)}};
   if (is_accumulator) {
@@ -91,7 +91,7 @@ bool moves_operand(const Spec& spec, const MoveAction& action, int operand) {
 int lanes_along(const Spec& spec, int index, const Target& target, int width) {
   const int lane_bytes = spec.operation->lane_bytes;
   const i64 widest = width != 0 ? width : vector_bytes_of(target.isa) / lane_bytes;
-  int lanes = std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.sizes[index], widest))),
+  int lanes = std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.extent(index).most(), widest))),
                        least_vector_bytes / lane_bytes);
   for (int number = 0; number < spec.operand_count(); ++number) {
     while (block_along(spec, number, index) % lanes != 0) lanes /= 2;

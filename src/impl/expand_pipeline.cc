@@ -14,7 +14,7 @@ namespace {
 double tensor_bytes(const TensorInfo& tensor) {
   return tensor.role == Role::Counter
              ? 0
-             : static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type);
+             : static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
 }
 
 // Turns an unfolded Compose into the children of a pipeline.
@@ -52,10 +52,11 @@ class Stager {
       const double touched_bytes = range.end > 0 ? stage_bytes_[range.end - 1] : 0;
       Piece piece = fold(placed_, lifetimes_, range, spec_.threads);
       for (Binding& binding : piece.bindings) {
+        if (binding.source == Binding::no_source) continue;
         if (binding.source < spec_.operand_count()) {
           binding.offset += offsets_[binding.source];
         } else if (placed_.graph.tensors[binding.source].role == Role::Counter) {
-          binding.source = -1;
+          binding.source = Binding::no_source;
         } else {
           binding.source = spec_.operand_count() + buffer_of[binding.source];
         }
@@ -78,17 +79,17 @@ class Stager {
       if (first == last && ranges[first].end - ranges[first].first > 1) continue;
       TensorInfo& tensor = placed_.graph.tensors[number];
       // A whole tensor keeps its declared layout, which lets its users' indices merge.
-      const OffsetRange range = offset_range(tensor.shape, tensor.layout);
-      i64 bytes = checked_multiply(element_count(tensor.shape), bytes_of(tensor.type));
-      if (range.begin != 0 || range.end != element_count(tensor.shape)) {
+      Size bytes = room_for(element_count(tensor.shape)) * bytes_of(tensor.type);
+      if (!is_dense(tensor.shape, tensor.layout)) {
         const BufferLayout dense =
             dense_like(tensor.shape, {tensor.layout.data(), tensor.layout.size()}, tensor.type, target_);
         tensor.layout = dense.layout;
         bytes = dense.bytes;
       }
       buffer_of[number] = static_cast<int>(pipeline.buffers.size());
-      pipeline.buffers.push_back(
-          {tensor.name, 0, bytes / target_.unit_bytes(bytes_of(tensor.type)), bytes, first, last});
+      pipeline.buffers.push_back({tensor.name, 0,
+                                  typical_extent(bytes) / target_.unit_bytes(bytes_of(tensor.type)), bytes,
+                                  first, last});
     }
     return buffer_of;
   }
@@ -97,8 +98,8 @@ class Stager {
   [[nodiscard]] int roomy_level(const Pipeline& pipeline, std::size_t range_count) const {
     std::vector<double> change(range_count + 1);
     for (const Buffer& buffer : pipeline.buffers) {
-      change[buffer.first_stage] += static_cast<double>(buffer.bytes);
-      change[buffer.last_stage + 1] -= static_cast<double>(buffer.bytes);
+      change[buffer.first_stage] += static_cast<double>(typical_extent(buffer.bytes));
+      change[buffer.last_stage + 1] -= static_cast<double>(typical_extent(buffer.bytes));
     }
     double live = 0;
     double peak = 0;
@@ -131,7 +132,7 @@ class Stager {
 
   const Spec& spec_;
   const Target& target_;
-  std::vector<i64> offsets_;
+  std::vector<Size> offsets_;
   PlacedGraph placed_;
   std::vector<Lifetime> lifetimes_;
   std::vector<double> stage_bytes_;  // What each stage touches, for each thread.

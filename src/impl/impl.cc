@@ -21,7 +21,8 @@ u64 hash_node(u64 hash, const ImplNode& node) {
       [&](const Loop& loop) {
         const LoopAction& action = loop.action;
         hash = mix_hash(mix_hash(hash_sizes(hash, action.sizes), action.prefetched), action.unroll);
-        return mix_hash(hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0));
+        return mix_hash(
+            hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0) + (action.is_ladder ? 4 : 0));
       },
       [&](const Move& move) {
         const MoveAction& action = move.action;
@@ -31,7 +32,7 @@ u64 hash_node(u64 hash, const ImplNode& node) {
       [&](const Pipeline& pipeline) {
         for (const StageCall& stage : pipeline.stages) {
           for (const Binding& binding : stage.bindings)
-            hash = mix_hash(mix_hash(hash, binding.source), binding.offset);
+            hash = mix_hash(mix_hash(hash, binding.source), binding.offset.hash());
         }
         return hash;
       });

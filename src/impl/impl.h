@@ -8,22 +8,35 @@
 
 namespace kirsch::core {
 
-// `count` consecutive tiles of one size and one overhang.
+// `count` consecutive tiles of one size and one overhang. Where they vary, `count` and `size` are typical.
 struct Run {
   i64 count = 0;
   i64 size = 0;
   i64 unroll = 1;          // The tiles in one pass of its loop. If that is all of them, there is no loop.
   bool is_peeled = false;  // The first tile runs before the loop.
+  Size run_time_size = 0;  // The tiles' extent, if that varies.
 
+  [[nodiscard]] Size extent() const { return run_time_size == 0 ? size : run_time_size; }
   // How often the loop's body runs; 0 if there is no loop.
   [[nodiscard]] i64 passes() const { return unroll >= count ? 0 : (count - (is_peeled ? 1 : 0)) / unroll; }
 };
 
 // The runs that cover one index, in order: `run_count` of Loop::runs, from `first_run`.
 struct Cut {
+  // All but the first are for an extent that varies; impl/run_time_cuts.h has their tiles.
+  enum class Kind : std::uint8_t {
+    Fixed,
+    Ladder,  // Each run has tiles of one size, the largest first, and their number is found at run time.
+    Blocks,  // One run, of as many tiles as it takes, none larger than the action's size.
+    Shares,  // One run, of a fixed number of tiles, which grow with the extent.
+  };
   int index = 0;
   int first_run = 0;
   int run_count = 0;
+  Kind kind = Kind::Fixed;
+  i64 size = 0;  // The action's.
+  i64 unit =
+      1;  // What blocks and shares start at a multiple of; for a ladder, the lanes of its masked tiles.
 };
 
 // Nested loops, the first cut outermost. There is one child for each combination of runs, the last cut's
@@ -36,10 +49,7 @@ struct Loop {
   int tasks = 1;
   // Those of the action's that are prefetched, wherever their tile's Footprint is prefetchable.
   u64 prefetched = 0;
-  // Its extent is a parameter of the code, so that other lengths share that. Unless the loop is parallel, its
-  // second run is what the first leaves, as single masked vectors, and may have no tiles.
-  bool has_run_time_length = false;
-  i64 partial_result_bytes = 0;  // For each tile of a parallel split.
+  Size partial_result_bytes = 0;  // For each tile of a parallel split.
   // Steps schedule the children one after another, not all alike.
   bool is_apart = false;
 
@@ -53,16 +63,16 @@ struct Loop {
 struct Move {
   MoveAction action;
   i64 amount = 0;  // What it takes of the level, in the target's unit.
-  i64 buffer_bytes = 0;
-  i64 padded_row = 0;    // The elements from one of the buffer's rows to the next, if there is a gap.
-  i64 origin_bytes = 0;  // From the buffer's start to the element at index 0.
+  Size buffer_bytes = 0;
+  Size padded_row = 0;    // The elements from one of the buffer's rows to the next, if there is a gap.
+  Size origin_bytes = 0;  // From the buffer's start to the element at index 0.
 };
 
 struct Buffer {
   std::string name;
   int level = 0;
   i64 amount = 0;
-  i64 bytes = 0;
+  Size bytes = 0;
   int first_stage = 0;
   int last_stage = 0;
   double touched_bytes = 0;  // What each thread touches in its writer or its last reader, whichever is more.

@@ -5,6 +5,7 @@
 #include "base/match.h"
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
+#include "impl/run_time_cuts.h"
 
 namespace kirsch::core {
 namespace {
@@ -22,8 +23,44 @@ Found unrolling_obstacle(const Spec& spec, const LoopAction& action) {
   return Obstacle{Why::TooMuchUnrolled, 0, 0, static_cast<i64>(std::min(vectors, 1e18))};
 }
 
+Found ladder_obstacle(const Spec& spec, const LoopAction& action) {
+  if (action.is_ladder && action.is_parallel) return Obstacle{Why::CannotBeLadder};
+  for (const auto [index, size] : action.sizes) {
+    if (kind_of_cut(spec, action, index) != Cut::Kind::Ladder || index == spec.lanes_index) continue;
+    if (const i64 lanes = action.masked.size; index == action.masked.index) {
+      if (size % lanes != 0) return Obstacle{Why::CutsAcrossVectors, 0, index, size, lanes};
+      if (size / lanes > max_leaf_vectors) return Obstacle{Why::CannotBeLadder};
+      continue;
+    }
+    for (int number = 0; number < spec.operand_count(); ++number) {
+      const i64 block = block_along(spec, number, index);
+      if (block != 0 && block < size) return Obstacle{Why::LadderAcrossPanels, number, index, size, block};
+    }
+  }
+  return {};
+}
+
+// Registers hold a fixed number of vectors.
+Found holding_obstacle(const Spec& spec, const MoveAction& action, const Target& target) {
+  const int lanes_index = spec.lanes_index >= 0 ? spec.lanes_index : action.lanes_index;
+  for (int index = 0; index < std::ssize(spec.run_time_sizes); ++index) {
+    const int lanes = index != lanes_index    ? 1
+                      : spec.lanes_index >= 0 ? spec.lanes
+                                              : lanes_along(spec, index, target, action.width);
+    if (has_fixed_vectors(spec.extent(index), lanes)) continue;
+    for (int number = 0; number < spec.operand_count(); ++number) {
+      const Operand& operand = spec.operand(number);
+      if (moves_operand(spec, action, number) && contains(operand.indices, index) &&
+          operand.role != Role::Counter && !operand.is_gathered)
+        return Obstacle{Why::NeedsLadder, number, index, 0, lanes};
+    }
+  }
+  return {};
+}
+
 Found loop_obstacle(const Spec& spec, const LoopAction& action) {
   if (const Found found = unrolling_obstacle(spec, action)) return found;
+  if (const Found found = spec.run_time_sizes.empty() ? Found{} : ladder_obstacle(spec, action)) return found;
   for (const auto [index, size] : action.sizes) {
     if (index == spec.lanes_index && (size % spec.lanes != 0 || action.is_balanced)) {
       return Obstacle{Why::CutsAcrossVectors, 0, index, size, spec.lanes};
@@ -110,7 +147,8 @@ Found move_obstacle(const Spec& spec, const MoveAction& action, const Target& ta
   }
   if (action.accumulators > 1 && !(is_output && spec.has_reduction()))
     return Obstacle{Why::NeedsReducedOutput};
-  return lanes_obstacle(spec, action, target);
+  const Found found = lanes_obstacle(spec, action, target);
+  return found ? found : holding_obstacle(spec, action, target);
 }
 
 Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Target& target) {
@@ -131,6 +169,7 @@ bool is_row_of(const Spec& spec, IndexSet whole) {
   for (int index = 0; index < spec.index_count(); ++index) {
     const i64 most = index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1;
     if (spec.sizes[index] > most && !contains(whole, index)) return false;
+    if (!has_fixed_vectors(spec.extent(index), index == spec.lanes_index ? spec.lanes : 1)) return false;
   }
   return true;
 }

@@ -9,6 +9,9 @@ struct Obstacle {
   enum class Kind : std::uint8_t {
     CutsAcrossPanels,
     CutsAcrossVectors,
+    CannotBeLadder,
+    LadderAcrossPanels,
+    NeedsLadder,
     ParallelInRegisters,
     ParallelSplitOfSeveral,
     NoRoomForPartialResults,

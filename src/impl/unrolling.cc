@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "impl/expand.h"
+#include "impl/run_time_cuts.h"
 
 namespace kirsch::core {
 namespace {
@@ -50,6 +51,13 @@ i64 usual_unroll(const Spec& tile, i64 count) {
   return takes_turns ? round_up(unroll, tile.accumulators) : unroll;
 }
 
+// The tiles that the passes leave have a loop of their own, which should take the smaller part of the time.
+i64 run_time_unroll(const Spec& tile, i64 typical_count) {
+  i64 unroll = usual_unroll(tile, most_wholly_unrolled_tiles + 1);
+  while (4 * unroll > typical_count && unroll % (2 * std::max(tile.accumulators, 1)) == 0) unroll /= 2;
+  return unroll;
+}
+
 }  // namespace
 
 void plan_unrolling(const Spec& spec, Loop& loop) {
@@ -61,6 +69,12 @@ void plan_unrolling(const Spec& spec, Loop& loop) {
     const bool is_innermost = &cut == &loop.cuts.back();
     for (int number = 0; number < cut.run_count; ++number) {
       Run& run = loop.runs[cut.first_run + number];
+      if (cut.kind != Cut::Kind::Fixed) {
+        tile.sizes[cut.index] = run.size;
+        if (cut.kind == Cut::Kind::Ladder && run.extent() == cut.size)
+          run.unroll = is_innermost && action.unroll != 0 ? action.unroll : run_time_unroll(tile, run.count);
+        continue;
+      }
       if (run.count == 1 || contains(held, cut.index)) {
         run.unroll = run.count;
         continue;

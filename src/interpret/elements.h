@@ -21,7 +21,7 @@ void for_each_position(const Sizes& shape, Visit visit) {
 // From the tensor's first element.
 inline i64 byte_offset_of(const TensorInfo& tensor, const Sizes& position) {
   i64 offset = 0;
-  for (std::size_t d = 0; d < position.size(); ++d) offset += tensor.layout[d].offset_of(position[d]);
+  for (std::size_t d = 0; d < position.size(); ++d) offset += tensor.layout[d].offset_of(position[d]).fixed();
   return offset * bytes_of(tensor.type);
 }
 
@@ -41,7 +41,7 @@ inline void store_element(const TensorInfo& tensor, void* first, const Sizes& po
 // Between tensors of one type and shape, in any layouts, blocked ones too.
 inline void copy_between_layouts(const TensorInfo& from, const void* source, const TensorInfo& to,
                                  void* destination) {
-  for_each_position(from.shape, [&](const Sizes& position) {
+  for_each_position(fixed_sizes(from.shape), [&](const Sizes& position) {
     store_element(to, destination, position, load_element(from, source, position));
   });
 }

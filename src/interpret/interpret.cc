@@ -25,7 +25,7 @@ std::vector<NodeId> list_nodes_needed_by(const Formula& formula, const std::vect
 Sizes position_at(const Use& use, const Sizes& point) {
   Sizes position;
   for (const Access& access : use.accesses) {
-    i64 sum = access.offset;
+    i64 sum = access.offset.fixed();
     for (const Term& term : access.terms) sum += term.coefficient * point[term.index];
     position.push_back(sum);
   }
@@ -37,7 +37,7 @@ Sizes point_writing(const Stage& stage, const Use& output, const Sizes& position
   Sizes point(stage.indices.size(), 0);
   for (std::size_t d = 0; d < position.size(); ++d) {
     for (const Term& term : output.accesses[d].terms) {
-      point[term.index] = position[d] / term.coefficient % stage.indices[term.index].size;
+      point[term.index] = position[d] / term.coefficient % stage.indices[term.index].size.fixed();
     }
   }
   KIRSCH_CHECK(position_at(output, point) == position);
@@ -45,11 +45,11 @@ Sizes point_writing(const Stage& stage, const Use& output, const Sizes& position
 }
 
 // Nothing for a position outside the shape.
-std::optional<i64> row_major_number(const Sizes& shape, const Sizes& position) {
+std::optional<i64> row_major_number(const Shape& shape, const Sizes& position) {
   i64 number = 0;
   for (std::size_t d = 0; d < shape.size(); ++d) {
-    if (position[d] < 0 || position[d] >= shape[d]) return std::nullopt;
-    number = (number * shape[d]) + position[d];
+    if (position[d] < 0 || position[d] >= shape[d].fixed()) return std::nullopt;
+    number = (number * shape[d].fixed()) + position[d];
   }
   return number;
 }
@@ -58,7 +58,7 @@ std::optional<i64> row_major_number(const Sizes& shape, const Sizes& position) {
 Sizes sizes_where(const Stage& stage, bool is_reduction) {
   Sizes sizes;
   for (const IndexInfo& index : stage.indices) {
-    if (index.is_reduction == is_reduction) sizes.push_back(index.size);
+    if (index.is_reduction == is_reduction) sizes.push_back(index.size.fixed());
   }
   return sizes;
 }
@@ -106,7 +106,7 @@ void Interpreter::run_all_stages() {
     const Stage& stage = graph_.stages[number];
     StageState& state = stages_[number];
     for (const Use& output : stage.outputs) {
-      tensors_[output.tensor].whole.resize(element_count(graph_.tensors[output.tensor].shape));
+      tensors_[output.tensor].whole.resize(element_count(graph_.tensors[output.tensor].shape).fixed());
     }
     for_each_position(sizes_where(stage, false), [&](const Sizes& parallel) {
       std::ranges::copy(parallel, state.point.begin());
@@ -215,7 +215,7 @@ void interpret(const Graph& graph, TensorAddresses addresses) {
   for (int tensor = 0; tensor < std::ssize(graph.tensors); ++tensor) {
     const TensorInfo& info = graph.tensors[tensor];
     if (info.role != Role::Output) continue;
-    for_each_position(info.shape, [&](const Sizes& position) {
+    for_each_position(fixed_sizes(info.shape), [&](const Sizes& position) {
       store_element(info, addresses[tensor], position, interpreter.element(tensor, position).bits);
     });
   }
@@ -236,10 +236,11 @@ std::optional<std::string> find_mismatch(const Graph& graph, TensorAddresses add
       if (!admits(expected, actual, info.type))
         mismatch = describe_mismatch(info, position, actual, expected);
     };
-    if (!samples || element_count(info.shape) <= *samples) {
-      for_each_position(info.shape, compare);
+    if (!samples || element_count(info.shape).fixed() <= *samples) {
+      for_each_position(fixed_sizes(info.shape), compare);
     } else {
-      for (i64 sample = 0; sample < *samples; ++sample) compare(sample_position(info.shape, sample));
+      for (i64 sample = 0; sample < *samples; ++sample)
+        compare(sample_position(fixed_sizes(info.shape), sample));
     }
   }
   return mismatch;

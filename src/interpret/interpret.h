@@ -14,6 +14,8 @@ namespace kirsch::core {
 // For each tensor of a Graph, the address of its first element. Intermediates and counters need none.
 using TensorAddresses = std::span<void* const>;
 
+// A Graph with run-time sizes goes through `at_sizes` first.
+
 // The reference: computes a Graph one scalar at a time, and writes its outputs, which may overlap its
 // inputs. A check that fails is refused with its message, and nothing is written.
 void interpret(const Graph& graph, TensorAddresses addresses);

@@ -21,7 +21,7 @@ class FingerprintWriter {
   void operator()(Reg reg) { write(reg.id); }
   void operator()(const Scalar& scalar) { write(scalar.reg, scalar.constant); }
   void operator()(const Address& at) { write(at.base, at.displacement, at.post_increment); }
-  void operator()(const Lanes& lanes) { write(lanes.first, lanes.end); }
+  void operator()(const Lanes& lanes) { write(lanes.first, lanes.end, lanes.start); }
   template <class T>
   void operator()(const Assigned<T>& result) {
     write(result.target);

@@ -48,7 +48,11 @@ class IncrementFolder {
     const auto adjust_scalar = [this](Scalar& scalar) {
       if (scalar.reg.id >= 0) scalar.constant = wrapping_add(scalar.constant, owed_[scalar.reg.id]);
     };
-    for_each_field(node, Overloaded{adjust_scalar, [&](Lanes& lanes) { adjust_scalar(lanes.end); },
+    for_each_field(node, Overloaded{adjust_scalar,
+                                    [&](Lanes& lanes) {
+                                      adjust_scalar(lanes.end);
+                                      adjust_scalar(lanes.start);
+                                    },
                                     [this](Address& address) {
                                       address.displacement =
                                           wrapping_add(address.displacement, owed_[address.base.id]);

@@ -56,6 +56,8 @@ struct Address {
 struct Lanes {
   int first = 0;
   Scalar end;
+  // Only if `end` has a register: the lanes below this, from 0 to the number of lanes, are not active either.
+  Scalar start = {};
   bool operator==(const Lanes&) const = default;
 };
 

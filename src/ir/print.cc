@@ -123,7 +123,8 @@ class StatementPrinter {
   }
   [[nodiscard]] std::string text(const Lanes& lanes, Vec vector) const {
     if (lanes == Lanes{0, {{}, info_of(vector).lanes}}) return "";
-    return fmt::format(" lanes {}..{}", lanes.first, term(lanes.end));
+    return fmt::format(" lanes {}..{}", term({lanes.start.reg, lanes.start.constant + lanes.first}),
+                       term(lanes.end));
   }
   [[nodiscard]] std::string stride(i64 bytes, Vec vector) const {
     return bytes == bytes_of(info_of(vector).type) ? "" : fmt::format(" stride {}", bytes);

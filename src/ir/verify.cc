@@ -144,7 +144,10 @@ class Verifier {
   void check_field(const Address& address) { check_field(address.base); }
   void check_field(const Lanes& lanes) {
     check_field(lanes.end);
-    expect(lanes.end.reg.id >= 0 ? lanes.first == 0 : lanes.first >= 0 && lanes.first < lanes.end.constant,
+    check_field(lanes.start);
+    expect(lanes.end.reg.id >= 0
+               ? lanes.first == 0
+               : lanes.start == Scalar{} && lanes.first >= 0 && lanes.first < lanes.end.constant,
            "the range of lanes is malformed");
   }
   void check_field(const Block& block) { check_block(block); }

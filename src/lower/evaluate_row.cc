@@ -85,9 +85,9 @@ class RowEvaluator {
 
   ir::Vec subscript(const FormulaNode& node, ir::Vec position, ir::Vec earlier) {
     const Axis& axis = row_.spec.axes_of(subscripted_operand(node))[subscripted_dimension(node)];
-    const auto with = [&](Op op, ir::Vec value, i64 number) {
+    const auto with = [&](Op op, ir::Vec value, Size number) {
       if (op == Op::Multiply && number == 1) return value;
-      return builder_.compute(op, {value, builder_.constant(number, DType::I64, row_.lanes())});
+      return builder_.compute(op, {value, builder_.broadcast(number, row_.lanes())});
     };
     ir::Vec offset =
         with(Op::Multiply, axis.block == 0 ? position : with(Op::Modulo, position, axis.block), axis.stride);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupts.h"
+#include "ir/arithmetic.h"
 
 namespace kirsch::core {
 
@@ -28,9 +29,19 @@ ir::Vec FunctionBuilder::constant(u64 bits, DType type, int lanes) {
 }
 
 ir::Block FunctionBuilder::close_block() {
-  ir::Block block = std::move(blocks_.back());
+  ir::Block block = std::move(blocks_.back().statements);
   blocks_.pop_back();
   return block;
+}
+
+void FunctionBuilder::hide_block() {
+  hidden_.push_back(std::move(blocks_.back()));
+  blocks_.pop_back();
+}
+
+void FunctionBuilder::show_block() {
+  blocks_.push_back(std::move(hidden_.back()));
+  hidden_.pop_back();
 }
 
 ir::Vec FunctionBuilder::compute(Op op, std::initializer_list<ir::Vec> arguments) {
@@ -45,16 +56,33 @@ ir::Scalar FunctionBuilder::arithmetic(Kind kind, ir::Scalar a, ir::Scalar b) {
   const bool is_commutative = kind == Kind::Add || kind == Kind::Multiply || kind == Kind::And;
   if (is_commutative && a.reg.id < 0) std::swap(a, b);
   if (b.reg.id < 0) {
-    if (kind == Kind::Add) return {a.reg, a.constant + b.constant};
-    if (kind == Kind::Multiply && (a.reg.id < 0 || b.constant == 0)) return {{}, a.constant * b.constant};
-    if (kind == Kind::Divide && a.reg.id < 0) return {{}, a.constant / b.constant};
-    if (kind == Kind::Remainder && a.reg.id < 0) return {{}, a.constant % b.constant};
+    if (a.reg.id < 0) return {{}, ir::calculate(kind, a.constant, b.constant)};
+    if (kind == Kind::Add || kind == Kind::Subtract)
+      return {a.reg, ir::calculate(kind, a.constant, b.constant)};
+    if (kind == Kind::Multiply && b.constant == 0) return {};
     if ((kind == Kind::Multiply || kind == Kind::Divide) && b.constant == 1) return a;
     if (kind == Kind::And) return b.constant != 0 ? a : b;  // Only conditions are joined this way.
   }
-  const ir::Reg result = new_reg();
-  emit(ir::Arithmetic{result, kind, a, b});
-  return {result};
+  if (invariant_depth(a) < 0 || invariant_depth(b) < 0) {
+    const ir::Reg result = new_reg();
+    emit(ir::Arithmetic{result, kind, a, b});
+    return {result};
+  }
+  const int outermost = std::max(invariant_depth(a), invariant_depth(b));
+  const auto [entry, is_new] =
+      blocks_[outermost].invariants.try_emplace({kind, a.reg.id, a.constant, b.reg.id, b.constant});
+  if (is_new) {
+    entry->second = new_reg();
+    invariant_depths_[entry->second.id] = outermost;
+    emit_at(outermost, ir::Arithmetic{entry->second, kind, a, b});
+  }
+  return {entry->second};
+}
+
+int FunctionBuilder::invariant_depth(ir::Scalar value) const {
+  if (value.reg.id < 0) return 0;
+  const auto found = invariant_depths_.find(value.reg.id);
+  return found == invariant_depths_.end() ? -1 : found->second;
 }
 
 ir::Reg FunctionBuilder::copy(ir::Scalar value) {

@@ -15,7 +15,24 @@ namespace {
 // An Impl that occurs twice becomes a function if it has this many points, which make a call's cost vanish.
 constexpr double least_called_volume = 1 << 17;
 
-Cursor moved_by(Cursor cursor, i64 bytes) { return {cursor.reg, checked_add(cursor.constant, bytes)}; }
+// The register for each of the graph's tensors that has one.
+std::vector<ir::Reg> add_tensor_parameters(FunctionBuilder& builder, const Graph& graph,
+                                           const Lowered& lowered) {
+  std::vector<ir::Reg> addresses(graph.tensors.size());
+  for (const int tensor : lowered.tensors)
+    addresses[tensor] = builder.add_parameter(graph.tensors[tensor].name);
+  return addresses;
+}
+
+Frame frame_at(const Frame& entry, std::span<const ir::Reg> addresses, std::span<const Binding> bindings,
+               const Spec& spec) {
+  std::vector<Cursor> cursors;
+  for (const Binding& binding : bindings) {
+    const ir::Reg source = binding.source == Binding::no_source ? ir::Reg{} : addresses[binding.source];
+    cursors.push_back(entry.moved(source, spec.operand(static_cast<int>(cursors.size())), binding.offset));
+  }
+  return entry.rebound(std::move(cursors), spec);
+}
 
 }  // namespace
 
@@ -54,27 +71,28 @@ void Lowerer::note_origin(const Impl& impl, const Frame& frame) const {
 }
 
 ir::Module Lowerer::lower_program(const Lowered& lowered) && {
-  const Graph& graph = *schedule_.graph;
-  const Spec& spec = root_->spec;
   FunctionBuilder builder;
-  std::vector<ir::Reg> addresses(graph.tensors.size());
-  for (const int tensor : lowered.tensors)
-    addresses[tensor] = builder.add_parameter(graph.tensors[tensor].name);
-  Frame frame{.builder = &builder,
-              .packed = {builder.add_parameter("packed")},
-              .scratch = {builder.add_parameter("scratch")}};
-  std::vector<ir::Scalar> amounts;
-  for (std::size_t number = 0; number < lowered.work_amounts.size(); ++number) {
-    amounts.push_back({builder.add_parameter(number == 0 ? "work_amount" : "task_work_amount")});
+  const std::vector<ir::Reg> addresses = add_tensor_parameters(builder, *schedule_.graph, lowered);
+  const Frame frame{.builder = &builder,
+                    .packed = {builder.add_parameter("packed")},
+                    .scratch = {builder.add_parameter("scratch")}};
+  for (const Symbol& symbol : schedule_.graph->symbols) builder.add_symbol(symbol.number, symbol.name);
+  lower(root_, frame_at(frame, addresses, schedule_.call->bindings, root_->spec));
+  module_.functions.push_back(std::move(builder).finish());
+  return std::move(module_);
+}
+
+ir::Module Lowerer::lower_packs(const Lowered& lowered) && {
+  FunctionBuilder builder;
+  const std::vector<ir::Reg> addresses = add_tensor_parameters(builder, *schedule_.graph, lowered);
+  const ir::Reg packed = builder.add_parameter("packed");
+  const ir::Reg wanted = builder.add_parameter("part");
+  for (const PackPart& part : lowered.pack_parts) {
+    const Frame frame{.builder = &builder, .packed = {packed, part.offset_bytes}};
+    builder.when(
+        builder.arithmetic(FunctionBuilder::Kind::Equal, {wanted}, &part - lowered.pack_parts.data()),
+        [&] { lower_as_call(part.impl, frame_at(frame, addresses, part.constants, part.impl->spec)); });
   }
-  std::vector<Cursor> cursors;
-  for (int number = 0; number < spec.operand_count(); ++number) {
-    const Binding& binding = schedule_.call->bindings[number];
-    cursors.push_back(
-        {addresses[binding.source], checked_multiply(binding.offset, cursor_unit(spec.operand(number)))});
-  }
-  frame = frame.rebound(std::move(cursors), spec);
-  amounts.empty() ? lower(root_, frame) : lower_flat(root_, frame, amounts);
   module_.functions.push_back(std::move(builder).finish());
   return std::move(module_);
 }
@@ -98,7 +116,18 @@ void Lowerer::lower_inline(const Impl& impl, const Frame& frame) {
         if (move.action.level != register_level) return lower_buffer_move(impl, frame);
         phase_ == Phase::Pack ? lower(impl->children[0], frame) : lower_register_move(impl, frame);
       },
-      [&](const Pipeline&) { lower_pipeline(impl, frame); });
+      [&](const Pipeline&) {
+        // The stages of a Compose with no points could still have some, for a halo.
+        ir::Scalar has_points{{}, 1};
+        for (const Size extent : spec.is_compose() && phase_ == Phase::Call ? spec.run_time_sizes : Shape{}) {
+          FunctionBuilder& builder = *frame.builder;
+          if (extent.least() <= 0)
+            has_points = builder.arithmetic(
+                FunctionBuilder::Kind::And, has_points,
+                builder.arithmetic(FunctionBuilder::Kind::Less, {}, builder.value_of(extent)));
+        }
+        frame.builder->when(has_points, [&] { lower_pipeline(impl, frame); });
+      });
 }
 
 Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) {
@@ -107,24 +136,22 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
   const int operands = pipeline->spec.operand_count();
   std::vector<Cursor> cursors;
   for (const Binding& binding : std::get<Pipeline>(pipeline->node).stages[stage].bindings) {
-    // A counter that a rewrite added has no source, and starts from 0.
-    const Cursor source = binding.source < 0 ? Cursor{}
-                          : binding.source < operands
-                              ? frame.cursors[binding.source]
-                              : moved_by(frame.scratch, needs.buffer_offsets[binding.source - operands]);
-    cursors.push_back(moved_by(
-        source,
-        checked_multiply(binding.offset, cursor_unit(spec.operand(static_cast<int>(cursors.size()))))));
+    const Cursor source =
+        binding.source == Binding::no_source ? Cursor{}
+        : binding.source < operands
+            ? frame.cursors[binding.source]
+            : frame.builder->moved(frame.scratch, needs.buffer_offsets[binding.source - operands]);
+    cursors.push_back(frame.moved(source, spec.operand(static_cast<int>(cursors.size())), binding.offset));
   }
   Frame inner = frame.rebound(std::move(cursors), spec);
-  inner.scratch.constant += needs.own_scratch_bytes;
+  inner.scratch = frame.builder->moved(frame.scratch, needs.own_scratch_bytes);
   return inner;
 }
 
 void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
   // Stages are functions of their own, so that none grows with the program.
   const bool are_called = phase_ == Phase::Call && impl->children.size() > 1 && frame.prefetches.empty();
-  Cursor packed = frame.packed;
+  ir::Scalar packed = frame.packed;
   for (int stage = 0; stage < std::ssize(impl->children); ++stage) {
     const Impl& child = impl->children[stage];
     Frame inner = stage_frame(impl, stage, frame);
@@ -142,8 +169,9 @@ void Lowerer::lower_buffer_move(const Impl& impl, const Frame& frame) {
   const int operand = move.action.operand;
   const bool is_packed = packs_constant(spec, move);
   Frame inner = frame;
-  Cursor& space = is_packed ? inner.packed : inner.scratch;
-  const Cursor buffer = std::exchange(space, moved_by(space, round_up(move.buffer_bytes, 64)));
+  ir::Scalar& space = is_packed ? inner.packed : inner.scratch;
+  const ir::Scalar buffer =
+      std::exchange(space, frame.builder->moved(space, round_up(move.buffer_bytes, 64)));
   const auto run_helper = [&](std::vector<Cursor> cursors) {
     Frame helper_frame = inner.rebound(std::move(cursors), helper->spec);
     helper_frame.prefetches.clear();
@@ -163,11 +191,17 @@ void Lowerer::lower_buffer_move(const Impl& impl, const Frame& frame) {
     if (runs_helper) run_helper(std::move(cursors));
     return;
   }
-  const Cursor tile = moved_by(frame.cursors[operand],
-                               first_element_offset(spec, operand) * cursor_unit(spec.operand(operand)));
-  inner.cursors[operand] = moved_by(buffer, move.origin_bytes);
+  const Cursor tile =
+      frame.moved(frame.cursors[operand], spec.operand(operand), first_element_offset(spec, operand));
+  inner.cursors[operand] = frame.builder->moved(buffer, move.origin_bytes);
   const bool is_output = spec.operand(operand).is_output();
-  if (runs_helper && !is_output) run_helper({tile, buffer});
+  if (runs_helper && !is_output) {
+    std::vector<Cursor> cursors = {tile};
+    for (const Binding& guard : copy_guards(spec, operand))
+      cursors.push_back(frame.moved(frame.cursors[guard.source], spec.operand(guard.source), guard.offset));
+    cursors.emplace_back(buffer);
+    run_helper(std::move(cursors));
+  }
   lower(body, inner);
   if (runs_helper && is_output) run_helper({buffer, tile});
 }
@@ -182,23 +216,24 @@ Lowered lower(const Schedule& schedule, Origins origins, const PassLog& log) {
   const MemoryNeeds& needs = memory.needs_of(root);
   std::vector<bool> is_touched(graph.tensors.size());
   for (std::size_t number = 0; number < needs.is_touched.size(); ++number) {
-    if (needs.is_touched[number]) is_touched[schedule.call->bindings[number].source] = true;
+    const int source = schedule.call->bindings[number].source;
+    if (needs.is_touched[number] && source != Binding::no_source) is_touched[source] = true;
   }
-  Lowered lowered{.work_amounts = Lowerer::work_amounts_of(root),
-                  .packed_bytes = needs.packed_bytes,
-                  .scratch_bytes = needs.scratch_bytes};
+  Lowered lowered{.packed_bytes = needs.packed_bytes, .scratch_bytes = maximum(needs.scratch_bytes, 0)};
   for (int number = 0; number < std::ssize(graph.tensors); ++number) {
     if (graph.tensors[number].role == Role::Intermediate || graph.tensors[number].role == Role::Counter)
       continue;
     lowered.tensors.push_back(number);
     lowered.is_touched.push_back(is_touched[number]);
   }
-  const auto lower_phase = [&](std::string_view name, Phase phase) {
-    return run_pass(name, log,
-                    [&] { return Lowerer(schedule, root, memory, phase, origins).lower_program(lowered); });
-  };
-  lowered.main = lower_phase("lower", Phase::Call);
-  if (lowered.packed_bytes > 0) lowered.pack = lower_phase("lower_packs", Phase::Pack);
+  lowered.main = run_pass("lower", log, [&] {
+    return Lowerer(schedule, root, memory, Phase::Call, origins).lower_program(lowered);
+  });
+  if (lowered.packed_bytes == 0) return lowered;
+  lowered.pack_parts = plan_packs(schedule, root, memory);
+  lowered.pack = run_pass("lower_packs", log, [&] {
+    return Lowerer(schedule, root, memory, Phase::Pack, origins).lower_packs(lowered);
+  });
   return lowered;
 }
 

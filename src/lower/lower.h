@@ -3,23 +3,24 @@
 #include "base/passes.h"
 #include "impl/schedule.h"
 #include "ir/ir.h"
+#include "lower/pack_plan.h"
 
 namespace kirsch::core {
 
-// Both modules' entries take: the first element's address for each of `tensors`; `packed`; `scratch`; and
-// the work amounts. The two buffers are 64-byte aligned.
+// Both modules' entries take the first element's address for each of `tensors`, and then `packed`, which is
+// 64-byte aligned.
 struct Lowered {
+  // Its entry also takes `scratch`, aligned likewise, and the value of each of the graph's symbols.
   ir::Module main;
-  // Runs once, and fills `packed` from the constants; it touches no other tensor and not `scratch`. It has
-  // no functions if there is nothing to pack.
+  // Fills `packed` from the constants. Its entry also takes the number of one of `pack_parts`, and touches
+  // only that part's constants. It has no functions if there is nothing to pack.
   ir::Module pack;
+  std::vector<PackPart> pack_parts;
   std::vector<int> tensors;  // The graph's inputs, constants and outputs, in its order.
   // For each of `tensors`. A constant that `main` does not touch can be freed once it is packed.
   std::vector<bool> is_touched;
-  // Lengths that `main` takes at run time, so that other lengths get an equal module and share its code.
-  std::vector<i64> work_amounts;
   i64 packed_bytes = 0;
-  i64 scratch_bytes = 0;
+  Size scratch_bytes = 0;
 };
 
 enum class Origins : std::uint8_t { Omit, Record };

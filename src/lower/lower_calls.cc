@@ -2,21 +2,25 @@
 
 namespace kirsch::core {
 
-std::vector<ir::Scalar> Lowerer::arguments_of(const Spec& spec, const Frame& frame) {
-  std::vector<ir::Scalar> arguments = frame.cursors;
+std::vector<ir::Scalar> Lowerer::arguments_of(const Spec& spec, SymbolSet symbols, const Frame& frame) {
+  std::vector<ir::Scalar> arguments;
+  for (const Cursor& cursor : frame.cursors) arguments.push_back(frame.builder->value_of(cursor));
   arguments.insert(arguments.end(), {frame.packed, frame.scratch});
   if (spec.is_partial) arguments.insert(arguments.end(), {frame.is_first, frame.is_last});
+  for (; symbols != 0; symbols &= symbols - 1)
+    arguments.push_back(frame.builder->symbol(std::countr_zero(symbols)));
   return arguments;
 }
 
-int Lowerer::add_function(const Spec& spec, const std::vector<std::string>& leading, const FrameUser& body) {
+int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector<std::string>& leading,
+                          const FrameUser& body) {
   FunctionBuilder builder;
   for (const std::string& name : leading) builder.add_parameter(name);
   std::vector<Cursor> cursors;
   for (int number = 0; number < spec.operand_count(); ++number) {
     const int inputs = spec.operation->input_count;
-    cursors.push_back({builder.add_parameter(number < inputs ? fmt::format("in{}", number)
-                                                             : fmt::format("out{}", number - inputs))});
+    cursors.emplace_back(builder.add_parameter(number < inputs ? fmt::format("in{}", number)
+                                                               : fmt::format("out{}", number - inputs)));
   }
   Frame frame{.builder = &builder,
               .packed = {builder.add_parameter("packed")},
@@ -25,6 +29,8 @@ int Lowerer::add_function(const Spec& spec, const std::vector<std::string>& lead
     frame.is_first = {builder.add_parameter("is_first")};
     frame.is_last = {builder.add_parameter("is_last")};
   }
+  for (; symbols != 0; symbols &= symbols - 1)
+    builder.add_symbol(std::countr_zero(symbols), fmt::format("size{}", std::countr_zero(symbols)));
   frame = frame.rebound(std::move(cursors), spec);
   body(frame);
   module_.functions.push_back(std::move(builder).finish());
@@ -32,12 +38,14 @@ int Lowerer::add_function(const Spec& spec, const std::vector<std::string>& lead
 }
 
 void Lowerer::lower_as_call(const Impl& impl, const Frame& frame) {
-  if (!functions_.contains(impl)) {
-    const int function = add_function(impl->spec, {}, [&](Frame& inner) { lower_inline(impl, inner); });
-    functions_[impl] = function;
+  ImplMap<int>& functions = functions_.at(static_cast<std::size_t>(phase_));
+  if (!functions.contains(impl)) {
+    const int function = add_function(impl->spec, symbols_of(impl->spec), {},
+                                      [&](Frame& inner) { lower_inline(impl, inner); });
+    functions[impl] = function;
   }
   note_origin(impl, frame);
-  frame.builder->emit(ir::Call{functions_[impl], arguments_of(impl->spec, frame)});
+  frame.builder->emit(ir::Call{functions[impl], arguments_of(impl->spec, symbols_of(impl->spec), frame)});
 }
 
 }  // namespace kirsch::core

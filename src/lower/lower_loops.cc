@@ -17,25 +17,28 @@ class SteppedCursors {
  public:
   explicit SteppedCursors(FunctionBuilder& builder) : builder_(builder) {}
 
-  void step(Cursor& cursor, i64 amount) {
+  void step(Cursor& cursor, Size amount) {
     if (amount == 0) return;
-    const auto [entry, is_new] = copies_.try_emplace({cursor.reg.id, amount});
-    if (is_new) entry->second = {builder_.copy(cursor), cursor.constant};
-    cursor = {entry->second.reg, cursor.constant - entry->second.constant};
+    const ir::Scalar start = builder_.value_of(cursor);
+    const auto [entry, is_new] = copies_.try_emplace({start.reg.id, {amount}});
+    if (is_new) entry->second = {builder_.copy(start), start.constant};
+    cursor = {entry->second.reg, start.constant - entry->second.constant};
     steps_.emplace_back(&cursor, amount);
   }
+
   // Moves the cursors by whole tiles, in their displacements alone.
   void displace(i64 tiles) const {
-    for (const auto& [cursor, amount] : steps_) cursor->constant += tiles * amount;
+    for (const auto& [cursor, amount] : steps_) cursor->offset += amount * tiles;
   }
+
   void emit_advance(i64 tiles) const {
-    for (const auto& [key, copy] : copies_) builder_.advance(copy.reg, tiles * key.second);
+    for (const auto& [key, copy] : copies_) builder_.advance(copy.reg, key.second.offset * tiles);
   }
 
  private:
   FunctionBuilder& builder_;
-  std::map<std::pair<int, i64>, Cursor> copies_;
-  std::vector<std::pair<Cursor*, i64>> steps_;
+  std::map<std::pair<int, OffsetKey>, ir::Scalar> copies_;
+  std::vector<std::pair<Cursor*, Size>> steps_;
 };
 
 }  // namespace
@@ -44,9 +47,10 @@ void Frame::seek(const Spec& spec, int index, ir::Scalar to) {
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!contains(spec.operand(number).indices, index)) continue;
     const auto add = [&](ir::Scalar count, i64 positions) {
-      const i64 step = offset_along(spec, number, index, positions) * cursor_unit(spec.operand(number));
-      cursors[number] = builder->arithmetic(ScalarOp::Add, cursors[number],
-                                            builder->arithmetic(ScalarOp::Multiply, count, step));
+      const Size step = step_along(spec, number, index, positions) * cursor_unit(spec.operand(number));
+      Cursor& cursor = cursors[number];
+      cursor = count.reg.id < 0 ? Cursor(cursor.reg, cursor.offset + (step * count.constant))
+                                : builder->moved(builder->value_of(cursor), step, count);
     };
     const i64 block = block_along(spec, number, index);
     add(block == 0 ? to : builder->arithmetic(ScalarOp::Remainder, to, block), 1);
@@ -54,17 +58,6 @@ void Frame::seek(const Spec& spec, int index, ir::Scalar to) {
   }
   if (to.reg.id < 0) position[index] += to.constant;
 }
-
-// One run of one cut.
-struct Lowerer::RunPlace {
-  std::size_t depth = 0;
-  int index = 0;
-  int body = 0;  // Numbers the combination of this run with those of the cuts around it.
-  Run run;
-  i64 origin = 0;
-  bool is_final = false;
-  i64 packed_step_bytes = 0;
-};
 
 void Lowerer::lower_loop(const Impl& impl, const Frame& frame) {
   const Loop& loop = std::get<Loop>(impl->node);
@@ -76,7 +69,7 @@ void Lowerer::lower_loop(const Impl& impl, const Frame& frame) {
   std::vector<Cursor> cursors = frame.cursors;
   cursors.insert(cursors.begin() + body.operation->input_count, frame.scratch);
   Frame parts = frame.rebound({cursors.begin(), cursors.begin() + body.operand_count()}, body);
-  parts.scratch.constant += memory_.needs_of(impl).own_scratch_bytes;
+  parts.scratch = frame.builder->moved(frame.scratch, memory_.needs_of(impl).own_scratch_bytes);
   parts.is_first = parts.is_last = {{}, 1};
   if (phase_ == Phase::Pack) return lower_cut(impl, 0, 0, parts);
   lower_parallel(impl, parts);
@@ -91,15 +84,17 @@ void Lowerer::lower_cut(const Impl& impl, std::size_t depth, int outer_body, con
   const bool steps_packed = steps_through_constant(impl->spec, cut.index);
   Frame inner = frame;
   RunPlace place{depth, cut.index, outer_body * cut.run_count};
+  if (cut.kind != Cut::Kind::Fixed && phase_ == Phase::Call) return lower_run_time_cut(impl, place, frame);
   for (const Run& run : loop.runs_of(cut)) {
     const i64 packed_bytes =
         memory_.needs_of(impl).packed_bytes == 0 ? 0 : memory_.packed_tile_bytes(*impl, depth, place.body);
     place.run = phase_ == Phase::Call ? run : Run{steps_packed ? run.count : 1, run.size};
+    place.count = {{}, place.run.count};
     place.is_final = &run == &loop.runs_of(cut).back();
     place.packed_step_bytes = steps_packed ? packed_bytes : 0;
     lower_run(impl, place, inner);
     inner.packed.constant += packed_bytes * (steps_packed ? run.count : 1);
-    place.origin += run.count * run.size;
+    if (cut.kind == Cut::Kind::Fixed) place.origin.constant += run.count * run.size;
     ++place.body;
   }
 }
@@ -118,10 +113,10 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
                                      builder.arithmetic(ScalarOp::Multiply, number, place.packed_step_bytes));
     lower_tile(impl, place, number, std::move(tile));
   };
-  const i64 passes = run.passes();
-  const i64 first = passes == 0 ? run.count : run.is_peeled ? 1 : 0;
+  const bool is_looped = place.count.reg.id >= 0 || run.passes() > 0;
+  const i64 first = !is_looped ? run.count : run.is_peeled ? 1 : 0;
   for (i64 number = 0; number < first; ++number) lower_at({{}, number});
-  if (passes == 0) return;
+  if (!is_looped) return;
 
   // Tiles within a block are not evenly spaced, so each is found from its number.
   const bool is_irregular = cuts_within_blocks(spec, place.index, run.size);
@@ -129,55 +124,75 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
       is_irregular || (spec.operation->is_reduction(place.index) && frame.accumulators == nullptr);
   const ir::Reg counter = is_counted ? builder.copy({{}, first}) : ir::Reg{};
   Frame tile = frame;
+  Cursor packed(ir::Scalar{tile.packed.reg, tile.packed.constant + (first * place.packed_step_bytes)});
   SteppedCursors cursors(builder);
   if (!is_irregular) {
-    tile.seek(spec, place.index, {{}, place.origin + (first * run.size)});
-    tile.packed.constant += first * place.packed_step_bytes;
+    tile.seek(spec, place.index, builder.arithmetic(ScalarOp::Add, place.origin, first * run.size));
     for (int number = 0; number < static_cast<int>(tile.cursors.size()); ++number) {
       cursors.step(tile.cursors[number],
-                   offset_along(spec, number, place.index, run.size) * cursor_unit(spec.operand(number)));
+                   step_along(spec, number, place.index, run.size) * cursor_unit(spec.operand(number)));
     }
-    cursors.step(tile.packed, place.packed_step_bytes);
+    cursors.step(packed, place.packed_step_bytes);
   }
   const auto lower_tiles = [&](i64 tiles) {
-    for (i64 done = 0; done < tiles; ++done, cursors.displace(1))
+    for (i64 done = 0; done < tiles; ++done, cursors.displace(1)) {
+      tile.packed = builder.value_of(packed);
       is_irregular ? lower_at({counter, done}) : lower_tile(impl, place, {counter, done}, tile);
+    }
   };
-  builder.loop({{}, passes}, [&] {
-    lower_tiles(run.unroll);
-    note_origin(impl, frame);
-    if (frame.is_in_registers) tick(builder, frame.prefetches);
-    cursors.emit_advance(run.unroll);
-    cursors.displace(-run.unroll);
-    if (is_counted) builder.advance(counter, run.unroll);
-  });
-  lower_tiles((run.count - first) % run.unroll);
+  const auto lower_passes = [&](ir::Scalar passes, i64 tiles) {
+    builder.loop(passes, [&] {
+      lower_tiles(tiles);
+      note_origin(impl, frame);
+      if (frame.is_in_registers && tiles == run.unroll) tick(builder, frame.prefetches);
+      cursors.emit_advance(tiles);
+      cursors.displace(-tiles);
+      if (is_counted) builder.advance(counter, tiles);
+    });
+  };
+  const ir::Scalar looped = builder.arithmetic(ScalarOp::Subtract, place.count, first);
+  lower_passes(builder.arithmetic(ScalarOp::Divide, looped, run.unroll), run.unroll);
+  if (run.unroll == 1) return;
+  const ir::Scalar left = builder.arithmetic(ScalarOp::Remainder, looped, run.unroll);
+  left.reg.id < 0 ? lower_tiles(left.constant) : lower_passes(left, 1);
 }
 
 // `number` counts from the start of the run, and `frame` is at that tile.
 void Lowerer::lower_tile(const Impl& impl, const RunPlace& place, ir::Scalar number, Frame frame) {
   FunctionBuilder& builder = *frame.builder;
   const Spec& spec = impl->spec;
-  const Loop& loop = std::get<Loop>(impl->node);
   if (spec.operation->is_reduction(place.index) && frame.accumulators == nullptr && phase_ == Phase::Call) {
     const auto require = [&](ir::Scalar& condition, bool is_in_run, i64 wanted) {
       ir::Scalar is_wanted{{}, is_in_run && number.constant == wanted ? 1 : 0};
       if (is_in_run && number.reg.id >= 0) is_wanted = builder.arithmetic(ScalarOp::Equal, number, wanted);
       condition = builder.arithmetic(ScalarOp::And, condition, is_wanted);
     };
-    require(frame.is_first, place.origin == 0, 0);
+    require(frame.is_first, place.origin == ir::Scalar{}, 0);
     if (spec.operation->has_epilogue()) require(frame.is_last, place.is_final, place.run.count - 1);
   }
+  lower_body(impl, place, std::move(frame));
+}
+
+// The cuts within this one, or the tile itself.
+void Lowerer::lower_body(const Impl& impl, const RunPlace& place, Frame frame) {
+  FunctionBuilder& builder = *frame.builder;
+  const Spec& spec = impl->spec;
+  const Loop& loop = std::get<Loop>(impl->node);
+  // A symbol may mean something else further in.
+  for (Cursor& cursor : frame.is_in_registers ? std::span<Cursor>() : frame.cursors)
+    cursor = builder.value_of(cursor);
   if (place.depth + 1 < loop.cuts.size()) return lower_cut(impl, place.depth + 1, place.body, frame);
 
   const Impl& body = impl->children[place.body];
   const bool has_next = phase_ == Phase::Call && !(place.is_final && place.run.count == 1);
   for (int operand = 0; has_next && operand < std::min(spec.operand_count(), 64); ++operand) {
     if (!contains(loop.prefetched, operand)) continue;
-    Cursor next = frame.cursors[operand];
-    next.constant +=
-        offset_along(spec, operand, place.index, place.run.size) * cursor_unit(spec.operand(operand));
-    if (auto walk = start_prefetch(builder, *body, operand, next, target_))
+    const Size size = loop.cuts.back().kind == Cut::Kind::Fixed ? place.run.size : place.run.extent();
+    const bool is_known = size.is_fixed() || block_along(spec, operand, place.index) == 0;
+    const Cursor next =
+        frame.moved(frame.cursors[operand], spec.operand(operand),
+                    step_along(spec, operand, place.index, is_known ? size : loop.cuts.back().size));
+    if (auto walk = start_prefetch(builder, *body, operand, builder.value_of(next), target_))
       frame.prefetches.push_back(std::move(*walk));
   }
   lower(body, frame);
@@ -196,8 +211,12 @@ void Lowerer::lower_task_tile(const Impl& impl, std::size_t depth, int outer_bod
   const ir::Scalar along = builder.arithmetic(ScalarOp::Divide, number, inner_tiles);
   const ir::Scalar within =
       inner_tiles == 1 ? ir::Scalar{} : builder.arithmetic(ScalarOp::Remainder, number, inner_tiles);
+  if (cut.kind == Cut::Kind::Shares) {
+    return in_share(*impl, cut, along, frame,
+                    [&](Frame& tile) { lower_task_tile(impl, depth + 1, outer_body, within, tile); });
+  }
   const bool steps_packed = steps_through_constant(impl->spec, cut.index);
-  Cursor packed = frame.packed;
+  ir::Scalar packed = frame.packed;
   i64 first_tile = 0;
   i64 origin = 0;
   int body = outer_body * cut.run_count;
@@ -218,9 +237,10 @@ void Lowerer::lower_task_tile(const Impl& impl, std::size_t depth, int outer_bod
       tile.packed = builder.arithmetic(
           ScalarOp::Add, packed,
           builder.arithmetic(ScalarOp::Multiply, tile_number, steps_packed ? packed_bytes : 0));
+      for (Cursor& cursor : tile.cursors) cursor = builder.value_of(cursor);
       lower_task_tile(impl, depth + 1, body, within, tile);
     };
-    builder.branch(is_here, lower_here, [] {});
+    builder.when(is_here, lower_here);
     packed.constant += packed_bytes * (steps_packed ? run.count : 1);
     first_tile += run.count;
     origin += run.count * run.size;
@@ -233,24 +253,22 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
   const Loop& loop = std::get<Loop>(impl->node);
   const Spec& body = impl->children[0]->spec;
   const i64 tiles = tile_count(loop);
-  const int function = add_function(body, {"task"}, [&](Frame& task_frame) {
+  const int function = add_function(body, symbols_of(impl->spec), {"task"}, [&](Frame& task_frame) {
     FunctionBuilder& builder = *task_frame.builder;
     const ir::Scalar task{ir::Reg{0}};
-    const auto add_product = [&](Cursor cursor, ir::Scalar count, i64 step) {
-      return builder.arithmetic(ScalarOp::Add, cursor, builder.arithmetic(ScalarOp::Multiply, count, step));
-    };
     const auto lower_numbered = [&](ir::Scalar number) {
       Frame tile = task_frame;
       // The Spec's own output is not indexed by a split, so a partial result stays where this puts it.
-      tile.cursors.back() = add_product(tile.cursors.back(), number, loop.partial_result_bytes);
+      tile.cursors.back() =
+          builder.moved(builder.value_of(tile.cursors.back()), loop.partial_result_bytes, number);
       lower_task_tile(impl, 0, 0, number, tile);
     };
     note_origin(impl, task_frame);
-    task_frame.scratch = add_product(task_frame.scratch, task, memory_.task_scratch_bytes(*impl));
+    task_frame.scratch = builder.moved(task_frame.scratch, memory_.task_scratch_bytes(*impl), task);
     if (tiles == loop.tasks) return lower_numbered(task);
     const i64 longer_shares = tiles % loop.tasks;
     const ir::Reg number = builder.copy(
-        add_product(builder.arithmetic(ScalarOp::Minimum, task, longer_shares), task, tiles / loop.tasks));
+        builder.moved(builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / loop.tasks, task));
     builder.loop(builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Less, task, longer_shares),
                                     tiles / loop.tasks),
                  [&] {
@@ -258,7 +276,7 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
                    builder.advance(number, 1);
                  });
   });
-  frame.builder->emit(ir::Parallel{function, loop.tasks, arguments_of(body, frame)});
+  frame.builder->emit(ir::Parallel{function, loop.tasks, arguments_of(body, symbols_of(impl->spec), frame)});
 }
 
 }  // namespace kirsch::core

@@ -1,3 +1,4 @@
+#include <deque>
 #include "impl/build.h"
 #include "impl/expand.h"
 #include "impl/legality.h"
@@ -20,7 +21,7 @@ Accumulators::Element& element_at(const Frame& frame, const Spec& spec, int vect
 
 ir::Vec new_accumulator(const Frame& frame, const Spec& spec, int depth) {
   const DType type = spec.operation->accumulator_type();
-  const int lanes = frame.row(spec).lanes();
+  const int lanes = VectorRow{spec, frame.cursors, frame.position}.lanes();
   const ir::Vec identity =
       frame.builder->constant(identity_of(spec.operation->formula.reduction->combine, type), type, lanes);
   const ir::Vec result = frame.builder->new_vector(type, lanes);
@@ -83,7 +84,7 @@ void Lowerer::lower_register_move(const Impl& impl, Frame frame) {
           &accumulators.emplace(Accumulators{frame.position, spec.sizes, builder.depth(), {}});
     }
     if (!action.is_prefetched) continue;
-    if (auto walk = start_prefetch(builder, *impl, number, frame.cursors[number], target_))
+    if (auto walk = start_prefetch(builder, *impl, number, builder.value_of(frame.cursors[number]), target_))
       frame.prefetches.push_back(std::move(*walk));
   }
   if (starts_tile) tick(builder, frame.prefetches);
@@ -161,7 +162,8 @@ void Lowerer::store_accumulators(const Spec& tile, const Spec& body, const Frame
     Frame frame;
     RowValues values;
     [[nodiscard]] VectorRow row() const {
-      return {spec, frame.cursors, frame.position, {}, spec.operation->is_reduction(spec.lanes_index)};
+      const bool is_folded = spec.operation->is_reduction(spec.lanes_index);
+      return is_folded ? VectorRow{spec, frame.cursors, frame.position, {}, true} : frame.row(spec);
     }
   };
   std::vector<ResultRow> rows;

@@ -27,8 +27,8 @@ struct Accumulators {
 struct Frame {
   FunctionBuilder* builder = nullptr;
   std::vector<Cursor> cursors;  // For each operand.
-  Cursor packed;
-  Cursor scratch;
+  ir::Scalar packed;
+  ir::Scalar scratch;
   // Whether this is the first, and the last, part of a reduction.
   ir::Scalar is_first = {{}, 1};
   ir::Scalar is_last = {{}, 1};
@@ -41,9 +41,15 @@ struct Frame {
   std::vector<TileReader*> readers;
   std::vector<TileWriter*> writers;
   Accumulators* accumulators = nullptr;
-  ir::Reg length;  // As in VectorRow.
 
-  [[nodiscard]] VectorRow row(const Spec& spec) const { return {spec, cursors, position, length}; }
+  [[nodiscard]] VectorRow row(const Spec& spec) const {
+    return {spec, cursors, position,
+            builder->value_of(spec.lanes_index < 0 ? 1 : spec.extent(spec.lanes_index))};
+  }
+  // A cursor that is some elements further on.
+  [[nodiscard]] Cursor moved(Cursor cursor, const Operand& operand, Size elements) const {
+    return builder->moved(builder->value_of(cursor), elements * cursor_unit(operand));
+  }
   // A frame for another Spec, which has these operands.
   [[nodiscard]] Frame rebound(std::vector<Cursor> operands, const Spec& spec) const;
   // Moves the operands along an index, by a position that may be known only at run time.
@@ -60,14 +66,24 @@ class Lowerer {
   // `root` is the schedule's runnable Impl.
   Lowerer(const Schedule& schedule, Impl root, MemoryPlan& memory, Phase phase, Origins origins);
 
-  // The module for this phase.
+  // The module for each phase.
   ir::Module lower_program(const Lowered& lowered) &&;
-
-  // The lengths that a flat elementwise Impl takes at run time; none for any other.
-  [[nodiscard]] static std::vector<i64> work_amounts_of(const Impl& root);
+  ir::Module lower_packs(const Lowered& lowered) &&;
 
  private:
   using FrameUser = std::function<void(Frame&)>;
+
+  // One run of one cut.
+  struct RunPlace {
+    std::size_t depth = 0;
+    int index = 0;
+    int body = 0;  // Numbers the combination of this run with those of the cuts around it.
+    Run run;
+    ir::Scalar origin;
+    ir::Scalar count;
+    bool is_final = false;
+    i64 packed_step_bytes = 0;
+  };
 
   // lower.cc
   void lower(const Impl& impl, const Frame& frame);
@@ -82,21 +98,26 @@ class Lowerer {
   // lower_calls.cc
   void lower_as_call(const Impl& impl, const Frame& frame);
   // Adds a function whose first parameters are `leading`, and whose others are `arguments_of` a frame.
-  int add_function(const Spec& spec, const std::vector<std::string>& leading, const FrameUser& body);
-  static std::vector<ir::Scalar> arguments_of(const Spec& spec, const Frame& frame);
+  int add_function(const Spec& spec, SymbolSet symbols, const std::vector<std::string>& leading,
+                   const FrameUser& body);
+  static std::vector<ir::Scalar> arguments_of(const Spec& spec, SymbolSet symbols, const Frame& frame);
 
   // lower_loops.cc
-  struct RunPlace;
   void lower_loop(const Impl& impl, const Frame& frame);
   void lower_cut(const Impl& impl, std::size_t depth, int outer_body, const Frame& frame);
   void lower_run(const Impl& impl, const RunPlace& place, const Frame& frame);
   void lower_tile(const Impl& impl, const RunPlace& place, ir::Scalar number, Frame frame);
+  void lower_body(const Impl& impl, const RunPlace& place, Frame frame);
   void lower_task_tile(const Impl& impl, std::size_t depth, int outer_body, ir::Scalar number,
                        const Frame& frame);
   void lower_parallel(const Impl& impl, const Frame& frame);
 
-  // lower_flat.cc
-  void lower_flat(const Impl& impl, const Frame& frame, std::span<const ir::Scalar> amounts);
+  // lower_run_time_loops.cc
+  void lower_run_time_cut(const Impl& impl, RunPlace place, const Frame& frame);
+  void lower_ladder(const Impl& impl, RunPlace place, const Frame& frame);
+  void lower_blocks(const Impl& impl, const RunPlace& place, const Frame& frame);
+  static void in_share(const ImplData& impl, const Cut& cut, ir::Scalar number, const Frame& frame,
+                       const FrameUser& body);
 
   // lower_registers.cc
   void lower_register_move(const Impl& impl, Frame frame);
@@ -112,7 +133,7 @@ class Lowerer {
   ir::Module module_;
   ImplMap<int> lines_;
   ImplMap<int> use_counts_;
-  ImplMap<int> functions_;
+  std::array<ImplMap<int>, 2> functions_;  // By phase: a pack calls the copies that fill its buffers.
 };
 
 }  // namespace kirsch::core

@@ -6,34 +6,89 @@
 #include "base/match.h"
 #include "impl/build.h"
 #include "impl/describe.h"
+#include "impl/run_time_cuts.h"
 
 namespace kirsch::core {
 namespace {
 
-i64 whole_lines(i64 bytes) { return checked_add(bytes, 63) & -64; }
+Size whole_lines(Size bytes) { return floor_div(bytes + 63, 64) * 64; }
 
-// Places each buffer, as its life starts, in the first gap among those that are still alive.
-i64 place_buffers(const std::vector<Buffer>& buffers, std::vector<i64>& offsets) {
+// In the order in which their lives start, and then the largest first.
+std::vector<int> order_of(const std::vector<Buffer>& buffers) {
   std::vector<int> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](int b) { return std::pair(buffers[b].first_stage, -buffers[b].bytes); });
-  offsets.resize(buffers.size());
+  std::ranges::stable_sort(
+      order, {}, [&](int b) { return std::pair(buffers[b].first_stage, -buffers[b].bytes.typical()); });
+  return order;
+}
+
+// Places each buffer of a fixed size, as its life starts, in the first gap among those that are still alive.
+i64 place_fixed_buffers(const std::vector<Buffer>& buffers, std::vector<Size>& offsets) {
   std::multimap<i64, int> alive;
   i64 total = 0;
-  for (const int number : order) {
+  for (const int number : order_of(buffers)) {
     const Buffer& buffer = buffers[number];
+    if (!buffer.bytes.is_fixed()) continue;
     std::erase_if(alive,
                   [&](const auto& entry) { return buffers[entry.second].last_stage < buffer.first_stage; });
     i64 offset = 0;
     for (const auto& [start, other] : alive) {
-      if (checked_add(offset, buffer.bytes) <= start) break;
-      offset = std::max(offset, checked_add(start, whole_lines(buffers[other].bytes)));
+      if (checked_add(offset, buffer.bytes.fixed()) <= start) break;
+      offset = std::max(offset, checked_add(start, whole_lines(buffers[other].bytes).fixed()));
     }
-    alive.emplace(offsets[number] = offset, number);
-    total = std::max(total, checked_add(offset, whole_lines(buffer.bytes)));
+    alive.emplace(offset, number);
+    offsets[number] = offset;
+    total = std::max(total, checked_add(offset, whole_lines(buffer.bytes).fixed()));
   }
   return total;
+}
+
+// No gap is sure to hold a buffer whose size varies. Those take turns in slots, each as large as its largest
+// tenant, and choose the free one that is typically closest to their size.
+Size place_buffers(const std::vector<Buffer>& buffers, std::vector<Size>& offsets) {
+  offsets.resize(buffers.size());
+  Size total = place_fixed_buffers(buffers, offsets);
+  struct Slot {
+    Size bytes = 0;
+    std::vector<int> tenants;
+  };
+  std::vector<Slot> slots;
+  for (const int number : order_of(buffers)) {
+    if (buffers[number].bytes.is_fixed()) continue;
+    const Size bytes = whole_lines(buffers[number].bytes);
+    const auto misfit = [&](const Slot& slot) {
+      return std::tuple(buffers[slot.tenants.back()].last_stage >= buffers[number].first_stage,
+                        std::abs(slot.bytes.typical() - bytes.typical()));
+    };
+    auto slot = std::ranges::min_element(slots, {}, misfit);
+    if (slot == slots.end() || std::get<0>(misfit(*slot))) slot = slots.insert(slots.end(), {bytes, {}});
+    const auto is_as_large = [&](int tenant) { return buffers[tenant].bytes == buffers[number].bytes; };
+    if (std::ranges::none_of(slot->tenants, is_as_large)) slot->bytes = maximum(slot->bytes, bytes);
+    slot->tenants.push_back(number);
+  }
+  for (const Slot& slot : slots) {
+    for (const int tenant : slot.tenants) offsets[tenant] = total;
+    total += slot.bytes;
+  }
+  return total;
+}
+
+// What a loop's child needs at most, in terms of what is known outside the loop. No need shrinks as a tile
+// grows.
+Size for_largest_tile(const ImplData& impl, int child, Size bytes) {
+  const Loop& loop = std::get<Loop>(impl.node);
+  SymbolSet tiles = 0;
+  std::array<Size, max_symbols> largest;
+  for (std::size_t c = loop.cuts.size(); c-- > 0;) {
+    const Cut& cut = loop.cuts[c];
+    const Size size = loop.runs_of(cut)[child % cut.run_count].extent();
+    child /= cut.run_count;
+    if (cut.kind == Cut::Kind::Fixed || size.is_fixed()) continue;
+    tiles |= size.symbols();
+    largest.at(size.symbol()->number) =
+        cut.kind == Cut::Kind::Shares ? full_share(loop, cut, impl.spec.extent(cut.index)) : size.most();
+  }
+  return substitute(bytes, tiles, [&](const Symbol& symbol) { return largest.at(symbol.number); });
 }
 
 }  // namespace
@@ -67,10 +122,10 @@ i64 MemoryPlan::packed_cut_bytes(const ImplData& loop, std::size_t depth, int ou
   return bytes;
 }
 
-i64 MemoryPlan::task_scratch_bytes(const ImplData& loop) {
-  i64 bytes = 0;
+Size MemoryPlan::task_scratch_bytes(const ImplData& loop) {
+  Size bytes = 0;
   for (int body = 0; body < scheduled_child_count(loop); ++body)
-    bytes = std::max(bytes, needs_of(loop.children[body]).scratch_bytes);
+    bytes = maximum(bytes, for_largest_tile(loop, body, needs_of(loop.children[body]).scratch_bytes));
   return bytes;
 }
 
@@ -100,16 +155,22 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
     for (int number = 0; number < spec.operation->input_count; ++number)
       needs.is_touched[number] = needs.is_touched[number] || inner[number];
   };
-  i64 inner_scratch = 0;
-  for (const Impl& child : impl.children)
-    inner_scratch = std::max(inner_scratch, needs_of(child).scratch_bytes);
+  Size inner_scratch = 0;
+  Shape distinct;
+  const int first_whole = std::holds_alternative<Loop>(impl.node) ? scheduled_child_count(impl) : 0;
+  for (const Impl& child : std::span(impl.children).subspan(first_whole)) {
+    const Size bytes = needs_of(child).scratch_bytes;
+    if (std::ranges::count(distinct, bytes) != 0) continue;
+    distinct.push_back(bytes);
+    inner_scratch = maximum(inner_scratch, bytes);
+  }
   match(
       impl.node, [](const Hole&) { KIRSCH_UNREACHABLE(); }, [](const Leaf&) {},
       [&](const Loop& loop) {
         std::ranges::for_each(impl.children, inherit_inputs);
         if (loop.partial_result_bytes != 0)
-          needs.own_scratch_bytes = checked_multiply(loop.partial_result_bytes, tile_count(loop));
-        inner_scratch = std::max(inner_scratch, checked_multiply(task_scratch_bytes(impl), loop.tasks));
+          needs.own_scratch_bytes = loop.partial_result_bytes * tile_count(loop);
+        inner_scratch = maximum(inner_scratch, task_scratch_bytes(impl) * loop.tasks);
         needs.packed_bytes = packed_cut_bytes(impl, 0, 0);
       },
       [&](const Move& move) {
@@ -117,8 +178,11 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
         needs.packed_bytes = needs_of(impl.children[0]).packed_bytes;
         if (move.action.level == register_level) return;
         const bool is_packed = packs_constant(spec, move);
-        i64& bytes = is_packed ? needs.packed_bytes : needs.own_scratch_bytes;
-        bytes = checked_add(bytes, whole_lines(move.buffer_bytes));
+        if (is_packed) {
+          needs.packed_bytes = checked_add(needs.packed_bytes, whole_lines(move.buffer_bytes).fixed());
+        } else {
+          needs.own_scratch_bytes = whole_lines(move.buffer_bytes);
+        }
         // An output that is already in registers is finished outside this move, from the operand itself.
         needs.is_touched[move.action.operand] =
             !is_packed || spec.is_in_registers(spec.operation->input_count);
@@ -126,7 +190,7 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
           inherit_inputs(impl.children[1]);
       },
       [&](const Pipeline&) { measure_pipeline(impl, needs); });
-  needs.scratch_bytes = checked_add(needs.own_scratch_bytes, inner_scratch);
+  needs.scratch_bytes = needs.own_scratch_bytes + inner_scratch;
   return needs;
 }
 

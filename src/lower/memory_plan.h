@@ -8,11 +8,11 @@ namespace kirsch::core {
 // follow. Children that run one after another share scratch; packed constants are never shared, except by
 // the tiles of a loop that does not step through them.
 struct MemoryNeeds {
-  i64 scratch_bytes = 0;
-  i64 own_scratch_bytes = 0;
+  Size scratch_bytes = 0;
+  Size own_scratch_bytes = 0;
   i64 packed_bytes = 0;
-  std::vector<i64> buffer_offsets;  // For a pipeline.
-  std::vector<bool> is_touched;     // For each operand: whether a call reads or writes it.
+  std::vector<Size> buffer_offsets;  // For a pipeline.
+  std::vector<bool> is_touched;      // For each operand: whether a call reads or writes it.
 };
 
 class MemoryPlan {
@@ -22,7 +22,7 @@ class MemoryPlan {
   // The packed bytes of one tile of cut number `depth`, within the runs that `body` numbers so far.
   i64 packed_tile_bytes(const ImplData& loop, std::size_t depth, int body);
   // The scratch that each task of a parallel loop has to itself.
-  i64 task_scratch_bytes(const ImplData& loop);
+  Size task_scratch_bytes(const ImplData& loop);
 
  private:
   MemoryNeeds measure(const ImplData& impl);

@@ -26,7 +26,7 @@ double ticks_of(const ImplData& impl) {
 }  // namespace
 
 std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
-                                           Cursor start, const Target& target) {
+                                           ir::Scalar start, const Target& target) {
   constexpr i64 most_lines_per_tick = 48;
   constexpr double most_revisited_runs = 32;  // More would miss the TLB again in every pass.
   const Footprint tile = footprint_of(work.spec, operand, target.line);

@@ -21,7 +21,7 @@ struct PrefetchWalk {
 // Prepares to fetch, while `work` runs, the tile at `start` that is shaped as `work`'s `operand`. There is
 // no walk for a tile that one pointer cannot walk.
 std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplData& work, int operand,
-                                           Cursor start, const Target& target);
+                                           ir::Scalar start, const Target& target);
 
 void tick(FunctionBuilder& builder, const std::vector<PrefetchWalk>& prefetches);
 

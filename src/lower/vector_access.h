@@ -6,9 +6,6 @@
 // Loads and stores of operands' vectors.
 namespace kirsch::core {
 
-// An address in bytes or, for a counter, its value.
-using Cursor = ir::Scalar;
-
 // What a cursor moves by for each element.
 inline i64 cursor_unit(const Operand& operand) {
   return operand.role == Role::Counter ? 1 : bytes_of(operand.type);
@@ -19,8 +16,8 @@ struct VectorRow {
   const Spec& spec;
   std::span<const Cursor> cursors;
   const Sizes& position;  // Along each index, counting only the loops that were unrolled.
-  // A register, if the row is one vector whose length is known only at run time.
-  ir::Reg length = {};
+  ir::Scalar length =
+      {};  // In a register, if it is known only at run time. Only the last vector is then masked.
   // Whether the row is one result of a reduction whose lanes have been combined.
   bool is_folded = false;
 
@@ -30,16 +27,33 @@ struct VectorRow {
   }
   [[nodiscard]] VectorShape shape() const { return {lanes_index(), lanes()}; }
   [[nodiscard]] int vector_count() const {
-    return lanes_index() < 0 || length.id >= 0
-               ? 1
-               : static_cast<int>(ceil_div(spec.sizes[spec.lanes_index], spec.lanes));
+    return lanes_index() < 0 ? 1 : static_cast<int>(ceil_div(spec.sizes[spec.lanes_index], spec.lanes));
   }
   [[nodiscard]] ir::Lanes active_lanes(int vector) const;
+  // The most that can be active.
+  [[nodiscard]] i64 most_lanes(int vector) const {
+    return std::min<i64>(lanes(), spec.extent(lanes_index()).most() - (i64{vector} * lanes()));
+  }
   [[nodiscard]] bool is_whole(int vector) const {
     return active_lanes(vector) == ir::Lanes{0, {{}, lanes()}};
   }
   [[nodiscard]] bool varies(int operand) const {
     return contains(spec.operand(operand).indices, lanes_index());
+  }
+  // From one lane to the next, in elements.
+  [[nodiscard]] Size lane_stride(int operand) const {
+    return varies(operand) ? step_along(spec, operand, lanes_index(), 1) : 0;
+  }
+  [[nodiscard]] Cursor cursor_of(int operand, int vector) const;
+};
+
+// A cursor's offset, as a key with the same order on every run.
+struct OffsetKey {
+  Size offset;
+  bool operator==(const OffsetKey&) const = default;
+  std::strong_ordering operator<=>(const OffsetKey& other) const {
+    return std::pair(offset.typical(), offset.hash()) <=>
+           std::pair(other.offset.typical(), other.offset.hash());
   }
 };
 
@@ -59,15 +73,17 @@ class TileReader {
  private:
   // What makes two loads the same. Rows below one move may each have lanes of their own.
   struct Key {
-    i64 offset = 0;
+    OffsetKey offset;
     int lanes_index = -1;
     int lanes = 1;
     int first = 0;  // Of the lanes that are loaded. The rest of the active ones are padding.
     i64 end = 0;
     i64 active = 0;
+    std::vector<i64> guards = {};  // What decides at run time which lanes are loaded.
     auto operator<=>(const Key&) const = default;
   };
 
+  [[nodiscard]] Key key_of(const VectorRow& row, int vector, Size offset, const ir::Lanes& inside) const;
   void load_transposed(const VectorRow& row, int vector, int index);
 
   FunctionBuilder& builder_;
@@ -96,8 +112,9 @@ class TileWriter {
   struct Square {
     std::vector<ir::Vec> rows;
     ir::Reg base;
-    i64 stride_bytes = 0;
-    i64 lanes = 0;
+    Size stride_bytes = 0;
+    ir::Lanes lanes;
+    i64 most_lanes = 0;
   };
 
   FunctionBuilder& builder_;
@@ -105,7 +122,7 @@ class TileWriter {
   int operand_;
   Sizes origin_;
   Stores stores_;
-  std::map<i64, Square> squares_;  // By displacement.
+  std::map<OffsetKey, Square> squares_;  // By displacement.
 };
 
 }  // namespace kirsch::core

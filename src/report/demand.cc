@@ -40,13 +40,14 @@ Demand demand_of(const Graph& graph) {
   for (const Stage& stage : graph.stages) {
     add_operations(stage, demand);
     for (const Use& use : stage.inputs) {
-      const bool is_gathered = std::ranges::any_of(use.accesses, &Access::reach);
+      const bool is_gathered =
+          std::ranges::any_of(use.accesses, [](const Access& access) { return access.reach != 0; });
       reads[use.tensor] += point_count(stage, is_gathered ? ~u64{0} : varying_indices(use, stage));
     }
   }
   for (std::size_t t = 0; t < reads.size(); ++t) {
     const TensorInfo& tensor = graph.tensors[t];
-    const auto elements = static_cast<double>(element_count(tensor.shape));
+    const auto elements = static_cast<double>(typical_count(tensor.shape));
     if (tensor.role == Role::Output) demand.written_bytes += elements * bytes_of(tensor.type);
     if (tensor.role == Role::Input || tensor.role == Role::Constant) {
       demand.read_bytes += std::min(elements, reads[t]) * bytes_of(tensor.type);

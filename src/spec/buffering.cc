@@ -12,8 +12,9 @@ namespace {
 std::vector<std::size_t> copy_order(const Spec& spec, int operand) {
   std::vector<std::size_t> order(spec.operand(operand).accesses.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t d) { return std::abs(spec.axes_of(operand)[d].stride); });
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t d) {
+    return std::abs(spec.axes_of(operand)[d].stride.typical());
+  });
   return order;
 }
 
@@ -35,11 +36,12 @@ OperandView accumulator_view(const Spec& spec, const BufferPlace& buffer, Role r
 
 }  // namespace
 
-i64 first_element_offset(const Spec& spec, int operand) {
-  i64 offset = 0;
+Size first_element_offset(const Spec& spec, int operand) {
+  const Shape extents = spec.extents();
+  Size offset = 0;
   const Axis* axis = spec.axes_of(operand).data();
   for (const Access& access : spec.operand(operand).accesses)
-    offset += (axis++)->offset_of(span_of(access, spec.sizes).first);
+    offset += (axis++)->offset_of(ends_of(access, extents).first);
   return offset;
 }
 
@@ -51,36 +53,59 @@ Spec with_buffer(const Spec& spec, int operand, const BufferPlace& buffer) {
     if (info.fill) result.overhangs[info.first_overhang + d] = {};
   }
   Placement& place = result.placements[operand] = buffer.placement;
-  place.alignment_bytes =
-      alignment_after(place.alignment_bytes, first_element_offset(result, operand) * bytes_of(info.type));
+  place.alignment_bytes = alignment_after(
+      place.alignment_bytes, first_element_offset(result, operand).divisor() * bytes_of(info.type));
   return result;
 }
 
 Spec copy_spec(const Spec& spec, int operand, const BufferPlace& buffer) {
   const Operand& info = spec.operand(operand);
-  const Sizes shape = shape_of(spec, operand);
+  const Shape shape = extents_of(spec, operand);
   OperandView tile{{.type = info.type, .fill = info.fill}, {}, spec.placements[operand]};
-  tile.placement.alignment_bytes = alignment_after(tile.placement.alignment_bytes,
-                                                   first_element_offset(spec, operand) * bytes_of(info.type));
+  tile.placement.alignment_bytes = alignment_after(
+      tile.placement.alignment_bytes, first_element_offset(spec, operand).divisor() * bytes_of(info.type));
   OperandView copy{{.type = info.type}, {}, buffer.placement};
-  Sizes sizes;
+  Shape sizes;
+  std::vector<OperandView> guards;
   for (const std::size_t d : copy_order(spec, operand)) {
     const Access access = Access::of_index(static_cast<int>(sizes.size()));
     sizes.push_back(shape[d]);
-    tile.dimensions.push_back({access, spec.axes_of(operand)[d], spec.overhang_of(operand, d)});
+    Overhang overhang = spec.overhang_of(operand, d);
+    for (const auto& [guard, sign] :
+         {std::pair(&overhang.guard_before, 1), std::pair(&overhang.guard_after, -1)}) {
+      if (*guard < 0) continue;
+      guards.push_back(guard_view(add_scaled({}, access, sign)));
+      *guard = static_cast<int>(guards.size());
+    }
+    tile.dimensions.push_back({access, spec.axes_of(operand)[d], overhang});
     copy.dimensions.push_back({access, buffer.layout[d], {}});
   }
   std::vector<OperandView> views;
   views.push_back(std::move(info.is_output() ? copy : tile));
+  views.insert(views.end(), guards.begin(), guards.end());
   views.push_back(std::move(info.is_output() ? tile : copy));
-  views[1].operand.role = Role::Output;
+  views.back().operand.role = Role::Output;
   const Formula formula{.nodes = {{.op = Op::Read, .type = info.type}}, .results = {0}};
   return build_spec({.formula = formula}, sizes, std::move(views),
                     info.role == Role::Constant ? 1 : spec.threads);
 }
 
+std::vector<Binding> copy_guards(const Spec& spec, int operand) {
+  std::vector<Binding> guards;
+  for (const std::size_t d : copy_order(spec, operand)) {
+    const Overhang overhang = spec.overhang_of(operand, d);
+    const Size first = ends_of(spec.operand(operand).accesses[d], spec.extents()).first;
+    if (overhang.guard_before >= 0) guards.push_back({overhang.guard_before, first});
+    if (overhang.guard_after >= 0) guards.push_back({overhang.guard_after, -first});
+  }
+  return guards;
+}
+
 Names copy_names(const Spec& spec, int operand, const Names& names, const std::string& buffer_name) {
-  Names result{.operands = {names.operands[operand], buffer_name}};
+  Names result{.operands = {names.operands[operand]}};
+  for (const Binding& guard : copy_guards(spec, operand))
+    result.operands.push_back(names.operands[guard.source]);
+  result.operands.push_back(buffer_name);
   if (spec.operand(operand).is_output()) std::swap(result.operands[0], result.operands[1]);
   for (const std::size_t d : copy_order(spec, operand)) {
     const Access& access = spec.operand(operand).accesses[d];
@@ -98,7 +123,7 @@ Spec reduce_into_buffer(const Spec& spec, const BufferPlace& buffer) {
   operation.formula = remove_dead_nodes(std::move(operation.formula));
   std::vector<OperandView> views = input_views(spec);
   views.push_back(accumulator_view(spec, buffer, Role::Output));
-  return build_spec(std::move(operation), spec.sizes, std::move(views), spec.threads);
+  return build_spec(std::move(operation), spec.extents(), std::move(views), spec.threads);
 }
 
 Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResults parts) {
@@ -111,13 +136,13 @@ Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResu
                            .immediate = static_cast<u64>(spec.operation->input_count)});
   formula = remove_dead_nodes(std::move(formula));
 
-  Sizes sizes = spec.sizes;
+  Shape sizes = spec.extents();
   for (int index = 0; index < spec.index_count(); ++index) {
     if (spec.operation->is_reduction(index)) sizes[index] = index == parts.index ? parts.count : 1;
   }
   std::vector<OperandView> views = input_views(spec);
   for (OperandView& view : views) {
-    if (view.operand.is_in_epilogue) continue;
+    if (view.operand.is_in_epilogue || view.operand.is_guard) continue;
     view = {{.type = view.operand.type}, {}, view.placement};
     view.placement.is_outside = false;
   }

@@ -13,14 +13,16 @@ struct BufferPlace {
 
 // From an operand's address to the first element of its tile, in elements. It is 0 unless an index runs
 // backwards.
-i64 first_element_offset(const Spec& spec, int operand);
+Size first_element_offset(const Spec& spec, int operand);
 
 // `spec`, with an operand in the buffer, where it has no overhang.
 Spec with_buffer(const Spec& spec, int operand, const BufferPlace& buffer);
 
-// Copies an input's tile, padding included, into the buffer, or the buffer into an output's tile. Its two
-// operands' addresses are those of their first elements.
+// Copies an input's tile, padding included, into the buffer, or the buffer into an output's tile. Its
+// operands are the source, the source's guards, and the destination, each at its first element.
 Spec copy_spec(const Spec& spec, int operand, const BufferPlace& buffer);
+// Where those guards start, from the guards of `spec`.
+std::vector<Binding> copy_guards(const Spec& spec, int operand);
 Names copy_names(const Spec& spec, int operand, const Names& names, const std::string& buffer_name);
 
 // `spec`'s reduction alone, with the buffer as its one output. The buffer has the first output's shape.
@@ -30,7 +32,7 @@ Spec reduce_into_buffer(const Spec& spec, const BufferPlace& buffer);
 struct PartialResults {
   int index = -1;
   i64 count = 1;
-  i64 stride = 0;
+  Size stride = 0;
 };
 
 // What is left of `spec` after reduce_into_buffer: it combines the partial results, and finishes as `spec`

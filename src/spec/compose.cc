@@ -1,8 +1,8 @@
 // A Compose is tiled along the parallel indices of its last stage. Working backwards from that stage, each
 // producer covers the union of what its readers need, halos included. An index is left out of the Compose
 // if some tile would not lie at a fixed place in its producer's tile: when two readers move differently
-// along it, when it runs over a padded intermediate, or when an earlier stage's tiles would not cover a
-// result of its own exactly once.
+// along it, when it runs over a padded intermediate or over padding that is known only at run time, or when
+// an earlier stage's tiles would not cover a result of its own exactly once.
 #include <map>
 
 #include "spec/fold.h"
@@ -12,7 +12,7 @@ namespace {
 
 using Region = std::vector<Access>;
 
-Access whole(i64 extent) { return {.reach = extent - 1}; }
+Access whole(Size extent) { return {.reach = extent - 1}; }
 
 IndexSet indices_in(const Access& access) {
   IndexSet set = 0;
@@ -25,11 +25,11 @@ Access substitute(const Access& access, const Region& indices) {
   Access result{.offset = access.offset, .reach = access.reach};
   for (const Term& term : access.terms) {
     Access inner = indices[term.index];
-    const i64 reach = checked_multiply(std::max<i64>(inner.reach, 0), term.coefficient);
+    const Size reach = (inner.reach == -1 ? 0 : inner.reach) * std::abs(term.coefficient);
     inner.reach = 0;
     result = add_scaled(result, inner, term.coefficient);
-    result.offset += std::min<i64>(reach, 0);
-    result.reach += std::abs(reach);
+    if (term.coefficient < 0) result.offset -= reach;
+    result.reach += reach;
   }
   return result;
 }
@@ -82,8 +82,8 @@ class Composer {
     if (!need) {
       need = more;
     } else if (need->terms == more.terms) {
-      const i64 end = std::max(need->offset + need->reach, more.offset + more.reach);
-      need->offset = std::min(need->offset, more.offset);
+      const Size end = maximum(need->offset + need->reach, more.offset + more.reach);
+      need->offset = minimum(need->offset, more.offset);
       need->reach = end - need->offset;
     } else {
       for (const Access& side : {*need, more}) {
@@ -113,21 +113,30 @@ class Composer {
     }
   }
 
+  [[nodiscard]] bool needs_guards(const Access& touched, Size extent) const {
+    const Shape extents = extents_of(last().indices);
+    return !(is_fixed(touched, extents) && extent.is_fixed()) &&
+           !ends_of(touched, extents).are_within(extent);
+  }
+
   void note_use(const Use& use, const Stage& stage, const Region& indices) {
     const TensorInfo& tensor = graph_.tensors[use.tensor];
     for (std::size_t d = 0; d < use.accesses.size(); ++d) {
       const Access touched = substitute(use.accesses[d], indices);
       if (tensor.layout[d].block != 0 && !touched.is_plain()) refused_ |= indices_in(touched);
-      if (!is_produced(use.tensor) || touched.terms.empty()) continue;
-      const Span span = span_of(use.accesses[d], sizes_of(stage));
+      if (touched.terms.empty()) continue;
+      if (!touched.reach.is_fixed() || (use.fill && needs_guards(touched, tensor.shape[d])))
+        refused_ |= indices_in(touched);
+      if (!is_produced(use.tensor)) continue;
+      const Ends ends = ends_of(use.accesses[d], extents_of(stage.indices));
       const bool runs_backwards =
           std::ranges::any_of(touched.terms, [](Term t) { return t.coefficient < 0; });
-      if (span.first < 0 || span.last >= tensor.shape[d] || runs_backwards) refused_ |= indices_in(touched);
+      if (!ends.are_within(tensor.shape[d]) || runs_backwards) refused_ |= indices_in(touched);
     }
   }
 
   // A stage that writes a result must take each tiled index as one of its own, with no halo.
-  void refuse_inexact(const Sizes& sizes, const Region& indices, IndexSet tiled) {
+  void refuse_inexact(const Shape& sizes, const Region& indices, IndexSet tiled) {
     IndexSet covered = 0;
     for (const Access& access : indices) {
       if (!access.is_plain() || (covered & indices_in(access)) != 0) refused_ |= indices_in(access);
@@ -157,7 +166,7 @@ class Composer {
       derive_producer(stage, indices);
       for (const Use& use : stage.outputs) {
         note_use(use, stage, indices);
-        if (!is_internal(use.tensor)) refuse_inexact(sizes_of(stage), indices, tiled);
+        if (!is_internal(use.tensor)) refuse_inexact(extents_of(stage.indices), indices, tiled);
       }
       for (const Use& use : stage.inputs) {
         note_use(use, stage, indices);
@@ -229,7 +238,7 @@ class Composer {
 
   Piece assemble(IndexSet tiled, int threads) {
     renumber(tiled);
-    Sizes sizes;
+    Shape sizes;
     std::vector<std::string> index_names;
     for (int index = 0; index < max_indices; ++index) {
       if (!contains(tiled, index)) continue;
@@ -248,7 +257,9 @@ class Composer {
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
         if (role != Role::Intermediate) {
           const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
-          operands.add(part.use, role).operand.is_twin |= &first != &part.use && is_covered(part.use, first);
+          Operand& operand = operands.add(part.use, role).operand;
+          operand.is_twin |= &first != &part.use && is_covered(part.use, first);
+          tensor.role = operand.role;
         }
         composition.tensor_regions.push_back(part.use.accesses);
       }

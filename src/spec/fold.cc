@@ -6,7 +6,7 @@ namespace kirsch::core {
 namespace {
 
 // Rewrites a dimension as one for each of its indices, where no two points touch the same position.
-void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vector<Dimension>& dimensions) {
+void append_plain_dimensions(Dimension dimension, const Shape& sizes, std::vector<Dimension>& dimensions) {
   SmallVector<Term, 2> terms = dimension.access.terms;
   if (terms.size() > 1) {
     terms.resize(std::remove_if(terms.begin(), terms.end(), [&](Term t) { return sizes[t.index] == 1; }) -
@@ -15,9 +15,9 @@ void append_plain_dimensions(Dimension dimension, const Sizes& sizes, std::vecto
   }
   std::ranges::sort(terms, std::greater{}, [](Term term) { return std::abs(term.coefficient); });
   bool is_separable = !terms.empty() && dimension.overhang == Overhang{} && dimension.axis.block == 0;
-  i64 inner_extent = 1;
+  Size inner_extent = 1;
   for (std::size_t t = terms.size(); t-- > 0;) {
-    is_separable &= std::abs(terms[t].coefficient) >= inner_extent;
+    is_separable &= is_at_most(inner_extent, std::abs(terms[t].coefficient));
     inner_extent += std::abs(terms[t].coefficient) * (sizes[terms[t].index] - 1);
   }
   if (!is_separable) return dimensions.push_back(dimension);
@@ -41,7 +41,7 @@ void remove_reduction(Operation& operation) {
 
 Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   Operation operation{.formula = stage.formula};
-  Sizes sizes = sizes_of(stage);
+  Shape sizes = extents_of(stage.indices);
   std::vector<std::string> index_names;
   IndexSet empty = 0;
   for (const IndexInfo& index : stage.indices) {
@@ -78,6 +78,7 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
     const auto [first, is_new] = first_uses.try_emplace(use.tensor, &use);
     view.operand.is_twin |= !is_new && are_near(use, *first->second);
   }
+  operands.add_guards();
   for (const Use& use : stage.outputs) make_plain(operands.add(use, Role::Output));
   return operands.finish(std::move(operation), std::move(index_names), threads);
 }
@@ -88,37 +89,80 @@ bool are_near(const Use& a, const Use& b) {
   constexpr i64 near_positions = 8;
   return std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
     return x.terms == y.terms && x.reach == y.reach &&
-           std::abs(x.offset - y.offset) <= (x.terms.empty() ? 0 : near_positions);
+           x.offset.without_constant() == y.offset.without_constant() &&
+           std::abs(x.offset.constant() - y.offset.constant()) <= (x.terms.empty() ? 0 : near_positions);
   });
+}
+
+Overhang OperandList::overhang_of(const Access& access, const TensorInfo& tensor, std::size_t dimension) {
+  const Ends ends = ends_of(access, sizes_);
+  const Size extent = tensor.shape[dimension];
+  if (ends.are_within(extent)) return {};
+  if (is_fixed(access, sizes_) && extent.is_fixed())
+    return {std::max<i64>(-ends.first.fixed(), 0), std::max<i64>(ends.last.fixed() + 1 - extent.fixed(), 0)};
+  // Until `add_guards`, a guard is numbered among the guards.
+  const auto guard = [&](Access margin, const char* end) {
+    guards_.emplace_back(std::move(margin), fmt::format("{}.{}{}", tensor.name, end, dimension));
+    return static_cast<int>(guards_.size()) - 1;
+  };
+  Overhang overhang;
+  if (!is_at_most(0, ends.first)) overhang.guard_before = guard(access, "start");
+  if (!is_at_most(ends.last, extent - 1))
+    overhang.guard_after = guard(add_scaled({.offset = extent - 1}, access, -1), "end");
+  return overhang;
+}
+
+void OperandList::add_guards() {
+  const int first = static_cast<int>(views_.size());
+  for (OperandView& view : views_) {
+    for (Dimension& dimension : view.dimensions) {
+      for (int* guard : {&dimension.overhang.guard_before, &dimension.overhang.guard_after})
+        *guard += *guard < 0 ? 0 : first;
+    }
+  }
+  for (const auto& [margin, name] : std::exchange(guards_, {})) {
+    views_.push_back(guard_view(margin));
+    piece_.bindings.push_back({Binding::no_source, margin.offset});
+    name_next(name);
+  }
+}
+
+void OperandList::name_next(const std::string& name) {
+  const int count = ++name_counts_[name];
+  piece_.names.operands.push_back(count == 1 ? name : fmt::format("{}:{}", name, count));
 }
 
 OperandView& OperandList::add(const Use& use, Role role) {
   const TensorInfo& tensor = placed_.graph.tensors[use.tensor];
-  if (tensor.role == Role::Constant || tensor.role == Role::Counter) role = tensor.role;
-  OperandView view{{.type = tensor.type, .role = role, .fill = use.fill, .is_finite = tensor.is_finite},
+  // Only what is known of a constant at compile time can be packed then.
+  const bool is_known =
+      std::ranges::all_of(use.accesses, [&](const Access& access) { return is_fixed(access, sizes_); });
+  if ((tensor.role == Role::Constant && is_known) || tensor.role == Role::Counter) role = tensor.role;
+  OperandView view{{.type = tensor.type,
+                    .role = role,
+                    .fill = use.fill,
+                    .is_finite = tensor.is_finite,
+                    .is_packed = tensor.is_packed},
                    {},
                    placed_.placements[use.tensor]};
   view.operand.is_twin = std::ranges::binary_search(placed_.twins, use.tensor);
-  i64 offset = 0;
+  Size offset = 0;
   for (std::size_t d = 0; d < use.accesses.size(); ++d) {
     Dimension dimension{use.accesses[d], tensor.layout[d], {}};
-    if (use.fill) {
-      const Span span = span_of(dimension.access, sizes_);
-      dimension.overhang = {std::max<i64>(-span.first, 0), std::max<i64>(span.last + 1 - tensor.shape[d], 0)};
-    }
-    offset = checked_add(offset, dimension.axis.offset_of(dimension.access.offset));
+    if (use.fill) dimension.overhang = overhang_of(dimension.access, tensor, d);
+    offset += dimension.axis.offset_of(dimension.access.offset);
     dimension.access.offset = 0;
     view.dimensions.push_back(dimension);
   }
   view.placement.alignment_bytes =
-      alignment_after(view.placement.alignment_bytes, offset * bytes_of(tensor.type));
+      alignment_after(view.placement.alignment_bytes, offset.divisor() * bytes_of(tensor.type));
   piece_.bindings.push_back({use.tensor, offset});
-  const int count = ++name_counts_[tensor.name];
-  piece_.names.operands.push_back(count == 1 ? tensor.name : fmt::format("{}:{}", tensor.name, count));
+  name_next(tensor.name);
   return views_.emplace_back(std::move(view));
 }
 
 Piece OperandList::finish(Operation operation, std::vector<std::string> index_names, int threads) {
+  KIRSCH_CHECK(guards_.empty());
   piece_.spec = build_spec(std::move(operation), sizes_, std::move(views_), threads);
   piece_.names.indices = std::move(index_names);
   return std::move(piece_);
@@ -149,13 +193,14 @@ Unfolded unfold(const Spec& spec) {
   Graph& graph = result.placed.graph;
   result.placed.placements.resize(graph.tensors.size());
   // For each dimension of each tensor, the position of its first element, counted from index 0.
-  std::vector<Sizes> starts(graph.tensors.size());
+  std::vector<Shape> starts(graph.tensors.size());
+  const Shape extents = spec.extents();
   for (int number = 0; number < std::ssize(graph.tensors); ++number) {
     TensorInfo& tensor = graph.tensors[number];
     const bool is_operand = number < spec.operand_count();
-    i64 offset = 0;
+    Size offset = 0;
     for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
-      const Span span = span_of(composition.tensor_regions[number][d], spec.sizes);
+      const Ends span = ends_of(composition.tensor_regions[number][d], extents);
       const Overhang overhang = is_operand ? spec.overhang_of(number, d) : Overhang{};
       starts[number].push_back(span.first + overhang.before);
       tensor.shape[d] = span.extent() - overhang.before - overhang.after;
@@ -166,7 +211,7 @@ Unfolded unfold(const Spec& spec) {
     }
     if (!is_operand) continue;
     Placement& place = result.placed.placements[number] = spec.placements[number];
-    place.alignment_bytes = alignment_after(place.alignment_bytes, offset * bytes_of(tensor.type));
+    place.alignment_bytes = alignment_after(place.alignment_bytes, offset.divisor() * bytes_of(tensor.type));
     place.is_outside = false;
     if (spec.operand(number).is_twin) result.placed.twins.push_back(number);
     result.offsets.push_back(offset);
@@ -174,7 +219,7 @@ Unfolded unfold(const Spec& spec) {
   for (std::size_t number = 0; number < graph.stages.size(); ++number) {
     Stage& stage = graph.stages[number];
     for (std::size_t index = 0; index < stage.indices.size(); ++index) {
-      stage.indices[index].size = span_of(composition.stage_indices[number][index], spec.sizes).extent();
+      stage.indices[index].size = ends_of(composition.stage_indices[number][index], extents).extent();
     }
     for (auto* uses : {&stage.inputs, &stage.outputs}) {
       for (Use& use : *uses) {

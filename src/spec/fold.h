@@ -32,7 +32,7 @@ Piece fold(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, St
 // starts `offsets[n]` elements past that operand's address. Intermediates have no place yet.
 struct Unfolded {
   PlacedGraph placed;
-  std::vector<i64> offsets;
+  std::vector<Size> offsets;
 };
 Unfolded unfold(const Spec& spec);
 
@@ -42,13 +42,19 @@ bool are_near(const Use& a, const Use& b);
 // What fold's two cases share: an operand for a use of a tensor, with its binding and a name of its own.
 class OperandList {
  public:
-  OperandList(const PlacedGraph& placed, Sizes sizes) : placed_(placed), sizes_(std::move(sizes)) {}
+  OperandList(const PlacedGraph& placed, Shape sizes) : placed_(placed), sizes_(std::move(sizes)) {}
   OperandView& add(const Use& use, Role role);
+  // Adds the guards of all the inputs, which come first.
+  void add_guards();
   Piece finish(Operation operation, std::vector<std::string> index_names, int threads);
 
  private:
+  void name_next(const std::string& name);
+  Overhang overhang_of(const Access& access, const TensorInfo& tensor, std::size_t dimension);
+
   const PlacedGraph& placed_;
-  Sizes sizes_;
+  Shape sizes_;
+  std::vector<std::pair<Access, std::string>> guards_;  // Those that are still to be added, with their names.
   std::vector<OperandView> views_;
   Piece piece_;
   std::unordered_map<std::string, int> name_counts_;

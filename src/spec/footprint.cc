@@ -13,12 +13,14 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
   struct Repeat {
     i64 stride_bytes;
     i64 count;
+    Size step;
   };
   SmallVector<Repeat, 8> repeats;
-  const auto add = [&](i64 stride, i64 count) {
+  const auto add = [&](Size step, i64 count) {
+    const i64 stride = step.typical();
     if (count <= 1 || stride == 0) return;
     is_regular &= stride > 0;
-    repeats.push_back({std::abs(stride) * element_bytes, count});
+    repeats.push_back({std::abs(stride) * element_bytes, count, step});
     for (std::size_t r = repeats.size() - 1; r > 0 && repeats[r].stride_bytes < repeats[r - 1].stride_bytes;
          --r) {
       std::swap(repeats[r], repeats[r - 1]);
@@ -29,7 +31,7 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
   const Axis* axis = spec.axes.data() + info.first_axis;
   for (const Access& access : info.accesses) {
     i64 extent = span_of(access, spec.sizes).extent();
-    if (info.is_gathered && access.reach > 0) {
+    if (info.is_gathered && (!access.reach.is_fixed() || access.reach.fixed() > 0)) {
       extent = static_cast<i64>(std::min(static_cast<double>(extent), gathered));
       gathered = 1;
       is_regular = false;
@@ -55,8 +57,9 @@ Footprint footprint_of(const Spec& spec, int operand, int line_bytes) {
     }
     if (run_stride_bytes == 0) run_stride_bytes = repeat.stride_bytes;
     is_regular &= static_cast<double>(repeat.stride_bytes) == runs * static_cast<double>(run_stride_bytes);
+    is_regular &= repeat.step.is_fixed();
     runs *= static_cast<double>(repeat.count);
-    alignment_bytes = alignment_after(alignment_bytes, repeat.stride_bytes);
+    alignment_bytes = alignment_after(alignment_bytes, repeat.step.divisor() * element_bytes);
   }
   // A run starts at any multiple of its alignment within a line, with equal odds.
   alignment_bytes = std::min(alignment_bytes, line_bytes);

@@ -9,8 +9,9 @@ struct Footprint {
   i64 run_bytes = 0;
   double runs = 0;
   i64 run_stride_bytes = 0;  // Between the nearest runs; 0 if there is only one.
-  bool is_regular = true;    // All runs are that far apart, and none lies before the tile's address.
-  double lines = 0;          // The expected number, where the tile's alignment is not known.
+  bool is_regular =
+      true;          // All runs are that far apart at every run, and none lies before the tile's address.
+  double lines = 0;  // The expected number, where the tile's alignment is not known.
 
   // Whether one pointer can walk the tile, a few lines at each step.
   [[nodiscard]] bool is_prefetchable() const {

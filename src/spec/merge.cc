@@ -8,11 +8,12 @@ namespace {
 // An index of the merged Spec.
 struct MergedIndex {
   int source = 0;  // The innermost of the indices that it came from.
-  i64 size = 1;
+  Size size = 1;
   i64 rank = 0;  // Outer indices have more.
   // For each operand, its step in the dimensions that do not keep their form.
-  SmallVector<i64, 6> strides;
+  SmallVector<Size, 6> strides;
   std::string name;
+  IndexSet sources = 0;  // All that it came from.
 };
 
 // A dimension whose positions are not just the multiples of one stride keeps its form, and pins its indices.
@@ -31,7 +32,7 @@ class Merger {
       const std::string name = names.indices.empty() ? "" : names.indices[index];
       const i64 block = contains(pinned_, index) ? 0 : blocks_[index];
       if (block != 0) add(index, spec.sizes[index] / block, block, name + "_block");
-      add(index, block != 0 ? block : spec.sizes[index], 1, name);
+      add(index, block != 0 ? block : spec.extent(index), 1, name);
       is_changed_ |= block != 0;
     }
     const auto is_outer = [&](const MergedIndex& a, const MergedIndex& b) {
@@ -47,7 +48,7 @@ class Merger {
   [[nodiscard]] Piece build(const Names& names) const {
     Piece piece{.names = {.operands = names.operands}};
     Operation operation{.formula = spec_.operation->formula};
-    Sizes sizes;
+    Shape sizes;
     for (const MergedIndex& index : indices_) {
       if (is_reduction(index)) operation.reduction_indices |= index_bit(static_cast<int>(sizes.size()));
       sizes.push_back(index.size);
@@ -88,7 +89,7 @@ class Merger {
           is_changed_ |= axis.stride == 0 && spec_.sizes[term.index] > 1;
           if (axis.block == 0) continue;
           i64& block = blocks_[term.index];
-          if (!has_room_to_split || spec_.sizes[term.index] % axis.block != 0 ||
+          if (!has_room_to_split || spec_.varies(term.index) || spec_.sizes[term.index] % axis.block != 0 ||
               (block != 0 && block != axis.block)) {
             pinned_ |= index_bit(term.index);
           }
@@ -112,11 +113,15 @@ class Merger {
     return leader;
   }
 
-  void add(int index, i64 size, i64 step, std::string name) {
-    MergedIndex merged{
-        index, size, std::abs(offset_along(spec_, leader_of(index), index, step)), {}, std::move(name)};
+  void add(int index, Size size, i64 step, std::string name) {
+    MergedIndex merged{index,
+                       size,
+                       std::abs(offset_along(spec_, leader_of(index), index, step)),
+                       {},
+                       std::move(name),
+                       index_bit(index)};
     for (int number = 0; number < spec_.operand_count(); ++number) {
-      i64 stride = 0;
+      Size stride = 0;
       const Operand& operand = spec_.operand(number);
       for (std::size_t d = 0; d < operand.accesses.size(); ++d) {
         if (keeps_form(number, d)) continue;
@@ -130,11 +135,15 @@ class Merger {
   [[nodiscard]] bool are_contiguous(const MergedIndex& outer, const MergedIndex& inner) const {
     i64 size = 0;
     if (is_reduction(outer) != is_reduction(inner) || contains(pinned_, outer.source) ||
-        contains(pinned_, inner.source) || __builtin_mul_overflow(outer.size, inner.size, &size)) {
+        contains(pinned_, inner.source) ||
+        __builtin_mul_overflow(outer.size.typical(), inner.size.typical(), &size)) {
       return false;
     }
-    return std::ranges::equal(outer.strides, inner.strides,
-                              [&](i64 a, i64 b) { return a == b * inner.size; });
+    return std::ranges::equal(outer.strides, inner.strides, [&](Size a, Size b) {
+      i64 product = 0;
+      return !__builtin_mul_overflow(b.typical(), inner.size.typical(), &product) && a.typical() == product &&
+             a == b * inner.size;
+    });
   }
 
   void join_neighbours() {
@@ -143,6 +152,7 @@ class Merger {
       if (!joined.empty() && are_contiguous(joined.back(), index)) {
         index.size *= joined.back().size;
         if (!index.name.empty()) index.name = joined.back().name + "_" + index.name;
+        index.sources |= joined.back().sources;
         joined.pop_back();
         is_changed_ = true;
       }
@@ -154,23 +164,30 @@ class Merger {
   [[nodiscard]] OperandView merged_view(int number) const {
     OperandView view = view_of(spec_, number);
     std::vector<Dimension> dimensions;
+    IndexSet kept = 0;
     for (std::size_t d = 0; d < view.dimensions.size(); ++d) {
       if (!keeps_form(number, d)) continue;
       Dimension dimension = view.dimensions[d];
       dimension.access.terms.clear();
       for (int index = 0; index < std::ssize(indices_); ++index) {
         const i64 coefficient = view.dimensions[d].access.coefficient_of(indices_[index].source);
-        if (coefficient != 0) dimension.access.terms.push_back({index, coefficient});
+        if (coefficient == 0) continue;
+        dimension.access.terms.push_back({index, coefficient});
+        kept |= indices_[index].sources;
       }
       dimensions.push_back(dimension);
     }
     for (int index = 0; index < std::ssize(indices_); ++index) {
-      const i64 stride = indices_[index].strides[number];
-      if (stride != 0) dimensions.push_back({Access::of_index(index), {.stride = stride}, {}});
+      const Size stride = indices_[index].strides[number];
+      // An operand that is empty at some runs must stay so, even if it does not move.
+      const bool may_be_empty = !indices_[index].size.is_fixed() && indices_[index].size.least() <= 0 &&
+                                (indices_[index].sources & view.operand.indices & ~kept) != 0;
+      if (stride != 0 || (may_be_empty && view.operand.role != Role::Counter))
+        dimensions.push_back({Access::of_index(index), {.stride = stride}, {}});
     }
     if (!view.operand.is_gathered) {
       std::ranges::stable_sort(dimensions, std::greater{},
-                               [](const Dimension& d) { return std::abs(d.axis.stride); });
+                               [](const Dimension& d) { return std::abs(d.axis.stride.typical()); });
     }
     view.dimensions = std::move(dimensions);
     return view;

@@ -6,7 +6,7 @@ namespace {
 u64 hash_accesses(u64 hash, const std::vector<Access>& accesses) {
   for (const Access& access : accesses) {
     for (const Term& term : access.terms) hash = mix_hash(mix_hash(hash, term.index + 1), term.coefficient);
-    hash = mix_hash(mix_hash(hash, access.offset), access.reach);
+    hash = mix_hash(mix_hash(hash, access.offset.hash()), access.reach.hash());
   }
   return mix_hash(hash, accesses.size());
 }
@@ -33,11 +33,32 @@ u64 hash_composition(u64 hash, const Composition& composition) {
   }
   for (const TensorInfo& tensor : composition.graph.tensors) {
     hash = mix_hash(hash, static_cast<u64>(tensor.type));
-    for (const Axis& axis : tensor.layout) hash = mix_hash(mix_hash(hash, axis.stride), axis.block);
+    for (const Axis& axis : tensor.layout) hash = mix_hash(mix_hash(hash, axis.stride.hash()), axis.block);
   }
   for (const auto& accesses : composition.stage_indices) hash = hash_accesses(hash, accesses);
   for (const auto& accesses : composition.tensor_regions) hash = hash_accesses(hash, accesses);
   return hash;
+}
+
+SymbolSet symbols_in(const std::vector<Access>& accesses) {
+  SymbolSet symbols = 0;
+  for (const Access& access : accesses) symbols |= access.offset.symbols() | access.reach.symbols();
+  return symbols;
+}
+
+// Those that `unfold` reads. It replaces the other extents, and the operands' layouts.
+SymbolSet symbols_in(const Composition& composition) {
+  SymbolSet symbols = 0;
+  for (const Stage& stage : composition.graph.stages) {
+    for (const Use& use : stage.inputs) symbols |= symbols_in(use.accesses);
+  }
+  for (const TensorInfo& tensor : composition.graph.tensors) {
+    if (tensor.role != Role::Intermediate) continue;
+    for (const Axis& axis : tensor.layout) symbols |= axis.stride.symbols() | axis.block_stride.symbols();
+  }
+  for (const auto& accesses : composition.stage_indices) symbols |= symbols_in(accesses);
+  for (const auto& accesses : composition.tensor_regions) symbols |= symbols_in(accesses);
+  return symbols;
 }
 
 void mark_readers(Operation& operation) {
@@ -100,9 +121,11 @@ Shared<Operation> make_operation(Operation operation) {
   operation.input_count = 0;
   operation.lane_bytes = operation.term_lane_bytes = 4;
   u64 hash = mix_hash(mix_hash(1, operation.index_count), operation.reduction_indices);
+  operation.symbols = operation.composition ? symbols_in(*operation.composition) : 0;
   int axes = 0;
   int overhangs = 0;
   for (Operand& operand : operation.operands) {
+    operation.symbols |= symbols_in(operand.accesses);
     operand.indices = 0;
     for (const Access& access : operand.accesses) {
       for (const Term& term : access.terms) operand.indices |= index_bit(term.index);
@@ -115,7 +138,8 @@ Shared<Operation> make_operation(Operation operation) {
     if (operand.fill) overhangs += static_cast<int>(operand.accesses.size());
     if (!operand.is_output()) ++operation.input_count;
     hash = mix_hash(mix_hash(hash, static_cast<u64>(operand.type)), static_cast<u64>(operand.role));
-    hash = mix_hash(hash, (operand.is_finite ? 1 : 0) + (operand.is_twin ? 2 : 0));
+    hash =
+        mix_hash(hash, (operand.is_finite ? 1 : 0) + (operand.is_twin ? 2 : 0) + (operand.is_packed ? 4 : 0));
     hash = hash_fill(hash_accesses(hash, operand.accesses), operand.fill);
   }
   mark_readers(operation);

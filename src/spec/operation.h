@@ -22,8 +22,10 @@ struct Operand {
   std::vector<Access> accesses;
   std::optional<u64> fill = std::nullopt;
   bool is_finite = false;
+  bool is_packed = false;
   // An earlier operand covers nearly the same elements (x[i + 1] after x[i]), so this one adds no traffic.
   bool is_twin = false;
+  bool is_guard = false;  // A counter that says where another operand is padding.
 
   // The rest is derived by make_operation.
   IndexSet indices = 0;
@@ -67,7 +69,8 @@ struct Operation {
   int term_lane_bytes = 4;  // The same without the epilogue, which a buffer for the sum can set apart.
   // A padded operand that makes the term of a sum zero wherever it overhangs, or -1.
   int annihilator = -1;
-  u64 hash = 0;  // Equal Operations have equal hashes, on every run and machine.
+  SymbolSet symbols = 0;  // Those of its accesses and its stages.
+  u64 hash = 0;           // Equal Operations have equal hashes, on every run and machine.
   Lazy<TermPlan> term_plan;
 
   bool operator==(const Operation&) const = default;

@@ -18,8 +18,10 @@ void narrow_overhangs(Spec& spec, int number, int index, i64 origin, i64 dropped
     const i64 coefficient = operand.accesses[d].coefficient_of(index);
     const i64 low = coefficient < 0 ? -coefficient * dropped_after : coefficient * origin;
     const i64 high = coefficient < 0 ? -coefficient * origin : coefficient * dropped_after;
-    const Overhang was = spec.overhang_of(number, d);
-    narrowed.push_back({std::max<i64>(was.before - low, 0), std::max<i64>(was.after - high, 0)});
+    Overhang overhang = spec.overhang_of(number, d);
+    overhang.before = std::max<i64>(overhang.before - low, 0);
+    overhang.after = std::max<i64>(overhang.after - high, 0);
+    narrowed.push_back(overhang);
   }
   set_overhangs(spec, number, {narrowed.data(), narrowed.size()});
 }
@@ -31,17 +33,96 @@ u64 hash_of(const Spec& spec) {
                       (u64{1} * spec.accumulators << 32) + (spec.starts_sum ? 1 << 24 : 0) +
                           (u64{256} * spec.lanes) + spec.lanes_index);
   for (const i64 size : spec.sizes) hash = mix_hash(hash, size);
+  for (const Size size : spec.run_time_sizes) hash = mix_hash(hash, size.hash());
   for (const Placement& place : spec.placements) {
     hash = mix_hash(hash, place.level | place.alignment_bytes << 8 | (place.is_held ? 1 << 16 : 0) |
                               (place.is_outside ? 1 << 17 : 0) | (place.is_reordered ? 1 << 18 : 0) |
                               (place.is_column_major ? 1 << 19 : 0));
   }
   for (const Axis& axis : spec.axes) {
-    hash = axis.block == 0 ? mix_hash(hash, axis.stride)
-                           : mix_pair(mix_hash(hash, axis.stride), axis.block, axis.block_stride);
+    hash = axis.block == 0
+               ? mix_hash(hash, axis.stride.hash())
+               : mix_pair(mix_hash(hash, axis.stride.hash()), axis.block, axis.block_stride.hash());
   }
   for (const Overhang& overhang : spec.overhangs) hash = mix_pair(hash, overhang.before, overhang.after);
   return hash;
+}
+
+void Spec::set_extent(int index, Size extent) {
+  if (!extent.is_fixed()) run_time_sizes = extents();
+  sizes[index] = typical_extent(extent);
+  if (run_time_sizes.empty()) return;
+  run_time_sizes[index] = extent;
+  if (symbols_of(run_time_sizes) == 0) run_time_sizes.clear();
+}
+
+SymbolSet symbols_of(const Spec& spec) {
+  SymbolSet symbols = spec.operation->symbols | symbols_of(spec.run_time_sizes);
+  for (const Axis& axis : spec.axes) symbols |= axis.stride.symbols() | axis.block_stride.symbols();
+  return symbols;
+}
+
+Shape extents_of(const Spec& spec, int operand) {
+  const Shape extents = spec.extents();
+  Shape shape;
+  for (const Access& access : spec.operand(operand).accesses) {
+    Size extent = ends_of(access, extents).extent();
+    for (const Term& term : access.terms) {
+      if (!access.is_plain() || extents[term.index] == 0) extent *= minimum(extents[term.index], 1);
+    }
+    shape.push_back(extent);
+  }
+  return shape;
+}
+
+SmallVector<int, 4> guards_of(const Spec& spec, int operand) {
+  SmallVector<int, 4> guards;
+  for (std::size_t d = 0; spec.operand(operand).fill && d < spec.operand(operand).accesses.size(); ++d) {
+    const Overhang overhang = spec.overhang_of(operand, d);
+    for (const int guard : {overhang.guard_before, overhang.guard_after}) {
+      if (guard >= 0) guards.push_back(guard);
+    }
+  }
+  return guards;
+}
+
+Size step_along(const Spec& spec, int operand, int index, Size position) {
+  if (position.is_fixed() && has_fixed_steps(spec, operand, index))
+    return offset_along(spec, operand, index, position.fixed());
+  Size step = 0;
+  const Axis* axis = spec.axes_of(operand).data();
+  for (const Access& access : spec.operand(operand).accesses)
+    step += (axis++)->offset_of(position * access.coefficient_of(index));
+  return step;
+}
+
+bool has_fixed_steps(const Spec& spec, int operand, int index) {
+  const Axis* axis = spec.axes_of(operand).data();
+  for (const Access& access : spec.operand(operand).accesses) {
+    if (!(axis->stride.is_fixed() && axis->block_stride.is_fixed()) && access.coefficient_of(index) != 0)
+      return false;
+    ++axis;
+  }
+  return true;
+}
+
+i64 step_alignment(const Spec& spec, int operand, int index, i64 position) {
+  i64 fixed = 0;
+  i64 varying = 0;
+  const Axis* axis = spec.axes_of(operand).data();
+  for (const Access& access : spec.operand(operand).accesses) {
+    const i64 moved = access.coefficient_of(index) * position;
+    if (axis->stride.is_fixed() && axis->block_stride.is_fixed()) {
+      fixed += axis->typical_offset_of(moved);
+    } else if (axis->block == 0) {
+      varying |= moved * axis->stride.divisor();
+    } else {
+      varying |= (moved / axis->block * axis->block_stride.divisor()) |
+                 (moved % axis->block * axis->stride.divisor());
+    }
+    ++axis;
+  }
+  return fixed | varying;
 }
 
 Sizes shape_of(const Spec& spec, int operand) {
@@ -77,13 +158,14 @@ IndexSet held_indices(const Spec& spec) {
 int transposed_index(const Spec& spec, int operand, int index) {
   const Operand& info = spec.operand(operand);
   if (!contains(info.indices, index) || info.role == Role::Counter || info.is_gathered ||
-      offset_along(spec, operand, index, 1) == 1 || overhangs(spec, operand)) {
+      (offset_along(spec, operand, index, 1) == 1 && has_fixed_steps(spec, operand, index)) ||
+      overhangs(spec, operand)) {
     return -1;
   }
   for (IndexSet rest = info.indices & ~index_bit(index); rest != 0; rest &= rest - 1) {
     const int other = std::countr_zero(rest);
     if (spec.sizes[other] > 1 && offset_along(spec, operand, other, 1) == 1 &&
-        block_along(spec, operand, other) == 0) {
+        block_along(spec, operand, other) == 0 && has_fixed_steps(spec, operand, other)) {
       return other;
     }
   }
@@ -101,23 +183,25 @@ void set_overhangs(Spec& spec, int operand, std::span<const Overhang> overhangs)
   }
 }
 
-void narrow(Spec& spec, int index, i64 origin, i64 size) {
-  const i64 dropped_after = spec.sizes[index] - origin - size;
-  spec.sizes[index] = size;
+void narrow(Spec& spec, int index, i64 origin, Size size) {
+  // Along an index that varies, all padding is guarded.
+  const bool has_overhangs = !spec.varies(index);
+  const i64 dropped_after = spec.sizes[index] - origin - size.typical();
+  spec.set_extent(index, size);
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Operand& operand = spec.operand(number);
     if (!contains(operand.indices, index)) continue;
     Placement& place = spec.placements[number];
-    i64 offset = 0;
+    if (origin != 0)
+      place.alignment_bytes = alignment_after(
+          place.alignment_bytes, step_alignment(spec, number, index, origin) * bytes_of(operand.type));
     Axis* axis = spec.axes.data() + operand.first_axis;
     for (const Access& access : operand.accesses) {
-      const i64 coefficient = access.coefficient_of(index);
-      offset += axis->offset_of(coefficient * origin);
-      if (coefficient != 0 && size <= axis->block) *axis = {.stride = axis->stride};
+      if (axis->block != 0 && access.coefficient_of(index) != 0 && size.most() <= axis->block)
+        *axis = {.stride = axis->stride};
       ++axis;
     }
-    place.alignment_bytes = alignment_after(place.alignment_bytes, offset * bytes_of(operand.type));
-    if (operand.fill) narrow_overhangs(spec, number, index, origin, dropped_after);
+    if (operand.fill && has_overhangs) narrow_overhangs(spec, number, index, origin, dropped_after);
   }
 }
 

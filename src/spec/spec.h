@@ -20,10 +20,14 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
-// How many positions at each end of a tile's dimension are padding.
+// How many positions at each end of a tile's dimension are padding. Where that depends on a run-time size,
+// the dimension has guards instead: counters among the operands, which are negative just at the padding of
+// one end.
 struct Overhang {
   i64 before = 0;
   i64 after = 0;
+  int guard_before = -1;
+  int guard_after = -1;
   bool operator==(const Overhang&) const = default;
 };
 
@@ -31,7 +35,8 @@ struct Overhang {
 // sub-problems are equal.
 struct Spec {
   Shared<Operation> operation;
-  Sizes sizes;  // For each index.
+  Sizes sizes;                // For each index; its typical extent, if that is known only at run time.
+  Shape run_time_sizes = {};  // The extents themselves, unless all are fixed.
   SmallVector<Placement, 6> placements;
   SmallVector<Axis, 10> axes;
   SmallVector<Overhang, 4> overhangs;
@@ -49,6 +54,12 @@ struct Spec {
   bool operator==(const Spec&) const = default;
 
   [[nodiscard]] const Operand& operand(int number) const { return operation->operands[number]; }
+  [[nodiscard]] Size extent(int index) const {
+    return run_time_sizes.empty() ? sizes[index] : run_time_sizes[index];
+  }
+  [[nodiscard]] Shape extents() const { return run_time_sizes.empty() ? Shape(sizes) : run_time_sizes; }
+  [[nodiscard]] bool varies(int index) const { return !extent(index).is_fixed(); }
+  void set_extent(int index, Size extent);
   [[nodiscard]] int operand_count() const { return operation->operand_count(); }
   [[nodiscard]] int index_count() const { return operation->index_count; }
   [[nodiscard]] bool is_compose() const { return static_cast<bool>(operation->composition); }
@@ -70,8 +81,18 @@ struct SpecHash {
 };
 using SpecSet = std::unordered_set<Spec, SpecHash>;
 
-// The extents of an operand's tile, padding included.
+// All that a Spec's extents, strides and stages depend on.
+SymbolSet symbols_of(const Spec& spec);
+
+// The extents of an operand's tile, padding included: the typical ones, and those at any run.
 Sizes shape_of(const Spec& spec, int operand);
+Shape extents_of(const Spec& spec, int operand);
+
+// Whether an extent is at every run the same number of vectors, of which only the last may be partly filled.
+inline bool has_fixed_vectors(Size extent, i64 lanes) {
+  return extent.is_fixed() ||
+         (extent.least() >= 1 && (extent.least() - 1) / lanes == (extent.most() - 1) / lanes);
+}
 // The product of the sizes of `indices`. It may pass 64 bits.
 inline double volume_of(const Spec& spec, IndexSet indices = ~IndexSet{0}) {
   double volume = 1;
@@ -81,18 +102,27 @@ inline double volume_of(const Spec& spec, IndexSet indices = ~IndexSet{0}) {
   return volume;
 }
 bool overhangs(const Spec& spec, int operand);
+// The operands that guard its dimensions.
+SmallVector<int, 4> guards_of(const Spec& spec, int operand);
 bool has_operand_in_registers(const Spec& spec);
 // The indices of the operands that registers hold.
 IndexSet held_indices(const Spec& spec);
 
 // How far an operand's address moves, in elements, from index 0 to `position` along `index`.
+Size step_along(const Spec& spec, int operand, int index, Size position);
+// Whether that is the same at every run.
+bool has_fixed_steps(const Spec& spec, int operand, int index);
+// A number whose trailing zero bits it has at every run.
+i64 step_alignment(const Spec& spec, int operand, int index, i64 position);
+
+// The same step at the typical sizes, for prices and choices.
 inline i64 offset_along(const Spec& spec, int operand, int index, i64 position) {
   const Operand& info = spec.operand(operand);
   if (!contains(info.indices, index)) return 0;
   i64 offset = 0;
   const Axis* axis = spec.axes.data() + info.first_axis;
   for (const Access& access : info.accesses)
-    offset += (axis++)->offset_of(access.coefficient_of(index) * position);
+    offset += (axis++)->typical_offset_of(access.coefficient_of(index) * position);
   return offset;
 }
 // The size of the blocks that an operand's layout cuts `index` into, or 0.
@@ -111,7 +141,7 @@ inline i64 block_along(const Spec& spec, int operand, int index) {
 int transposed_index(const Spec& spec, int operand, int index);
 
 // Restricts `index` to `size` positions from `origin`.
-void narrow(Spec& spec, int index, i64 origin, i64 size);
+void narrow(Spec& spec, int index, i64 origin, Size size);
 
 // Gives an operand's tile an overhang, or marks it as all padding.
 void set_overhangs(Spec& spec, int operand, std::span<const Overhang> overhangs);
@@ -129,10 +159,11 @@ struct Names {
 };
 
 // An operand of an inner Spec lies `offset` elements past the address of `source`: an operand of the
-// outer Spec or, numbered after those, a buffer.
+// outer Spec or, numbered after those, a buffer. A counter may have no source, and starts from `offset`.
 struct Binding {
+  static constexpr int no_source = -1;
   int source = 0;
-  i64 offset = 0;
+  Size offset = 0;
   bool operator==(const Binding&) const = default;
 };
 

@@ -11,8 +11,15 @@ OperandView view_of(const Spec& spec, int operand) {
   return view;
 }
 
-Spec build_spec(Operation operation, const Sizes& sizes, std::vector<OperandView> views, int threads) {
-  Spec spec{.sizes = sizes, .threads = threads};
+OperandView guard_view(const Access& access) {
+  return {{.type = DType::I64, .role = Role::Counter, .is_guard = true},
+          {{{access.terms}, {.stride = 1}, {}}},
+          {.level = 1}};
+}
+
+Spec build_spec(Operation operation, const Shape& sizes, std::vector<OperandView> views, int threads) {
+  Spec spec{.sizes = typical_sizes(sizes), .threads = threads};
+  if (symbols_of(sizes) != 0) spec.run_time_sizes = sizes;
   operation.index_count = static_cast<int>(sizes.size());
   operation.operands.clear();
   operation.operands.reserve(views.size());
@@ -24,7 +31,8 @@ Spec build_spec(Operation operation, const Sizes& sizes, std::vector<OperandView
     view.operand.accesses.clear();
     for (const Dimension& dimension : view.dimensions) {
       view.operand.accesses.push_back(dimension.access);
-      const bool is_one_block = span_of(dimension.access, sizes).extent() <= dimension.axis.block;
+      const bool is_one_block = dimension.axis.block != 0 &&
+                                ends_of(dimension.access, sizes).extent().most() <= dimension.axis.block;
       spec.axes.push_back(is_one_block ? Axis{.stride = dimension.axis.stride} : dimension.axis);
       if (is_padded) spec.overhangs.push_back(dimension.overhang);
     }

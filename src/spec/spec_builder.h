@@ -20,8 +20,11 @@ struct OperandView {
 
 OperandView view_of(const Spec& spec, int operand);
 
+// A counter that runs as `access` does, to be a guard.
+OperandView guard_view(const Access& access);
+
 // A Spec of `operation`, whose operands are replaced by `views`. One that does not overhang loses its fill.
-Spec build_spec(Operation operation, const Sizes& sizes, std::vector<OperandView> views, int threads);
+Spec build_spec(Operation operation, const Shape& sizes, std::vector<OperandView> views, int threads);
 
 // A Spec made from an outer one, or from a graph.
 struct Piece {

@@ -20,6 +20,26 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
     case Why::CutsAcrossVectors:
       return fmt::format("{}={} cuts across vectors of {} lanes; use a multiple of that, not balanced",
                          index(), obstacle.asked, obstacle.unit);
+    case Why::CannotBeLadder:
+      return fmt::format(
+          "ladder=True is for a loop that is not parallel, with at most {} vectors along lanes=",
+          max_leaf_vectors);
+    case Why::LadderAcrossPanels:
+      return fmt::format(
+          "the smaller tiles of {}={} would cut across the panels of '{}'; use at most their width, {}, or "
+          "give lanes=",
+          index(), obstacle.asked, operand(), obstacle.unit);
+    case Why::NeedsLadder:
+      if (spec.operation->is_reduction(obstacle.index))
+        return fmt::format(
+            "the extent of {0} is known only at run time, so no registers can hold '{1}'; move_output to "
+            "level 0 and split {0} first",
+            index(), operand());
+      return fmt::format(
+          "the extent of {0} is known only at run time, so no registers can hold '{1}'; tile {0} with "
+          "ladder=True{2} first",
+          index(), operand(),
+          obstacle.unit > 1 ? fmt::format(", lanes=\"{}\", width={}", index(), obstacle.unit) : "");
     case Why::ParallelInRegisters:
       return "threads share no registers; put the parallel loop before any move to level 0";
     case Why::ParallelSplitOfSeveral:

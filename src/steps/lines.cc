@@ -81,20 +81,20 @@ class LineWriter {
       if ((spec.operand(number).indices & cut) == 0 || !is_used(spec.operand(number))) continue;
       sources.push_back(place.tiles[number]);
       place.tiles[number] = fmt::format("{}_{}", place.names.operands[number], place.loop_depth);
-      tiles.push_back(place.tiles[number] + ": " + describe_shape(shape_of(impl.children[0]->spec, number)));
+      tiles.push_back(place.tiles[number] + ": " +
+                      describe_shape(extents_of(impl.children[0]->spec, number)));
     }
     const char* kind = (cut & spec.operation->reduction_indices) != 0  ? "split"
                        : (cut & sliding_indices(*spec.operation)) != 0 ? "convTile"
                                                                        : "tile";
     // Scalar code's loops are plain from their tiles.
-    const bool is_plain = !target_.abilities().has_vectors &&
+    const bool is_plain = !target_.abilities().has_vectors && spec.run_time_sizes.empty() &&
                           loop.action == LoopAction{loop.action.sizes, false, false, loop.action.prefetched};
     lines_[place.parent].text = fmt::format(
         "{}{} ({}) <- ({})", kind, is_plain ? "" : "[" + loop_options(impl, place.names, target_) + "]",
         list_briefly(tiles), list_briefly(sources));
     const double executions = place.executions;
     for (int child = 0; child < std::ssize(impl.children); ++child) {
-      if (runs_of_child(loop, child) == 0) continue;
       place.executions = executions * runs_of_child(loop, child);
       write_child(impl, child, place);
     }

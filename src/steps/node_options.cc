@@ -55,6 +55,8 @@ std::string access_word(const AccessPlan& plan) {
 std::string loop_options(const ImplData& impl, const Names& names, const Target& target) {
   const Loop& loop = std::get<Loop>(impl.node);
   LoopAction shown{loop.action.sizes, loop.action.is_parallel, loop.action.is_balanced};
+  shown.is_ladder = loop.action.is_ladder;
+  shown.masked = loop.action.masked;
   for (u64 rest = loop.prefetched; rest != 0; rest &= rest - 1) {
     const auto is_fetched = [&](const Impl& body) {
       return footprint_of(body->spec, std::countr_zero(rest), target.line).is_prefetchable();
@@ -64,13 +66,16 @@ std::string loop_options(const ImplData& impl, const Names& names, const Target&
   Options options = options_of(step_for(shown, impl.spec, names, target), 0);
   Options unrolls;
   for (const Run& run : loop.runs) {
-    if (run.count > 1) add_once(unrolls, std::to_string(run.unroll));
+    if (run.count > 1 || run.unroll > 1) add_once(unrolls, std::to_string(run.unroll));
   }
   if (!unrolls.empty() && unrolls != Options{"1"})
     options.push_back(fmt::format("unroll={}", fmt::join(unrolls, "/")));
   if (std::ranges::any_of(loop.runs, &Run::is_peeled)) options.emplace_back("peel=True");
-  if (loop.has_run_time_length && !loop.action.is_parallel && loop.runs.back().count > 0)
-    options.emplace_back("masked tail");
+  for (const Cut& cut : loop.cuts) {
+    if (cut.kind != Cut::Kind::Fixed)
+      options.push_back(
+          fmt::format("{} < {} at run time", names.indices[cut.index], impl.spec.extent(cut.index)));
+  }
   return fmt::format("{}", fmt::join(options, ", "));
 }
 
@@ -90,6 +95,7 @@ std::string move_options(const ImplData& impl, const Names& names, const Target&
     }
     const AccessPlan plan = plan_access(spec, number, vector_shape_of(body), stores_of(move.action));
     add_once(notes, access_word(plan));
+    if (!guards_of(spec, number).empty()) add_once(notes, "guarded");
     shown.is_streaming |= plan.is_streaming;
     shown.is_prefetched |= move.action.is_prefetched && target.abilities().has_caches &&
                            footprint_of(spec, number, target.line).is_prefetchable();

@@ -11,6 +11,7 @@ namespace {
 constexpr i64 max_accumulators = 32;
 constexpr i64 max_unroll = 64;
 constexpr i64 max_width = 64;
+constexpr i64 max_run_time_tile = i64{1} << 48;
 
 class Resolver {
  public:
@@ -70,6 +71,12 @@ class Resolver {
   }
   const Argument* take(std::string_view keyword) {
     return take_if(keyword, [](const Argument&) { return true; });
+  }
+
+  const Argument* take_last(std::string_view keyword) {
+    const auto last =
+        std::ranges::find(step_.arguments.rbegin(), step_.arguments.rend(), keyword, &Argument::keyword);
+    return take_if(keyword, [&](const Argument& argument) { return &argument == &*last; });
   }
 
   template <class T>
@@ -154,12 +161,14 @@ class Resolver {
     const i64 size = as<i64>(argument, "a whole number");
     const i64 extent = spec_.sizes[index];
     if (contains(given, index)) fail(fmt::format("{} is given twice", names_.indices[index]));
-    if (size < 1 || (size > extent && sizing_ == Sizing::Exact)) {
+    if (spec_.varies(index) && (size < 1 || size > max_run_time_tile))
+      fail(fmt::format("{}={} must be from 1 to {}", names_.indices[index], size, max_run_time_tile));
+    if (size < 1 || (size > extent && sizing_ == Sizing::Exact && !spec_.varies(index))) {
       fail(fmt::format("{}={} must be from 1 to the extent, which is {}", names_.indices[index], size,
                        extent));
     }
     given |= index_bit(index);
-    if (size < extent) action.sizes.push_back({index, size});
+    if (size < extent || spec_.varies(index)) action.sizes.push_back({index, size});
   }
 
   void loop(bool is_split) {
@@ -167,6 +176,7 @@ class Resolver {
     action.unroll = count_of(take_option("unroll"), 0, max_unroll);
     action.is_peeled = optional_flag("peel");
     result_.is_apart = flag("apart");
+    take_ladder(action);
     if (const Argument* prefetch =
             take_if("prefetch", [](const Argument& a) { return !std::holds_alternative<i64>(a.value); })) {
       action.prefetched = operand_set(as<std::string>(*prefetch, "operands' names, as in \"left,right\""));
@@ -193,7 +203,30 @@ class Resolver {
     while (take("") != nullptr) continue;
     if (given == 0 && sizing_ == Sizing::Exact) fail("it needs a size");
     std::ranges::sort(action.sizes, {}, &IndexSize::index);
+    // A ladder is a plain loop where nothing varies, so one chain serves a program with `dynamic` and with
+    // `size`.
+    const auto is_laddered = [&](IndexSize cut) { return !is_split && spec_.varies(cut.index); };
+    action.is_ladder &= std::ranges::any_of(action.sizes, is_laddered);
+    if (std::ranges::none_of(action.sizes, [&](IndexSize cut) {
+          return cut.index == action.masked.index && is_laddered(cut);
+        }))
+      action.masked = LoopAction{}.masked;
     if (!action.sizes.empty()) result_.action = action;
+  }
+
+  void take_ladder(LoopAction& action) {
+    action.is_ladder = flag("ladder");
+    const Argument* lanes = take_option("lanes");
+    if (lanes == nullptr) return;
+    if (!action.is_ladder) fail("lanes= goes with ladder=True");
+    const int native = std::max(vector_bytes_of(target_.isa) / spec_.operation->lane_bytes, 2);
+    // The last is the option, if an index has its name too.
+    const bool is_index = std::ranges::count(names_.indices, "width") != 0 &&
+                          std::ranges::count(step_.arguments, "width", &Argument::keyword) < 2;
+    const int width = count_of(is_index ? nullptr : take_last("width"), native, max_width);
+    if (width < 2 || !std::has_single_bit<unsigned>(width))
+      fail(fmt::format("width={} must be a power of two, and at least 2", width));
+    action.masked = {index_named(as<std::string>(*lanes, "an index's name")), width};
   }
 
   [[nodiscard]] u64 operand_set(std::string_view list) const {

@@ -14,6 +14,11 @@ Step loop_step(const LoopAction& action, const Spec& spec, const Names& names) {
   for (const auto [index, size] : action.sizes) step.arguments.push_back({names.indices[index], size});
   add_flag(step, "parallel", action.is_parallel);
   add_flag(step, "balanced", action.is_balanced);
+  add_flag(step, "ladder", action.is_ladder);
+  if (action.masked.index >= 0) {
+    step.arguments.push_back({"lanes", names.indices[action.masked.index]});
+    step.arguments.push_back({"width", action.masked.size});
+  }
   std::string prefetched;
   for (int number = 0; number < std::min(spec.operand_count(), 64); ++number) {
     if (contains(action.prefetched, number))

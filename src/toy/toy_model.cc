@@ -58,7 +58,7 @@ class ToyModel final : public CostModel {
     const std::span<const Axis> axes = spec.axes_of(operand);
     std::size_t minor = 0;
     for (std::size_t d = 0; d < axes.size(); ++d) {
-      if (std::abs(axes[d].stride) <= std::abs(axes[minor].stride)) minor = d;
+      if (std::abs(axes[d].stride.typical()) <= std::abs(axes[minor].stride.typical())) minor = d;
     }
     double lines = 1;
     for (std::size_t d = 0; d < shape.size(); ++d)

@@ -30,12 +30,12 @@ Sensitivity sensitivity_of(const Graph& graph) {
       }
       if (node.op != Op::Subscript) continue;
       const TensorInfo& table = graph.tensors[stage.inputs[subscripted_operand(node)].tensor];
-      const i64 extent = table.shape[subscripted_dimension(node)];
+      const i64 extent = table.shape[subscripted_dimension(node)].fixed();
       least_gathered = std::min(extent, least_gathered.value_or(extent));
     }
     double length = 1;
     for (const IndexInfo& index : stage.indices) {
-      if (index.is_reduction) length *= static_cast<double>(index.size);
+      if (index.is_reduction) length *= static_cast<double>(index.size.fixed());
     }
     for (const Use& use : stage.inputs) {
       sensitivity.fan_in[use.tensor] = std::max(sensitivity.fan_in[use.tensor], length);
@@ -80,7 +80,7 @@ std::vector<StageEffort> efforts_of(const Graph& graph) {
     const auto nodes = static_cast<double>(stage->formula.nodes.size());
     StageEffort effort{nodes, nodes};
     for (std::size_t i = 0; i < extents.size(); ++i) {
-      const auto size = static_cast<double>(stage->indices[i].size);
+      const auto size = static_cast<double>(stage->indices[i].size.fixed());
       extents[i] = stage->indices[i].is_reduction ? size : std::min(size, extents[i]);
       effort.whole *= size;
       effort.per_sample *= extents[i];
@@ -88,7 +88,7 @@ std::vector<StageEffort> efforts_of(const Graph& graph) {
     efforts.push_back(effort);
     for (const Use& use : stage->inputs) {
       for (std::size_t d = 0; d < use.accesses.size(); ++d) {
-        auto span = static_cast<double>(use.accesses[d].reach + 1);
+        auto span = static_cast<double>(use.accesses[d].reach.fixed() + 1);
         for (const Term& term : use.accesses[d].terms) {
           span += std::abs(static_cast<double>(term.coefficient)) * (extents[term.index] - 1);
         }
@@ -119,7 +119,9 @@ std::optional<i64> affordable_samples(const Graph& graph, double seconds) {
 }  // namespace
 
 Workload::Workload(Graph graph, TensorAddresses supplied)
-    : graph_(std::move(graph)), memory_(graph_.tensors.size()), addresses_(graph_.tensors.size()) {
+    : graph_(at_typical_sizes(std::move(graph))),
+      memory_(graph_.tensors.size()),
+      addresses_(graph_.tensors.size()) {
   // The system promises memory that it does not have, and ends the process when it is touched.
   const i64 machine_bytes = i64{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   i64 total_bytes = 0;
@@ -131,7 +133,7 @@ Workload::Workload(Graph graph, TensorAddresses supplied)
       continue;
     }
     const i64 element_bytes = bytes_of(tensor.type);
-    const OffsetRange range = offset_range(tensor.shape, tensor.layout);
+    const OffsetRange range = offset_range(fixed_sizes(tensor.shape), tensor.layout);
     const i64 lead = checked_multiply(ceil_div(-range.begin, 64), 64);
     memory_[t].elements = std::max<i64>(checked_add(lead, range.end), 1);
     const i64 bytes = checked_multiply(memory_[t].elements, element_bytes);
@@ -187,7 +189,7 @@ Workload::Check Workload::check_outputs(double seconds) const {
   Check check;
   for (const TensorInfo& tensor : graph_.tensors) {
     if (tensor.role != Role::Output) continue;
-    const i64 count = element_count(tensor.shape);
+    const i64 count = element_count(tensor.shape).fixed();
     check.output_elements += count;
     check.elements += std::min(count, samples.value_or(count));
   }

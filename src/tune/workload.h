@@ -8,7 +8,7 @@
 
 namespace kirsch::core {
 
-// Memory for the inputs, constants and outputs of a program.
+// Memory for the inputs, constants and outputs of a program, at its typical sizes.
 class Workload {
  public:
   // `supplied` has an address or null for each tensor, or is empty. The inputs and constants that have an

@@ -183,10 +183,14 @@ TEST(Kernel, ANewLengthInASizeClassEmitsNothing) {
   const Floats x(1000);
   const Floats y(1000);
   const Kernel kernel = compile(Program::expression("x * 3 - 11", {{{700}, "x"}}));
+  kernel({View(x.data(), {700}), View(y.data(), {700})});
+  EXPECT_EQ(kernel.compile_count(), 1);
+  kernel({View(x.data(), {701}), View(y.data(), {701})});
   const i64 emitted = core::emitted_module_count();
   EXPECT_GT(emitted, 0);
   kernel({View(x.data(), {913}), View(y.data(), {913})});
   EXPECT_EQ(core::emitted_module_count(), emitted);
+  EXPECT_EQ(kernel.compile_count(), 2);
   EXPECT_EQ(y.data()[912], (x.data()[912] * 3) - 11);
   EXPECT_EQ(y.data()[913], x.data()[913]);
 }

@@ -105,7 +105,7 @@ std::pair<int, std::string> run_standalone(const Schedule& schedule, GuardedTens
   for (std::size_t id = 0; id < addresses.size(); ++id) {
     if (addresses[id] == nullptr) continue;
     const TensorInfo& tensor = schedule.graph->tensors[id];
-    const auto [begin, end] = offset_range(tensor.shape, tensor.layout);
+    const auto [begin, end] = offset_range(fixed_sizes(tensor.shape), tensor.layout);
     const i64 size = bytes_of(tensor.type);
     const std::span elements(static_cast<std::byte*>(addresses[id]) + (begin * size), (end - begin) * size);
     std::vector<std::byte>& copy = copies.emplace_back((tensor.offset + begin) * size);

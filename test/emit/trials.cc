@@ -117,7 +117,11 @@ std::pair<ir::Lanes, int> random_lanes(Trial& trial, int count) {
   const i64 end = random.chance(0.8) ? random.between(-1, count + 1)
                                      : random.pick<i64>({-(i64{1} << 40) + 2, 257, (i64{1} << 32) + 1});
   const i64 constant = random.pick({0, -16, 5});
-  return {{0, {trial.given(end - constant), constant}}, static_cast<int>(std::clamp<i64>(end, 0, count))};
+  const ir::Scalar start = random.chance(0.3)
+                               ? ir::Scalar{trial.given(random.between(0, count) - constant), constant}
+                               : ir::Scalar{};
+  return {{0, {trial.given(end - constant), constant}, start},
+          static_cast<int>(std::clamp<i64>(end, 0, count))};
 }
 
 // The same place, at times by a displacement that takes 64 bits.

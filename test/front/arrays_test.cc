@@ -57,7 +57,7 @@ RandomEinsum random_einsum(Random& random) {
     double product = 1;
     std::size_t o = 0;
     for (const auto& input : einsum.inputs) {
-      product *= input.second[flat_position(lists[o], einsum.operands[o].shape, point)];
+      product *= input.second[flat_position(lists[o], fixed_sizes(einsum.operands[o].shape), point)];
       ++o;
     }
     einsum.expected[flat_position(output, shape, point)] += product;
@@ -98,7 +98,7 @@ TEST(Einsum, Types) {
 TEST(Einsum, ContractsInTheCheapestOrder) {
   const auto work_of = [](const Graph& graph) {
     i64 work = 0;
-    for (const Stage& stage : graph.stages) work += element_count(sizes_of(stage));
+    for (const Stage& stage : graph.stages) work += typical_count(extents_of(stage.indices));
     return work;
   };
   const EinsumOperand square{{100, 100}};

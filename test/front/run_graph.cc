@@ -10,7 +10,7 @@ namespace {
 
 void expect_valid_use(const Graph& graph, const Stage& stage, const Use& use) {
   const TensorInfo& tensor = graph.tensors[use.tensor];
-  const Sizes sizes = sizes_of(stage);
+  const Sizes sizes = fixed_sizes(extents_of(stage.indices));
   ASSERT_EQ(use.accesses.size(), tensor.shape.size());
   bool overhangs = false;
   for (std::size_t d = 0; d < use.accesses.size(); ++d) {
@@ -18,7 +18,7 @@ void expect_valid_use(const Graph& graph, const Stage& stage, const Use& use) {
     EXPECT_TRUE(std::ranges::is_sorted(access.terms, {}, &Term::index));
     EXPECT_TRUE(tensor.layout[d].block == 0 || access.is_plain() || access.terms.empty());
     const Span span = span_of(access, sizes);
-    overhangs |= span.first < 0 || span.last >= tensor.shape[d];
+    overhangs |= span.first < 0 || span.last >= tensor.shape[d].fixed();
   }
   if (tensor.role != Role::Counter && element_count(sizes) > 0) {
     EXPECT_EQ(overhangs, use.fill.has_value());

@@ -21,7 +21,7 @@ void read_kir(std::string_view bytes) {
   const KirProgram program{std::string(bytes)};
   ShapesByName shapes;
   for (const TensorInfo& tensor : program.elaborate().tensors) {
-    if (tensor.role == Role::Input) shapes[tensor.name] = tensor.shape;
+    if (tensor.role == Role::Input) shapes[tensor.name] = typical_sizes(tensor.shape);
   }
   static_cast<void>(program.infer_sizes(shapes));
 }
@@ -89,7 +89,7 @@ void read_npy(std::string_view bytes) {
   const bool is_small = element_count(header.shape) <= 4096;
   const TensorInfo tensor =
       dense_tensor("x", header.type.value_or(DType::F32), is_small ? header.shape : Sizes{2});
-  std::vector<char> memory(element_count(tensor.shape) * bytes_of(tensor.type));
+  std::vector<char> memory(typical_count(tensor.shape) * bytes_of(tensor.type));
   read_npy_data(file.get(), "x.npy", header, tensor, memory.data());
 }
 

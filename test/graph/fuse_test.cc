@@ -35,7 +35,7 @@ std::string outline_of(const Graph& graph) {
 }
 
 void expect_well_formed(const Graph& graph, const Stage& stage) {
-  const bool is_empty = element_count(sizes_of(stage)) == 0;
+  const bool is_empty = element_count(extents_of(stage.indices)) == 0;
   EXPECT_LE(stage.inputs.size() + stage.outputs.size(), max_operands);
   EXPECT_TRUE(std::ranges::is_sorted(stage.indices, {}, &IndexInfo::is_reduction));
   for (const Use& input : stage.inputs) {

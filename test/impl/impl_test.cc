@@ -93,13 +93,5 @@ TEST(Runnable, CompletesWhatCannotRunAsItStands) {
   EXPECT_EQ(runnable(searched), searched.root);
 }
 
-TEST(Runnable, EndsAFlatLoopInMaskedVectors) {
-  const Impl flat = runnable(scheduled("input x: f32[1020]\noutput y[i] = x[i] + 1",
-                                       R"(tile(i=64).move_output(0, lanes="i").move_inputs(0).leaf())"));
-  EXPECT_TRUE(first_loop(*flat).has_run_time_length);
-  EXPECT_EQ(first_loop(*flat).runs[1].count, 4);
-  EXPECT_EQ(flat->children.at(1)->spec.sizes, Sizes{16});
-}
-
 }  // namespace
 }  // namespace kirsch::core

@@ -116,17 +116,6 @@ TEST(Lower, SaysWhatAMoveLeavesInMemory) {
               HasSubstr("rows 272 apart"));
 }
 
-TEST(Lower, GivesAFlatLoopOneModuleForEveryLength) {
-  const auto flat = [](int length) {
-    return scheduled(fmt::format("input x: f32[{}]\noutput y[i] = x[i] + 1", length),
-                     R"(tile(i=64).move_output(0, lanes="i").move_inputs(0).leaf())");
-  };
-  EXPECT_EQ(ir_of(flat(1020)), ir_of(flat(128)));
-  EXPECT_EQ(lower(flat(1020)).work_amounts, std::vector<i64>{1020});
-  EXPECT_THAT(print_table(flat(1020)), testing::AllOf(HasSubstr("masked tail"), Not(HasSubstr("(60)"))));
-  EXPECT_THAT(print_table(flat(128)), Not(HasSubstr("(16)")));
-}
-
 TEST(Lower, HasALineOfTheTableForEveryPartOfItsCode) {
   const Schedule schedule = scheduled(matmul_source(50, 70, 90), "tile(m=7).move_right(2).search()");
   const std::string text = ir::print(lower(schedule, Origins::Record).main);

@@ -21,12 +21,14 @@ void describe_crash(int signal_number) {
   std::signal(signal_number, SIG_DFL);
 }
 
-void expect_right(Trial trial) {
-  if (is_left_out_in_bochs(trial)) return;
+// Returns how often the program ran.
+int expect_right(Trial trial) {
+  if (is_left_out_in_bochs(trial)) return 1;
   running_trial = &trial;
   for (const int signal_number : {SIGSEGV, SIGFPE, SIGILL}) std::signal(signal_number, describe_crash);
   EXPECT_EQ(run_trial(trial), "") << describe(trial);
   running_trial = nullptr;
+  return trial.runs;
 }
 
 class Road : public testing::Test {
@@ -35,12 +37,15 @@ class Road : public testing::Test {
     if (runnable_isas().empty()) GTEST_SKIP() << "needs AVX2 or AVX-512";
   }
 
-  static void run_random_trials(Scheduling scheduling, i64 count) {
+  static void run_random_trials(Scheduling scheduling, i64 count, double dynamic_chance = 0) {
     count = affordable_seeds(count);
+    i64 runs = 0;
     for (u64 seed = first_test_seed(); seed < first_test_seed() + (count * test_scale()) && !HasFailure();
          ++seed) {
-      expect_right(random_trial(seed, scheduling));
+      runs += expect_right(random_trial(seed, scheduling, dynamic_chance));
     }
+    // A dynamic program may refuse some sizes, but not most.
+    EXPECT_TRUE(HasFailure() || runs >= count * test_scale()) << runs;
   }
 
   // Searched, on each instruction set, against the interpreter.
@@ -90,6 +95,13 @@ TEST_F(Road, RandomToySchedulesOfRandomPrograms) { run_random_trials(Scheduling:
 
 TEST_F(Road, RunnersUpOfRandomPrograms) { run_random_trials(Scheduling::RunnerUp, 50); }
 TEST_F(Road, MutatedSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Mutated, 100); }
+
+TEST_F(Road, SearchedSchedulesWithRunTimeSizes) { run_random_trials(Scheduling::Searched, 200, 0.6); }
+TEST_F(Road, NaiveSchedulesWithRunTimeSizes) { run_random_trials(Scheduling::Completed, 100, 0.6); }
+TEST_F(Road, RandomSchedulesWithRunTimeSizes) { run_random_trials(Scheduling::Random, 300, 0.6); }
+TEST_F(Road, ToySchedulesWithRunTimeSizes) { run_random_trials(Scheduling::RandomOnToy, 50, 0.6); }
+TEST_F(Road, RunnersUpWithRunTimeSizes) { run_random_trials(Scheduling::RunnerUp, 30, 0.6); }
+TEST_F(Road, MutatedSchedulesWithRunTimeSizes) { run_random_trials(Scheduling::Mutated, 100, 0.6); }
 
 // These searches fail if a schedule costs less than its bound.
 TEST_F(Road, BoundsAllowForHoistedLoadsAndWiderVectors) {

@@ -1,7 +1,10 @@
 #include "road/trial.h"
 
+#include "call/size_classes.h"
 #include "emit/x86.h"
 #include "front/kir.h"
+#include "graph/shape_text.h"
+#include "interpret/elements.h"
 #include "lower/lower.h"
 #include "runtime/thread_pool.h"
 #include "schedule/alternatives.h"
@@ -18,6 +21,8 @@ namespace {
 
 // The toy search is exhaustive, and slow on more.
 constexpr double most_toy_search_points = 64;
+constexpr int runs_of_dynamic_program = 5;
+constexpr i64 most_run_points = 2000000;
 const SearchOptions strictly = {.pruning = SearchOptions::Pruning::Strict};
 
 Target target_for(const Trial& trial) {
@@ -32,8 +37,8 @@ Target target_for(const Trial& trial) {
   return target;
 }
 
-Graph graph_for(const Trial& trial) {
-  Graph graph = KirProgram(trial.source).elaborate();
+Graph graph_for(const Trial& trial, const SizeSettings& settings) {
+  Graph graph = KirProgram(trial.source).elaborate_with(settings);
   Random random(trial.seed);
   for (TensorInfo& tensor : graph.tensors) {
     if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;
@@ -42,6 +47,33 @@ Graph graph_for(const Trial& trial) {
     tensor.is_finite = tensor.role == Role::Constant && trial.data != Data::Extremes;
   }
   return graph;
+}
+
+// The dynamic sizes get `value_of` their symbols.
+SizeSettings settings_for(const Trial& trial, const std::function<Size(const Symbol&)>& value_of) {
+  const KirProgram program(trial.source);
+  SizeSettings settings = program.settings_for({});
+  int count = 0;
+  for (std::size_t number = 0; number < settings.size(); ++number) {
+    if (!program.is_dynamic(number)) continue;
+    const i64 typical = settings[number].value_or(0).fixed();
+    Symbol symbol = trial.has_size_classes ? class_of(std::max<i64>(typical, 2)) : Symbol{.typical = typical};
+    symbol.number = count++;
+    symbol.name = program.size_names()[number];
+    settings[number] = value_of(symbol);
+  }
+  return settings;
+}
+
+Sizes random_sizes(Random& random, const Graph& graph) {
+  Sizes values;
+  for (const Symbol& symbol : graph.symbols) {
+    const i64 value =
+        random.pick({symbol.least, i64{1}, symbol.typical, random.between(0, 9),
+                     random.between(0, symbol.typical), random.between(0, symbol.typical + 20)});
+    values.push_back(std::clamp(value, symbol.least, symbol.most));
+  }
+  return values;
 }
 
 Line first_hole(const Schedule& schedule) {
@@ -62,6 +94,12 @@ std::string random_loop(Random& random, const Line& hole, bool is_split) {
     arguments += fmt::format("{}={}, ", hole.names.indices[index], std::min(size, spec.sizes[index]));
   }
   if (arguments.empty()) return "";
+  if (!spec.run_time_sizes.empty() && !is_split && random.chance(0.5)) {
+    arguments += "ladder=True, ";
+    if (random.chance(0.5))
+      arguments +=
+          fmt::format("lanes=\"{}\", width={}, ", random.pick(hole.names.indices), random.pick({2, 4, 8}));
+  }
   if (random.chance(0.3)) arguments += "parallel=True, ";
   if (random.chance(0.2)) arguments += "balanced=True, ";
   if (random.chance(0.05)) arguments += "apart=True, ";
@@ -187,10 +225,121 @@ bool meets_bochs_fault(const ir::Module& module, Isa isa) {
 }
 
 // Code that this processor cannot run is still made, and its IR is interpreted.
-std::optional<FailedCheck> run_module(const ir::Module& module, Isa isa, const std::vector<u64>& parameters) {
-  const std::unique_ptr<Executable> code = compile_x86(module, isa);
-  return can_run(isa) && !meets_bochs_fault(module, isa) ? code->call(parameters, thread_pool())
-                                                         : interpret_ir(module, parameters);
+std::function<std::optional<FailedCheck>(const std::vector<u64>&)> runner_of(const ir::Module& module,
+                                                                             Isa isa) {
+  if (module.functions.empty()) return nullptr;
+  const std::shared_ptr<Executable> code = compile_x86(module, isa);
+  return [code, &module,
+          is_native = can_run(isa) && !meets_bochs_fault(module, isa)](const std::vector<u64>& parameters) {
+    return is_native ? code->call(parameters, thread_pool()) : interpret_ir(module, parameters);
+  };
+}
+
+class Compiled {
+ public:
+  Compiled(const Schedule& schedule, Isa isa)
+      : graph_(*schedule.graph),
+        lowered_(lower(schedule)),
+        pack_(runner_of(lowered_.pack, isa)),
+        main_(runner_of(lowered_.main, isa)) {}
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+
+  // `addresses` has one for each of the graph's arguments and constants, in order.
+  [[nodiscard]] std::string run(const std::vector<void*>& addresses, const Sizes& sizes) const {
+    const i64 scratch_bytes = evaluate(lowered_.scratch_bytes, sizes);
+    const GuardedBuffer packed(lowered_.packed_bytes, Flush::Back, 64);
+    const GuardedBuffer scratch(scratch_bytes, scratch_bytes % 128 == 0 ? Flush::Front : Flush::Back, 64);
+    const auto parameters_with = [&](const std::function<bool(std::size_t)>& is_given) {
+      std::vector<u64> parameters;
+      for (void* address : addresses)
+        parameters.push_back(is_given(parameters.size()) ? reinterpret_cast<u64>(address) : 0);
+      parameters.push_back(reinterpret_cast<u64>(packed.data()));
+      return parameters;
+    };
+    std::optional<FailedCheck> failed;
+    for (std::size_t part = 0; part < lowered_.pack_parts.size() && !failed; ++part) {
+      std::vector<u64> parameters = parameters_with([&](std::size_t slot) {
+        return std::ranges::count(lowered_.pack_parts[part].constants, lowered_.tensors[slot],
+                                  &Binding::source) != 0;
+      });
+      parameters.push_back(part);
+      failed = pack_(parameters);
+    }
+    std::vector<u64> parameters =
+        parameters_with([&](std::size_t slot) { return lowered_.is_touched[slot]; });
+    parameters.push_back(reinterpret_cast<u64>(scratch.data()));
+    parameters.insert(parameters.end(), sizes.begin(), sizes.end());
+    if (!failed) failed = main_(parameters);
+    if (failed) return graph_.checks.at(failed->number);
+    if (!packed.has_clean_margins()) return "a write fell outside the packed constants";
+    if (!scratch.has_clean_margins()) return "a write fell outside the scratch";
+    return form_fault(addresses, packed.data());
+  }
+
+ private:
+  // Other schedules are given the packed constants in these layouts.
+  [[nodiscard]] std::string form_fault(const std::vector<void*>& addresses, const std::byte* packed) const {
+    std::string fault;
+    for (const PackPart& part : lowered_.pack_parts) {
+      for (const PackedForm& form : part.forms) {
+        const TensorInfo& tensor = graph_.tensors[form.tensor];
+        const void* const first =
+            addresses[std::ranges::find(lowered_.tensors, form.tensor) - lowered_.tensors.begin()];
+        TensorInfo as_packed = tensor;
+        as_packed.layout = form.layout;
+        for_each_position(fixed_sizes(tensor.shape), [&](const Sizes& position) {
+          if (load_element(as_packed, packed + form.offset_bytes, position) !=
+              load_element(tensor, first, position))
+            fault = fmt::format("'{}' is not packed in the layout that is reported", tensor.name);
+        });
+      }
+    }
+    return fault;
+  }
+
+  const Graph& graph_;
+  Lowered lowered_;
+  std::function<std::optional<FailedCheck>(const std::vector<u64>&)> pack_;
+  std::function<std::optional<FailedCheck>(const std::vector<u64>&)> main_;
+};
+
+std::vector<void*> addresses_of_operands(const Graph& graph, const std::vector<void*>& addresses) {
+  std::vector<void*> operands;
+  for (std::size_t number = 0; number < addresses.size(); ++number) {
+    if (graph.tensors[number].role != Role::Intermediate && graph.tensors[number].role != Role::Counter)
+      operands.push_back(addresses[number]);
+  }
+  return operands;
+}
+
+// The oracle is the program elaborated at these very sizes, which shares no symbolic step with the code.
+std::string fault_at_sizes(Trial& trial, const Compiled& compiled) {
+  std::optional<Graph> exact;
+  try {
+    check_sizes(compiled.graph(), trial.sizes);
+    exact = graph_for(trial,
+                      settings_for(trial, [&](const Symbol& symbol) { return trial.sizes[symbol.number]; }));
+  } catch (const Error&) {
+    if (trial.sizes.empty()) throw;
+    return "";
+  }
+  const auto is_large = [](const Stage& stage) {
+    return typical_count(extents_of(stage.indices)) > most_run_points;
+  };
+  if (!trial.sizes.empty() && std::ranges::any_of(exact->stages, is_large)) return "";
+  auto declared = compiled.graph().tensors.begin();
+  for (TensorInfo& tensor : exact->tensors) {
+    if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;
+    declared = std::ranges::find(declared, compiled.graph().tensors.end(), tensor.name, &TensorInfo::name);
+    const TensorInfo given = at_sizes(*declared, trial.sizes);
+    if (given.shape != tensor.shape || given.type != tensor.type)
+      return fmt::format("'{}' has another shape or type", tensor.name);
+  }
+  ++trial.runs;
+  GuardedTensors tensors(*exact, trial.seed, trial.data);
+  const std::string fault = compiled.run(addresses_of_operands(*exact, tensors.addresses()), trial.sizes);
+  return fault.empty() ? tensors.fault(trial.samples) : fault;
 }
 
 }  // namespace
@@ -203,55 +352,32 @@ std::vector<Isa> runnable_isas() {
 }
 
 std::string run_schedule(const Schedule& schedule, Isa isa, const std::vector<void*>& addresses) {
-  const Lowered lowered = lower(schedule);
-
-  const GuardedBuffer packed(lowered.packed_bytes, Flush::Back, 64);
-  const GuardedBuffer scratch(lowered.scratch_bytes,
-                              lowered.scratch_bytes % 128 == 0 ? Flush::Front : Flush::Back, 64);
-  std::vector<u64> parameters;
-  for (const int tensor : lowered.tensors) parameters.push_back(reinterpret_cast<u64>(addresses[tensor]));
-  parameters.insert(parameters.end(),
-                    {reinterpret_cast<u64>(packed.data()), reinterpret_cast<u64>(scratch.data())});
-  parameters.insert(parameters.end(), lowered.work_amounts.begin(), lowered.work_amounts.end());
-
-  std::optional<FailedCheck> failed;
-  if (!lowered.pack.functions.empty()) {
-    std::vector<u64> for_packing = parameters;
-    for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
-      if (schedule.graph->tensors[lowered.tensors[i]].role != Role::Constant) for_packing[i] = 0;
-    }
-    for_packing[lowered.tensors.size() + 1] = 0;
-    failed = run_module(lowered.pack, isa, for_packing);
-  }
-  for (std::size_t i = 0; i < lowered.tensors.size(); ++i) {
-    if (!lowered.is_touched[i]) parameters[i] = 0;
-  }
-  if (!failed) failed = run_module(lowered.main, isa, parameters);
-  if (failed) return schedule.graph->checks.at(failed->number);
-  if (!packed.has_clean_margins()) return "a write fell outside the packed constants";
-  return scratch.has_clean_margins() ? "" : "a write fell outside the scratch";
+  return Compiled(schedule, isa)
+      .run(addresses_of_operands(*schedule.graph, addresses), typical_values(*schedule.graph));
 }
 
-Trial random_trial(u64 seed, Scheduling scheduling) {
+Trial random_trial(u64 seed, Scheduling scheduling, double dynamic_chance) {
   Random random(~seed);
   const i64 most_points = scheduling == Scheduling::Searched || scheduling >= Scheduling::RunnerUp
                               ? random.pick({300, 3000, 3000, 30000})
                               : random.pick({100, 2000});
-  return {.source = random_program(seed, {random.pick({1, 3, 6}), most_points}),
+  return {.source = random_program(seed, {random.pick({1, 3, 6}), most_points, dynamic_chance}),
           .scheduling = scheduling,
           .isa = random.chance(can_run(Isa::Avx512) ? 0.5 : 0.25) ? Isa::Avx512 : Isa::Avx2,
           .threads = random.pick({1, 1, 2, 2, 3}),
           .has_tiny_caches = random.chance(0.5),
           .alignment_bytes = random.pick({64, 0, -1}),
           .data = random.pick({Data::SmallIntegers, Data::SmallIntegers, Data::Reals, Data::Extremes}),
-          .seed = seed};
+          .seed = seed,
+          .has_size_classes = dynamic_chance > 0 && random.chance(0.3)};
 }
 
 std::string describe(const Trial& trial) {
-  return fmt::format("KIRSCH_TEST_SEED={} {}{}, {} threads, alignment {}, data {}{}\n{}\n{}\n", trial.seed,
-                     trial.scheduling == Scheduling::RandomOnToy ? "toy on " : "", name_of(trial.isa),
-                     trial.threads, trial.alignment_bytes, static_cast<int>(trial.data),
-                     trial.has_tiny_caches ? ", tiny caches" : "", trial.source, trial.chain);
+  return fmt::format("KIRSCH_TEST_SEED={} {}{}, {} threads, alignment {}, data {}{}, sizes {}\n{}\n{}\n",
+                     trial.seed, trial.scheduling == Scheduling::RandomOnToy ? "toy on " : "",
+                     name_of(trial.isa), trial.threads, trial.alignment_bytes, static_cast<int>(trial.data),
+                     trial.has_tiny_caches ? ", tiny caches" : "", shape_text(trial.sizes), trial.source,
+                     trial.chain);
 }
 
 bool is_left_out_in_bochs(const Trial& trial) {
@@ -271,15 +397,20 @@ bool is_left_out_in_bochs(const Trial& trial) {
 std::string run_trial(Trial& trial) try {
   if (trial.chain.empty() && trial.scheduling == Scheduling::Searched) trial.chain = "search()";
   if (trial.chain.empty() && trial.scheduling == Scheduling::Completed) trial.chain = "complete()";
-  const Graph graph = graph_for(trial);
+  const Graph graph =
+      graph_for(trial, settings_for(trial, [](const Symbol& symbol) { return Size::of(symbol); }));
   const Schedule start = unscheduled(graph, target_for(trial), trial.threads);
   const Schedule schedule =
       trial.chain.empty() ? draw_steps(start, trial) : apply_steps(start, parse_chain(trial.chain), strictly);
   // A searched schedule must have a cost.
   if (trial.scheduling == Scheduling::Searched) static_cast<void>(summarize(schedule));
-  GuardedTensors tensors(graph, trial.seed, trial.data);
-  std::string fault = run_schedule(schedule, trial.isa, tensors.addresses());
-  if (fault.empty()) fault = tensors.fault(trial.samples);
+  const Compiled compiled(schedule, trial.isa);
+  std::string fault;
+  Random random(trial.seed);
+  for (int left = graph.symbols.empty() ? 1 : runs_of_dynamic_program; left > 0 && fault.empty(); --left) {
+    trial.sizes = random_sizes(random, graph);
+    fault = fault_at_sizes(trial, compiled);
+  }
   return fault.empty() ? replay_fault(start, schedule) : fault;
 } catch (const std::exception& error) {
   return fmt::format("thrown: {}", error.what());

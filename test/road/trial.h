@@ -38,9 +38,13 @@ struct Trial {
   Data data = Data::SmallIntegers;
   u64 seed = 0;
   std::optional<i64> samples = std::nullopt;  // How many elements of each output to compare, if not all.
+  // A program with dynamic sizes is compiled once, for any values or for a class, and is run at several.
+  bool has_size_classes = false;
+  Sizes sizes = {};  // The values of the run that is under way.
+  int runs = 0;      // At values that the program allows.
 };
 
-Trial random_trial(u64 seed, Scheduling scheduling);
+Trial random_trial(u64 seed, Scheduling scheduling, double dynamic_chance = 0);
 std::string describe(const Trial& trial);
 // Whether this is Bochs, and the trial is not for AVX-512 or its values may meet a BochsFault.
 bool is_left_out_in_bochs(const Trial& trial);

@@ -30,8 +30,10 @@ TEST(Spec, DiffersInAnyField) {
       [](Spec& s) { s.placements[0].level = 2; },
       [](Spec& s) { s.placements[0].alignment_bytes = 1; },
       [](Spec& s) { s.placements[0].is_held = true; },
-      [](Spec& s) { ++s.axes[0].stride; },
+      [](Spec& s) { s.axes[0].stride += 1; },
       [](Spec& s) { ++s.overhangs[0].after; },
+      [](Spec& s) { s.set_extent(0, Size::of({.typical = s.sizes[0]})); },
+      [](Spec& s) { s.overhangs[0].guard_after = 1; },
       [](Spec& s) { ++s.threads; },
       [](Spec& s) { s.is_partial = true; },
       [](Spec& s) { s.accumulators = 2; }};

@@ -44,8 +44,8 @@ bool GuardedBuffer::has_clean_margins() const {
 
 GuardedTensor::GuardedTensor(TensorInfo info, Flush flush)
     : info_(std::move(info)),
-      begin_bytes_(offset_range(info_.shape, info_.layout).begin * bytes_of(info_.type)),
-      end_bytes_(offset_range(info_.shape, info_.layout).end * bytes_of(info_.type)),
+      begin_bytes_(offset_range(fixed_sizes(info_.shape), info_.layout).begin * bytes_of(info_.type)),
+      end_bytes_(offset_range(fixed_sizes(info_.shape), info_.layout).end * bytes_of(info_.type)),
       buffer_(end_bytes_ - begin_bytes_, flush, std::max(info_.alignment_bytes, bytes_of(info_.type)),
               (info_.alignment_bytes < bytes_of(info_.type) ? info_.alignment_bytes : 0) - begin_bytes_) {}
 
@@ -55,20 +55,20 @@ double GuardedTensor::at(const Sizes& position) const {
 
 std::vector<double> GuardedTensor::values() const {
   std::vector<double> values;
-  for_each_position(info_.shape, [&](const Sizes& position) { values.push_back(at(position)); });
+  for_each_position(fixed_sizes(info_.shape), [&](const Sizes& position) { values.push_back(at(position)); });
   return values;
 }
 
 void GuardedTensor::fill(const std::vector<double>& values) {
   std::size_t next = 0;
-  for_each_position(info_.shape, [&](const Sizes& position) {
+  for_each_position(fixed_sizes(info_.shape), [&](const Sizes& position) {
     store_element(info_, data(), position, bits_of(values[next++ % values.size()], info_.type));
   });
 }
 
 void GuardedTensor::fill(Random& random, Data data) {
   const Data allowed = info_.is_finite && data == Data::Extremes ? Data::Reals : data;
-  for_each_position(info_.shape, [&](const Sizes& position) {
+  for_each_position(fixed_sizes(info_.shape), [&](const Sizes& position) {
     store_element(info_, this->data(), position, random_bits(random, info_.type, allowed));
   });
 }
@@ -77,7 +77,7 @@ bool GuardedTensor::has_clean_gaps() const {
   if (!buffer_.has_clean_margins()) return false;
   if (info_.layout == row_major(info_.shape)) return true;
   std::vector<std::byte> copy(buffer_.data(), buffer_.data() + end_bytes_ - begin_bytes_);
-  for_each_position(info_.shape, [&](const Sizes& position) {
+  for_each_position(fixed_sizes(info_.shape), [&](const Sizes& position) {
     store_element(info_, copy.data() - begin_bytes_, position, ~u64{0});
   });
   return is_all_canary(copy.data(), copy.data() + copy.size());

@@ -40,7 +40,9 @@ class Activation {
     return (scalar.reg.id < 0 ? 0 : registers_[scalar.reg.id]) + scalar.constant;
   }
   i64 number(const ir::Scalar& scalar) { return static_cast<i64>(bits(scalar)); }
-  bool is_active(const ir::Lanes& lanes, int lane) { return lane >= lanes.first && lane < number(lanes.end); }
+  bool is_active(const ir::Lanes& lanes, int lane) {
+    return lane >= lanes.first && lane >= number(lanes.start) && lane < number(lanes.end);
+  }
 
   void set(ir::Vec result, const auto& bits_in) {
     LaneBits lanes{};

@@ -14,18 +14,20 @@ using Text = std::string;
 
 struct NamedIndex {
   Text name;
-  i64 size;
+  Size size;
 };
 using NamedIndices = std::vector<NamedIndex>;
 
 struct NamedTensor {
   Text name;
   DType type;
-  Sizes shape;
+  Shape shape;
 };
 
 void append_item(Text& list, const Text& item) { list += (list.empty() ? "" : ", ") + item; }
-Text number(i64 value) { return std::to_string(value); }
+Text number(Size value) {
+  return value.is_fixed() || value.symbol() != nullptr ? size_text(value) : "(" + size_text(value) + ")";
+}
 Text cast(DType type, const Text& value) { return Text(name_of(type)) + "(" + value + ")"; }
 
 // Replaces each `$` of a form by what `operand` gives.
@@ -42,8 +44,8 @@ Text bounds_of(const NamedIndices& indices) {
   return "[" + list + "]";
 }
 
-Sizes shape_of(const NamedIndices& indices) {
-  Sizes shape;
+Shape shape_of(const NamedIndices& indices) {
+  Shape shape;
   for (const NamedIndex& index : indices) shape.push_back(index.size);
   return shape;
 }
@@ -66,15 +68,30 @@ class ProgramWriter {
   Text write() {
     const i64 count = random_.chance(0.3) ? 1 : random_.between(1, limits_.most_statements);
     for (i64 left = count; left > 0; --left) write_statement(left == 1 || random_.chance(0.15));
-    return declarations_ + statements_;
+    return sizes_ + declarations_ + statements_;
   }
 
  private:
   DType any_type() { return static_cast<DType>(random_.between(0, static_cast<i64>(DType::F64))); }
   DType type_near(DType type) { return random_.chance(stray_type_chance_) ? any_type() : type; }
 
-  NamedIndex index_of_size(i64 size) {
-    points_left_ = std::max<i64>(points_left_ / std::max<i64>(size, 1), 1);
+  // `typical`, or a run-time size that is near it or is in use.
+  Size some_size(i64 typical) {
+    if (limits_.dynamic_chance == 0 || !random_.chance(limits_.dynamic_chance)) return typical;
+    if (!dynamic_.empty() && (dynamic_.size() == 4 || random_.chance(0.3))) {
+      const Size known = random_.pick(dynamic_);
+      if (known.typical() > points_left_) return typical;
+      return random_.pick({known, known, known + 2, known * 2, known + dynamic_[0], floor_div(known + 1, 2)});
+    }
+    const Symbol symbol{.number = static_cast<int>(dynamic_.size()),
+                        .typical = typical,
+                        .name = "D" + number(std::ssize(dynamic_))};
+    sizes_ += "dynamic " + symbol.name + " = " + number(typical) + "\n";
+    return dynamic_.emplace_back(Size::of(symbol));
+  }
+
+  NamedIndex index_of_size(Size size) {
+    points_left_ = std::max<i64>(points_left_ / std::max<i64>(size.typical(), 1), 1);
     return {"i" + number(index_count_++), size};
   }
 
@@ -83,7 +100,7 @@ class ProgramWriter {
     while (std::ssize(indices) < count) {
       const i64 size = random_.pick({1,  2,  2,  3,  3,  4,  5,  6,  7,  8,  9,   12,  13,   15,  16,
                                      17, 24, 31, 32, 33, 48, 63, 64, 65, 97, 128, 257, 1031, 4099});
-      if (size <= points_left_) indices.push_back(index_of_size(random_.chance(0.01) ? 0 : size));
+      if (size <= points_left_) indices.push_back(index_of_size(random_.chance(0.01) ? 0 : some_size(size)));
     }
     return shuffled(indices, 1);
   }
@@ -103,22 +120,23 @@ class ProgramWriter {
   // Indices over an earlier result's shape, perhaps reshaped or cut.
   NamedIndices indices_like(const NamedTensor& tensor) {
     NamedIndices indices;
-    for (const i64 extent : tensor.shape) {
+    for (const Size extent : tensor.shape) {
       const i64 factor = random_.between(2, 4);
-      if (extent > factor && extent % factor == 0 && random_.chance(0.15)) {
-        indices.push_back(index_of_size(extent / factor));
+      if (extent.typical() > factor && extent.divisor() % factor == 0 && random_.chance(0.15)) {
+        indices.push_back(index_of_size(floor_div(extent, factor)));
         indices.push_back(index_of_size(factor));
       } else if (!indices.empty() && random_.chance(0.05)) {
         indices.back().size *= index_of_size(extent).size;
       } else {
-        indices.push_back(index_of_size(
-            extent > 2 && random_.chance(0.1) ? random_.pick({extent - 2, extent / 2}) : extent));
+        indices.push_back(index_of_size(extent.typical() > 2 && random_.chance(0.1)
+                                            ? random_.pick({maximum(extent - 2, 0), floor_div(extent, 2)})
+                                            : extent));
       }
     }
     return shuffled(indices, 0.15);
   }
 
-  Text layout_for(const Sizes& shape, bool is_output) {
+  Text layout_for(const Shape& shape, bool is_output) {
     if (shape.empty() || !random_.chance(odd_layout_chance_)) return "";
     if (random_.chance(0.25)) return "col_major";
     if (random_.chance(0.2)) {
@@ -127,32 +145,53 @@ class ProgramWriter {
     }
     std::vector<std::size_t> order;
     for (std::size_t d = shape.size(); d-- > 0;) order.push_back(d);
-    std::vector<i64> strides(shape.size());
-    i64 stride = random_.pick({1, 1, 1, 2, 3});
+    std::vector<Size> strides(shape.size());
+    Size stride = random_.pick({1, 1, 1, 2, 3});
     i64 offset = random_.pick({0, 0, 1, 5});
     for (const std::size_t d : shuffled(order, 0.3)) {
-      strides[d] = stride * (random_.chance(0.15) ? -1 : !is_output && random_.chance(0.1) ? 0 : 1);
-      if (strides[d] < 0) offset += stride * std::max<i64>(shape[d] - 1, 0);
-      stride = (stride * std::max<i64>(shape[d], 1)) + random_.pick({0, 0, 1, 16});
+      strides[d] = stride * (symbols_of(shape) == 0 && random_.chance(0.15) ? -1
+                             : !is_output && random_.chance(0.1)            ? 0
+                                                                            : 1);
+      if (strides[d].typical() < 0) offset += (stride * maximum(shape[d] - 1, 0)).fixed();
+      stride = (stride * maximum(shape[d], 1)) + random_.pick({0, 0, 1, 16});
     }
     Text list;
-    for (const i64 each : strides) append_item(list, number(each));
+    for (const Size each : strides) append_item(list, number(each));
     return "strides(" + list + ") offset(" + number(offset) + ")";
   }
 
-  NamedTensor declare(const Sizes& shape, DType type) {
+  NamedTensor declare(const Shape& shape, DType type) {
     const NamedTensor tensor{"x" + number(std::ssize(inputs_)), type, shape};
     Text extents;
-    for (const i64 extent : shape) append_item(extents, number(extent));
-    declarations_ += (random_.chance(0.2) ? "const " : "input ") + tensor.name + ": " + Text(name_of(type));
+    for (const Size extent : shape) append_item(extents, number(extent));
+    declarations_ += (symbols_of(shape) == 0 && random_.chance(0.2) ? "const " : "input ") + tensor.name +
+                     ": " + Text(name_of(type));
     declarations_ += "[" + extents + "] " + layout_for(shape, false) + "\n";
     inputs_.push_back(tensor);
     return tensor;
   }
 
+  Text run_time_subscript(Size extent, const NamedIndex& index, bool& is_padded) {
+    const Text last = number(extent - 1);
+    if (extent.typical() > 0 && random_.chance(0.25))
+      return random_.pick<Text>(
+          {index.name + " % " + number(extent), "clip(" + index.name + " - 1, 0, " + last + ")", last, "0"});
+    const bool fits = is_at_most(index.size, extent);
+    is_padded |= !fits || random_.chance(0.3);
+    if (!is_padded || random_.chance(0.4))
+      return random_.pick<Text>(
+          {index.name, last + " - " + index.name, index.name + " + " + number(extent - index.size)});
+    const Text shift = number(random_.pick({Size(1), Size(3), random_.pick(dynamic_)}));
+    return random_.pick<Text>({"2 * ", "", "", "-"}) + index.name + random_.pick({" - ", " + "}) + shift;
+  }
+
   // A subscript in range that is not an index of that very size, unless it sets `is_padded`.
-  Text odd_subscript(i64 extent, const NamedIndices& indices, bool& is_padded) {
-    const auto [name, size] = indices.empty() ? NamedIndex{"0", 1} : random_.pick(indices);
+  Text odd_subscript(Size dimension, const NamedIndices& indices, bool& is_padded) {
+    const auto [name, bound] = indices.empty() ? NamedIndex{"0", 1} : random_.pick(indices);
+    if (!dimension.is_fixed() || !bound.is_fixed())
+      return run_time_subscript(dimension, {name, bound}, is_padded);
+    const i64 extent = dimension.fixed();
+    const i64 size = bound.fixed();
     if (extent == 0 || random_.chance(0.2)) {
       is_padded = true;
       return name + " - " + number(random_.between(1, 2));
@@ -176,18 +215,18 @@ class ProgramWriter {
 
   // Subscripts for the dimensions from `d` on that take indices out of `unused`: one of the same size, or a
   // reshape. Empty if there are none.
-  Text fitting_subscripts(const Sizes& shape, std::size_t& d, NamedIndices& unused) {
+  Text fitting_subscripts(const Shape& shape, std::size_t& d, NamedIndices& unused) {
     const auto take = [&](NamedIndices::iterator first, int count, const Text& text) {
       unused.erase(first, first + count);
       return text;
     };
     const auto same = std::ranges::find(unused, shape[d], &NamedIndex::size);
     if (same != unused.end()) return take(same, 1, Text(same->name));
-    for (auto index = unused.begin(); index != unused.end() && shape[d] > 0; ++index) {
+    for (auto index = unused.begin(); index != unused.end() && shape[d].typical() > 0; ++index) {
       if (index + 1 != unused.end() && index[0].size * index[1].size == shape[d]) {
         return take(index, 2, number(index[1].size) + " * " + index[0].name + " + " + index[1].name);
       }
-      if (d + 1 < shape.size() && index->size > 0 && index->size == shape[d] * shape[d + 1]) {
+      if (d + 1 < shape.size() && index->size.typical() > 0 && index->size == shape[d] * shape[d + 1]) {
         const Text inner = number(shape[++d]);
         return take(index, 1, index->name + " // " + inner + ", " + index->name + " % " + inner);
       }
@@ -225,6 +264,7 @@ class ProgramWriter {
     if (!results_.empty() && random_.chance(0.45)) return read(random_.pick(results_), indices, type);
     if (!inputs_.empty() && random_.chance(0.15)) return read(random_.pick(inputs_), indices, type);
     if (!indices.empty() && random_.chance(0.06)) return cast(type, random_.pick(indices).name);
+    if (!dynamic_.empty() && random_.chance(0.05)) return cast(type, number(random_.pick(dynamic_)));
     return random_.chance(0.15) ? literal(type) : read_new(some_of(indices, 0.8), type);
   }
 
@@ -264,7 +304,7 @@ class ProgramWriter {
   }
 
   Text reduction_over(const NamedIndices& reduced, const Text& term) {
-    const bool is_empty = element_count(shape_of(reduced)) == 0;
+    const bool is_empty = element_count(shape_of(reduced)).typical() == 0;
     Text name = random_.pick({"sum", "sum", "sum", "sum", "sum", "max", "max", "min", "prod"});
     if (is_empty) name = "sum";
     if (!is_empty && reduced.size() == 1 && random_.chance(0.06)) name = random_.pick({"argmax", "argmin"});
@@ -313,19 +353,21 @@ class ProgramWriter {
     for (const NamedIndex& index : indices) {
       Text subscript = index.name;
       if (reduced.size() < 3 && random_.chance(0.6)) {
-        reduced.push_back(index_of_size(random_.pick({1, 2, 3, 3})));
+        reduced.push_back(index_of_size(
+            limits_.dynamic_chance > 0 && random_.chance(0.1) ? some_size(3) : random_.pick({1, 2, 3, 3})));
         const i64 step = random_.pick({1, 1, 1, 2, 3});
         const i64 dilation = random_.pick({1, 1, 1, 2});
         const i64 padding = random_.pick({0, 0, 1, 1, 3});
-        const i64 slack = index.size + (2 * padding) - (dilation * (reduced.back().size - 1)) - 1;
-        kept.push_back({index.name, slack < 0 ? 1 : (slack / step) + 1});
+        const Size slack = index.size + (2 * padding) - (dilation * (reduced.back().size - 1)) - 1;
+        kept.push_back({index.name, slack.most() < 0 ? 1 : maximum(floor_div(slack, step) + 1, 0)});
         subscript = number(step) + " * " + index.name + " + " + number(dilation) + " * " +
                     reduced.back().name + " - " + number(padding);
-      } else if (index.size > 2 && index.size % 2 == 0 && random_.chance(0.3)) {
+      } else if (index.size.is_fixed() && index.size.fixed() > 2 && index.size.fixed() % 2 == 0 &&
+                 random_.chance(0.3)) {
         kept.push_back({index.name, 2});
         of_filter.push_back(kept.back());
-        reduced.push_back({"i" + number(index_count_++), index.size / 2});
-        subscript = number(index.size / 2) + " * " + index.name + " + " + reduced.back().name;
+        reduced.push_back({"i" + number(index_count_++), index.size.fixed() / 2});
+        subscript = number(index.size.fixed() / 2) + " * " + index.name + " + " + reduced.back().name;
       } else {
         const bool is_summed = random_.chance(0.5);
         (is_summed ? reduced : kept).push_back(index);
@@ -357,7 +399,7 @@ class ProgramWriter {
         wanted_ ? indices_like(*wanted_) : new_indices(random_.pick({0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4}));
     points_left_ *= room;
     if (points_left_ > 1 && random_.chance(0.15)) indices = indices + new_indices(1);
-    const bool is_large = element_count(shape_of(indices)) > limits_.most_points;
+    const bool is_large = typical_count(shape_of(indices)) > limits_.most_points;
 
     Text value;
     if (kind < 4 || is_large) {
@@ -389,6 +431,8 @@ class ProgramWriter {
   std::optional<NamedTensor> wanted_;  // What the next leaf reads, so that statements form chains.
   std::vector<NamedTensor> inputs_;
   std::vector<NamedTensor> results_;
+  std::vector<Size> dynamic_;
+  Text sizes_;
   Text declarations_;
   Text statements_;
 };

@@ -15,6 +15,11 @@ constexpr double split_finishing_share = 0.25;
 // The branch predictor learns the end of a short loop, and never that of one with this many tiles.
 constexpr double unpredictable_tiles = 128;
 
+// Testing one guard before a load; testing whether a run of a ladder has tiles; finding a block or a share.
+constexpr double guard_instructions = 5;
+constexpr double rung_instructions = 2;
+constexpr double run_time_tile_instructions = 10;
+
 void add_work(Work& sum, const Work& more, double times) {
   sum.arithmetic += times * more.arithmetic;
   sum.loads += times * more.loads;
@@ -68,8 +73,7 @@ Work transposing_work(double elements, double breadth, double vectors, int lanes
   return {.loads = rows * transposed_row_loads, .shuffles = shuffles};
 }
 
-// Loading an operand's tile; storing it takes as many accesses and shuffles.
-Work access_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
+Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
   const double vectors = distinct_vector_count(body, operand);
   const double elements = volume_of(spec, spec.operand(operand).indices);
   const AccessPlan plan = plan_access(spec, operand, vector_shape_of(body));
@@ -95,6 +99,15 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
               .loads = elements * target.core.gather_lane_cycles * target.core.loads_per_cycle};
   }
   KIRSCH_UNREACHABLE();
+}
+
+// Loading an operand's tile; storing it takes as many accesses and shuffles.
+Work access_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
+  Work work = unguarded_work(spec, body, operand, target);
+  if (spec.operand(operand).fill)
+    work.scalar_instructions += guard_instructions * static_cast<double>(guards_of(spec, operand).size()) *
+                                distinct_vector_count(body, operand);
+  return work;
 }
 
 // What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
@@ -178,6 +191,11 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
          (load_overhead_cycles(spec, spec.lanes, target) * weighted_loads) + work.serial_cycles;
 }
 
+double run_time_instructions(const Cut& cut) {
+  if (cut.kind == Cut::Kind::Fixed) return 0;
+  return cut.kind == Cut::Kind::Ladder ? rung_instructions * cut.run_count : run_time_tile_instructions;
+}
+
 double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
   return target.weights.load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
 }
@@ -211,6 +229,7 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
     work.chain_cycles = is_split ? work.chain_cycles + (count * inner.chain_cycles)
                                  : std::max(work.chain_cycles, inner.chain_cycles);
   }
+  for (const Cut& cut : loop.cuts) work.scalar_instructions += run_time_instructions(cut);
   for (const Run& run : loop.runs) {
     if (run.passes() == 0) continue;
     work.serial_cycles += target.weights.loop_end_factor * target.core.mispredict_cycles *

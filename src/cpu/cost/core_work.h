@@ -30,4 +30,7 @@ double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target&
 // A reduction stores each vector of its results at least once.
 double least_finishing_cycles(const Spec& spec, const Target& target);
 
+// What it takes to find the tiles of a cut whose extent is known only at run time.
+double run_time_instructions(const Cut& cut);
+
 }  // namespace kirsch::core

@@ -39,6 +39,10 @@ class CpuModel final : public CostModel {
   double lower_bound(const Spec& spec, const Residences& residences,
                      const Commitments& commitments) override {
     if (spec.is_compose() || has_operand_in_registers(spec)) return 0;
+    // Such an extent is priced as 2, and as less once it is merged with another.
+    if (std::ranges::any_of(spec.run_time_sizes,
+                            [](Size size) { return size.typical() != typical_extent(size); }))
+      return 0;
     const double compute = arithmetic_cycles(spec, profiles_.of(spec.operation), target(), commitments) +
                            least_finishing_cycles(spec, target());
     return least_with_traffic(spec, residences, compute, target()) /

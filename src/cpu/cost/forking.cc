@@ -24,7 +24,7 @@ double contention_cycles(const Spec& spec, const Residences& residences, int tas
 double sharing_cycles(const Spec& spec, const Loop& loop, const Target& target) {
   if (loop.partial_result_bytes != 0) return 0;
   Spec share = spec;
-  for (const Cut& cut : loop.cuts) narrow_to_run(share, cut.index, 0, loop.runs_of(cut).front());
+  for (const Cut& cut : loop.cuts) narrow_to_run(share, cut, 0, loop.runs_of(cut).front());
   double cuts = 0;
   for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
     const Footprint part = footprint_of(share, number, target.line);

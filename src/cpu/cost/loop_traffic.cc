@@ -225,7 +225,7 @@ void narrow_to_largest_run(Spec& spec, const Loop& loop, const Cut& cut) {
       *std::ranges::max_element(loop.runs_of(cut), {}, [](Run run) { return run.count * run.size; });
   i64 origin = 0;
   for (const Run* run = loop.runs_of(cut).data(); run != &largest; ++run) origin += run->count * run->size;
-  narrow_to_run(spec, cut.index, origin, largest);
+  narrow_to_run(spec, cut, origin, largest);
 }
 
 // The cycles of cut number `depth` and those within it.
@@ -237,8 +237,9 @@ double settle_cuts(const Working& whole, const Loop& loop, std::size_t depth, co
   narrow_to_largest_run(narrowed, loop, cut);
   Working tile(narrowed, whole.residences, target);
   CutPricer pricer(whole, tile, cut.index, arithmetic_cycles(narrowed, profile, target), target);
-  const double cycles =
-      pricer.price(is_innermost ? loop.prefetched : 0) + (mispredicted_share * target.core.mispredict_cycles);
+  const double cycles = pricer.price(is_innermost ? loop.prefetched : 0) +
+                        (mispredicted_share * target.core.mispredict_cycles) +
+                        (run_time_instructions(cut) / target.core.instructions_per_cycle);
   if (!is_innermost)
     return cycles + (pricer.count() * settle_cuts(tile, loop, depth + 1, profile, target, inner));
   std::ranges::fill(inner, tile.residences);

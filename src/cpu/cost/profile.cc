@@ -81,7 +81,8 @@ Profile profile_of_stages(const Operation& operation) {
        ++stage) {
     double points = 1;
     for (const Access& access : composition.stage_indices[stage]) {
-      points *= static_cast<double>(access.terms.empty() ? access.reach + 1 : access.terms[0].coefficient);
+      points *= static_cast<double>(access.terms.empty() ? typical_extent(access.reach + 1)
+                                                         : access.terms[0].coefficient);
     }
     // Each stage also loads and stores.
     profile.term.arithmetic +=

@@ -32,15 +32,18 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
                        std::span<Residences> inner) {
   const int operand = move.action.operand;
   // A constant is copied at compile time, and is no nearer for it.
-  const Residence buffer = packs_constant(spec, move)
-                               ? Residence{outer[operand].level}
-                               : residence_holding(static_cast<double>(move.buffer_bytes), target);
+  const Residence buffer =
+      packs_constant(spec, move)
+          ? Residence{outer[operand].level}
+          : residence_holding(static_cast<double>(typical_extent(move.buffer_bytes)), target);
   const bool is_output = spec.operand(operand).is_output();
   if (is_output && spec.has_reduction())
     return pass_to_buffered_reduction(spec, outer, buffer, buffer, inner);
   inner[0] = outer;
   inner[0][operand] = buffer;
-  inner[1] = is_output ? Residences{buffer, outer[operand]} : Residences{outer[operand], buffer};
+  inner[1] = {is_output ? buffer : outer[operand]};
+  inner[1].resize(1 + guards_of(spec, operand).size());
+  inner[1].push_back(is_output ? outer[operand] : buffer);
 }
 
 void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, const Target& target,
@@ -67,8 +70,8 @@ Residences residences_at_root(const Schedule& schedule, const Target& target) {
   double bytes = 0;
   for (const TensorInfo& tensor : schedule.graph->tensors) {
     if (tensor.role == Role::Counter || tensor.role == Role::Intermediate) continue;
-    const OffsetRange range = offset_range(tensor.shape, tensor.layout);
-    bytes += static_cast<double>(std::min(element_count(tensor.shape), range.end - range.begin)) *
+    const OffsetRange range = typical_offset_range(tensor.shape, tensor.layout);
+    bytes += static_cast<double>(std::min(typical_count(tensor.shape), range.end - range.begin)) *
              bytes_of(tensor.type);
   }
   return Residences(schedule.root->spec.operand_count(), residence_holding(bytes, target));
@@ -79,7 +82,8 @@ void pass_on_residences(const Spec& spec, const Residences& outer, const Expansi
   match(
       expansion.node, [](const Hole&) {}, [](const Leaf&) {},
       [&](const Loop& split) {
-        const Residence part = residence_holding(static_cast<double>(split.partial_result_bytes), target);
+        const Residence part =
+            residence_holding(static_cast<double>(typical_extent(split.partial_result_bytes)), target);
         // Other cores wrote most of the partial results.
         pass_to_buffered_reduction(spec, outer, part, {std::max<std::uint8_t>(part.level, l3_level)}, inner);
       },

@@ -6,6 +6,7 @@
 
 #include "cpu/space/cuts.h"
 #include "cpu/space/fusion_choices.h"
+#include "cpu/space/long_sums.h"
 #include "cpu/space/nest_choices.h"
 #include "cpu/space/register_choices.h"
 #include "cpu/space/register_tiles.h"
@@ -54,10 +55,9 @@ class CpuSpace final : public SearchSpace {
     // A Spec that is down to one register tile, and has a sum that it may finish, is the same however it
     // was reached.
     for (int index = 0; index < spec.index_count(); ++index) {
-      if (!spec.operation->is_reduction(index) && spec.sizes[index] > form.tile.size_of(index)) return;
+      if (!spec.operation->is_reduction(index) && !fits_tile(spec, form.tile, index)) return;
     }
-    if (form.has(Form::Staged) || volume_of(spec, spec.operation->reduction_indices) > most_additions / 2)
-      return;
+    if (form.has(Form::Staged) || longest_sum(spec) > most_additions / 2) return;
     form.flags = Form::Split | Form::Serial;
     form.waiting = form.unused_packs = 0;
     form.packed = ~u64{0};

@@ -5,6 +5,7 @@
 
 #include "cpu/space/register_tiles.h"
 #include "impl/legality.h"
+#include "impl/run_time_cuts.h"
 
 namespace kirsch::core {
 namespace {
@@ -112,13 +113,29 @@ LoopAction block_loop(const Spec& spec, const RegisterTile& tile, IndexSet indic
   return loop;
 }
 
+bool fits_tile(const Spec& spec, const RegisterTile& tile, int index) {
+  if (!spec.varies(index)) return spec.sizes[index] <= tile.size_of(index);
+  const Size extent = spec.extent(index);
+  return index == tile.lanes_index && has_fixed_vectors(extent, tile.lanes) &&
+         extent.most() <= round_up(tile.size_of(index), tile.lanes);
+}
+
 LoopAction register_loop(const Spec& spec, const RegisterTile& tile, IndexSet indices) {
   LoopAction loop;
   bool can_balance = true;
   bool is_uneven = false;
   for (int index = 0; index < spec.index_count(); ++index) {
     const i64 size = tile.size_of(index);
-    if (!contains(indices, index) || spec.sizes[index] <= size) continue;
+    if (!contains(indices, index) || fits_tile(spec, tile, index)) continue;
+    if (spec.varies(index)) {
+      const bool is_masked = index == tile.lanes_index;
+      loop.sizes.push_back({index, is_masked ? round_up(size, tile.lanes) : size});
+      loop.is_ladder = true;
+      if (is_masked) loop.masked = {index, tile.lanes};
+      can_balance &= !has_blocks(spec, index);
+      is_uneven |= !is_masked && size > 2 && size <= most_even_rungs;
+      continue;
+    }
     loop.sizes.push_back({index, size});
     const i64 remainder = spec.sizes[index] % size;
     can_balance &= !has_blocks(spec, index) && (index != tile.lanes_index || remainder == 0);

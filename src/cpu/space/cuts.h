@@ -34,4 +34,7 @@ int farthest_index(const Spec& spec, IndexSet indices);
 std::vector<LoopAction> parallel_loops(const Spec& spec, const RegisterTile& tile, IndexSet indices,
                                        const Target& target);
 
+// Whether an index needs no loop to be within the register tile.
+bool fits_tile(const Spec& spec, const RegisterTile& tile, int index);
+
 }  // namespace kirsch::core

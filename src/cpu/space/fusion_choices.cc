@@ -64,7 +64,8 @@ i64 aligned_unit(const State& state, int index, const Target& target) {
 bool has_halo(const Spec& spec, int index) {
   for (const std::vector<Access>& indices : spec.operation->composition->stage_indices) {
     for (const Access& access : indices) {
-      if (access.coefficient_of(index) > 0 && access.reach >= access.coefficient_of(index)) return true;
+      if (access.coefficient_of(index) > 0 && access.reach.typical() >= access.coefficient_of(index))
+        return true;
     }
   }
   return false;
@@ -107,10 +108,11 @@ int operand_to_transpose(const Spec& spec, IndexSet indices) {
         continue;
       const TensorInfo& tensor = graph.tensors[use.tensor];
       const std::size_t d =
-          std::ranges::find_if(tensor.shape, [](i64 extent) { return extent > 1; }) - tensor.shape.begin();
-      if (d < tensor.shape.size() && tensor.layout[d].stride > 1 &&
+          std::ranges::find_if(tensor.shape, [](Size extent) { return typical_extent(extent) > 1; }) -
+          tensor.shape.begin();
+      if (d < tensor.shape.size() && tensor.layout[d].stride.typical() > 1 &&
           use.accesses[d] == stage.outputs[0].accesses.back() &&
-          static_cast<double>(element_count(tensor.shape)) * bytes_of(tensor.type) <=
+          static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type) <=
               most_intermediate_bytes / 2) {
         return use.tensor;
       }

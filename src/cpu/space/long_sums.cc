@@ -1,6 +1,7 @@
 #include "cpu/space/long_sums.h"
 
 #include "cpu/space/cuts.h"
+#include "impl/legality.h"
 
 namespace kirsch::core {
 namespace {
@@ -15,8 +16,20 @@ constexpr double least_split_share = 0.6;
 constexpr double most_staged_share = 0.25;
 constexpr double staged_block_share = 1.0 / 64;
 
+// A sum is cut for its longest case. One that has no bound gets one level of parts.
+Spec at_longest(Spec spec) {
+  for (int index = 0; index < std::ssize(spec.run_time_sizes); ++index) {
+    const i64 unbounded =
+        std::max(spec.sizes[index], 4 * static_cast<i64>(most_additions * max_leaf_vectors));
+    const i64 most = spec.extent(index).most();
+    if (spec.operation->is_reduction(index) && spec.varies(index))
+      spec.sizes[index] = std::max<i64>(most > no_bound / 2 ? unbounded : most, 2);
+  }
+  return spec;
+}
+
 double additions_in_tile(const Nest& nest, const LoopAction& loop) {
-  Spec part = nest.spec;
+  Spec part = at_longest(nest.spec);
   for (const auto [index, size] : loop.sizes) part.sizes[index] = size;
   const int lanes_index = nest.tile.lanes_index;
   if (nest.operation.is_reduction(lanes_index))
@@ -27,27 +40,35 @@ double additions_in_tile(const Nest& nest, const LoopAction& loop) {
 
 }  // namespace
 
+double longest_sum(const Spec& spec) {
+  const IndexSet reduced = spec.operation->reduction_indices;
+  return spec.run_time_sizes.empty() ? volume_of(spec, reduced) : volume_of(at_longest(spec), reduced);
+}
+
 double most_terms(const Nest& nest) {
   const Operation& operation = nest.operation;
   if (!nest.spec.has_reduction() || operation.formula.reduction->combine != Op::Add ||
       !is_float(operation.accumulator_type()))
     return infinite_cost;
   if (!operation.is_reduction(nest.tile.lanes_index)) return most_additions;
-  const i64 length = nest.spec.sizes[nest.tile.lanes_index];
+  const i64 length = nest.spec.varies(nest.tile.lanes_index)
+                         ? at_longest(nest.spec).sizes[nest.tile.lanes_index]
+                         : nest.spec.sizes[nest.tile.lanes_index];
   return most_additions * static_cast<double>(length) /
          static_cast<double>(ceil_div(length, i64{nest.tile.lanes} * nest.tile.accumulators));
 }
 
 bool is_sum_too_long(const Nest& nest) {
-  return !nest.form.has(Form::Split) && nest.reduced_volume() > most_terms(nest);
+  return !nest.form.has(Form::Split) && longest_sum(nest.spec) > most_terms(nest);
 }
 
 LoopAction accurate_split(const Nest& nest, double terms) {
   const double least = least_terms(nest);
   if (terms < least || terms > most_terms(nest)) return {};
   // A block is rounded to whole lines and rows, and may fill its vectors less well than the whole does.
+  const Spec cut_spec = is_sum_too_long(nest) ? at_longest(nest.spec) : nest.spec;
   const auto cut = [&] {
-    return block_loop(nest.spec, nest.tile, nest.operation.reduction_indices, terms, nest.target);
+    return block_loop(cut_spec, nest.tile, nest.operation.reduction_indices, terms, nest.target);
   };
   LoopAction loop = cut();
   while (most_terms(nest) < infinite_cost && additions_in_tile(nest, loop) > most_additions &&

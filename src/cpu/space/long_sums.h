@@ -20,4 +20,7 @@ LoopAction accurate_split(const Nest& nest, double terms);
 // output is added up in a buffer. Returns whether that decides the next node.
 bool add_staging(const Nest& nest);
 
+// The terms of a reduction, at the largest sizes that it is scheduled for.
+double longest_sum(const Spec& spec);
+
 }  // namespace kirsch::core

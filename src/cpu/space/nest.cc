@@ -77,7 +77,7 @@ Nest::Nest(const State& state, const Profile& profile, const Target& target, Rul
       first_choice(choices.size()) {
   SmallVector<u64, 4> readers;
   for (int index = 0; index < spec.index_count(); ++index) {
-    if (operation.is_reduction(index) || spec.sizes[index] <= tile.size_of(index)) continue;
+    if (operation.is_reduction(index) || fits_tile(spec, tile, index)) continue;
     const u64 signature = spec.has_reduction() ? readers_of(spec, index) : 0;
     const std::size_t family = std::ranges::find(readers, signature) - readers.begin();
     if (family == readers.size()) {

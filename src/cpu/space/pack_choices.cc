@@ -42,8 +42,8 @@ LayoutChoice packed_layout(const Spec& spec, const RegisterTile& tile, int numbe
         index == tile.lanes_index ||
         (!contains(spec.operand(number).indices, tile.lanes_index) && is_unit_stride(spec, number, index));
     if (!is_wanted || plain_dimension_of(spec.operand(number), index) < 0) continue;
-    const i64 extent =
-        index == tile.lanes_index ? round_up(spec.sizes[index], tile.lanes) : spec.sizes[index];
+    const i64 longest = spec.varies(index) ? std::min(size, spec.extent(index).most()) : spec.sizes[index];
+    const i64 extent = index == tile.lanes_index ? round_up(longest, tile.lanes) : longest;
     layout.panels = {{index, std::min(size, extent)}};
   }
   return layout;
@@ -66,7 +66,7 @@ bool is_well_laid(const Nest& nest, int number) {
                             tile.runs > crowding_share * nest.target.levels[l1_level].ways;
     return tile.runs == 1 || (tile.run_bytes >= line && !is_crowded);
   }
-  const i64 row_bytes = spec.sizes[lanes_index] * bytes_of(spec.operand(number).type);
+  const i64 row_bytes = spec.extent(lanes_index).divisor() * bytes_of(spec.operand(number).type);
   const bool is_aligned = spec.placements[number].alignment_bytes >= line && row_bytes % line == 0;
   return is_unit_stride(spec, number, lanes_index) && is_aligned &&
          (tile.runs == 1 || nest.operation.is_reduction(lanes_index));
@@ -78,8 +78,8 @@ bool is_packable(const Nest& nest, int number) {
   const Operand& operand = nest.spec.operand(number);
   if (operand.role == Role::Constant && is_mostly_padding(nest.spec, number)) return false;
   return nest.spec.has_reduction() && number < 64 && operand.is_in_term && operand.has_traffic() &&
-         !operand.is_gathered && !contains(nest.form.packed, number) && !nest.form.has(Form::Helper) &&
-         (operand.indices & nest.operation.reduction_indices) != 0;
+         !operand.is_gathered && !operand.is_packed && !contains(nest.form.packed, number) &&
+         !nest.form.has(Form::Helper) && (operand.indices & nest.operation.reduction_indices) != 0;
 }
 
 bool add_constant_pack(const Nest& nest) {
@@ -138,7 +138,7 @@ void add_output_buffer(const Nest& nest) {
                               spec.placements[output].alignment_bytes >= line &&
                               nest.footprints[output].runs == 1;
   const bool has_ragged_rows =
-      spec.sizes[nest.tile.lanes_index] * bytes_of(spec.operand(output).type) % line != 0;
+      spec.extent(nest.tile.lanes_index).divisor() * bytes_of(spec.operand(output).type) % line != 0;
   if (is_one_far_run && has_ragged_rows &&
       nest.operand_bytes(output) <= most_output_buffer_share * nest.capacity(l2_level))
     nest.add(MoveAction{output, nest.level_with_room(output, nest.operand_bytes(output))}, nest.form);

@@ -105,14 +105,17 @@ class RegisterChoices {
 
   bool add_split() {
     for (int index = 0; index < spec_.index_count(); ++index) {
-      if (!operation_.is_reduction(index) || index == spec_.lanes_index || index == tile_.window_index ||
-          spec_.sizes[index] == 1)
+      if (!operation_.is_reduction(index) || index == spec_.lanes_index ||
+          (index == tile_.window_index && !spec_.varies(index)) || spec_.sizes[index] == 1)
         continue;
       add_loop({index, 1});
       return true;
     }
     const i64 step = i64{spec_.lanes} * tile_.accumulators;
-    if (!operation_.is_reduction(spec_.lanes_index) || spec_.sizes[spec_.lanes_index] <= step) return false;
+    if (!operation_.is_reduction(spec_.lanes_index)) return false;
+    if (spec_.sizes[spec_.lanes_index] <= step &&
+        has_fixed_vectors(spec_.extent(spec_.lanes_index), spec_.lanes))
+      return false;
     add_loop({spec_.lanes_index, step});
     return true;
   }

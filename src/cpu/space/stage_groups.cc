@@ -57,7 +57,7 @@ class Grouper {
 
   [[nodiscard]] bool is_large(int tensor) const {
     const TensorInfo& info = placed_.graph.tensors[tensor];
-    return level_holding(target_, 1.5 * static_cast<double>(element_count(info.shape)) *
+    return level_holding(target_, 1.5 * static_cast<double>(typical_count(info.shape)) *
                                       bytes_of(info.type)) > l2_level;
   }
 
@@ -72,7 +72,7 @@ class Grouper {
 bool is_contraction(const Stage& stage) {
   double volume = 1;
   for (const IndexInfo& index : stage.indices)
-    volume *= index.is_reduction ? static_cast<double>(index.size) : 1;
+    volume *= index.is_reduction ? static_cast<double>(typical_extent(index.size)) : 1;
   const auto is_reduced = [&](const Use& use) {
     return std::ranges::any_of(use.accesses, [&](const Access& access) {
       return std::ranges::any_of(access.terms,
@@ -85,7 +85,7 @@ bool is_contraction(const Stage& stage) {
       for (const Term& term : access.terms) used |= index_bit(term.index);
     }
     for (int index = 0; index < std::ssize(stage.indices); ++index) {
-      if (!contains(used, index) && stage.indices[index].size > 1) return is_reduced(use);
+      if (!contains(used, index) && typical_extent(stage.indices[index].size) > 1) return is_reduced(use);
     }
     return false;
   };

@@ -84,7 +84,8 @@ class FunctionWriter {
     return (scalar.reg.id < 0 ? "" : "(int64_t)") + term_of(scalar);
   }
   [[nodiscard]] std::string range_of(const ir::Lanes& lanes) const {
-    return fmt::format("{}, {}", lanes.first, signed_text_of(lanes.end));
+    return fmt::format("{}, {}", signed_text_of({lanes.start.reg, lanes.start.constant + lanes.first}),
+                       signed_text_of(lanes.end));
   }
 
   [[nodiscard]] Shape declared_shape(ir::Vec vector) const {

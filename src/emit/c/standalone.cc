@@ -3,6 +3,7 @@
 
 #include "emit/c.h"
 #include "emit/c/functions.h"
+#include "emit/c/size_checks.h"
 #include "emit/c/text.h"
 
 namespace kirsch::core::c {
@@ -38,6 +39,11 @@ class StandaloneWriter {
   explicit StandaloneWriter(const StandaloneKernel& kernel)
       : kernel_(kernel), packed_bytes_(kernel.packed_bytes) {
     std::set<std::string> taken;
+    for (const Symbol& symbol : kernel.symbols) {
+      std::string name = identifier("size_", symbol.name);
+      while (!taken.insert(name).second) name += '_';
+      sizes_.push_back(name);
+    }
     for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
       const TensorInfo& tensor = kernel.tensors[i];
       std::string name = identifier(
@@ -51,8 +57,13 @@ class StandaloneWriter {
 
   [[nodiscard]] std::string declarations() const {
     std::string failures;
-    for (std::size_t i = 0; i < kernel_.checks.size(); ++i)
-      failures += comment(fmt::format("Returns {} if: {}", i + 1, kernel_.checks[i])) + "\n";
+    int count = 0;
+    const auto add = [&](std::string_view cause) {
+      failures += comment(fmt::format("Returns {} if: {}", ++count, cause)) + "\n";
+    };
+    std::ranges::for_each(kernel_.checks, add);
+    if (!sizes_.empty()) add(size_range_failure);
+    for (const Requirement& requirement : kernel_.requirements) add(requirement.failure);
     return fmt::format(R"(#include <stddef.h>
 #include <stdint.h>
 
@@ -62,7 +73,7 @@ extern "C" {{
 
 /* Every buffer starts at a multiple of 64 bytes, and outputs overlap nothing. */
 size_t {0}_packed_bytes(void);
-size_t {0}_scratch_bytes(void);
+{4}{5};
 
 /* Call it once. The constants are not needed afterwards. */
 {1};
@@ -74,7 +85,9 @@ size_t {0}_scratch_bytes(void);
 }}
 #endif
 )",
-                       kernel_.name, pack_signature(), failures, main_signature());
+                       kernel_.name, pack_signature(), failures, main_signature(),
+                       sizes_.empty() ? "" : "/* It is SIZE_MAX for sizes that the kernel refuses. */\n",
+                       scratch_signature());
   }
 
   [[nodiscard]] std::string definitions() const {
@@ -86,12 +99,24 @@ size_t {0}_scratch_bytes(void);
     if (prelude.defines(name) || name.starts_with("KIRSCH_")) {
       refuse("'{}' cannot name this C function, since its own code uses that name; try 'my_{}'", name, name);
     }
+    std::string scratch = fmt::format("{} {{ return {}; }}\n", scratch_signature(), kernel_.scratch_bytes);
+    std::string check;
+    if (!sizes_.empty()) {
+      const std::string call = fmt::format("{}_check_sizes({}, &bytes)", name, size_list(""));
+      scratch = fmt::format(
+          "\nstatic int {}_check_sizes({}, size_t *bytes) {{\n{}}}\n\n{} {{\n  size_t bytes = 0;\n  return "
+          "{} == 0 ? bytes : SIZE_MAX;\n}}\n",
+          name, size_list("int64_t "),
+          size_checks(sizes_, kernel_.requirements, kernel_.scratch_bytes, kernel_.checks.size() + 1),
+          scratch_signature(), call);
+      check = fmt::format(
+          "  size_t bytes = 0;\n  const int failure = {};\n  if (failure != 0) return failure;\n", call);
+    }
     return fmt::format(
-        "{0}{1}\nsize_t {2}_packed_bytes(void) {{ return {3}; }}\nsize_t {2}_scratch_bytes(void) {{ return "
-        "{4}; }}\n\n"
-        "{5} {{\n{6}}}\n\n{7} {{\n  return {2}_f{8}({9});\n}}\n",
-        prelude.text(), text, name, packed_bytes_, kernel_.scratch_bytes, pack_signature(), pack_body(),
-        main_signature(), kernel_.main.functions.size() - 1, main_arguments());
+        "{0}{1}\nsize_t {2}_packed_bytes(void) {{ return {3}; }}\n{4}\n{5} {{\n{6}}}\n\n{7} {{\n{10}  return "
+        "{2}_f{8}({9});\n}}\n",
+        prelude.text(), text, name, packed_bytes_, scratch, pack_signature(), pack_body(), main_signature(),
+        kernel_.main.functions.size() - 1, main_arguments(), check);
   }
 
  private:
@@ -116,7 +141,7 @@ size_t {0}_scratch_bytes(void);
 
   void reserve_copy(Parameter& parameter) {
     const TensorInfo& tensor = *parameter.tensor;
-    const auto [begin, end] = offset_range(tensor.shape, tensor.layout);
+    const auto [begin, end] = offset_range(fixed_sizes(tensor.shape), tensor.layout);
     const i64 begin_bytes = checked_multiply(begin, bytes_of(tensor.type));
     const i64 bytes = checked_multiply(end - begin, bytes_of(tensor.type));
     const i64 first_element_at = round_up(checked_add(packed_bytes_, -begin_bytes), buffer_alignment);
@@ -139,13 +164,20 @@ size_t {0}_scratch_bytes(void);
   }
 
   [[nodiscard]] std::string main_signature() const {
-    return fmt::format("int {}({}{}\n    const void *packed, void *scratch)", kernel_.name,
+    return fmt::format("int {}({}{}{}\n    const void *packed, void *scratch)", kernel_.name,
+                       sizes_.empty() ? "" : "\n    " + size_list("int64_t ") + ",",
                        parameters_for(Role::Input), parameters_for(Role::Output));
   }
 
-  [[nodiscard]] std::string work_amounts() const {
+  [[nodiscard]] std::string scratch_signature() const {
+    return fmt::format("size_t {}_scratch_bytes({})", kernel_.name,
+                       sizes_.empty() ? "void" : size_list("int64_t "));
+  }
+
+  [[nodiscard]] std::string size_list(std::string_view prefix) const {
     std::string text;
-    for (const i64 amount : kernel_.work_amounts) text += ", " + integer_literal(amount);
+    for (const std::string& size : sizes_)
+      text += fmt::format("{}{}{}", text.empty() ? "" : ", ", prefix, size);
     return text;
   }
 
@@ -165,8 +197,10 @@ size_t {0}_scratch_bytes(void);
       }
     }
     if (!packs) return body;
-    return body + fmt::format("  {}_pack_f{}({}(uintptr_t)packed, 0{});\n", kernel_.name,
-                              kernel_.pack.functions.size() - 1, arguments, work_amounts());
+    return body +
+           fmt::format(
+               "  for (uint64_t part = 0; part < {}; ++part) {}_pack_f{}({}(uintptr_t)packed, part);\n",
+               kernel_.pack_parts, kernel_.name, kernel_.pack.functions.size() - 1, arguments);
   }
 
   [[nodiscard]] std::string main_arguments() const {
@@ -179,10 +213,12 @@ size_t {0}_scratch_bytes(void);
                                : "0, ";
       }
     }
-    return text + "(uintptr_t)packed, (uintptr_t)scratch" + work_amounts();
+    return text + "(uintptr_t)packed, (uintptr_t)scratch" +
+           (sizes_.empty() ? "" : ", " + size_list("(uint64_t)"));
   }
 
   const StandaloneKernel& kernel_;
+  std::vector<std::string> sizes_;
   std::vector<Parameter> parameters_;
   i64 packed_bytes_;
 };

@@ -46,7 +46,10 @@ class UseFinder {
                        Overloaded{[&](ir::Reg reg) { read(reg); }, [&](ir::Vec vector) { read(vector); },
                                   [&](const ir::Scalar& scalar) { read(scalar.reg); },
                                   [&](const ir::Address& address) { read(address.base); },
-                                  [&](const ir::Lanes& lanes) { read(lanes.end.reg); },
+                                  [&](const ir::Lanes& lanes) {
+                                    read(lanes.end.reg);
+                                    read(lanes.start.reg);
+                                  },
                                   [&](const ir::Block& inner) { walk(inner); }, [](const auto&) {}});
     if (own < 0) return;
     if (!uses_[own].appears) uses_[own].is_local = true;

@@ -32,6 +32,8 @@ Vector LaneMasks::mask_of(const ir::Lanes& lanes, const Vector& shape) {
       return lane >= lanes.first && lane < lanes.end.constant ? ~u64{0} : 0;
     });
   }
+  if (lanes.start != ir::Scalar{})
+    return and_not(mask_of({0, lanes.end}, shape), mask_below(lanes.start, shape));
   for (const auto& [end, mask] : computed_) {
     const bool is_as_wide = shape.is_avx512() || mask.lane_bytes == shape.lane_bytes;
     if (end == lanes.end && mask.lanes == shape.lanes && is_as_wide) return mask;
@@ -56,10 +58,16 @@ void for_each_active_lane(Builder& builder, const ir::Lanes& lanes, std::pair<in
     return;
   }
   const Operand end = value_of(builder, lanes.end);
+  const Operand start = lanes.start == ir::Scalar{} ? Operand{} : value_of(builder, lanes.start);
   for (int lane = first; lane < first + count; ++lane) {
     builder.emit(Opcode::Compare, {}, {end}, lane);
     builder.emit(Opcode::If, {}, {}, static_cast<i64>(Condition::Greater));
+    if (start.is_value()) {
+      builder.emit(Opcode::Compare, {}, {start}, lane + 1);
+      builder.emit(Opcode::If, {}, {}, static_cast<i64>(Condition::Less));
+    }
     emit_lane(lane);
+    if (start.is_value()) builder.emit(Opcode::EndIf);
     builder.emit(Opcode::EndIf);
   }
 }

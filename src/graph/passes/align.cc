@@ -5,10 +5,8 @@
 namespace kirsch::core {
 namespace {
 
-Span span_over(const Access& access, const std::vector<IndexInfo>& indices) {
-  Sizes sizes;
-  for (const IndexInfo& index : indices) sizes.push_back(index.size);
-  return span_of(access, sizes);
+Ends span_over(const Access& access, const std::vector<IndexInfo>& indices) {
+  return ends_of(access, extents_of(indices));
 }
 
 // An access read as a number in mixed radix: the terms that vary, the least significant first.
@@ -46,7 +44,7 @@ IndexValues split_index(std::vector<IndexInfo>& indices, int index, i64 inner_si
   values.erase(values.begin() + index + 1);
   values[index].terms = {{index, inner_size}, {index + 1, 1}};
   const IndexInfo whole = indices[index];
-  indices[index] = {unused_index_name(whole.name + "1", indices), whole.size / inner_size,
+  indices[index] = {unused_index_name(whole.name + "1", indices), floor_div(whole.size, inner_size),
                     whole.is_reduction};
   indices.insert(indices.begin() + index + 1,
                  {unused_index_name(whole.name + "0", indices), inner_size, whole.is_reduction});
@@ -70,7 +68,7 @@ class Aligner {
     }
     if (position.reach != 0) return false;
     for (std::size_t i = 0; i + 1 < digits.size(); ++i) {
-      const i64 radix = writer[digits[i].index].size;
+      const i64 radix = writer[digits[i].index].size.fixed();
       while (!take_digit(position, radix, alignment_.writer[digits[i].index])) {
         if (!split_at(position, radix)) return false;
       }
@@ -93,9 +91,9 @@ class Aligner {
         remainder.terms.push_back(term);
       }
     }
-    const Span span = span_over(remainder, alignment_.indices);
-    quotient.offset = (span.first / radix) - (span.first % radix < 0 ? 1 : 0);
-    if (span.last >= (quotient.offset + 1) * radix) return false;
+    const Ends span = span_over(remainder, alignment_.indices);
+    quotient.offset = floor_div(span.first, radix);
+    if (!is_at_most(span.last + 1, (quotient.offset + 1) * radix)) return false;
     remainder.offset -= quotient.offset * radix;
     position = quotient;
     digit = remainder;
@@ -107,8 +105,10 @@ class Aligner {
     if (alignment_.indices.size() == max_indices) return false;
     for (const Term term : position.terms) {
       const i64 period = radix / std::abs(term.coefficient);
-      const i64 size = alignment_.indices[term.index].size;
-      if (radix % term.coefficient != 0 || period == 1 || size <= period || size % period != 0) continue;
+      const Size size = alignment_.indices[term.index].size;
+      if (radix % term.coefficient != 0 || period == 1 || is_at_most(size, period) ||
+          size.divisor() % period != 0)
+        continue;
       if (alignment_.reader.empty()) alignment_.reader = identity_values(alignment_.indices.size());
       const IndexValues values = split_index(alignment_.indices, term.index, period);
       for (IndexValues* accesses : {&alignment_.reader, &alignment_.writer, &read_.accesses}) {
@@ -160,12 +160,12 @@ std::optional<Alignment> align(const std::vector<IndexInfo>& reader, const Use& 
   return aligner.take();
 }
 
-bool is_one_to_one(const Use& use, const std::vector<IndexInfo>& indices, const Sizes& shape) {
+bool is_one_to_one(const Use& use, const std::vector<IndexInfo>& indices, const Shape& shape) {
   u64 seen = 0;
   for (std::size_t d = 0; d < shape.size(); ++d) {
     const Access& access = use.accesses[d];
     if (access.offset != 0 || access.reach != 0) return false;
-    i64 covered = 1;
+    Size covered = 1;
     for (const Term& digit : digits_of(access, indices)) {
       const u64 bit = u64{1} << digit.index;
       if (digit.coefficient != covered || (seen & bit) != 0) return false;
@@ -190,9 +190,8 @@ Use without_unit_terms(Use use, const std::vector<IndexInfo>& indices) {
   return use;
 }
 
-bool falls_outside(const Access& access, const std::vector<IndexInfo>& indices, i64 extent) {
-  const Span span = span_over(access, indices);
-  return span.first < 0 || span.last >= extent;
+bool falls_outside(const Access& access, const std::vector<IndexInfo>& indices, Size extent) {
+  return !span_over(access, indices).are_within(extent);
 }
 
 bool falls_outside(const Use& use, const std::vector<IndexInfo>& indices, const TensorInfo& tensor) {

@@ -33,12 +33,13 @@ std::optional<Alignment> align(const std::vector<IndexInfo>& reader, const Use& 
                                const std::vector<IndexInfo>& writer, const Use& write);
 
 // Whether a Use pairs the tensor's elements off with the points of the parallel indices, as an output does.
-bool is_one_to_one(const Use& use, const std::vector<IndexInfo>& indices, const Sizes& shape);
+bool is_one_to_one(const Use& use, const std::vector<IndexInfo>& indices, const Shape& shape);
 
 // Without the terms of parallel indices of size 1, so that Uses which touch the same elements are equal.
 [[nodiscard]] Use without_unit_terms(Use use, const std::vector<IndexInfo>& indices);
 
-bool falls_outside(const Access& access, const std::vector<IndexInfo>& indices, i64 extent);
+// Where a size varies, these say whether it may.
+bool falls_outside(const Access& access, const std::vector<IndexInfo>& indices, Size extent);
 bool falls_outside(const Use& use, const std::vector<IndexInfo>& indices, const TensorInfo& tensor);
 
 }  // namespace kirsch::core

@@ -38,10 +38,10 @@ std::vector<Dependence> dependences_of(const Stage& stage) {
 }
 
 double largest_operand(const Stage& stage, const std::vector<TensorInfo>& tensors) {
-  i64 largest = element_count(tensors[stage.outputs[0].tensor].shape);
+  i64 largest = typical_count(tensors[stage.outputs[0].tensor].shape);
   for (const Use& input : stage.inputs) {
     if (tensors[input.tensor].role != Role::Counter)
-      largest = std::max(largest, element_count(tensors[input.tensor].shape));
+      largest = std::max(largest, typical_count(tensors[input.tensor].shape));
   }
   return static_cast<double>(largest);
 }
@@ -89,7 +89,7 @@ std::string unused_name(const std::vector<TensorInfo>& tensors, const std::strin
 // A new intermediate with a dimension for each of `indices`.
 Use add_intermediate(std::vector<TensorInfo>& tensors, const Stage& stage, u64 indices, DType type) {
   Use use{static_cast<int>(tensors.size()), {}};
-  Sizes shape;
+  Shape shape;
   for (; indices != 0; indices &= indices - 1) {
     use.accesses.push_back(Access::of_index(std::countr_zero(indices)));
     shape.push_back(stage.indices[std::countr_zero(indices)].size);

@@ -21,7 +21,7 @@ bool can_hand_on_fill(const Use& read, const Stage& reader, const Stage& derivat
   if (derivation.formula.nodes.size() != 1 || derivation.inputs.size() != 1) return false;
   const Use& source = derivation.inputs[0];
   if (tensors[source.tensor].role == Role::Counter || (source.fill && source.fill != read.fill)) return false;
-  const Sizes& shape = tensors[read.tensor].shape;
+  const Shape& shape = tensors[read.tensor].shape;
   for (std::size_t d = 0; d < shape.size(); ++d) {
     if (!falls_outside(read.accesses[d], reader.indices, shape[d])) continue;
     const Access& written = derivation.outputs[0].accesses[d];
@@ -49,13 +49,17 @@ NodeId fill_outside(StageBuilder& builder, NodeId value, const Use& read, std::v
   NodeBuilder& nodes = builder.nodes();
   const DType type = nodes[value].type;
   for (std::size_t d = 0; d < read.accesses.size(); ++d) {
-    const i64 extent = tensors[read.tensor].shape[d];
+    const Size extent = tensors[read.tensor].shape[d];
     if (!falls_outside(read.accesses[d], builder.indices(), extent)) continue;
     // As an unsigned number, a negative position is past the end too.
-    const NodeId position = nodes.apply(
-        Op::Bitcast, DType::U64, builder.read({wide_counter(tensors), {read.accesses[d]}}, DType::I64));
-    const NodeId is_inside =
-        nodes.apply(Op::Less, DType::Bool, position, nodes.constant_bits(extent, DType::U64));
+    const auto count = [&](const Access& access) {
+      return nodes.apply(Op::Bitcast, DType::U64,
+                         builder.read({wide_counter(tensors), {access}}, DType::I64));
+    };
+    const NodeId position = count(read.accesses[d]);
+    const NodeId end =
+        extent.is_fixed() ? nodes.constant_bits(extent.fixed(), DType::U64) : count({.offset = extent});
+    const NodeId is_inside = nodes.apply(Op::Less, DType::Bool, position, end);
     value = nodes.apply(Op::Select, type, is_inside, value, nodes.constant_bits(*read.fill, type));
   }
   return value;
@@ -92,7 +96,7 @@ std::vector<const Stage*> prepare_reader(Stage& reader, const Derivations& deriv
     if (read.fill && falls_outside(read, reader.indices, tensors[read.tensor]) &&
         !can_hand_on_fill(read, reader, derivation, tensors)) {
       if (padded_reads == PaddedReads::Keep || has_gather(derivation)) continue;
-      added += std::ssize(read.accesses);
+      added += std::ssize(read.accesses) * (symbols_of(tensors[read.tensor].shape) == 0 ? 1 : 2);
     }
     std::optional<Alignment> alignment =
         align(reader.indices, read, derivation.indices, derivation.outputs[0]);

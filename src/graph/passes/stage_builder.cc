@@ -62,7 +62,7 @@ std::optional<int> operand_of(const FormulaNode& node) {
 std::size_t StageBuilder::UseHash::operator()(const Use& use) const {
   u64 hash = use.tensor;
   for (const Access& access : use.accesses) {
-    hash = mix_hash(hash, access.offset);
+    hash = mix_hash(hash, access.offset.hash());
     for (const Term& term : access.terms) hash = mix_hash(mix_hash(hash, term.index), term.coefficient);
   }
   return hash;

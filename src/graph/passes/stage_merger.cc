@@ -60,7 +60,7 @@ StageMerger::Outcome StageMerger::merge(Side host, Side guest, i64 operands_save
   const i64 operands = into.most_operands + from.most_operands - operands_saved;
   if (operands > max_operands) return Outcome::TooManyOperands;
 
-  const Sizes& shape = graph_.tensors[host.use->tensor].shape;
+  const Shape& shape = graph_.tensors[host.use->tensor].shape;
   if (!is_one_to_one(*host.use, into.indices, shape) || !is_one_to_one(*guest.use, from.indices, shape))
     return Outcome::DifferentPoints;
   std::optional<Alignment> alignment = align(into.indices, *host.use, from.indices, *guest.use);

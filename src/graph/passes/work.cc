@@ -29,8 +29,8 @@ std::vector<double> evaluation_counts(const Stage& stage) {
   double parallel_points = 1;
   double points = 1;
   for (const IndexInfo& index : stage.indices) {
-    points *= static_cast<double>(index.size);
-    if (!index.is_reduction) parallel_points *= static_cast<double>(index.size);
+    points *= static_cast<double>(typical_extent(index.size));
+    if (!index.is_reduction) parallel_points *= static_cast<double>(typical_extent(index.size));
   }
   const Formula& formula = stage.formula;
   std::vector<double> counts(formula.nodes.size(), parallel_points);
@@ -55,7 +55,7 @@ u64 varying_indices(const Use& use, const Stage& stage) {
 double point_count(const Stage& stage, u64 indices) {
   double points = 1;
   for (std::size_t i = 0; i < stage.indices.size(); ++i) {
-    if (((indices >> i) & 1) != 0) points *= static_cast<double>(stage.indices[i].size);
+    if (((indices >> i) & 1) != 0) points *= static_cast<double>(typical_extent(stage.indices[i].size));
   }
   return points;
 }
