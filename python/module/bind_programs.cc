@@ -61,19 +61,42 @@ void bind_programs(nb::module_& module) {
         return spec(kir_program(source, sizes), options);
       },
       nb::arg().none(), nb::arg(), nb::arg());
+  struct Kept {
+    std::shared_ptr<const core::ConstantValue> value;
+  };
+  const nb::class_<Kept> kept_constant(module, "KeptConstant");
   module.def(
       "compile_taking",
-      [](nb::handle source, const Options& options, nb::handle constants) {
+      [](nb::handle source, const Options& options, const nb::dict& constants) {
         const Program program = kir_program(source, nb::dict());
-        const Constants taken = constants_from(constants, program);
+        core::KeptConstants kept;
+        nb::dict arrays;
+        for (const auto [name, value] : constants) {
+          if (nb::isinstance<Kept>(value)) {
+            kept.emplace(text_of(name, "a constant's name"), nb::cast<const Kept&>(value).value);
+          } else {
+            arrays[name] = value;
+          }
+        }
+        Constants taken = constants_from(arrays, program);
+        arrays.clear();
+        PyDict_Clear(constants.ptr());
         return without_gil([&] {
           return core::Internals::kernel(std::make_shared<const core::KernelState>(
-              core::make_recipe(core::Internals::source(program), options), taken,
-              core::Custody::HandedOver));
+              core::make_recipe(core::Internals::source(program), options), std::move(taken), kept));
         });
       },
-      "Compiles with constants that nothing will change again, copies none, and releases those that are "
-      "packed.");
+      "Compiles with constants that nothing will change again, and empties their dict. It copies none, and frees each "
+      "that is packed as soon as it is. A constant may also be one of another kernel's.");
+  module.def(
+      "kept_constants",
+      [](const Kernel& kernel) {
+        const core::ConstantSet& constants = core::Internals::state(kernel).constants();
+        nb::list kept;
+        for (std::size_t number = 0; number < constants.size(); ++number) kept.append(nb::cast(Kept{constants.keep(number)}));
+        return kept;
+      },
+      "In the order of their declarations.");
   module.def("matmul", Matmul);
   module.def("direct_conv", DirectConv);
   module.def("reduce_sum", ReduceSum);

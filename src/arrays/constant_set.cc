@@ -4,6 +4,7 @@
 #include "arrays/views.h"
 #include "interpret/elements.h"
 #include "runtime/lru.h"
+#include <set>
 
 namespace kirsch::core {
 namespace {
@@ -97,16 +98,25 @@ bool is_all_finite(const void* first, const TensorInfo& tensor) {
   return scan_constant(first, tensor).is_finite;
 }
 
-ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody)
+ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody, const KeptConstants& kept)
     : custody_(custody) {
+  std::set<std::string_view> names;
+  for (const TensorInfo& tensor : graph.tensors) {
+    if (tensor.role == Role::Constant) names.insert(tensor.name);
+  }
   for (const auto& given : constants) {
-    const auto found = std::ranges::find(graph.tensors, given.first, &TensorInfo::name);
-    if (found == graph.tensors.end() || found->role != Role::Constant) {
+    if (!names.contains(given.first)) {
       refuse("a value is given for '{}', but the program has no constant of that name", given.first);
     }
   }
   for (const TensorInfo& tensor : graph.tensors) {
     if (tensor.role != Role::Constant) continue;
+    bytes_ += element_count(tensor.shape).fixed() * bytes_of(tensor.type);
+    if (const auto known = kept.find(tensor.name); known != kept.end()) {
+      const TensorInfo& held = values_.emplace_back(known->second)->tensor;
+      KIRSCH_CHECK(held.type == tensor.type && held.shape == tensor.shape);
+      continue;
+    }
     const auto found = constants.find(tensor.name);
     if (found == constants.end())
       refuse("constant '{}' has no value; give it one when compiling", tensor.name);
@@ -123,15 +133,17 @@ ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody
     const Scan scan = scan_constant(value.holding.memory.get(), tensor);
     value.checksum = scan.checksum;
     value.tensor.is_finite = scan.is_finite;
-    bytes_ += element_count(tensor.shape).fixed() * bytes_of(tensor.type);
-    values_.push_back(std::move(value));
+    values_.push_back(std::make_shared<const Value>(std::move(value)));
   }
 }
 
 void ConstantSet::describe_in(Graph& graph) const {
   auto value = values_.begin();
   for (TensorInfo& tensor : graph.tensors) {
-    if (tensor.role == Role::Constant) tensor = (value++)->tensor;
+    if (tensor.role != Role::Constant) continue;
+    std::string name = std::move(tensor.name);
+    tensor = (*value++)->tensor;
+    tensor.name = std::move(name);
   }
 }
 
@@ -149,7 +161,7 @@ void ConstantSet::describe_packed_in(Graph& graph) const {
   for (std::size_t number = 0; number < graph.tensors.size(); ++number) {
     TensorInfo& tensor = graph.tensors[number];
     if (tensor.role != Role::Constant) continue;
-    const Value& own = *value++;
+    const Value& own = **value++;
     if (const std::scoped_lock lock(cache_mutex()); !own.packed) continue;
     bool is_readable = true;
     for (std::size_t d = 0; d < tensor.layout.size(); ++d)
@@ -162,7 +174,7 @@ void ConstantSet::describe_packed_in(Graph& graph) const {
 }
 
 ConstantSet::Holding ConstantSet::hold(std::size_t number) const {
-  const Value& value = values_[number];
+  const Value& value = *values_[number];
   std::unique_lock lock(cache_mutex());
   Holding holding = value.holding;
   lock.unlock();
@@ -181,14 +193,14 @@ ConstantSet::Holding ConstantSet::hold(std::size_t number) const {
 Memory ConstantSet::borrow(std::size_t number) const { return hold(number).memory; }
 
 Memory ConstantSet::borrow_as(std::size_t number, const TensorInfo& tensor) const {
-  if (tensor.is_packed) return values_[number].packed;
+  if (tensor.is_packed) return values_[number]->packed;
   const Memory memory = borrow(number);
-  const TensorInfo& held = values_[number].tensor;
+  const TensorInfo& held = values_[number]->tensor;
   return held.layout == tensor.layout ? memory : convert_layout(memory.get(), held, tensor);
 }
 
 Memory ConstantSet::own(std::size_t number, const TensorInfo& tensor) const {
-  const Value& value = values_[number];
+  const Value& value = *values_[number];
   if (tensor.is_packed) return value.packed;
   const Holding holding = hold(number);
   if (!holding.is_callers) return holding.memory;
@@ -199,7 +211,7 @@ Memory ConstantSet::own(std::size_t number, const TensorInfo& tensor) const {
 }
 
 void ConstantSet::offer_packed(std::size_t number, const Layout& layout, Memory memory) const {
-  const Value& value = values_[number];
+  const Value& value = *values_[number];
   const std::scoped_lock lock(cache_mutex());
   if (value.packed) return;
   value.packed_layout = layout;
@@ -209,7 +221,7 @@ void ConstantSet::offer_packed(std::size_t number, const Layout& layout, Memory 
 void ConstantSet::let_go(std::size_t number) const {
   Holding released;  // It is destroyed after the lock is.
   const std::scoped_lock lock(cache_mutex());
-  if (is_handed_over() && values_[number].packed) std::swap(released, values_[number].holding);
+  if (is_handed_over() && values_[number]->packed) std::swap(released, values_[number]->holding);
 }
 
 }  // namespace kirsch::core

@@ -17,12 +17,31 @@ enum class Custody : std::uint8_t { Shared, HandedOver };
 // Whether a float tensor holds no NaN or infinity, in its gaps either.
 bool is_all_finite(const void* first, const TensorInfo& tensor);
 
+// One constant's value.
+struct ConstantValue {
+  struct Holding {
+    Memory memory;
+    bool is_callers = false;
+  };
+  TensorInfo tensor;
+  u64 checksum = 0;
+  // The rest is under the cache mutex. At least one of the two has memory, and `packed` never changes once it has.
+  mutable Holding holding;
+  mutable Memory packed = nullptr;
+  mutable Layout packed_layout = {};
+};
+// By name.
+using KeptConstants = std::map<std::string, std::shared_ptr<const ConstantValue>>;
+
 // The values of a kernel's constants, each in its declared layout. Safe from any thread.
 class ConstantSet {
  public:
   ConstantSet() = default;
-  // Refuses a constant that is missing, unknown, or not as `graph` declares it.
-  ConstantSet(const Graph& graph, const Constants& constants, Custody custody = Custody::Shared);
+  // Refuses a constant that is missing, unknown, or not as `graph` declares it. Those in `kept` need no value.
+  ConstantSet(const Graph& graph, const Constants& constants, Custody custody = Custody::Shared, const KeptConstants& kept = {});
+
+  // For another set to share, with its packed form.
+  [[nodiscard]] const std::shared_ptr<const ConstantValue>& keep(std::size_t number) const { return values_[number]; }
 
   // Gives the graph's constants their layouts, and says which are finite.
   void describe_in(Graph& graph) const;
@@ -31,7 +50,7 @@ class ConstantSet {
 
   // In the order of the declarations.
   [[nodiscard]] std::size_t size() const { return values_.size(); }
-  [[nodiscard]] const TensorInfo& tensor(std::size_t number) const { return values_[number].tensor; }
+  [[nodiscard]] const TensorInfo& tensor(std::size_t number) const { return values_[number]->tensor; }
   [[nodiscard]] i64 bytes() const { return bytes_; }
 
   // The first element, in memory that may be the caller's. Refuses if that has changed.
@@ -53,22 +72,12 @@ class ConstantSet {
   [[nodiscard]] bool is_handed_over() const { return custody_ == Custody::HandedOver; }
 
  private:
-  struct Holding {
-    Memory memory;
-    bool is_callers = false;
-  };
-  struct Value {
-    TensorInfo tensor;
-    u64 checksum = 0;
-    // The rest is under the cache mutex. At least one of the two has memory.
-    mutable Holding holding;
-    mutable Memory packed = nullptr;
-    mutable Layout packed_layout = {};
-  };
+  using Value = ConstantValue;
+  using Holding = Value::Holding;
 
   [[nodiscard]] Holding hold(std::size_t number) const;
 
-  std::vector<Value> values_;
+  std::vector<std::shared_ptr<const Value>> values_;
   i64 bytes_ = 0;
   Custody custody_ = Custody::Shared;
   bool is_trusted_ = true;

@@ -50,10 +50,7 @@ std::shared_ptr<const Instance> KernelState::make_instance(Request request) cons
   const auto is_as_declared = [&](const View& view, const TensorInfo& tensor) {
     return view.type() == tensor.type && logical_shape(view, tensor) == fixed_sizes(tensor.shape);
   };
-  // A network is not compiled again for another number of threads.
-  const bool has_declared_threads =
-      declared_ && (request.threads == declared_->variant->threads || constants_.is_handed_over());
-  if (has_declared_threads) request.threads = declared_->variant->threads;
+  const bool has_declared_threads = declared_ && request.threads == declared_->variant->threads;
   if (has_declared_threads &&
       std::ranges::equal(inputs, std::span(declared_->tensors).first(inputs.size()), is_as_declared))
     return declared_;

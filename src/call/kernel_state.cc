@@ -12,9 +12,9 @@ constexpr i64 max_instance_arguments = 4096;
 // Each variant of a chosen schedule may pack the constants anew, so a kernel with large ones keeps fewer.
 constexpr i64 max_repacked_bytes = i64{256} << 20;
 
-class KeptConstants final : public ConstantSource {
+class SetOfConstants final : public ConstantSource {
  public:
-  explicit KeptConstants(const ConstantSet& constants) : constants_(constants) {}
+  explicit SetOfConstants(const ConstantSet& constants) : constants_(constants) {}
   [[nodiscard]] Memory for_packing(std::size_t number, const TensorInfo& tensor) const override {
     return constants_.borrow_as(number, tensor);
   }
@@ -32,12 +32,21 @@ class KeptConstants final : public ConstantSource {
 
 }  // namespace
 
-KernelState::KernelState(Recipe recipe, const Constants& constants, Custody custody)
-    : recipe_(std::move(recipe).or_search()) {
+KernelState::KernelState(Recipe recipe, const Constants& constants) : recipe_(std::move(recipe).or_search()) {
   const PollScope polling(recipe_.options.poll);
   Graph graph = declared_graph(*recipe_.source, constants);
-  constants_ = ConstantSet(graph, constants, custody);
+  constants_ = ConstantSet(graph, constants);
   constants_.describe_in(graph);
+  const int threads = recipe_.threads();
+  declare(follow_recipe(recipe_, std::move(graph), threads).schedule, threads);
+}
+
+KernelState::KernelState(Recipe recipe, Constants&& constants, const KeptConstants& kept) : recipe_(std::move(recipe).or_search()) {
+  const PollScope polling(recipe_.options.poll);
+  Graph graph = declared_graph(*recipe_.source);
+  constants_ = ConstantSet(graph, Constants(std::move(constants)), Custody::HandedOver, kept);
+  constants_.describe_in(graph);
+  constants_.describe_packed_in(graph);
   const int threads = recipe_.threads();
   declare(follow_recipe(recipe_, std::move(graph), threads).schedule, threads);
 }
@@ -91,7 +100,7 @@ void KernelState::declare(Schedule schedule, int threads) {
 }
 
 std::shared_ptr<const Routine> KernelState::make_routine(Schedule schedule) const {
-  auto routine = std::make_shared<const Routine>(std::move(schedule), KeptConstants(constants_),
+  auto routine = std::make_shared<const Routine>(std::move(schedule), SetOfConstants(constants_),
                                                  declared_routine_.get());
   ++compile_count_;
   return routine;

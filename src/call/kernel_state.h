@@ -14,8 +14,9 @@ namespace kirsch::core {
 // compiles.
 class KernelState {
  public:
-  // Both compile for the declared shapes and layouts.
-  KernelState(Recipe recipe, const Constants& constants, Custody custody = Custody::Shared);
+  // These three compile for the declared shapes and layouts. The second's constants are handed over.
+  KernelState(Recipe recipe, const Constants& constants);
+  KernelState(Recipe recipe, Constants&& constants, const KeptConstants& kept);
   KernelState(const Draft& draft, const Constants& constants);
   // An einsum or expression with no declared operands.
   KernelState(Recipe recipe, std::shared_ptr<KernelCaches> caches);

@@ -166,10 +166,8 @@ class DefinitionEvaluator final : Evaluator {
     const std::span<Value> arguments = top(2);
     const auto* dividend = std::get_if<Access>(&arguments[0].form);
     const std::optional<Size> divisor = arguments[1].size();
-    if (dividend == nullptr || dividend->terms.empty() || !divisor || !divisor->is_fixed() ||
-        !arguments[1].is_weak)
-      return false;
-    const auto division = statement().indices.divide(*dividend, divisor->fixed());
+    if (dividend == nullptr || dividend->terms.empty() || !divisor || !arguments[1].is_weak) return false;
+    const auto division = statement().indices.divide(*dividend, *divisor);
     if (!division) return false;
     pop(2);
     push(Value::of_access(op == Op::FloorDivide ? division->quotient : division->remainder));

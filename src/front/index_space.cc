@@ -115,9 +115,14 @@ void IndexSpace::split(int index, i64 low_size) {
   ++leaf_count_;
 }
 
+std::optional<IndexSpace::Division> IndexSpace::divide(const Access& access, Size divisor) {
+  if (divisor.is_fixed()) return divide_by_splitting(access, divisor.fixed());
+  return ends_of(access).are_within(divisor) ? std::optional(Division{{}, access}) : std::nullopt;
+}
+
 // The terms that are multiples of the divisor go to the quotient. The others must stay between two
 // neighbouring multiples, and splitting an index moves its high part from these to the first kind.
-std::optional<IndexSpace::Division> IndexSpace::divide(const Access& access, i64 divisor) {
+std::optional<IndexSpace::Division> IndexSpace::divide_by_splitting(const Access& access, i64 divisor) {
   // Leaves room for the reductions that the statement may have yet to declare.
   constexpr int most_indices_to_split = max_rank;
   if (divisor <= 0) return std::nullopt;

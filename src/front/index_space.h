@@ -46,7 +46,7 @@ class IndexSpace {
   [[nodiscard]] bool has_empty_index(const Access& access) const;
 
   // `access // divisor` and `access % divisor`, if splitting indices can make them affine.
-  std::optional<Division> divide(const Access& access, i64 divisor);
+  std::optional<Division> divide(const Access& access, Size divisor);
 
  private:
   struct Index {
@@ -61,6 +61,7 @@ class IndexSpace {
   [[nodiscard]] i64 low_size_for(Term term, i64 divisor) const;
   [[nodiscard]] Range range_within(const Access& access,
                                    const std::function<i64(const Symbol&)>& bound) const;
+  std::optional<Division> divide_by_splitting(const Access& access, i64 divisor);
   void split(int index, i64 low_size);
 
   std::vector<Index> indices_;

@@ -66,7 +66,7 @@ std::optional<Size> combine_sizes(Op op, Size a, Size b) {
   return element_count(Shape(b.fixed(), a));
 }
 
-std::optional<Access> combine_affine(Op op, Arguments arguments) {
+std::optional<Access> combine_affine(const IndexSpace& indices, Op op, Arguments arguments) {
   const std::optional<Access> a = arguments.front().affine();
   const std::optional<Access> b = arguments.back().affine();
   if (!a || !b) return std::nullopt;
@@ -76,8 +76,10 @@ std::optional<Access> combine_affine(Op op, Arguments arguments) {
     return add_scaled({}, *b, a->offset.fixed());
   if (op == Op::Multiply && arguments.back().number() != nullptr)
     return add_scaled({}, *a, b->offset.fixed());
-  const std::optional<Size> size =
-      a->terms.empty() && b->terms.empty() ? combine_sizes(op, a->offset, b->offset) : std::nullopt;
+  // A batch of one, in `L * b + i`.
+  const auto is_zero = [&](const Access& access) { return indices.symbols_of(access) == 0 && indices.range_of(access).is_within({0, 0}); };
+  if (op == Op::Multiply && ((a->terms.empty() && is_zero(*b)) || (b->terms.empty() && is_zero(*a)))) return Access{};
+  const std::optional<Size> size = a->terms.empty() && b->terms.empty() ? combine_sizes(op, a->offset, b->offset) : std::nullopt;
   return size ? std::optional(Access{.offset = *size}) : std::nullopt;
 }
 
@@ -87,7 +89,7 @@ Value apply_in(ValueBuilder& values, Op op, DType type, Arguments arguments) {
   if (is_weak && are_numbers(arguments)) return fold_constants(values.dialect(), op, type, arguments);
   DType node_type = type;
   if (is_weak && type == DType::I64) {
-    const std::optional<Access> affine = combine_affine(op, arguments);
+    const std::optional<Access> affine = combine_affine(values.statement().indices, op, arguments);
     if (affine && values.statement().indices.fits_64_bits(*affine)) return Value::of_access(*affine);
     const Range a = values.range_of(arguments.front());
     const Range b = values.range_of(arguments.back());

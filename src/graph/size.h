@@ -135,6 +135,9 @@ inline Size ceil_div(Size dividend, i64 divisor) {
 inline Size round_up(Size value, i64 multiple) { return ceil_div(value, multiple) * multiple; }
 inline Size modulo(Size dividend, i64 divisor) { return dividend - (floor_div(dividend, divisor) * divisor); }
 
+// If the divisor is one product, and each of the dividend's has it as a part.
+std::optional<Size> exact_quotient(Size dividend, Size divisor);
+
 // Whether a <= b is sure to hold at every run. False may mean that no proof was found.
 bool prove_at_most(Size a, Size b);
 inline bool is_at_most(Size a, Size b) {

@@ -16,8 +16,13 @@ from ._model import check_shapes, check_type, open_graph
 from ._model_file import ModelFile
 from ._program import require
 from ._progress import progress
-from ._translate import Translation, translate
-from ._types import Array, Shape
+from ._sizes import Symbols
+from ._translate import Dimensions, Translation, translate
+from ._types import Array
+
+Shape = tuple[int, ...]
+# For a dimension that is left open: an input's first, which is taken for a batch, and any other.
+_TYPICAL_BATCH, _TYPICAL_EXTENT = 2, 64
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -40,7 +45,7 @@ def _parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("-o", dest="folder", metavar="DIR", type=Path, required=True)
     for flag, metavar, kind, text in (
-        ("-D", "NAME=VALUE", _named_extents, "sets a symbolic dimension"),
+        ("-D", "NAME=VALUE", _named_extents, "fixes a symbolic dimension, which is otherwise dynamic"),
         ("--shape", "INPUT=N,C,...", _named_extents, "sets an input's whole shape"),
         ("--value", "INPUT=FILE.npy", _pair, "fixes an input, as one that decides a shape must be"),
     ):
@@ -58,25 +63,28 @@ def _read_value(graph: Graph, name: str, path: str) -> Array:
     return array
 
 
-def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Shape]) -> dict[str, Shape]:
+def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Shape]) -> dict[str, Dimensions]:
     known = {
         d for entry in graph.inputs.values() for d in entry.shape or () if isinstance(d, str) and d != "?"
     }
     for symbol, value in symbols.items():
         require(symbol in known, f"the model has no dimension '{symbol}'; it has {sorted(known) or 'none'}")
         require(len(value) == 1, f"-D{symbol} takes one number")
-    shapes = dict(given)
-    unset: dict[str, None] = {}
+    unknown = [name for name, entry in graph.inputs.items() if name not in given and (entry.shape is None or "?" in entry.shape)]
+    require(not unknown, f"the inputs' shapes are not all known; give {' '.join(f'--shape {name}=...' for name in unknown)}")
+    values = {symbol: value for symbol, (value,) in symbols.items()}
+    for name, shape in given.items():
+        for d, extent in zip(graph.inputs[name].shape or (), shape, strict=False):
+            if isinstance(d, str):
+                values.setdefault(d, extent)
+    typical: dict[str, int] = {}
+    shapes: dict[str, Dimensions] = dict(given)
     for name, entry in graph.inputs.items():
-        if name in given:
-            continue
-        if entry.shape is None or "?" in entry.shape:
-            unset[f"--shape {name}=..."] = None
-            continue
-        unset |= {f"-D{d}=...": None for d in entry.shape if isinstance(d, str) and d not in symbols}
-        shapes[name] = tuple(symbols.get(d, (0,))[0] if isinstance(d, str) else d for d in entry.shape)
-    require(not unset, f"the inputs' shapes are not all known; give {' '.join(unset)}")
-    check_shapes(graph, shapes)
+        shapes.setdefault(name, [
+            d if isinstance(d, int) else values[d] if d in values else (d, typical.setdefault(d, _TYPICAL_EXTENT if n else _TYPICAL_BATCH))
+            for n, d in enumerate(entry.shape or ())
+        ])
+    check_shapes(graph, {name: tuple(d if isinstance(d, int) else d[1] for d in shape) for name, shape in shapes.items()})
     return shapes
 
 
@@ -87,8 +95,8 @@ def _write(translation: Translation, folder: Path) -> None:
         prefix=".kirsch-", dir=folder if folder.is_dir() else folder.parent
     ) as name:
         draft = Path(name)
-        for constant, array in translation.constants.items():
-            np.save(draft / f"{constant}.npy", array)
+        for constant, tensor in translation.constants.items():
+            np.save(draft / f"{constant}.npy", np.ascontiguousarray(tensor.array).reshape(tensor.array.shape))
         (draft / "model.kir").write_text(translation.source)
         folder.mkdir(exist_ok=True)
         for path in sorted(draft.iterdir(), key=lambda path: path.suffix == ".kir"):
@@ -104,7 +112,10 @@ def _convert(options: argparse.Namespace) -> None:
         require(name in values, f"the value of input '{name}' decides a shape; give --value {name}=FILE.npy")
     given = dict(options.shape) | {name: value.shape for name, value in values.items()}
     with progress() as report:
-        translation = translate(graph, _choose_shapes(graph, given, dict(options.D)), values, report)
+        symbols = Symbols(are_open=True)
+        translation = translate(graph, _choose_shapes(graph, given, dict(options.D)), values, report, symbols)
+        fixed = [f"-D{symbols.sources[n]}=..." for n, value in symbols.definitions.items() if not value.symbols]
+        require(not fixed, f"the model cannot be translated for every value of a dimension; give {' '.join(fixed)}")
         spec(translation.source)  # Refuses a program past the language's limits.
         report("writing")
         _write(translation, options.folder)

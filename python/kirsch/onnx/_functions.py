@@ -6,9 +6,8 @@ onnx.inliner drops the defaults of a function's attributes, and the opset that t
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, OperatorSetIdProto, helper
-
 from ._program import require
+from ._protobuf import messages
 
 DEFAULT_DOMAIN = ("", "ai.onnx")
 _MOST_NESTED_CALLS = 100
@@ -16,19 +15,19 @@ _MOST_NODES = 1_000_000
 
 
 class PlacedNode(NamedTuple):
-    proto: NodeProto
+    proto: messages.NodeProto
     opset: int  # Of the default domain, where the node was written.
 
 
-def _default_opset(imports: Iterable[OperatorSetIdProto], otherwise: int) -> int:
+def _default_opset(imports: Iterable[messages.OperatorSetIdProto], otherwise: int) -> int:
     return max((entry.version for entry in imports if entry.domain in DEFAULT_DOMAIN), default=otherwise)
 
 
 def _bound(
-    node: NodeProto, names: Mapping[str, str], attributes: Mapping[str, AttributeProto], caller: str
-) -> NodeProto:
+    node: messages.NodeProto, names: Mapping[str, str], attributes: Mapping[str, messages.AttributeProto], caller: str
+) -> messages.NodeProto:
     """A node of a function's body, in the caller's names and with the caller's attributes."""
-    result = NodeProto(
+    result = messages.NodeProto(
         op_type=node.op_type,
         domain=node.domain,
         overload=node.overload,
@@ -44,17 +43,17 @@ def _bound(
 
 
 class _Inliner:
-    def __init__(self, model: ModelProto) -> None:
+    def __init__(self, model: messages.ModelProto) -> None:
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._counts: dict[int, int] = {}
         graph = model.graph
         self._taken = {value.name for value in (*graph.input, *graph.initializer)}
         self._taken.update(name for node in graph.node for name in node.output)
 
-    def _callee(self, node: NodeProto) -> FunctionProto | None:
+    def _callee(self, node: messages.NodeProto) -> messages.FunctionProto | None:
         return self._functions.get((node.domain, node.op_type, node.overload))
 
-    def count(self, nodes: Iterable[NodeProto], depth: int = 0) -> int:
+    def count(self, nodes: Iterable[messages.NodeProto], depth: int = 0) -> int:
         """The nodes that inlining will meet, found without making them."""
         total = 0
         for node in nodes:
@@ -76,7 +75,7 @@ class _Inliner:
         self._taken.add(name)
         return name
 
-    def inline(self, nodes: Iterable[NodeProto], opset: int) -> Iterator[PlacedNode]:
+    def inline(self, nodes: Iterable[messages.NodeProto], opset: int) -> Iterator[PlacedNode]:
         for node in nodes:
             if function := self._callee(node):
                 body = self._body(node, function)
@@ -84,7 +83,7 @@ class _Inliner:
             else:
                 yield PlacedNode(node, opset)
 
-    def _body(self, call: NodeProto, function: FunctionProto) -> Iterator[NodeProto]:
+    def _body(self, call: messages.NodeProto, function: messages.FunctionProto) -> Iterator[messages.NodeProto]:
         require(
             len(call.input) <= len(function.input) and len(call.output) <= len(function.output),
             f"a call of the function {function.name} has more inputs or outputs than it takes",
@@ -101,14 +100,17 @@ class _Inliner:
             yield _bound(node, names, attributes, call.name or function.name)
         for formal, actual in results:
             if names[formal] != actual:
-                yield helper.make_node("Identity", [names[formal]], [actual])
+                yield messages.NodeProto(op_type="Identity", input=[names[formal]], output=[actual])
 
 
-def inlined_nodes(model: ModelProto, assumed_opset: int) -> list[PlacedNode]:
+def inlined_nodes(model: messages.ModelProto, assumed_opset: int) -> list[PlacedNode]:
     """`assumed_opset` is for a model that imports none for the default domain."""
+    opset = _default_opset(model.opset_import, assumed_opset)
+    if not model.functions:
+        return [PlacedNode(node, opset) for node in model.graph.node]
     inliner = _Inliner(model)
     require(
-        not model.functions or inliner.count(model.graph.node) <= _MOST_NODES,
+        inliner.count(model.graph.node) <= _MOST_NODES,
         f"with its functions inlined, the model has over {_MOST_NODES:,} nodes",
     )
-    return list(inliner.inline(model.graph.node, _default_opset(model.opset_import, assumed_opset)))
+    return list(inliner.inline(model.graph.node, opset))

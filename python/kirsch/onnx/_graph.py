@@ -1,30 +1,36 @@
 """Reads a model's graph, and refuses one that needs what Kirsch lacks."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-import onnx
-from onnx import AttributeProto, TensorProto, defs, helper
 
 from .._core import Error
 from ._functions import DEFAULT_DOMAIN, PlacedNode, inlined_nodes
 from ._model_file import ModelFile
 from ._operators import OPERATORS, Operator
 from ._program import Tensor, require
-from ._types import KIR_TYPES, NUMPY_TYPES, describe_onnx_type
+from ._protobuf import messages
+from ._types import KIR_TYPES, describe_onnx_type
 
 FIRST_OPSET, LAST_OPSET = 7, 29
+# For each type of attribute that any operator here has, the field that holds it.
+_ATTRIBUTE_FIELDS = {
+    getattr(messages.AttributeProto, kind): field
+    for kind, field in (("INT", "i"), ("FLOAT", "f"), ("STRING", "s"), ("TENSOR", "t"), ("INTS", "ints"), ("FLOATS", "floats"))
+}
+_MOST_SHARED_ATTRIBUTE_BYTES = 256
 
 
 @dataclass
 class Node:
     operator: Operator
     name: str
-    version: int  # The opset in which the operator last changed.
+    version: int  # Its opset.
     inputs: list[str]  # An empty name is an input or an output that is left out.
     outputs: list[str]
-    attributes: dict[str, Any]
+    attributes: dict[str, Any]  # Nodes that differ only in their names share one.
 
 
 @dataclass(frozen=True)
@@ -41,15 +47,19 @@ class Graph:
     initializers: dict[str, Tensor]
     nodes: list[Node]
 
-    def shape_deciding_inputs(self) -> list[str]:
-        """The inputs whose values, and not just shapes, must be known to translate the graph."""
+    @cached_property
+    def deciding_values(self) -> set[str]:
+        """Those whose elements, and not just shapes, must be known to translate the graph."""
         needed: set[str] = set()
         for node in reversed(self.nodes):
-            if needed.intersection(node.outputs):
-                needed.update(name for n, name in enumerate(node.inputs) if n not in node.operator.unread)
-            needed.update(name for n, name in enumerate(node.inputs) if n in node.operator.static_inputs)
-            needed.discard("")
-        return [name for name in self.inputs if name in needed]
+            if not needed.isdisjoint(node.outputs):
+                needed.update(name for n, name in enumerate(node.inputs) if name and n not in node.operator.unread)
+            for n in node.operator.static_inputs:
+                needed.update(filter(None, node.inputs[n : n + 1]))
+        return needed
+
+    def shape_deciding_inputs(self) -> list[str]:
+        return [name for name in self.inputs if name in self.deciding_values]
 
 
 def _without_trailing_gaps(names: list[str]) -> list[str]:
@@ -70,13 +80,22 @@ def _needed_nodes(nodes: list[PlacedNode], outputs: list[str]) -> list[PlacedNod
     return kept[::-1]
 
 
+def _has_changed_since(kind: str, opset: int, later: int) -> bool:
+    # Only old models pay for importing the whole package.
+    from onnx import defs  # noqa: PLC0415
+
+    try:
+        return defs.get_schema(kind, opset).since_version != defs.get_schema(kind, later).since_version
+    except defs.SchemaError:
+        return opset < later and defs.has(kind, later)
+
+
 class _GraphReader:
     def __init__(self, file: ModelFile) -> None:
         self._file = file
         self._missing: Counter[str] = Counter()
         self._model = file.proto
-        self._context = onnx.checker.C.CheckerContext()
-        self._context.ir_version = onnx.IR_VERSION
+        self._attributes: dict[Hashable, dict[str, Any]] = {}
 
     def read(self) -> Graph:
         proto = self._model.graph
@@ -106,20 +125,17 @@ class _GraphReader:
         return graph
 
     def _known_opset(self, opset: int) -> int:
-        last = min(LAST_OPSET, defs.onnx_opset_version())
-        if 1 <= opset <= last:
+        if 1 <= opset <= LAST_OPSET:
             return opset
-        self._missing[f"opset {opset} (Kirsch and the installed onnx read up to {last})"] = 1
-        return last
+        self._missing[f"opset {opset} (Kirsch reads up to {LAST_OPSET})"] = 1
+        return LAST_OPSET
 
     def _has_type(self, code: int) -> bool:
         if code not in KIR_TYPES:
             self._missing[f"the type {describe_onnx_type(code)}"] = 1
-        elif code == TensorProto.BFLOAT16 and NUMPY_TYPES["bf16"].name != "bfloat16":
-            self._missing[f"onnx 1.19 or later, for the type bfloat16 (it has {onnx.__version__})"] = 1
         return code in KIR_TYPES
 
-    def _read_input(self, value: onnx.ValueInfoProto) -> Input:
+    def _read_input(self, value: messages.ValueInfoProto) -> Input:
         kind = value.type.WhichOneof("value") or "untyped"
         tensor = value.type.tensor_type
         if kind != "tensor_type":
@@ -132,45 +148,42 @@ class _GraphReader:
             return Input(KIR_TYPES[tensor.elem_type], tuple(dims) if tensor.HasField("shape") else None)
         return Input("", None)
 
-    def _read_attribute(self, attribute: AttributeProto) -> Any:
-        if attribute.type == AttributeProto.TENSOR:
+    def _read_attribute(self, attribute: messages.AttributeProto) -> Any:
+        field = _ATTRIBUTE_FIELDS.get(attribute.type)
+        if field == "t":
             return self._file.attribute(attribute.t) if self._has_type(attribute.t.data_type) else None
-        value = helper.get_attribute_value(attribute)
-        return value.decode(errors="replace") if isinstance(value, bytes) else value
+        value = getattr(attribute, field) if field else attribute
+        return value.decode(errors="replace") if field == "s" else list(value) if field in ("ints", "floats") else value
 
-    def _read_node(self, proto: onnx.NodeProto, opset: int) -> Node | None:
+    def _read_node(self, proto: messages.NodeProto, opset: int) -> Node | None:
         kind = proto.op_type if proto.domain in DEFAULT_DOMAIN else f"{proto.domain}.{proto.op_type}"
         operator = OPERATORS.get(kind)
         if operator is None:
             self._missing[f"the operator {kind}"] += 1
             return None
-        proto.domain = ""
-        self._context.opset_imports = {"": opset}
-        # The checker would look for a tensor's external data in the current folder.
-        if not any(attribute.t.external_data for attribute in proto.attribute):
-            onnx.checker.check_node(proto, self._context)
-        schema = defs.get_schema(kind, opset)
-        version = schema.since_version
         oldest = max(FIRST_OPSET, operator.first_opset)
-        if opset < oldest and defs.get_schema(kind, oldest).since_version != version:
+        if opset < oldest and _has_changed_since(kind, opset, oldest):
             self._missing[f"{kind} as it was before opset {oldest}"] += 1
             return None
-        node = Node(
-            operator,
-            str(proto.name or proto.output[0]),
-            version,
-            _without_trailing_gaps(list(proto.input)),
-            # Where there may be any number, their number has a meaning.
-            _without_trailing_gaps(list(proto.output)) if operator.most_outputs else list(proto.output),
-            {attribute.name: self._read_attribute(attribute) for attribute in proto.attribute},
-        )
-        for n, name in enumerate(node.inputs):
-            formal = schema.inputs[min(n, len(schema.inputs) - 1)]
-            require(
-                name or formal.option == defs.OpSchema.FormalParameterOption.Optional,
-                f"{self._file.name} is damaged: input {n + 1} of {kind} node '{node.name}' has no name",
-            )
-        self._missing.update(operator.find_missing(node.attributes, len(node.inputs), len(node.outputs)))
+        inputs, outputs = _without_trailing_gaps(list(proto.input)), list(proto.output)
+        # Where there may be any number, their number has a meaning.
+        if operator.most_outputs:
+            outputs = _without_trailing_gaps(outputs)
+        node = Node(operator, str(proto.name or "".join(outputs[:1])), opset, inputs, outputs, {})
+        written = [attribute.SerializeToString() for attribute in proto.attribute]
+        key = (kind, opset, len(outputs), *map(bool, inputs), *written)
+        if (known := self._attributes.get(key)) is not None:
+            node.attributes = known
+            return node
+
+        node.attributes = {attribute.name: self._read_attribute(attribute) for attribute in proto.attribute}
+        missing = list(operator.find_missing(node.attributes, len(inputs), len(outputs)))
+        self._missing.update(missing)
+        if not missing and None not in node.attributes.values():
+            fault = operator.find_fault(node.attributes, inputs) if outputs else "output 1 of {} has no name"
+            require(not fault, f"{self._file.name} is damaged: " + fault.format(f"{kind} node '{node.name}'"))
+            if sum(map(len, written)) <= _MOST_SHARED_ATTRIBUTE_BYTES:
+                self._attributes[key] = node.attributes
         return node
 
     def _check_order(self, graph: Graph) -> None:
@@ -194,5 +207,5 @@ def read_graph(file: ModelFile) -> Graph:
         return _GraphReader(file).read()
     except Error:
         raise
-    except (onnx.checker.ValidationError, defs.SchemaError, ValueError, TypeError, RuntimeError) as error:
+    except (ValueError, TypeError, RuntimeError) as error:
         raise Error(f"{file.name} is damaged: {str(error).partition(chr(10))[0]}") from None

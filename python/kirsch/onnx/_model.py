@@ -1,27 +1,28 @@
-"""A loaded model: checks its inputs, and keeps a kernel for each set of their shapes."""
+"""A loaded model: checks its inputs, and keeps the kernels that serve their shapes."""
 
 import os
 import threading
 import time
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._core import Error, Kernel, compile_taking
+from .._core import Error, KeptConstant, Kernel, compile_taking, kept_constants
 from .._options import make_options
 from ._graph import Graph, read_graph
 from ._model_file import ModelFile, ModelSource
-from ._program import Tensor, frozen, require
+from ._program import frozen, require
 from ._progress import progress
 from ._rewrite import rewrite
-from ._translate import translate
-from ._types import NUMPY_TYPES, Array, Shape
+from ._sizes import Symbols
+from ._translate import Dimensions, Translation, translate
+from ._types import NUMPY_TYPES, Array
 
-# Each has its own packed copy of the weights.
-_KEPT_KERNELS = 8
+# Most models have one. Another is made only for shapes or values that the translation had to depend on.
+_KEPT_KERNELS = 32
 
 
 _PICKLE_VERSION = 1
@@ -37,7 +38,7 @@ def check_type(graph: Graph, name: str, array: Array) -> None:
         raise Error(f"input '{name}' is {array.dtype}, but the model needs {needed}; convert it with astype")
 
 
-def check_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> None:
+def check_shapes(graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> None:
     symbols: dict[str, tuple[int, str]] = {}
     for name, shape in shapes.items():
         declared = graph.inputs[name].shape
@@ -55,10 +56,22 @@ def check_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> None:
                 require(extent == value, f"{fault}, and {needed} is {value} in '{source}'")
 
 
-@dataclass
+def _symbolic_shapes(graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Dimensions]:
+    symbolic: dict[str, Dimensions] = {}
+    for name, shape in shapes.items():
+        declared = graph.inputs[name].shape or ["?"] * len(shape)
+        symbolic[name] = [
+            extent if isinstance(d, int) else (f"{name} {n}" if d == "?" else d, extent)
+            for n, (d, extent) in enumerate(zip(declared, shape, strict=True))
+        ]
+    return symbolic
+
+
+@dataclass(eq=False)
 class _Compiled:
     kernel: Kernel
-    tables: list[Array]
+    translation: Translation
+    values: list[tuple[tuple[int, ...], bytes]]  # Of the inputs that decide a shape.
     last_used: float = 0
 
 
@@ -70,8 +83,10 @@ class Model:
         self._options = make_options(threads=threads, math=math)
         self._graph = open_graph(file)
         self._deciding = self._graph.shape_deciding_inputs()
-        self._kernels: dict[Hashable, _Compiled] = {}
-        self._tables: WeakKeyDictionary[Tensor, Array] = WeakKeyDictionary()
+        # The oldest first, so that the same shapes always find the same one. It is replaced, never changed.
+        self._kernels: list[_Compiled] = []
+        self._constants: dict[Hashable, KeptConstant] = {}  # By their origins.
+        self._dropped_compiles = 0
         # Only a compile takes one. They are by process, since a fork copies a lock but not its holder.
         self._locks: dict[int, threading.Lock] = {}
 
@@ -87,12 +102,17 @@ class Model:
     def output_names(self) -> list[str]:
         return list(self._graph.outputs)
 
+    @property
+    def compile_count(self) -> int:
+        """How often it has generated code."""
+        return self._dropped_compiles + sum(compiled.kernel.compile_count for compiled in self._kernels)
+
     def run(self, inputs: Mapping[str, Any]) -> list[Array]:
-        """The outputs, in the graph's order. The first run with each set of shapes compiles the model."""
+        """The outputs, in the graph's order. The first run compiles; so does a new class of sizes."""
         arrays = self._check(inputs)
         compiled = self._compiled_for(arrays)
         given = (array for name, array in arrays.items() if name not in self._deciding)
-        results = compiled.kernel(*given, *compiled.tables)
+        results = compiled.kernel(*given)
         return [np.asarray(result) for result in (results if isinstance(results, tuple) else [results])]
 
     def _check(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
@@ -110,42 +130,55 @@ class Model:
         return arrays
 
     def _compiled_for(self, arrays: dict[str, Array]) -> _Compiled:
-        key = (
-            *(array.shape for array in arrays.values()),
-            *(arrays[name].tobytes() for name in self._deciding),
-        )
-        compiled = self._kernels.get(key)
+        values = [(arrays[name].shape, arrays[name].tobytes()) for name in self._deciding]
+        shapes = [array.shape for name, array in arrays.items() if name not in self._deciding]
+
+        def find() -> _Compiled | None:
+            return next((c for c in self._kernels if c.values == values and c.translation.admits(shapes)), None)
+
+        compiled = find()
         if compiled is None:
             with self._locks.setdefault(os.getpid(), threading.Lock()):
-                compiled = self._kernels.get(key) or self._add_kernel(key, arrays)
+                compiled = find() or self._keep(_Compiled(*self._compile(arrays), values))
         compiled.last_used = time.monotonic()
         return compiled
 
-    def _add_kernel(self, key: Hashable, arrays: dict[str, Array]) -> _Compiled:
-        tables: list[Tensor] = []
-        kernel = self._compile(arrays, tables)
-        # Read only now, when the weights that have been packed are gone.
-        self._tables.update((t, frozen(t.array)) for t in tables if t not in self._tables)
-        if len(self._kernels) >= _KEPT_KERNELS:
-            del self._kernels[min(self._kernels, key=lambda kept: self._kernels[kept].last_used)]
-        compiled = self._kernels[key] = _Compiled(kernel, [self._tables[t] for t in tables], time.monotonic())
+    def _keep(self, compiled: _Compiled) -> _Compiled:
+        kept = self._kernels
+        if len(kept) >= _KEPT_KERNELS:
+            dropped = min(kept, key=lambda other: other.last_used)
+            self._dropped_compiles += dropped.kernel.compile_count
+            kept = [other for other in kept if other is not dropped]
+        self._kernels = [*kept, compiled]
         return compiled
 
-    def _compile(self, arrays: dict[str, Array], tables: list[Tensor]) -> Kernel:
+    def _compile(self, arrays: dict[str, Array]) -> tuple[Kernel, Translation]:
         shapes = {name: array.shape for name, array in arrays.items()}
         check_shapes(self._graph, shapes)
+        values = {name: arrays[name] for name in self._deciding}
+        symbolic = _symbolic_shapes(self._graph, shapes)
+        if any(isinstance(dimension, tuple) for shape in symbolic.values() for dimension in shape):
+            # The exact shapes say what is wrong in numbers, or can do what symbolic ones cannot.
+            with suppress(Error):
+                return self._compile_for(symbolic, values)
+        return self._compile_for(shapes, values)
+
+    def _compile_for(self, shapes: Mapping[str, Dimensions], values: dict[str, Array]) -> tuple[Kernel, Translation]:
         with progress() as report:
-            translation = translate(
-                self._graph, shapes, {name: arrays[name] for name in self._deciding}, report, tables
-            )
-            report(f"compiling {len(translation.source.splitlines())} statements")
-            return compile_taking(translation.source, self._options, translation.constants)
+            translation = translate(self._graph, shapes, values, report, Symbols())
+            report(f"compiling {translation.source.count(chr(10))} statements")
+            tensors, translation.constants = translation.constants, {}
+            constants = {name: self._constants.get(t.origin) or frozen(t.array) for name, t in tensors.items()}
+            kernel = compile_taking(translation.source, self._options, constants)
+        kept = zip(tensors.values(), kept_constants(kernel), strict=True)
+        self._constants |= {tensor.origin: constant for tensor, constant in kept if tensor.origin}
+        return kernel, translation
 
 
 def load(model: ModelSource, threads: int | None = None, math: str = "default") -> Model:
     """Reads a model, and refuses one that needs what Kirsch lacks, listing all of that.
 
-    A file's weights are read when the model compiles, so it must not be rewritten while the model is in use.
+    A file's weights are read when the model first compiles, so it must not be rewritten before that.
     """
     return Model(ModelFile(model), threads, math)
 

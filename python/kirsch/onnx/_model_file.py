@@ -9,19 +9,18 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-from onnx import TensorProto, numpy_helper
 
 from .._core import Error
 from ._program import Tensor, require
+from ._protobuf import messages
 from ._types import KIR_TYPES, NUMPY_TYPES, Array, allocate
 
 # The way from a ModelProto down to its weights' bytes, in Protocol Buffers' field numbers.
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
 
 
-ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | messages.ModelProto"
 
 # A process may have only about a thousand files open, and a model may have one for each tensor.
 _MOST_OPEN_FILES = 16
@@ -109,6 +108,16 @@ def _split(file: _File, message: range, number: int) -> tuple[bytes, list[range]
     return b"".join([*kept, file.peek(start, message.stop - start)]), taken
 
 
+def _values_in(proto: messages.TensorProto, dtype: str) -> Array:
+    """As onnx.proto places them: in bytes, or in the list for their type, where a 16-bit float is its bits."""
+    if proto.HasField("raw_data"):
+        return np.frombuffer(proto.raw_data, np.uint8)
+    lists = {"f32": "float", "f64": "double", "i64": "int64", "u32": "uint64", "u64": "uint64"}
+    field = lists.get(dtype, "int32")
+    values = np.array(getattr(proto, f"{field}_data"), np.float32 if field == "float" else field)
+    return values.astype(np.uint16 if dtype in ("f16", "bf16") else NUMPY_TYPES[dtype])
+
+
 class ModelFile:
     """A ModelProto, and the values of its tensors."""
 
@@ -120,9 +129,9 @@ class ModelFile:
         self._unpickled = detached or {}
         self._detached: dict[str, Callable[[], Array]] = {}
         self.name = "the model"
-        self.proto = onnx.ModelProto()
+        self.proto = messages.ModelProto()
         try:
-            if isinstance(source, onnx.ModelProto):
+            if isinstance(source, messages.ModelProto):
                 self.proto.CopyFrom(source)
             elif isinstance(source, bytes | bytearray | memoryview):
                 self.proto.ParseFromString(bytes(source))
@@ -141,9 +150,9 @@ class ModelFile:
             f"{self.name} is damaged, or not an ONNX model: it has no outputs or no opset",
         )
 
-    def _parse(self, file: _File) -> onnx.ModelProto:
+    def _parse(self, file: _File) -> messages.ModelProto:
         rest, graphs = _split(file, range(file.size), _GRAPH)
-        model: onnx.ModelProto = onnx.ModelProto.FromString(rest)
+        model: messages.ModelProto = messages.ModelProto.FromString(rest)
         for graph in graphs:
             rest, initializers = _split(file, graph, _INITIALIZER)
             model.graph.MergeFromString(rest)
@@ -159,19 +168,19 @@ class ModelFile:
         """The values that have been asked for and are not in `proto`."""
         return {key: read().tobytes() for key, read in self._detached.items()}
 
-    def initializer(self, proto: TensorProto) -> Tensor:
+    def initializer(self, proto: messages.TensorProto) -> Tensor:
         return self._tensor(proto, f"initializer {proto.name}", self._raw_data.get(proto.name))
 
-    def attribute(self, proto: TensorProto) -> Tensor:
+    def attribute(self, proto: messages.TensorProto) -> Tensor:
         return self._tensor(proto, "", None)
 
-    def _tensor(self, proto: TensorProto, key: str, span: range | None) -> Tensor:
+    def _tensor(self, proto: messages.TensorProto, key: str, span: range | None) -> Tensor:
         """`span` is its place in the model's own file. Pickles hold the keys, so their form stays."""
         shape, dtype = tuple(proto.dims), KIR_TYPES[proto.data_type]
         damaged = f"{self.name} is damaged: the data of '{proto.name}' is not that of {dtype}{list(shape)}"
         require(all(extent >= 0 for extent in shape), damaged)
         size = math.prod(shape) * NUMPY_TYPES[dtype].itemsize
-        is_external = proto.data_location == TensorProto.EXTERNAL
+        is_external = proto.data_location == messages.TensorProto.EXTERNAL
         if is_external:
             key = "\0".join(["external", str(size), *(f"{e.key}={e.value}" for e in proto.external_data)])
         read: Callable[[], Array] | None = None
@@ -185,17 +194,15 @@ class ModelFile:
 
         def load() -> Array:
             try:
-                return (
-                    read().view(NUMPY_TYPES[dtype]).reshape(shape) if read else numpy_helper.to_array(proto)
-                )
+                return (read() if read else _values_in(proto, dtype)).view(NUMPY_TYPES[dtype]).reshape(shape)
             except Error:
                 raise
-            except ValueError:
+            except (ValueError, OverflowError):
                 raise Error(damaged) from None
 
-        return Tensor(shape, dtype, tuple(range(len(shape))), str(proto.name), load)
+        return Tensor(shape, dtype, tuple(range(len(shape))), str(proto.name), load, origin=object())
 
-    def _find_external(self, proto: TensorProto, size: int) -> tuple[_File, range]:
+    def _find_external(self, proto: messages.TensorProto, size: int) -> tuple[_File, range]:
         entries = {entry.key: str(entry.value) for entry in proto.external_data}
         location = entries.get("location", "")
         where = f"{self.name}: the data of '{proto.name}' is in {location!r}"

@@ -1,14 +1,15 @@
 """Writes a `.kir` program, one tensor at a time."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .._core import Error
+from ._sizes import Extent, Size, key_of, known, must_equal, value_of
 from ._types import Array, Shape, allocate, held_type, literal, type_of
 
 Subscripts = Sequence[str]
@@ -35,11 +36,15 @@ class Tensor:
     load: Callable[[], Array] | None = None
     # Of the program's dimensions. Those made from this one inherit them, so that schedules read well.
     index_names: tuple[str, ...] = ()
+    # Equal for constants with the same value in every translation of a model, so that its kernels share them.
+    origin: Hashable = None
+    # Set for a constant whose array holds objects: integers, and sizes.
+    has_sizes: bool = False
 
     @staticmethod
     def constant(value: Any, name: str = "") -> "Tensor":
         array = np.asarray(value)
-        return Tensor(array.shape, type_of(array), tuple(range(array.ndim)), name, lambda: array)
+        return Tensor(array.shape, type_of(array), tuple(range(array.ndim)), name, lambda: array, has_sizes=array.dtype == object)
 
     @property
     def rank(self) -> int:
@@ -59,40 +64,56 @@ class Tensor:
         require(-self.rank <= axis < self.rank, f"axis {axis} is out of range for shape {list(self.shape)}")
         return axis % self.rank
 
+    def derived(self, shape: Shape, load: Callable[[], Array], *how: Hashable) -> "Tensor":
+        """A constant that is made from this one when it is read, in a way that `how` tells from any other."""
+        origin = self.origin and all(part is not None for part in how) and (self.origin, *how)
+        return replace(self, shape=shape, order=tuple(range(len(shape))), load=load, origin=origin or None)
+
     def transposed(self, axes: Sequence[int]) -> "Tensor":
         shape = tuple(self.shape[d] for d in axes)
         if self.is_constant:
-            return replace(self, shape=shape, load=lambda: self.array.transpose(axes))
+            return self.derived(shape, lambda: self.array.transpose(axes), "transposed", *axes)
         return replace(self, shape=shape, order=tuple(axes.index(d) for d in self.order))
 
 
-def affine(*terms: tuple[int, str], offset: int = 0) -> str:
+def affine(*terms: tuple[Extent, str], offset: Extent = 0) -> str:
     """The text of a sum of multiples of indices."""
     parts = [
-        index if scale == 1 else f"{scale} * {index}" for scale, index in terms if scale and index != "0"
+        index if known(scale) == 1 else f"{scale} * {index}" for scale, index in terms if known(scale) != 0 and index != "0"
     ]
-    return " + ".join([*parts, str(offset)] if offset or not parts else parts).replace("+ -", "- ")
+    return " + ".join([*parts, str(offset)] if known(offset) != 0 or not parts else parts).replace("+ -", "- ")
 
 
-def reduction(name: str, extents: dict[str, int], term: str) -> str:
+def reduction(name: str, extents: dict[str, Extent], term: str) -> str:
     bounds = ", ".join(f"{index} < {extent}" for index, extent in extents.items())
     return f"{name}[{bounds}]({term})" if extents else f"({term})"
 
 
+def _broadcast_extent(a: Extent, b: Extent) -> Extent | None:
+    if known(a) == 1 or known(b) == 1:
+        return b if known(a) == 1 else a
+    if value_of(a) != value_of(b) and 1 in (value_of(a), value_of(b)):
+        return b if a == 1 else a if b == 1 else None
+    return (a if known(b) is None else b) if must_equal(a, b) else None
+
+
 def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
     shapes = list(shapes)
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise Error(
-            f"shapes {' and '.join(str(list(s)) for s in shapes)} cannot be broadcast together"
-        ) from None
+    result = list(max(shapes, key=len))
+    for shape in shapes:
+        for d, extent in enumerate(shape, len(result) - len(shape)):
+            if extent is not result[d]:
+                both = _broadcast_extent(result[d], extent)
+                if both is None:
+                    raise Error(f"shapes {' and '.join(str(list(s)) for s in shapes)} cannot be broadcast together")
+                result[d] = both
+    return tuple(result)
 
 
 def broadcast_subscripts(shape: Shape, at: Subscripts) -> list[str]:
     """The subscripts of an operand with this shape, for the result's element `at`."""
     return [
-        "0" if extent == 1 else index for extent, index in zip(shape, at[len(at) - len(shape) :], strict=True)
+        "0" if known(extent) == 1 else index for extent, index in zip(shape, at[len(at) - len(shape) :], strict=True)
     ]
 
 
@@ -115,12 +136,10 @@ class Program:
     output_count: int = 1
     label: str = "t"
 
-    constants: dict[str, Array] = field(default_factory=dict)
-    # Unless None, the constants that `table` has made the program's last inputs.
-    tables: list[Tensor] | None = None
+    constants: dict[str, Tensor] = field(default_factory=dict)
     _declarations: list[str] = field(default_factory=list)
     _statements: list[str] = field(default_factory=list)
-    _constant_names: WeakKeyDictionary[Tensor, str] = field(default_factory=WeakKeyDictionary)
+    _constant_names: dict[Hashable, str] = field(default_factory=dict)
     # In lower case, since constants become files. A tensor with one of the first names would hide a literal.
     _names: dict[str, int] = field(default_factory=lambda: dict.fromkeys(["inf", "nan", "true", "false"], 1))
 
@@ -137,30 +156,38 @@ class Program:
         self._names[name.lower()] = 1
         return name
 
+    def new_size_name(self, wanted: str) -> str:
+        """An index may not have a size's name, and the translations' are a letter, perhaps with digits."""
+        return self.new_name(f"{wanted}_size" if re.fullmatch(r"\W*(.|[a-z]\d+|allowed)\W*", wanted.replace("_", " ")) else wanted)
+
     def input(self, name: str, shape: Shape, dtype: str) -> Tensor:
         self._declarations.append(f"input {name}: {dtype}{list(shape)}")
         return Tensor(shape, dtype, tuple(range(len(shape))), name)
 
-    def table(self, tensor: Tensor) -> Tensor:
-        """A tensor to gather from. A constant one is never packed, so as an input it is shared by kernels."""
-        if self.tables is None or not tensor.is_constant:
-            return tensor
-        self.tables.append(tensor)
-        return self.input(self.new_name(tensor.name), tensor.shape, tensor.dtype)
+    def computed(self, sizes: Tensor) -> Tensor:
+        """A constant that holds sizes, as a tensor of the program."""
+
+        def body(at: list[str]) -> str:
+            flat = affine(*((math.prod(sizes.shape[d + 1 :]), index) for d, index in enumerate(at)))
+            *others, last = (literal(value, sizes.dtype) for value in sizes.array.flat)
+            return "".join(f"where({flat} == {n}, {text}, " for n, text in enumerate(others)) + last + ")" * len(others)
+
+        return self.let(sizes.shape, sizes.dtype, body)
 
     def element(self, tensor: Tensor, at: Subscripts) -> str:
         """The text of a read. `at` is in ONNX's order."""
         assert len(at) == tensor.rank
-        name = self._constant_names.get(tensor) if tensor.is_constant else tensor.name
+        name = self._constant_names.get(tensor.origin or tensor) if tensor.is_constant else tensor.name
         if name is None:
-            name = self._constant_names[tensor] = self.new_name(tensor.name or f"{self.label}_constant")
-            self.constants[name] = frozen(tensor.array)
+            name = self._constant_names[tensor.origin or tensor] = self.new_name(tensor.name or f"{self.label}_constant")
+            self.constants[name] = tensor
             self._declarations.append(f"const {name}: {tensor.dtype}{list(tensor.shape)}")
         return f"{name}[{', '.join(at[d] for d in tensor.order)}]"
 
     def value(self, tensor: Tensor, at: Subscripts) -> str:
         """As `element`, broadcasting to `at`; a constant that has one value becomes a literal."""
-        if tensor.is_constant and 0 not in tensor.shape:
+        # Weights are not read just to find that they vary.
+        if tensor.is_constant and 0 not in tensor.shape and (tensor.origin is None or math.prod(tensor.shape) == 1):
             array = tensor.array
             if all(
                 extent == 1 or stride == 0 for extent, stride in zip(array.shape, array.strides, strict=True)
@@ -169,11 +196,11 @@ class Program:
         return self.element(tensor, broadcast_subscripts(tensor.shape, at))
 
     def let(
-        self, shape: Sequence[int], dtype: str, body: Callable[[list[str]], str], like: Tensor | None = None
+        self, shape: Sequence[Extent], dtype: str, body: Callable[[list[str]], str], like: Tensor | None = None
     ) -> Tensor:
         """A new tensor, whose element `at` is `body(at)`, with its dimensions in the order of `like`'s."""
         require(all(extent >= 0 for extent in shape), f"the result would have shape {list(shape)}")
-        tensor = Tensor(tuple(map(int, shape)), dtype, tuple(range(len(shape))), self.new_name(self.label))
+        tensor = Tensor(tuple(e if isinstance(e, Size) else int(e) for e in shape), dtype, tuple(range(len(shape))), self.new_name(self.label))
         if like is not None and like.rank == len(shape):
             tensor = replace(tensor, order=like.order, index_names=like.index_names)
         self._define(
@@ -196,7 +223,7 @@ class Program:
         """An elementwise result, with broadcasting. In the formula, `{0}`, `{1}`, ... are the operands."""
         shape = broadcast_shape(operand.shape for operand in operands)
         varying = [operand for operand in operands if not operand.is_constant and operand.rank == len(shape)]
-        like = max(varying, key=lambda t: (t.shape == shape, t.order != tuple(range(t.rank))), default=None)
+        like = max(varying, key=lambda t: (key_of(t.shape) == key_of(shape), t.order != tuple(range(t.rank))), default=None)
         return self.let(
             shape,
             dtype or operands[0].dtype,

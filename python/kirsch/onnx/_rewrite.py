@@ -9,7 +9,7 @@ import numpy as np
 from ._graph import Graph, Node
 from ._operators import OPERATORS, Operator
 from ._program import Program, Tensor, require
-from ._types import NUMPY_TYPES
+from ._types import NUMPY_TYPES, Array
 
 
 def _scale_weights(
@@ -33,7 +33,11 @@ def _scale_weights(
     factor = scale.array.astype(np.float64) / np.sqrt(variance.array.astype(np.float64) + epsilon)
     offset = ((beta * bias.array.astype(np.float64) if bias else 0) - mean.array) * factor + shift.array
     factor = factor.astype(np.promote_types(dtype, np.float32)).reshape(-1, *[1] * (weights.rank - axis - 1))
-    scaled = replace(weights, load=lambda: (weights.array * factor).astype(dtype, copy=False))
+    
+    def load() -> Array:
+        return (weights.array * factor).astype(dtype, copy=False)
+
+    scaled = weights.derived(weights.shape, load, "scaled", scale.origin, variance.origin, axis, epsilon)
     return [scaled, Tensor.constant(offset.astype(dtype), shift.name)]
 
 

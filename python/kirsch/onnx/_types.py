@@ -2,14 +2,20 @@
 
 import math
 import mmap
+from contextlib import suppress
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
-from onnx import TensorProto, helper
+
+from ._protobuf import messages
+from ._sizes import Extent, Size
+
+TensorProto = messages.TensorProto
 
 Array: TypeAlias = npt.NDArray[Any]
-Shape: TypeAlias = tuple[int, ...]
+Shape: TypeAlias = tuple[Extent, ...]
 
 KIR_TYPES: dict[int, str] = {
     TensorProto.BOOL: "bool",
@@ -26,18 +32,41 @@ KIR_TYPES: dict[int, str] = {
     TensorProto.FLOAT: "f32",
     TensorProto.DOUBLE: "f64",
 }
-NUMPY_TYPES = {name: np.dtype(helper.tensor_dtype_to_np_dtype(code)) for code, name in KIR_TYPES.items()}
-_NAMES = {dtype: name for name, dtype in NUMPY_TYPES.items()}
+_NUMPY_NAMES = {
+    name: {"b": "bfloat", "f": "float", "i": "int", "u": "uint"}[name[0]] + name.lstrip("bfiu") if name != "bool" else name
+    for name in KIR_TYPES.values()
+}
+# An array of objects holds sizes.
+_KIR_NAMES = {numpy: name for name, numpy in _NUMPY_NAMES.items()} | {"object": "i64"}
+
+
+class _NumpyTypes(dict[str, np.dtype[Any]]):
+    def __missing__(self, name: str) -> np.dtype[Any]:
+        # It is slow to import, and few models need it.
+        if name == "bf16":
+            import ml_dtypes  # noqa: F401, PLC0415
+        return self.setdefault(name, np.dtype(_NUMPY_NAMES[name]))
+
+
+NUMPY_TYPES = _NumpyTypes()
+
+
+@cache
+def _kir_name(dtype: np.dtype[Any]) -> str:
+    return _KIR_NAMES[dtype.name]
 
 
 def type_of(array: Array) -> str:
-    return _NAMES[array.dtype]
+    return _kir_name(array.dtype)
 
 
-def allocate(shape: Shape, dtype: str) -> Array:
+def allocate(shape: tuple[int, ...], dtype: str) -> Array:
     """A large array has pages of its own, which go back to the system with it. The heap would keep them."""
     size = math.prod(shape) * NUMPY_TYPES[dtype].itemsize
     pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size >= 1 << 16 else None
+    if pages and size >= 1 << 21:
+        with suppress(OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
     return np.ndarray(shape, NUMPY_TYPES[dtype], pages)
 
 
@@ -77,7 +106,7 @@ def highest(dtype: str) -> float:
 def literal(value: Any, dtype: str) -> str:
     """A number as `.kir` text. It has a type, since bare literals would combine in f64."""
     if not is_float(dtype):
-        return f"{dtype}({int(value)})"
+        return f"{dtype}({value if isinstance(value, Size) else int(value)})"
     if dtype == "f32" and np.float32(float(shortest := str(np.float32(value)))) == np.float32(value):
         return f"f32({shortest})"
     return f"{held_type(dtype)}({float(NUMPY_TYPES[dtype].type(value))!r})"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._program import Program, Tensor, broadcast_shape, broadcast_subscripts, reduction, require
+from .._sizes import Extent, key_of, must_equal, value_of
 from .._types import compute_type
 from .elementwise import convert, require_one_type, scalar
 from .registry import operator
@@ -16,7 +17,7 @@ def matmul(program: Program, a: Tensor, b: Tensor) -> Tensor:
     require_one_type(a, b)
     require(a.rank and b.rank, "it cannot take a scalar")
     depth, rows = a.shape[-1], b.shape[-min(b.rank, 2)]
-    require(depth == rows, f"the first has {depth} columns, but the second has {rows} rows")
+    require(must_equal(depth, rows), f"the first has {depth} columns, but the second has {rows} rows")
     batch = broadcast_shape([a.shape[:-2], b.shape[:-2]])
 
     def body(at: list[str]) -> str:
@@ -49,7 +50,7 @@ def gemm(
     if c is None or beta == 0:
         return product if alpha == 1 else program.map(scaled, product)
     require(
-        broadcast_shape([c.shape, product.shape]) == product.shape,
+        key_of(broadcast_shape([c.shape, product.shape])) == key_of(product.shape),
         "its third operand must broadcast to its result",
     )
     return program.map(scaled + (" + {1}" if beta == 1 else f" + {scalar(beta)} * {{1}}"), product, c)
@@ -77,7 +78,7 @@ def _explicit_labels(equation: str, operands: Sequence[Tensor]) -> tuple[list[st
 
 
 def _contract(
-    program: Program, factors: Sequence[tuple[str, Tensor]], result: str, extents: dict[str, int], dtype: str
+    program: Program, factors: Sequence[tuple[str, Tensor]], result: str, extents: dict[str, Extent], dtype: str
 ) -> Tensor:
     summed = {label: extents[label] for labels, _ in factors for label in labels if label not in result}
 
@@ -102,9 +103,9 @@ def einsum(program: Program, *operands: Tensor, equation: str) -> Tensor:
         len(set(output)) == len(output) and set(output) <= set("".join(terms)),
         f"'{equation}' has a bad output",
     )
-    shapes = [np.broadcast_to(0.0, tensor.shape) for tensor in operands]
+    shapes = [np.broadcast_to(0.0, tuple(map(value_of, tensor.shape))) for tensor in operands]
     path = np.einsum_path(f"{','.join(terms)}->{output}", *shapes, optimize=("greedy", 2**62))[0][1:]
-    extents: dict[str, int] = {}
+    extents: dict[str, Extent] = {}
     for term, tensor in zip(terms, operands, strict=True):
         for label, extent in zip(term, tensor.shape, strict=True):
             (extents[label],) = broadcast_shape([(extent,), (extents.get(label, 1),)])

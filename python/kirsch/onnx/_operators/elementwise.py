@@ -7,6 +7,7 @@ import numpy as np
 from .._program import Program, Tensor, require
 from .._types import KIR_TYPES, NUMPY_TYPES, held_type, is_float, literal
 from .registry import Translator, operator
+from .shapes import filled
 
 _SOFTPLUS = "(relu({0}) + log1p(exp(-abs({0}))))"
 _FUNCTIONS = "Abs Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Relu Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh"
@@ -41,7 +42,7 @@ def _translator(formula: str, dtype: str) -> Translator:
 
 
 for _name, _formula in (_FORMULAS | _PREDICATES).items():
-    operator(_name)(_translator(_formula, "bool" if _name in _PREDICATES else ""))
+    operator(_name, input_count=2 if "{1}" in _formula else 1)(_translator(_formula, "bool" if _name in _PREDICATES else ""))
 
 
 def scalar(value: float) -> str:
@@ -225,4 +226,4 @@ def dropout(
 ) -> list[Tensor]:
     require(not training_mode or ratio == 0, "it is in training mode, and Kirsch has no random numbers")
     one = np.ones((), bool if program.version >= 10 else NUMPY_TYPES[x.dtype])
-    return [x, Tensor.constant(np.broadcast_to(one, x.shape))]
+    return [x, filled(program, x.shape, one)] if program.output_count > 1 else [x]

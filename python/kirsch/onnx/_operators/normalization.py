@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from .._program import Program, Tensor, affine, broadcast_shape, reduction, require
+from .._sizes import is_empty, key_of
 from .._types import compute_type, held_type
 from .elementwise import convert, scalar
 from .indexing import with_item
@@ -22,13 +23,14 @@ def _softmax_parts(program: Program, x: Tensor, axis: int | None) -> tuple[Tenso
     is_old = program.version < 13
     first = x.axis((1 if is_old else -1) if axis is None else axis)
     axes = range(first, x.rank) if is_old else [first]
+    require(all(x.shape[d] > 0 for d in axes), "its axis is empty")
     wide = _widened(program, x)
     return wide, reduced(program, "max", "{0}", [wide], axes), axes
 
 
 @operator("Softmax")
 def softmax(program: Program, x: Tensor, *, axis: int | None = None) -> Tensor:
-    if 0 in x.shape:
+    if is_empty(x.shape):
         return x
     wide, top, axes = _softmax_parts(program, x, axis)
     e = program.map("exp({0} - {1})", wide, top)
@@ -37,7 +39,7 @@ def softmax(program: Program, x: Tensor, *, axis: int | None = None) -> Tensor:
 
 @operator("LogSoftmax")
 def log_softmax(program: Program, x: Tensor, *, axis: int | None = None) -> Tensor:
-    if 0 in x.shape:
+    if is_empty(x.shape):
         return x
     wide, top, axes = _softmax_parts(program, x, axis)
     return program.map(
@@ -56,7 +58,7 @@ def _standardized(program: Program, x: Tensor, axes: Collection[int], epsilon: f
 def _scaled(program: Program, x: Tensor, scale: Tensor, bias: Tensor | None, dtype: str) -> Tensor:
     operands = [x, scale, bias] if bias else [x, scale]
     require(
-        broadcast_shape(t.shape for t in operands) == x.shape, "its scale and bias must broadcast to its data"
+        key_of(broadcast_shape(t.shape for t in operands)) == key_of(x.shape), "its scale and bias must broadcast to its data"
     )
     formula = "{0} * {1} + {2}" if bias else "{0} * {1}"
     return program.map(

@@ -7,11 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from .._program import Program, Tensor, affine, broadcast_subscripts, reduction, require
+from .._sizes import Extent, known, value_of
 from .._types import NUMPY_TYPES, compute_type, highest, is_float, lowest
 from .elementwise import convert, divide
-from .indexing import sliced, with_item
+from .indexing import Span, sliced, with_item
 from .registry import Translator, operator
-from .shapes import reshaped
+from .shapes import filled, reshaped
+
+# A running sum over a symbolic axis serves lengths up to 2 to this power, or to that of the one at hand.
+_LEAST_STEPS_FOR_ANY_LENGTH = 10
 
 
 def reduced(
@@ -65,7 +69,7 @@ def log_of_shifted_sum(program: Program, x: Tensor, top: Tensor, axes: Collectio
     return program.map("log1p({0} + ({1} - 1))", rest, ties)
 
 
-def _integer_mean(program: Program, x: Tensor, axes: Collection[int], count: int, keepdims: int) -> Tensor:
+def _integer_mean(program: Program, x: Tensor, axes: Collection[int], count: Extent, keepdims: int) -> Tensor:
     """Exact, and rounded toward zero. A sum of 64-bit values could overflow, so each is divided first."""
     if NUMPY_TYPES[x.dtype].itemsize < 8:
         total = reduced(program, "sum", "i64({0})", [x], axes, dtype="i64", keepdims=keepdims)
@@ -115,10 +119,10 @@ def _reducer(name: str) -> Translator:
         listed = np.ravel([] if axes is None else axes).tolist()
         chosen = set(map(x.axis, listed) if listed or noop_with_empty_axes else range(x.rank))
         count = math.prod(x.shape[d] for d in chosen)
-        if count == 0 and kind in ("max", "min"):
+        if kind in ("max", "min") and count == 0:
             shape = [1 if d in chosen else n for d, n in enumerate(x.shape) if keepdims or d not in chosen]
             value = np.array(lowest(x.dtype) if kind == "max" else highest(x.dtype), NUMPY_TYPES[x.dtype])
-            return Tensor.constant(np.broadcast_to(value, shape))
+            return filled(program, shape, value)
         if name == "ReduceLogSumExp" and count > 0:
             return _log_sum_exp(program, x, chosen, keepdims)
         if name == "ReduceMean" and not is_float(x.dtype):
@@ -139,7 +143,7 @@ def _arg_reducer(kind: str) -> Translator:
         last = x.shape[axis] - 1
         require(last >= 0, f"axis {axis} is empty")
         if select_last_index:
-            x = sliced(program, x, {axis: range(last, -1, -1)})
+            x = sliced(program, x, {axis: Span(last, last + 1, -1)})
         then = f"{last} - {{}}" if select_last_index else "{}"
         return reduced(program, kind, "{0}", [x], [axis], then=then, dtype="i64", keepdims=keepdims)
 
@@ -168,6 +172,9 @@ def cumulative_sum(program: Program, x: Tensor, axis: int, *, exclusive: int = 0
 
     # After the step with distance d, each element holds the sum of the 2 * d up to it.
     total = convert(program, x, compute_type(x.dtype))
-    for power in range((x.shape[axis] - 1).bit_length()):
+    extent = x.shape[axis]
+    steps = max((value_of(extent) - 1).bit_length(), _LEAST_STEPS_FOR_ANY_LENGTH * (known(extent) is None))
+    require(extent <= 2**steps, "its axis is too long")
+    for power in range(steps):
         total = add_shifted(total, "{} + ", 2**power)
     return convert(program, add_shifted(total, "", 1) if exclusive else total, x.dtype)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from .._program import Tensor
 from .._types import describe_onnx_type
@@ -24,7 +24,9 @@ class Operator:
     allowed: Mapping[str, Collection[Any]] = field(
         default_factory=dict
     )  # By attribute, if not all values are.
-    more_attributes: Collection[str] = ()  # Those that the function takes as **keywords.
+    # The types of those that the function takes as **keywords.
+    more_attributes: Mapping[str, Any] = field(default_factory=dict)
+    input_count: int | None = None  # For a function that takes any number, if the operator does not.
     most_outputs: int | None = 1
     first_opset: int = 1
     unread: Collection[int] = ()  # The inputs of which only the shapes and types count.
@@ -42,7 +44,8 @@ class Operator:
     ) -> Iterator[str]:
         """What a node asks of this operator that it does not have."""
         kinds = [parameter.kind for parameter in self._parameters.values()]
-        if inspect.Parameter.VAR_POSITIONAL not in kinds and input_count >= kinds.count(kinds[0]):
+        most = self.input_count or (input_count if inspect.Parameter.VAR_POSITIONAL in kinds else kinds.count(kinds[0]) - 1)
+        if input_count > most:
             yield f"{self.name} with {input_count} inputs"
         if self.most_outputs is not None and output_count > self.most_outputs:
             yield f"{self.name} with {output_count} outputs"
@@ -55,6 +58,33 @@ class Operator:
                     if name == "to"
                     else f"{self.name} with {name}={value}"
                 )
+
+    def find_fault(self, attributes: Mapping[str, Any], inputs: Sequence[str]) -> str:
+        """What is wrong with a node that asks for nothing missing, if anything, with {} for the node."""
+        for name, value in attributes.items():
+            if not _is_of_type(value, self.more_attributes.get(name) or self._parameters[name].annotation):
+                return f"the attribute {name} of {{}} has the wrong type"
+        for n, parameter in enumerate(list(self._parameters.values())[1:]):
+            if parameter.kind == parameter.VAR_POSITIONAL:
+                needed = range(max(self.input_count or 1, len(inputs)))
+            elif parameter.default is not parameter.empty or parameter.kind == parameter.VAR_KEYWORD or parameter.name in attributes:
+                continue
+            elif parameter.kind == parameter.KEYWORD_ONLY:
+                return f"the attribute {parameter.name} of {{}} is missing"
+            else:
+                needed = range(n, n + 1)
+            for number in needed:
+                if not any(inputs[number : number + 1]):
+                    return f"input {number + 1} of {{}} has no name"
+        return ""
+
+
+def _is_of_type(value: object, annotation: Any) -> bool:
+    if get_origin(annotation) is list:
+        return isinstance(value, list) and all(_is_of_type(item, get_args(annotation)[0]) for item in value)
+    if options := get_args(annotation):
+        return any(_is_of_type(value, option) for option in options)
+    return isinstance(value, annotation)
 
 
 OPERATORS: dict[str, Operator] = {}

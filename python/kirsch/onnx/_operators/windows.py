@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from .._program import Program, Subscripts, Tensor, affine, reduction, require
+from .._sizes import Extent, key_of, minimum, must_equal
 from .._types import NUMPY_TYPES, Array, compute_type, literal, lowest
 from .elementwise import convert, require_one_type
 from .reductions import mean, reduced
 from .registry import operator
-from .shapes import reshaped
+from .shapes import reshaped, varies
 
 # What every operator with a window is registered with. The attributes are those of a _Window.
 _WINDOWED = {
     "allowed": {"auto_pad": ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]},
-    "more_attributes": ["auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"],
+    "more_attributes": {"auto_pad": str, "ceil_mode": int} | dict.fromkeys(["dilations", "kernel_shape", "pads", "strides"], list[int]),
 }
 
 
@@ -26,19 +27,20 @@ class _Slide:
     """How a window moves along one axis."""
 
     tap: str  # The index within the window.
-    extent: int
+    extent: Extent
     size: int
     stride: int
     dilation: int
-    before: int
-    after: int
-    count: int
+    before: Extent
+    after: Extent
+    count: Extent
 
-    def taps_within(self, low: int, high: int) -> Array:
-        positions = (
-            np.arange(self.count)[:, None] * self.stride + np.arange(self.size) * self.dilation - self.before
-        )
-        counts: Array = ((positions >= low) & (positions < high)).sum(1)
+    def position(self, index: str) -> str:
+        return affine((self.stride, index), (self.dilation * (self.size > 1), self.tap), offset=-self.before)
+
+    def taps_within(self, low: Extent, high: Extent) -> Array:
+        positions = np.arange(int(self.count))[:, None] * self.stride + np.arange(self.size) * self.dilation - int(self.before)
+        counts: Array = ((positions >= int(low)) & (positions < int(high))).sum(1)
         return counts
 
 
@@ -69,35 +71,31 @@ class _Window:
         self.slides = []
         for d, extent in enumerate(x.shape[2:]):
             span, stride = (sizes[d] - 1) * dilations[d] + 1, strides[d]
-            before, after = pads[d], pads[d + rank]
+            before: Extent = pads[d]
+            after: Extent = pads[d + rank]
             if auto_pad.startswith("SAME"):
-                total = max(0, (-(-extent // stride) - 1) * stride + span - extent)
+                total = -minimum(0, extent - (-(-extent // stride) - 1) * stride - span)
                 before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
                 after = total - before
             room = extent + before + after - span
             count = room // stride + 1
             # A last, partial window counts too, but none that starts in the padding at the end.
             if ceil_mode:
-                count = min(-(-room // stride) + 1, -(-(extent + before) // stride))
+                count = minimum(-(-room // stride) + 1, -(-(extent + before) // stride))
             require(count >= 1, f"its window, which spans {span}, does not fit in an axis of {extent}")
             self.slides.append(_Slide(taps[d], extent, sizes[d], stride, dilations[d], before, after, count))
 
-        self.taps = {slide.tap: slide.size for slide in self.slides if slide.size > 1}
+        self.taps: dict[str, Extent] = {slide.tap: slide.size for slide in self.slides if slide.size > 1}
+        self.may_overhang = ceil_mode or any(key_of([s.before, s.after]) != (0, 0) for s in self.slides)
         self.counts = [slide.count for slide in self.slides]
         names = "dhw"[-rank:] if rank <= 3 else [f"w{d}" for d in range(rank)]
         self.channels_last = replace(x, order=(0, *range(2, x.rank), 1), index_names=("n", *names, "f"))
 
     def read(self, program: Program, x: Tensor, at: Subscripts, outside: str) -> str:
         """The element of `x` under the window at `at`, whose first two subscripts are those of `x`."""
-        positions = [
-            affine(
-                (slide.stride, index), (slide.dilation * (slide.size > 1), slide.tap), offset=-slide.before
-            )
-            for slide, index in zip(self.slides, at[2:], strict=True)
-        ]
+        positions = [slide.position(index) for slide, index in zip(self.slides, at[2:], strict=True)]
         element = program.element(x, [*at[:2], *positions])
-        overhangs = any(slide.taps_within(0, slide.extent).min() < slide.size for slide in self.slides)
-        return f"pad({element}, {outside})" if overhangs else element
+        return f"pad({element}, {outside})" if self.may_overhang else element
 
 
 @operator("Conv", **_WINDOWED)
@@ -113,10 +111,10 @@ def conv(
 ) -> Tensor:
     require_one_type(x, weights, bias or x)
     require(weights.rank == x.rank >= 3, "its data and its weights must have one rank, of at least 3")
-    filters, depth, *sizes = weights.shape
+    filters, depth, *sizes = map(int, weights.shape)
     require(kernel_shape in (None, sizes), f"its kernel_shape, {kernel_shape}, is not its weights'")
     require(
-        group >= 1 and x.shape[1] == depth * group and filters % group == 0,
+        group >= 1 and must_equal(x.shape[1], depth * group) and filters % group == 0,
         f"its weights do not suit {x.shape[1]} channels in {group} groups",
     )
     require(bias is None or bias.shape == (filters,), f"its bias must have {filters} values")
@@ -153,17 +151,26 @@ def max_pool(program: Program, x: Tensor, *, storage_order: int = 0, **placing: 
     )
 
 
+def _areas(program: Program, window: _Window, dtype: str, *, counts_padding: bool) -> Tensor:
+    """How many elements each window averages."""
+    if not window.may_overhang:
+        return Tensor.constant(np.array(math.prod(window.taps.values()), NUMPY_TYPES[dtype]))
+    limits = [(s, -s.before, s.extent + s.after) if counts_padding else (s, 0, s.extent) for s in window.slides]
+    if not varies([slide.extent for slide in window.slides]):
+        areas = reduce(np.multiply.outer, [s.taps_within(low, high) for s, low, high in limits]).astype(NUMPY_TYPES[dtype])
+        return Tensor.constant(areas if areas.min() < areas.max() else areas.max())
+
+    def body(at: list[str]) -> str:
+        inside = [f"({low} <= {s.position(i)} < {high})" for (s, low, high), i in zip(limits, at, strict=True)]
+        return reduction("sum", window.taps, f"{dtype}({' & '.join(inside)})")
+
+    return program.let(window.counts, dtype, body)
+
+
 @operator("AveragePool", **_WINDOWED)
 def average_pool(program: Program, x: Tensor, *, count_include_pad: int = 0, **placing: Any) -> Tensor:
     window = _Window(x, **placing)
-    counts = [
-        slide.taps_within(-slide.before, slide.extent + slide.after)
-        if count_include_pad
-        else slide.taps_within(0, slide.extent)
-        for slide in window.slides
-    ]
-    areas = reduce(np.multiply.outer, counts).astype(NUMPY_TYPES[compute_type(x.dtype)])
-    divisor = Tensor.constant(areas if areas.min() < areas.max() else areas.max())
+    divisor = _areas(program, window, compute_type(x.dtype), counts_padding=bool(count_include_pad))
 
     def body(at: list[str]) -> str:
         total = reduction("sum", window.taps, window.read(program, x, at, "0"))

@@ -1,0 +1,86 @@
+"""The arithmetic that exporters write on shapes. It keeps sizes symbolic, and compiles nothing."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ._program import Tensor
+from ._sizes import Extent, Size, known, minimum
+from ._types import KIR_TYPES, NUMPY_TYPES, Array
+
+_MOST_ELEMENTS = 64
+_SIZE_TYPES = ("i32", "i64")
+# These only move elements, and take sizes as they take numbers.
+MOVES = frozenset(["Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"])
+
+
+def _divide(a: Extent, b: Extent) -> Extent:
+    """Toward zero."""
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": _divide,
+    "Mod": operator.mod,
+    "Neg": operator.neg,
+    "Min": lambda *values: reduce(minimum, values),
+    "Max": lambda *values: -reduce(minimum, (-value for value in values)),
+    "Where": lambda condition, a, b: a if condition else b,
+}
+_COMPARISONS: dict[str, Callable[..., Any]] = {
+    "Equal": operator.eq,
+    "Less": operator.lt,
+    "LessOrEqual": operator.le,
+    "Greater": operator.gt,
+    "GreaterOrEqual": operator.ge,
+}
+
+
+def as_constant(array: Array, dtype: str) -> Tensor:
+    """From an array of objects. It holds numbers, if it has no size that varies."""
+    values = [known(value) for value in array.flat]
+    if None in values:
+        return replace(Tensor.constant(array), dtype=dtype)
+    return Tensor.constant(np.array(values, NUMPY_TYPES[dtype]).reshape(array.shape))
+
+
+def fixed(tensor: Tensor) -> Tensor:
+    """With the numbers at hand in the place of any sizes, and guards that keep them so."""
+    if not tensor.has_sizes:
+        return tensor
+    return Tensor.constant(np.array([int(v) for v in tensor.array.flat], NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape))
+
+
+def fold_sizes(name: str, attributes: Mapping[str, Any], inputs: Sequence[Tensor | None], *, decides: bool) -> Tensor | None:
+    """A node's result from small integer constants, if it is such arithmetic. Only one that `decides` a shape
+    may compare sizes, which adds guards."""
+    operands = [t for t in inputs if t and math.prod(t.shape) <= _MOST_ELEMENTS]
+    numbers = operands[name == "Where" :]
+    if len(operands) < len(inputs) or not numbers or any(t.dtype != numbers[0].dtype for t in numbers):
+        return None
+    dtype = numbers[0].dtype
+    if dtype not in _SIZE_TYPES:
+        return None
+    arrays = [t.array.astype(object) for t in operands]
+    has_sizes = any(isinstance(value, Size) for array in arrays for value in array.flat)
+    try:
+        if name == "Cast" and has_sizes and KIR_TYPES[attributes["to"]] in _SIZE_TYPES:
+            return as_constant(arrays[0], KIR_TYPES[attributes["to"]])
+        if name == "ReduceProd" and arrays[0].ndim == len(inputs) == 1:
+            product = np.array(math.prod(arrays[0].flat), object)
+            return as_constant(product.reshape([1] * attributes.get("keepdims", 1)), dtype) if decides else None
+        if name in _COMPARISONS and (decides or not has_sizes):
+            return Tensor.constant(np.array(np.frompyfunc(_COMPARISONS[name], 2, 1)(*arrays), bool))
+        if name in _ARITHMETIC and not attributes.get("fmod"):
+            return as_constant(np.array(np.frompyfunc(_ARITHMETIC[name], len(arrays), 1)(*arrays), object), dtype)
+    except ArithmeticError:
+        return None  # A kernel wraps, and divides by 0.
+    return None
