@@ -1,8 +1,13 @@
 """The benchmark's networks, as ONNX files with real inputs. Weights come from huggingface.co."""
 
+import os
+import re
+import subprocess
 import sys
+import tempfile
 import warnings
 from pathlib import Path
+from pydoc_data.topics import topics
 from typing import Any
 
 import numpy as np
@@ -24,22 +29,45 @@ SENTENCES = (
     "The museum is closed on Mondays, but the garden stays open all through the summer.",
 )
 MINILM = "Xenova/all-MiniLM-L6-v2"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Optimum's exporter needs older versions than the other peers, so it gets a folder of its own.
+OPTIMUM = ["optimum-onnx", "optimum<2.2", "transformers<4.58", "tokenizers<0.23", "huggingface_hub<1", "regex"]
+OPTIMUM += ["requests", "urllib3", "certifi", "charset_normalizer"]
 
 
 def download(repository: str, name: str) -> Path:
     return Path(hf_hub_download(repository, name))
 
 
+def encode(repository: str, texts: list[str]) -> np.ndarray:
+    """A row of tokens for each text, with zeros after its end."""
+    tokenizer = Tokenizer.from_file(str(download(repository, "tokenizer.json"))).compile()
+    # MiniLM's own settings cut or pad a text to 128 tokens, and its padding is token 0.
+    rows = [np.trim_zeros(np.array(tokenizer.encode(text).ids, np.int64), "b") for text in texts]
+    return np.array([np.pad(row, (0, max(map(len, rows)) - len(row))) for row in rows])
+
+
 def tokens(text: str) -> dict[str, np.ndarray]:
-    ids = Tokenizer.from_file(str(download(MINILM, "tokenizer.json"))).compile().encode(text).ids
-    # The tokenizer's own settings cut or pad a text to 128 tokens, and its padding is token 0.
-    row = np.trim_zeros(np.array(ids, np.int64))[None]
+    row = encode(MINILM, [text])
     return {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
 
 
-def photograph() -> np.ndarray:
+def real_sentences(count: int) -> list[str]:
+    """From the language reference that comes with Python."""
+    paragraphs = (" ".join(p.split()) for text in topics.values() for p in text.split("\n\n") if p[:1].isalpha())
+    found = dict.fromkeys(s for paragraph in paragraphs for s in re.findall(r"[A-Z].+?\.(?= [A-Z]|$)", paragraph))
+    return list(found)[:: len(found) // count][:count]
+
+
+def chat_prompts() -> list[str]:
+    passage = real_sentences(16)
+    requests = ["Tell me a long story.", *(f"Explain this: {' '.join(passage[:n])}" for n in (1, 4, 12))]
+    return [f"<|im_start|>user\n{request}<|im_end|>\n<|im_start|>assistant\n" for request in requests]
+
+
+def photograph(side: int = 224) -> np.ndarray:
     """Matplotlib's sample portrait, as ImageNet's networks take it."""
-    image = ImageOps.fit(Image.open(cbook.get_sample_data("grace_hopper.jpg")), (224, 224))
+    image = ImageOps.fit(Image.open(cbook.get_sample_data("grace_hopper.jpg")), (side, side))
     pixels = (np.asarray(image) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
 
@@ -50,9 +78,9 @@ def residual(branch: Any, shortcut: Any) -> Any:
     return module
 
 
-def resnet50() -> Any:
+def resnet(depth: int) -> Any:
     nn = torch.nn
-    weights = load_file(download("timm/resnet50.a1_in1k", "model.safetensors"))
+    weights = load_file(download(f"timm/resnet{depth}.a1_in1k", "model.safetensors"))
 
     def loaded(module: Any, name: str) -> Any:
         module.load_state_dict({key: weights[f"{name}.{key}"] for key in module.state_dict()})
@@ -64,16 +92,20 @@ def resnet50() -> Any:
         return [loaded(convolution, conv), loaded(nn.BatchNorm2d(filters), norm)]
 
     layers = [*layer("conv1", "bn1", 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
-    for stage, blocks in enumerate((3, 4, 6, 3), 1):
+    # The blocks in each stage, the layers in a block, and the one of those that has the stride.
+    stages, layer_count, strided = {18: ((2, 2, 2, 2), 2, 1), 50: ((3, 4, 6, 3), 3, 2)}[depth]
+    for stage, blocks in enumerate(stages, 1):
         for block in range(blocks):
             name, stride = f"layer{stage}.{block}", 2 if block == 0 and stage > 1 else 1
-            a, b, c = (layer(f"{name}.conv{n}", f"{name}.bn{n}", stride if n == 2 else 1) for n in (1, 2, 3))
-            shortcut = [] if block else layer(f"{name}.downsample.0", f"{name}.downsample.1", stride)
-            layers += [
-                residual(nn.Sequential(*a, nn.ReLU(), *b, nn.ReLU(), *c), nn.Sequential(*shortcut)),
-                nn.ReLU(),
-            ]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), loaded(nn.Linear(2048, 1000), "fc"))
+            branch = []
+            for n in range(1, layer_count + 1):
+                branch += [*layer(f"{name}.conv{n}", f"{name}.bn{n}", stride if n == strided else 1), nn.ReLU()]
+            shortcut = []
+            if f"{name}.downsample.0.weight" in weights:
+                shortcut = layer(f"{name}.downsample.0", f"{name}.downsample.1", stride)
+            layers += [residual(nn.Sequential(*branch[:-1]), nn.Sequential(*shortcut)), nn.ReLU()]
+    head = loaded(nn.Linear(weights["fc.weight"].shape[1], 1000), "fc")
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), head)
 
 
 def mobilenet_v2() -> Any:
@@ -108,7 +140,7 @@ def mobilenet_v2() -> Any:
     return nn.Sequential(*layers, *head)
 
 
-def export(network: Any, path: Path) -> None:
+def export(network: Any, path: Path, open_axes: dict[int, str] | None = None) -> None:
     example = (torch.zeros(1, 3, 224, 224),)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -118,9 +150,20 @@ def export(network: Any, path: Path) -> None:
             path,
             input_names=["image"],
             output_names=["scores"],
+            dynamic_axes={"image": open_axes or {}},
             opset_version=17,
             dynamo=False,
         )
+
+
+def export_with_optimum(repository: str, path: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        install = ["pip", "install", "--quiet", "--no-deps", "--target", f"{folder}/packages", *OPTIMUM]
+        convert = ["optimum.exporters.onnx", "-m", repository, "--task", "text-generation-with-past", folder]
+        subprocess.run([sys.executable, "-m", *install], check=True, stdout=sys.stderr)
+        environment = os.environ | {"PYTHONPATH": f"{folder}/packages"}
+        subprocess.run([sys.executable, "-m", *convert], check=True, stdout=sys.stderr, env=environment)
+        Path(folder, "model.onnx").rename(path)
 
 
 def prepare(name: str, folder: Path) -> None:
@@ -131,9 +174,18 @@ def prepare(name: str, folder: Path) -> None:
         old.unlink(missing_ok=True)
     if name.startswith("minilm"):
         path.symlink_to(download(MINILM, "onnx/model.onnx"))
-        inputs = tokens(SENTENCES[0] if name == "minilm_sentence" else " ".join(SENTENCES))
+        if name == "minilm_texts":
+            inputs = {"all": encode(MINILM, real_sentences(200))}
+        else:
+            inputs = tokens(SENTENCES[0] if name == "minilm_sentence" else " ".join(SENTENCES))
+    elif name == "smollm2":
+        export_with_optimum(SMOLLM2, path)
+        inputs = {"all": encode(SMOLLM2, chat_prompts())}
+    elif name == "resnet18":
+        export(resnet(18), path, {2: "height", 3: "width"})
+        inputs = {"all": photograph(320)}
     else:
-        export({"resnet50": resnet50, "mobilenet_v2": mobilenet_v2}[name](), path)
+        export(resnet(50) if name == "resnet50" else mobilenet_v2(), path)
         inputs = {"image": photograph()}
     np.savez(folder / f"{name}.npz", **inputs)
 

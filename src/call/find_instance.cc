@@ -109,10 +109,7 @@ SizeChoice KernelState::choose_classes(const Request& request, std::span<const P
         histories_.insert(request.family.bytes(),
                           std::make_shared<const SizeHistory>(follows_declared ? declared_sizes_ : sizes));
   }
-  const std::vector<bool> is_varying = history->varying_among(sizes);
-  return choose_sizes(sizes, [&](std::size_t n) {
-    return is_varying[n] ? std::optional(class_of(sizes[n].value.value_or(0))) : std::nullopt;
-  });
+  return history->choose(sizes);
 }
 
 Graph KernelState::graph_at(const Request& request, const SizeSettings& settings) const {

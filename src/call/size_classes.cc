@@ -8,40 +8,66 @@ namespace kirsch::core {
 namespace {
 
 constexpr i64 class_ratio = 8;
+constexpr std::size_t max_remembered_choices = 256;
+
+// Whether they differ only in their classes, and those of `older` hold the values.
+bool serves(const SizeSettings& older, const SizeChoice& choice) {
+  return std::ranges::equal(older, choice.settings, [&](const auto& old_size, const auto& size) {
+    if (!old_size || !size || old_size->is_fixed() || size->is_fixed()) return old_size == size;
+    const Symbol& symbol = *old_size->symbol();
+    const int number = size->symbol()->number;
+    return symbol.number == number && symbol.least <= choice.values[number] && choice.values[number] <= symbol.most;
+  });
+}
 
 }  // namespace
 
 Symbol class_of(i64 value) {
   if (value < 2) return {.typical = value, .least = value, .most = value};
   i64 most = class_ratio;
-  while (most < value && most <= no_bound / class_ratio) most *= class_ratio;
+  while (most < value && most <= no_bound / class_ratio / 2) most *= class_ratio;
   if (most < value) return {.typical = value, .least = value, .most = value};
   // Three eighths of the largest is near the middle, by ratio, and many register tiles divide it.
   return {.typical = most == class_ratio ? 6 : most / class_ratio * 3,
           .least = (most / class_ratio) + 1,
-          .most = most};
+          .most = most + (most / 4)};
 }
 
-SizeHistory::SizeHistory(std::span<const ProgramSize> first) : served_(1) {
+SizeHistory::SizeHistory(std::span<const ProgramSize> first) : varying_(1) {
   for (const ProgramSize& size : first) {
     first_.push_back(size.value);
-    served_[0].push_back(size.is_dynamic);
+    varying_[0].push_back(size.is_dynamic);
   }
 }
 
 std::vector<bool> SizeHistory::varying_among(std::span<const ProgramSize> sizes) const {
   const auto differs = [&](std::size_t n) { return sizes[n].value && sizes[n].value != first_[n]; };
-  const auto serves = [&](const std::vector<bool>& varying) {
+  const auto holds_all = [&](const std::vector<bool>& varying) {
     for (std::size_t n = 0; n < sizes.size(); ++n) {
       if (differs(n) && !varying[n]) return false;
     }
     return true;
   };
   const std::scoped_lock lock(cache_mutex());
-  if (const auto found = std::ranges::find_if(served_, serves); found != served_.end()) return *found;
-  std::vector<bool> varying = served_.back();
+  if (const auto found = std::ranges::find_if(varying_, holds_all); found != varying_.end()) return *found;
+  std::vector<bool> varying = varying_.back();
   for (std::size_t n = 0; n < sizes.size(); ++n) varying[n] = varying[n] || differs(n);
-  return served_.emplace_back(std::move(varying));
+  return varying_.emplace_back(std::move(varying));
+}
+
+SizeChoice SizeHistory::choose(std::span<const ProgramSize> sizes) const {
+  const std::vector<bool> is_varying = varying_among(sizes);
+  SizeChoice choice = choose_sizes(sizes, [&](std::size_t n) {
+    return is_varying[n] ? std::optional(class_of(sizes[n].value.value_or(0))) : std::nullopt;
+  });
+  const std::scoped_lock lock(cache_mutex());
+  const auto older = std::ranges::find_if(chosen_, [&](const SizeSettings& s) { return serves(s, choice); });
+  if (older != chosen_.end()) {
+    choice.settings = *older;
+  } else if (chosen_.size() < max_remembered_choices) {
+    chosen_.push_back(choice.settings);
+  }
+  return choice;
 }
 
 SizeChoice choose_sizes(std::span<const ProgramSize> sizes,

@@ -110,7 +110,7 @@ class _Translator:
                 results = _apply(self._program, node, inputs)
                 return [as_constant(result.array, read[0][1].dtype) for result in results]
             if decides or not with_sizes:
-                inputs = [fixed(t) if t else None for t in inputs]
+                inputs = [fixed(t) if t and n in with_sizes else t for n, t in enumerate(inputs)]
                 with_sizes = []
                 if folded := _fold(node, inputs):
                     return folded
