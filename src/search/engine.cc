@@ -209,7 +209,7 @@ Impl Engine::build_solved(const State& state, const BuildOptions& options,
   solve(state, key, entry, infinite_cost, 0);
   if (!entry.is_solved()) return nullptr;
   // A Compose's nodes hold its tensors' names, which its identity leaves out.
-  if (const auto found = built.find(&entry); found != built.end() && !state.spec.is_compose())
+  if (const auto found = built.find(&entry); found != built.end() && !state.spec.is_compose() && found->second->spec == state.spec)
     return found->second;
   const int number =
       options.forced != nullptr && options.forced->contains(key) ? options.forced->at(key) : entry.choice;
@@ -219,7 +219,7 @@ Impl Engine::build_solved(const State& state, const BuildOptions& options,
     if (options_.used != nullptr) (*options_.used)[key] = number;
     if (options.visits != nullptr) options.visits->push_back({state, key, number});
   }
-  KIRSCH_CHECK(open_choice(state, workspace.choices[number], workspace));
+  KIRSCH_CHECK(open_choice(state, workspace.choices.at(number), workspace));
   std::vector<Impl> children;
   for (const State& inner : workspace.states) {
     const bool is_unpriced = !model_.target().abilities().schedules_copies && inner.form.has(Form::Helper);

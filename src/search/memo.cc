@@ -5,11 +5,7 @@
 namespace kirsch::core {
 
 Memo::Entry& Memo::open(const State& state, Slot& slot) {
-  constexpr std::size_t block_entries = 64;
-  if (slot.entry != nullptr) return *slot.entry;
-  if (blocks_.empty() || blocks_.back().size() == block_entries)
-    blocks_.emplace_back().reserve(block_entries);
-  slot.entry = &blocks_.back().emplace_back(state, slot.first_bound);
+  if (slot.entry == nullptr) slot.entry = &entries_.emplace_back(Entry{state.spec.operation, slot.first_bound});
   return *slot.entry;
 }
 

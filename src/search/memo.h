@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "search/space.h"
@@ -7,14 +8,12 @@
 namespace kirsch::core {
 
 // What a search knows of each state that it has met. Most are dropped unopened, and have only a bound. A
-// bound cannot give wrong code, so their hash stands for them; a state that is opened is kept, and compared
-// in full.
+// state's hash stands for it, with its Operation once it is opened: states are large, and keeping them would
+// take a third of the time. That cannot give wrong code, since an Impl is built and checked from real states.
 class Memo {
  public:
   struct Entry {
-    Entry(const State& state, double bound) : state(state), bound(bound) {}
-
-    State state;
+    Shared<Operation> operation;
     double bound;
     int choice = -1;  // Until it is solved, it has only its bound.
     Cost cost = {};
@@ -40,7 +39,7 @@ class Memo {
         ++used_;
         return slot = {key, first_bound()};
       }
-      if (slot.key == key && (slot.entry == nullptr || slot.entry->state == state)) return slot;
+      if (slot.key == key && (slot.entry == nullptr || slot.entry->operation == state.spec.operation)) return slot;
     }
   }
   // The entry lasts as long as the memo.
@@ -51,7 +50,7 @@ class Memo {
 
   std::vector<Slot> slots_;  // Open addressing, and a power of two of them.
   std::size_t used_ = 0;
-  std::vector<std::vector<Entry>> blocks_;  // None grows past the room that it starts with.
+  std::deque<Entry> entries_;
 };
 
 }  // namespace kirsch::core

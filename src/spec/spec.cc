@@ -44,7 +44,10 @@ u64 hash_of(const Spec& spec) {
                ? mix_hash(hash, axis.stride.hash())
                : mix_pair(mix_hash(hash, axis.stride.hash()), axis.block, axis.block_stride.hash());
   }
-  for (const Overhang& overhang : spec.overhangs) hash = mix_pair(hash, overhang.before, overhang.after);
+  for (const Overhang& overhang : spec.overhangs) {
+    hash = mix_pair(hash, overhang.before, overhang.after);
+    if (overhang.guard_before >= 0 || overhang.guard_after >= 0) hash = mix_pair(hash, overhang.guard_before, overhang.guard_after);
+  }
   return hash;
 }
 
