@@ -35,6 +35,7 @@ struct Form {
     Blocked = 32,  // A group of parallel indices has been cut to fit a cache.
     Helper = 64,   // It fills or empties a buffer, and takes none itself.
     Staged = 128,  // It must now reduce into a buffer.
+    InNetwork = 256,  // It is one of many contractions. Choosing its tile clears this.
   };
   RegisterTile tile;
   std::uint16_t flags = 0;

@@ -123,7 +123,11 @@ def frozen(array: Array) -> Array:
         result = array.view()
     else:
         result = allocate(array.shape, type_of(array))
-        result[...] = array
+        # NumPy transposes twice as fast a line of each row at a time.
+        is_transposed = array.size > 1 << 16 and array.strides[-1] > 64 and array.shape[-1] < array.size // 64
+        step = 16 if is_transposed else array.shape[-1]
+        for start in range(0, array.shape[-1], step):
+            result[..., start : start + step] = array[..., start : start + step]
     result.flags.writeable = False
     return result
 

@@ -2,7 +2,6 @@
 
 import math
 import mmap
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -63,10 +62,7 @@ def type_of(array: Array) -> str:
 def allocate(shape: tuple[int, ...], dtype: str) -> Array:
     """A large array has pages of its own, which go back to the system with it. The heap would keep them."""
     size = math.prod(shape) * NUMPY_TYPES[dtype].itemsize
-    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size >= 1 << 16 else None
-    if pages and size >= 1 << 21:
-        with suppress(OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE)
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE) if size >= 1 << 16 else None
     return np.ndarray(shape, NUMPY_TYPES[dtype], pages)
 
 

@@ -11,9 +11,21 @@
 #include "cpu/space/register_choices.h"
 #include "cpu/space/register_tiles.h"
 #include "spec/merge.h"
+#include "cpu/space/stage_groups.h"
 
 namespace kirsch::core {
 namespace {
+
+constexpr int least_network_contractions = 12;
+constexpr double least_long_search_points = 2e7;
+
+bool is_network(const Spec& spec) {
+  return std::ranges::count_if(spec.operation->composition->graph.stages, is_contraction) >= least_network_contractions;
+}
+
+bool is_long_search(const Spec& spec) {
+  return spec.has_reduction() && !spec.overhangs.empty() && volume_of(spec) >= least_long_search_points;
+}
 
 class CpuSpace final : public SearchSpace {
  public:
@@ -21,14 +33,22 @@ class CpuSpace final : public SearchSpace {
 
   void choices(const State& state, std::vector<Choice>& choices) override {
     const Spec& spec = state.spec;
-    if (spec.is_compose()) return add_fusion_choices(state, target_, rules_, choices);
+    if (spec.is_compose()) {
+      add_fusion_choices(state, target_, rules_, choices);
+      if (state.form.has(Form::InNetwork) || (rules_.has(Rule::OneTileInNetworks) && is_network(spec))) {
+        for (Choice& choice : choices) choice.form.flags |= Form::InNetwork;
+      }
+      return;
+    }
     if (has_operand_in_registers(spec)) return add_register_choices(state, target_, rules_, choices);
     const Profile& profile = profiles_.of(spec.operation);
     if (state.form.tile.lanes != 0) return add_nest_choices(state, profile, target_, rules_, choices);
     State tiled{spec, state.residences, state.limits, state.form.with(Form::Merged)};
     if (!state.form.has(Form::Merged) && is_worth_merging(spec))
       return choices.push_back({RewriteAction{}, tiled.form});
-    for (const RegisterTile& tile : register_tiles_for(spec, profile, target_, rules_)) {
+    std::vector<RegisterTile> tiles = register_tiles_for(spec, profile, target_, rules_);
+    if (state.form.has(Form::InNetwork) && is_long_search(spec) && !tiles.empty()) tiles.resize(1);
+    for (const RegisterTile& tile : tiles) {
       tiled.form.tile = tile;
       add_nest_choices(tiled, profile, target_, rules_, choices);
     }
@@ -51,6 +71,7 @@ class CpuSpace final : public SearchSpace {
       if (limit < target_.levels[level].capacity) limit = static_cast<i64>(std::bit_floor<u64>(limit));
       if (!takes_buffers) limit = 0;
     }
+    if (!spec.is_compose() && (form.tile.lanes != 0 || !is_long_search(spec))) form.flags &= ~Form::InNetwork;
     if (spec.is_compose() || form.tile.lanes == 0) return;
     // A Spec that is down to one register tile, and has a sum that it may finish, is the same however it
     // was reached.

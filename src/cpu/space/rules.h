@@ -22,6 +22,7 @@ enum class Rule : std::uint8_t {
   PrefetchIfHidden,
   PrefetchLongOutputs,
   FewFusedTiles,
+  OneTileInNetworks,
 };
 
 struct RuleInfo {
@@ -58,8 +59,11 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
     {"few_fused_tiles",
      "Stages that are tiled together try three tile sizes and one cut among threads, since each is a search "
      "of every stage."},
+    {"one_tile_in_networks",
+     "In a program with many contractions, a large one that is padded tries only its likeliest register tile, "
+     "since its borders make a long search."},
 });
-static_assert(rule_table.size() == static_cast<std::size_t>(Rule::FewFusedTiles) + 1);
+static_assert(rule_table.size() == static_cast<std::size_t>(Rule::OneTileInNetworks) + 1);
 
 constexpr u64 rule_bit(Rule rule) { return u64{1} << static_cast<int>(rule); }
 
