@@ -3,12 +3,37 @@
 #include <map>
 
 #include "runtime/lru.h"
+#include <array>
 
 namespace kirsch::core {
 namespace {
 
+struct SmallClass {
+  i64 typical;
+  i64 most;
+};
+constexpr auto narrow_classes = std::to_array<SmallClass>({{6, 8}, {20, 32}, {72, 128}});
+constexpr auto wide_classes = std::to_array<SmallClass>({{8, 16}, {36, 64}});
 constexpr i64 class_ratio = 8;
 constexpr std::size_t max_remembered_choices = 256;
+
+Symbol class_among(std::span<const SmallClass> small, i64 value) {
+  Symbol symbol{.least = 2};
+  for (std::size_t n = 0; value >= 2 && symbol.least < no_bound / class_ratio / 2; ++n) {
+    symbol.most = n < small.size() ? small[n].most : (symbol.least - 1) * class_ratio;
+    // Three eighths of the largest is near the middle, by ratio, and many register tiles divide it.
+    symbol.typical = n < small.size() ? small[n].typical : symbol.most / class_ratio * 3;
+    if (value <= symbol.most) return symbol;
+    symbol.least = symbol.most + 1;
+  }
+  return {.typical = value, .least = value, .most = value};
+}
+
+Symbol wide_class_of(i64 value) {
+  Symbol symbol = class_among(wide_classes, value);
+  if (symbol.least < symbol.most) symbol.most += symbol.most / 4;
+  return symbol;
+}
 
 // Whether they differ only in their classes, and those of `older` hold the values.
 bool serves(const SizeSettings& older, const SizeChoice& choice) {
@@ -22,16 +47,7 @@ bool serves(const SizeSettings& older, const SizeChoice& choice) {
 
 }  // namespace
 
-Symbol class_of(i64 value) {
-  if (value < 2) return {.typical = value, .least = value, .most = value};
-  i64 most = class_ratio;
-  while (most < value && most <= no_bound / class_ratio / 2) most *= class_ratio;
-  if (most < value) return {.typical = value, .least = value, .most = value};
-  // Three eighths of the largest is near the middle, by ratio, and many register tiles divide it.
-  return {.typical = most == class_ratio ? 6 : most / class_ratio * 3,
-          .least = (most / class_ratio) + 1,
-          .most = most + (most / 4)};
-}
+Symbol class_of(i64 value) { return class_among(narrow_classes, value); }
 
 SizeHistory::SizeHistory(std::span<const ProgramSize> first) : varying_(1) {
   for (const ProgramSize& size : first) {
@@ -57,9 +73,13 @@ std::vector<bool> SizeHistory::varying_among(std::span<const ProgramSize> sizes)
 
 SizeChoice SizeHistory::choose(std::span<const ProgramSize> sizes) const {
   const std::vector<bool> is_varying = varying_among(sizes);
-  SizeChoice choice = choose_sizes(sizes, [&](std::size_t n) {
-    return is_varying[n] ? std::optional(class_of(sizes[n].value.value_or(0))) : std::nullopt;
-  });
+  const auto choose_by = [&](Symbol (*class_for)(i64)) {
+    return choose_sizes(sizes, [&](std::size_t n) {
+      return is_varying[n] ? std::optional(class_for(sizes[n].value.value_or(0))) : std::nullopt;
+    });
+  };
+  SizeChoice choice = choose_by(class_of);
+  if (choice.values.size() > 1) choice = choose_by(wide_class_of);
   const std::scoped_lock lock(cache_mutex());
   const auto older = std::ranges::find_if(chosen_, [&](const SizeSettings& s) { return serves(s, choice); });
   if (older != chosen_.end()) {

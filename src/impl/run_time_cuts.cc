@@ -17,7 +17,7 @@ ir::Scalar calculate_numbers(ScalarKind kind, ir::Scalar a, ir::Scalar b) {
 }
 
 bool is_balanced(const Loop& loop, const Cut& cut) {
-  return loop.action.is_balanced && cut.unit == 1 && cut.size <= most_even_rungs;
+  return loop.action.is_balanced && cut.unit == 1 && cut.size <= most_balanced_size;
 }
 
 // Blocks and shares keep to whole lines, vectors and panels, as far as the size that was asked for does.
@@ -74,7 +74,7 @@ class CutMaker {
         if (is_reached) add(0, first <= rest && rest <= last ? rest : last, first, last);
       }
     } else {
-      const i64 smallest = is_balanced(loop_, cut_) ? smallest_balanced() : 1;
+      const i64 smallest = is_balanced(loop_, cut_) ? smallest_balanced(extent_, cut_.size) : 1;
       for (i64 size = cut_.size; size >= smallest; size = next_rung(size)) {
         if (size <= most) loop_.runs.push_back({0, size});
       }
@@ -91,14 +91,7 @@ class CutMaker {
   }
 
   [[nodiscard]] i64 next_rung(i64 size) const {
-    return cut_.size <= most_even_rungs ? size - 1 : static_cast<i64>(std::bit_floor<u64>(size - 1));
-  }
-
-  // Tiles are smallest at the least extent, or where that has just grown by a tile.
-  [[nodiscard]] i64 smallest_balanced() const {
-    const i64 least = std::max<i64>(least_, 1);
-    const i64 tiles = ceil_div(least, cut_.size);
-    return std::min(least / tiles, ((tiles * cut_.size) + 1) / (tiles + 1));
+    return cut_.size <= most_even_rungs || is_balanced(loop_, cut_) ? size - 1 : static_cast<i64>(std::bit_floor<u64>(size - 1));
   }
 
   Size extent_;
@@ -111,6 +104,13 @@ class CutMaker {
 };
 
 }  // namespace
+
+// Tiles are smallest at the least extent, or where that has just grown by a tile.
+i64 smallest_balanced(Size extent, i64 size) {
+  const i64 least = std::max<i64>(extent.least(), 1);
+  const i64 tiles = ceil_div(least, size);
+  return std::min(least / tiles, ((tiles * size) + 1) / (tiles + 1));
+}
 
 Cut::Kind kind_of_cut(const Spec& spec, const LoopAction& action, int index) {
   const Size extent = spec.extent(index);

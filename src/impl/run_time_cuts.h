@@ -8,8 +8,12 @@ namespace kirsch::core {
 // The tiles of a loop over an index whose extent is known only at run time. The price reads them at the
 // typical extent, and the lowering at a register's.
 
-// A ladder has every size up to this one. Past it, it has the powers of two, and cannot be balanced.
+// A ladder has every size up to this one. Past it, it has the powers of two, unless it is balanced.
 constexpr i64 most_even_rungs = 8;
+constexpr i64 most_balanced_size = 16;
+
+// The smallest tile that a balanced ladder needs. Every size from there up is a rung.
+i64 smallest_balanced(Size extent, i64 size);
 
 Cut::Kind kind_of_cut(const Spec& spec, const LoopAction& action, int index);
 

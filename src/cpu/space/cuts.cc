@@ -133,7 +133,8 @@ LoopAction register_loop(const Spec& spec, const RegisterTile& tile, IndexSet in
       loop.is_ladder = true;
       if (is_masked) loop.masked = {index, tile.lanes};
       can_balance &= !has_blocks(spec, index);
-      is_uneven |= !is_masked && size > 2 && size <= most_even_rungs;
+      is_uneven |= !is_masked && size > 2 && size <= most_balanced_size &&
+                   size - smallest_balanced(spec.extent(index), size) < most_even_rungs;
       continue;
     }
     loop.sizes.push_back({index, size});

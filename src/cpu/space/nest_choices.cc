@@ -24,6 +24,7 @@ constexpr double most_partial_share = 1.0 / 8;
 constexpr double partial_l2_share = 0.5;
 // The orders of more families than this are too many to search.
 constexpr std::size_t most_ordered_families = 3;
+constexpr i64 most_outer_ladder_tiles = 2;
 
 void add_parallel_loops(const Nest& nest) {
   const Spec& spec = nest.spec;
@@ -92,6 +93,11 @@ void add_register_loop(const Nest& nest, IndexSet family) {
   Form form = nest.form;
   form.waiting = 0;
   nest.add_loop(register_loop(spec, nest.tile, family), form);
+  // Short rows of a run-time length find their rung of the ladder once, if its loop is the outer one.
+  const int lanes_index = nest.tile.lanes_index;
+  if (contains(family, lanes_index) && !std::has_single_bit(family) && spec.varies(lanes_index) &&
+      spec.sizes[lanes_index] <= most_outer_ladder_tiles * nest.tile.size_of(lanes_index))
+    nest.add_new_loop(register_loop(spec, nest.tile, index_bit(lanes_index)), form);
   // Loops nest in the output's order. A larger input may want another index outermost.
   const IndexSet farthest = index_bit(farthest_index(spec, family));
   if ((family & (farthest - 1)) != 0 && nest.bytes > nest.capacity(l2_level))
