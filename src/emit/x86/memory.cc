@@ -7,6 +7,7 @@
 #include "emit/x86/shuffle.h"
 #include "ir/fields.h"
 #include "ir/stride.h"
+#include "emit/x86/scalar.h"
 
 namespace kirsch::core::x86 {
 namespace {
@@ -189,6 +190,31 @@ void store_in_pieces(const Vector& x, Operand packed, const Place& place) {
   }
 }
 
+// The same where the end is known only at run time. A loop's rows have one length, so the tests are predicted.
+void store_in_tested_pieces(const Vector& x, Operand packed, const Place& place) {
+  Builder& builder = *x.builder;
+  const int bytes = bytes_of(x.type);
+  const int per_part = 16 / bytes;
+  const Operand end = value_of(builder, place.lanes.end);
+  const auto if_active = [&](int lane) {
+    builder.emit(Opcode::Compare, {}, {end}, lane);
+    builder.emit(Opcode::If, {}, {}, static_cast<i64>(Condition::Greater));
+  };
+  const std::function<void(int)> store_from = [&](int first) {
+    const Operand part = extract_part(builder, packed, 16, first / per_part);
+    if_active(first + per_part - 1);
+    builder.store(part, lane_address(builder, place, first));
+    if (first + per_part < x.lanes) store_from(first + per_part);
+    builder.emit(Opcode::Else);
+    for (int lane = 0; lane + 1 < per_part; ++lane) {
+      if_active(first + lane);
+      store_element(builder, part, lane, bytes, lane_address(builder, place, first + lane));
+    }
+    for (int lane = 0; lane < per_part; ++lane) builder.emit(Opcode::EndIf);
+  };
+  store_from(0);
+}
+
 void store_masked(const Vector& x, Operand packed, const Place& place) {
   Builder& builder = *x.builder;
   const Operand mask = place.masks->mask_of(place.lanes, x).operand;
@@ -294,6 +320,8 @@ void store(const Vector& x, const Place& place) {
     store_element(builder, packed, 0, bytes, lane_address(builder, place, 0));
   } else if (!builder.is_avx512() && is_fixed(place.lanes) && place.stride_bytes == bytes_of(x.type)) {
     store_in_pieces(x, packed, place);
+  } else if (!builder.is_avx512() && has_masked_move(x, place) && place.lanes.start == ir::Scalar{} && x.lanes * bytes_of(x.type) >= 16) {
+    store_in_tested_pieces(x, packed, place);
   } else if (has_masked_move(x, place)) {
     store_masked(x, packed, place);
   } else if (builder.is_avx512() && has_indexed_move(x, place) && may_be_active(place.lanes, 8, x.lanes)) {
