@@ -35,10 +35,17 @@ std::string describe_operand(const Spec& spec, int operand, const Target& target
 
 }  // namespace
 
+std::string describe_extent(Size extent) {
+  return size_text(substitute(extent, (SymbolSet{1} << max_program_symbols) - 1, [](Symbol symbol) {
+    symbol.least = std::max(symbol.least, std::min<i64>(symbol.typical, 1));
+    return Size::of(symbol);
+  }));
+}
+
 std::string describe_shape(const Shape& shape) {
   std::vector<std::string> extents;
   for (const Size extent : shape) {
-    const std::string text = size_text(extent);
+    const std::string text = describe_extent(extent);
     extents.push_back(shape.size() > 1 && text.find(' ') != std::string::npos ? "(" + text + ")" : text);
   }
   return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(extents, "×"));

@@ -4,6 +4,8 @@
 
 namespace kirsch::core {
 
+// For run-time sizes above 0: a window's span is 0 when its image is empty, which takes many words to say.
+std::string describe_extent(Size extent);
 // "8×4"; "scalar" for rank 0.
 std::string describe_shape(const Shape& shape);
 

@@ -59,7 +59,8 @@ class CutMaker {
     const i64 count = ceil_div(typical_, cut_.size);
     const auto share = [&](i64 extent) { return round_up(ceil_div(extent, count), cut_.unit); };
     const i64 least = std::max((least_ / count) - ((count - 1) * cut_.unit), least_part_);
-    add(count, share(typical_), least, extent_.most() > no_bound / 2 ? no_bound : share(extent_.most()));
+    // Most extents do not share out evenly, though a typical one may.
+    add(count, share(typical_ + 1), least, extent_.most() > no_bound / 2 ? no_bound : share(extent_.most()));
   }
 
   void add_ladder() {

@@ -74,7 +74,7 @@ std::string loop_options(const ImplData& impl, const Names& names, const Target&
   for (const Cut& cut : loop.cuts) {
     if (cut.kind != Cut::Kind::Fixed)
       options.push_back(
-          fmt::format("{} < {} at run time", names.indices[cut.index], impl.spec.extent(cut.index)));
+          fmt::format("{} < {} at run time", names.indices[cut.index], describe_extent(impl.spec.extent(cut.index))));
   }
   return fmt::format("{}", fmt::join(options, ", "));
 }
