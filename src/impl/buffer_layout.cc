@@ -72,6 +72,11 @@ Size room_for(Size extent) {
                                                                      : extent;
 }
 
+i64 used_bytes(Size bytes, const Shape& shape, DType type) {
+  if (symbols_of(shape) == 0) return typical_extent(bytes);
+  return std::min(typical_extent(bytes) / bytes_of(type), typical_count(shape)) * bytes_of(type);
+}
+
 int plain_dimension_of(const Operand& operand, int index) {
   int found = -1;
   for (int d = 0; d < std::ssize(operand.accesses); ++d) {

@@ -26,5 +26,7 @@ int plain_dimension_of(const Operand& operand, int index);
 // What a buffer sets aside for an extent. One that varies little gets its largest value, which fixes the
 // strides and offsets that follow from it.
 Size room_for(Size extent);
+// What the typical sizes use of a buffer of `bytes`. The rest takes no room in a cache.
+i64 used_bytes(Size bytes, const Shape& shape, DType type);
 
 }  // namespace kirsch::core

@@ -87,8 +87,9 @@ class Stager {
         bytes = dense.bytes;
       }
       buffer_of[number] = static_cast<int>(pipeline.buffers.size());
+      buffer_bytes_.push_back(used_bytes(bytes, tensor.shape, tensor.type));
       pipeline.buffers.push_back({tensor.name, 0,
-                                  typical_extent(bytes) / target_.unit_bytes(bytes_of(tensor.type)), bytes,
+                                  buffer_bytes_.back() / target_.unit_bytes(bytes_of(tensor.type)), bytes,
                                   first, last});
     }
     return buffer_of;
@@ -97,9 +98,9 @@ class Stager {
   // The first level that the buffers leave half empty, for their stages to use.
   [[nodiscard]] int roomy_level(const Pipeline& pipeline, std::size_t range_count) const {
     std::vector<double> change(range_count + 1);
-    for (const Buffer& buffer : pipeline.buffers) {
-      change[buffer.first_stage] += static_cast<double>(typical_extent(buffer.bytes));
-      change[buffer.last_stage + 1] -= static_cast<double>(typical_extent(buffer.bytes));
+    for (std::size_t n = 0; n < pipeline.buffers.size(); ++n) {
+      change[pipeline.buffers[n].first_stage] += static_cast<double>(buffer_bytes_[n]);
+      change[pipeline.buffers[n].last_stage + 1] -= static_cast<double>(buffer_bytes_[n]);
     }
     double live = 0;
     double peak = 0;
@@ -135,6 +136,7 @@ class Stager {
   std::vector<Size> offsets_;
   PlacedGraph placed_;
   std::vector<Lifetime> lifetimes_;
+  std::vector<i64> buffer_bytes_;
   std::vector<double> stage_bytes_;  // What each stage touches, for each thread.
 };
 

@@ -35,7 +35,7 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
   const Residence buffer =
       packs_constant(spec, move)
           ? Residence{outer[operand].level}
-          : residence_holding(static_cast<double>(typical_extent(move.buffer_bytes)), target);
+          : residence_holding(static_cast<double>(move.amount), target);
   const bool is_output = spec.operand(operand).is_output();
   if (is_output && spec.has_reduction())
     return pass_to_buffered_reduction(spec, outer, buffer, buffer, inner);
