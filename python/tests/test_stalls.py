@@ -60,11 +60,11 @@ def test_python_ends_while_daemon_threads_are_in_calls(call):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_a_models_compile_holds_up_neither_warm_runs_nor_a_child(monkeypatch):
-    model = kirsch.onnx.load(make_model("(float[n] x) => (float[n] y)", "y = Neg(x)"))
+    model = kirsch.onnx.load(make_model("(int64[1] n) => (float[m] y)", "y = ConstantOfShape <value = float[1] {-1}> (n)"))
     has_begun, may_go_on, translate = threading.Event(), threading.Event(), _model.translate
 
     def total(count):
-        return model.run({"x": np.ones(count, np.float32)})[0].sum()
+        return model.run({"n": np.array([count])})[0].sum()
 
     def held_up(*arguments):
         monkeypatch.undo()
@@ -76,7 +76,7 @@ def test_a_models_compile_holds_up_neither_warm_runs_nor_a_child(monkeypatch):
     monkeypatch.setattr(_model, "translate", held_up)
     compiling = threading.Thread(target=total, args=[2])
     compiling.start()
-    has_begun.wait()
+    assert has_begun.wait(30)
     assert total(1) == -1
     if (child := os.fork()) == 0:
         try:

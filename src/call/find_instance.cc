@@ -64,7 +64,7 @@ std::shared_ptr<const Instance> KernelState::make_instance(Request request) cons
                          static_cast<int>(inputs[n].type()));
   }
   const std::vector<ProgramSize> sizes =
-      sizes_for(*recipe_.source, declared_ ? &declared_->variant->graph : nullptr, inputs);
+      sizes_for(*recipe_.source, declared_ ? declared_->variant->graph.get() : nullptr, inputs);
   const auto checked = [&](std::shared_ptr<const Instance> instance) {
     for (std::size_t n = 0; declared_ && n < inputs.size(); ++n) check_view(inputs[n], instance->tensors[n]);
     return instance;
@@ -113,7 +113,7 @@ SizeChoice KernelState::choose_classes(const Request& request, std::span<const P
 }
 
 Graph KernelState::graph_at(const Request& request, const SizeSettings& settings) const {
-  Graph graph = graph_for(*recipe_.source, declared_ ? &declared_->variant->graph : nullptr, request.inputs,
+  Graph graph = graph_for(*recipe_.source, declared_ ? declared_->variant->graph.get() : nullptr, request.inputs,
                           request.weak, settings);
   constants_.describe_in(graph);
   return graph;
@@ -137,7 +137,7 @@ std::shared_ptr<const Instance> KernelState::instance_at(const Request& request,
         tensor.alignment_bytes = std::min(tensor.alignment_bytes, bytes_of(tensor.type));
     }
     variant = caches_->variants.insert(
-        key.bytes(), std::make_shared<const Variant>(std::move(graph), request.threads, origin,
+        key.bytes(), std::make_shared<const Variant>(std::make_shared<const Graph>(graph), request.threads, origin,
                                                      std::move(scalar_arithmetic)));
   }
   return std::make_shared<const Instance>(std::move(variant), choice.values);

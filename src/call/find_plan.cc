@@ -1,5 +1,6 @@
 // From an Instance and its arguments' strides and alignment to a Plan.
 #include <algorithm>
+#include <map>
 
 #include "arrays/overlap.h"
 #include "base/interrupts.h"
@@ -51,12 +52,27 @@ struct Detour {
   }
 };
 
+// Repeats the search for `graph`, and holds only what that has that the variant's lacks.
+std::function<Schedule()> search_again(Recipe recipe, const Variant& variant, const Graph& graph) {
+  std::map<std::size_t, TensorInfo> changed;
+  for (std::size_t n = 0; n < graph.tensors.size(); ++n) {
+    if (graph.tensors[n] != variant.graph->tensors[n]) changed.emplace(n, graph.tensors[n]);
+  }
+  recipe.options.cache = "off";
+  return [recipe, changed, declared = variant.graph, symbols = graph.symbols, threads = variant.threads] {
+    Graph same = *declared;
+    for (const auto& [number, tensor] : changed) same.tensors[number] = tensor;
+    same.symbols = symbols;
+    return follow_recipe(recipe, std::move(same), threads).schedule;
+  };
+}
+
 }  // namespace
 
 std::vector<TensorInfo> declared_arguments(const Variant& variant) {
   std::vector<TensorInfo> tensors;
   tensors.reserve(variant.arguments.size());
-  for (const int number : variant.arguments) tensors.push_back(variant.graph.tensors[number]);
+  for (const int number : variant.arguments) tensors.push_back(variant.graph->tensors[number]);
   return tensors;
 }
 
@@ -103,11 +119,11 @@ Plan KernelState::make_plan(const Instance& instance, std::span<const View> argu
   const PollScope polling(recipe_.options.poll);
   const Variant& variant = *instance.variant;
   // Sizes that vary come with ever new addresses, so their code serves any alignment that it can.
-  const bool varies = !variant.graph.symbols.empty();
+  const bool varies = !variant.graph->symbols.empty();
   Plan plan;
   const std::vector<TensorInfo> declared = declared_arguments(variant);
   std::vector<TensorInfo> tensors = declared;
-  std::vector<Symbol> symbols = variant.graph.symbols;
+  std::vector<Symbol> symbols = variant.graph->symbols;
   Sizes values = instance.values;
   Detour for_layouts;
   Detour for_layouts_and_alignment;
@@ -141,7 +157,7 @@ Plan KernelState::make_plan(const Instance& instance, std::span<const View> argu
   if (!plan.staged.empty()) return plan;
 
   const auto use_declared = [&] {
-    std::shared_ptr<const Routine> routine = routine_for(variant, declared, variant.graph.symbols);
+    std::shared_ptr<const Routine> routine = routine_for(variant, declared, variant.graph->symbols);
     const Detour& detour = routine->needs_aligned_outputs() ? for_layouts_and_alignment : for_layouts;
     plan.staged = detour.staged;
     plan.sizes = routine->at(instance.values);
@@ -177,12 +193,14 @@ std::shared_ptr<const Routine> KernelState::routine_for(const Variant& variant,
   if (declared_ && &variant == declared_->variant.get() && key == routine_key(declared_arguments(variant)))
     return declared_routine_;
   if (auto routine = variant.routines.find(key)) return routine;
-  Graph graph = variant.graph;
+  Graph graph = *variant.graph;
   for (std::size_t n = 0; n < tensors.size(); ++n) graph.tensors[variant.arguments[n]] = tensors[n];
   graph.symbols = symbols;
   if (variant.origin == Variant::Origin::Searched) constants_.describe_packed_in(graph);
-  return variant.routines.insert(
-      key, make_routine(follow_recipe(recipe_, std::move(graph), variant.threads).schedule));
+  std::function<Schedule()> remake = search_again(recipe_, variant, graph);
+  Answer answer = follow_recipe(recipe_, std::move(graph), variant.threads);
+  if (answer.source != Answer::Source::Search || answer.was_helped || variant.origin != Variant::Origin::Searched) remake = {};
+  return variant.routines.insert(key, make_routine(std::move(answer.schedule), std::move(remake)));
 }
 
 }  // namespace kirsch::core

@@ -12,9 +12,9 @@ struct Variant {
   // written or tuned for the declared layouts need those.
   enum class Origin : std::uint8_t { Searched, Chosen };
 
-  Variant(Graph graph, int threads, Origin origin, Formula scalar_arithmetic = {});
+  Variant(std::shared_ptr<const Graph> graph, int threads, Origin origin, Formula scalar_arithmetic = {});
 
-  Graph graph;  // With the declared layouts.
+  std::shared_ptr<const Graph> graph;  // With the declared layouts.
   int threads;
   Origin origin;
   std::vector<int> arguments;

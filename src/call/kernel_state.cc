@@ -1,5 +1,7 @@
 #include "call/kernel_state.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "base/interrupts.h"
@@ -11,6 +13,8 @@ constexpr i64 max_variants = 256;
 constexpr i64 max_instance_arguments = 4096;
 // Each variant of a chosen schedule may pack the constants anew, so a kernel with large ones keeps fewer.
 constexpr i64 max_repacked_bytes = i64{256} << 20;
+
+constexpr std::size_t least_network_stages = 200;
 
 class SetOfConstants final : public ConstantSource {
  public:
@@ -76,7 +80,7 @@ Variant::Origin KernelState::origin() const {
 
 void KernelState::declare(Schedule schedule, int threads) {
   const Graph& graph = *schedule.graph;
-  declared_ = std::make_shared<const Instance>(std::make_shared<const Variant>(graph, threads, origin()),
+  declared_ = std::make_shared<const Instance>(std::make_shared<const Variant>(schedule.graph, threads, origin()),
                                                typical_values(graph));
   inputs_ = describe_tensors(graph, Role::Input);
   declared_routine_ = make_routine(std::move(schedule));
@@ -94,15 +98,18 @@ void KernelState::declare(Schedule schedule, int threads) {
   alignas(64) std::byte aligned{};
   for (const TensorInfo& tensor : declared_->tensors) views.emplace_back(&aligned, describe_tensor(tensor));
   const std::span<const View> inputs(views.data(), inputs_.size());
-  declared_sizes_ = sizes_for(*recipe_.source, &declared_->variant->graph, inputs);
+  declared_sizes_ = sizes_for(*recipe_.source, declared_->variant->graph.get(), inputs);
   static_cast<void>(plan_for(*instance_for(inputs), views));
   was_called_as_declared_ = false;
 }
 
-std::shared_ptr<const Routine> KernelState::make_routine(Schedule schedule) const {
-  auto routine = std::make_shared<const Routine>(std::move(schedule), SetOfConstants(constants_),
-                                                 declared_routine_.get());
+std::shared_ptr<const Routine> KernelState::make_routine(Schedule schedule, std::function<Schedule()> remake) const {
+  const bool is_network = schedule.graph->stages.size() >= least_network_stages;
+  auto routine = std::make_shared<Routine>(std::move(schedule), SetOfConstants(constants_), declared_routine_.get());
   ++compile_count_;
+  if (is_network && remake) routine->forget_schedule(std::move(remake));
+  // Compiling one frees tens of megabytes, which the heap would keep.
+  if (is_network) malloc_trim(0);
   return routine;
 }
 

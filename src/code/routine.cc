@@ -9,6 +9,7 @@
 #include "lower/lower.h"
 #include "runtime/thread_pool.h"
 #include "target/host.h"
+#include "runtime/lru.h"
 
 namespace kirsch::core {
 namespace {
@@ -41,7 +42,7 @@ bool has_streaming_store(const ir::Block& block) {
 }  // namespace
 
 Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routine* sibling)
-    : schedule_(std::move(schedule)), arguments_(arguments_of(*schedule_.graph)), own_pool_(&thread_pool()) {
+    : schedule_(std::move(schedule)), checks_(schedule_.graph->checks), arguments_(arguments_of(*schedule_.graph)), own_pool_(&thread_pool()) {
   Lowered lowered = lower(schedule_);
   const std::size_t packed_slot = lowered.tensors.size();
   scratch_slot_ = packed_slot + 1;
@@ -125,11 +126,29 @@ void Routine::pack(Lowered lowered, const ConstantSource& constants, Isa isa) {
   }
 }
 
+const Schedule& Routine::schedule() const {
+  if (!remake_schedule_) return schedule_;
+  if (const std::scoped_lock lock(cache_mutex()); schedule_.root) return schedule_;
+  Schedule remade = remake_schedule_();
+  const std::scoped_lock lock(cache_mutex());
+  if (!schedule_.root) schedule_ = std::move(remade);
+  return schedule_;
+}
+
+void Routine::forget_schedule(std::function<Schedule()> remake) {
+  remake_schedule_ = [remake = std::move(remake), hash = schedule_.root->hash] {
+    Schedule schedule = remake();
+    KIRSCH_CHECK(schedule.root->hash == hash);
+    return schedule;
+  };
+  schedule_ = {};
+}
+
 RunSizes Routine::at(const Sizes& values) const {
   return {values, static_cast<std::size_t>(evaluate(scratch_bytes_, values))};
 }
 
-void Routine::fail(const FailedCheck& check) const { refuse("{}", check.message(schedule_.graph->checks)); }
+void Routine::fail(const FailedCheck& check) const { refuse("{}", check.message(checks_)); }
 
 void Routine::call_borrowing(const std::function<const void*(std::size_t)>& address, const RunSizes& sizes,
                              const CallOptions& options) const {

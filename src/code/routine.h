@@ -38,7 +38,9 @@ class Routine {
   // If `sibling` packed the same constants in the same way, the two share the result.
   Routine(Schedule schedule, const ConstantSource& constants, const Routine* sibling = nullptr);
 
-  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const Schedule& schedule() const;
+  // A network's schedule takes megabytes that no call needs. `remake` gives it again, if it is ever asked for.
+  void forget_schedule(std::function<Schedule()> remake);
   // The values must meet the Graph's requirements. Refuses those at which the scratch overflows.
   [[nodiscard]] RunSizes at(const Sizes& values) const;
   [[nodiscard]] bool needs_aligned_outputs() const { return needs_aligned_outputs_; }
@@ -86,7 +88,9 @@ class Routine {
                       const CallOptions& options) const;
   void pack(Lowered lowered, const ConstantSource& constants, Isa isa);
 
-  Schedule schedule_;
+  mutable Schedule schedule_;  // If it is forgotten, it is set again once, under the cache mutex.
+  std::function<Schedule()> remake_schedule_;
+  std::vector<std::string> checks_;
   std::shared_ptr<const Executable> code_;
   Executable::DirectEntry direct_entry_ = nullptr;
   std::vector<int> arguments_;

@@ -174,6 +174,7 @@ Answer search_with_store(const Store& store, const Schedule& start, const Search
   informed.known = &known;
   informed.used = &used;
   Answer answer = search_without_store(start, informed);
+  answer.was_helped = !known.empty();
   if (trouble) return answer;
   try {
     Entry entry = entry_for(key, answer.schedule);

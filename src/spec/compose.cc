@@ -246,6 +246,8 @@ class Composer {
       index_names.push_back(last().indices[index].name);
     }
     Composition composition;
+    composition.graph.stages.reserve(range_.end - range_.first);
+    composition.graph.tensors.reserve(parts_.size());
     for (int number = range_.first; number < range_.end; ++number)
       composition.graph.stages.push_back(localize(number));
     OperandList operands(placed_, sizes);
