@@ -79,7 +79,7 @@ void bind_impl(nb::module_& module) {
   constexpr std::pair<const char*, const char*> operators[] = {
       {"tile",
        "Loops over tiles of the output. Takes sizes by position or index name, parallel=, balanced=, apart=, "
-       "prefetch=, unroll= and peel=."},
+       "prefetch=, unroll= and peel=; and over a run-time size ladder=, lanes= and width=."},
       {"split", "Loops over a reduction index. Takes what `tile` does."},
       {"move", "move(operand, level), with layout=, lanes=, width=, prefetch=, accumulators= and stream=."},
       {"move_left", "Moves the first input."},

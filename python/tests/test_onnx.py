@@ -206,9 +206,11 @@ def test_external_data(tmp_path):
         with pytest.raises(kirsch.Error, match="outside the model's folder"):
             kirsch.onnx.load(folder / "other.onnx")
 
+    unread = kirsch.onnx.load(path)
     os.truncate(folder / "data", 10)
     with pytest.raises(kirsch.Error, match="has changed since it was loaded"):
-        model.run({"ids": np.array([[1]])})
+        unread.run(inputs)
+    assert model.run({"ids": np.array([[1]])})[0].shape == (1, 1, 8)  # Its weights were read once.
     with pytest.raises(kirsch.Error, match="but that file has 10"):
         kirsch.onnx.load(path)
 
@@ -224,12 +226,15 @@ def test_the_backend_interface():
 
 
 def test_the_command_writes_a_program_that_the_command_line_runs(tmp_path, capsys):
-    model, folder, x = convolutional_model(), tmp_path / "out", floats(1, 3, 9, 11)
+    model, folder, x = convolutional_model(), tmp_path / "out", floats(3, 3, 9, 11)
     onnx.save(model, tmp_path / "m.onnx")
     arguments = [str(tmp_path / "m.onnx"), "-o", str(folder)]
-    assert main(arguments) == 1
-    assert "give -Dbatch=..." in capsys.readouterr().err and not folder.exists()
+    assert main([*arguments, "-Dlength=1"]) == 1
+    assert "it has ['batch']" in capsys.readouterr().err and not folder.exists()
     assert main([*arguments, "-Dbatch=1"]) == 0
+    assert "dynamic" not in (folder / "model.kir").read_text()
+    assert main(arguments) == 0
+    assert (folder / "model.kir").read_text().startswith("dynamic batch = ")
     assert "mean" not in (folder / "model.kir").read_text()  # The normalisation is in the weights.
 
     np.save(folder / "x.npy", x)

@@ -20,7 +20,7 @@ PUBLIC_NAMES = {
     kirsch.Node: "",
     kirsch.Tensor: "constant dtype name shape strides",
     kirsch.onnx: "Model backend load",
-    kirsch.onnx.Model: "input_names output_names run",
+    kirsch.onnx.Model: "compile_count input_names output_names run",
     kirsch.onnx.backend: "is_compatible prepare run_model run_node supports_device",
 }
 

@@ -11,6 +11,7 @@
 #include "runtime/thread_pool.h"
 #include "target/host.h"
 #include "target/target_file.h"
+#include <filesystem>
 
 namespace kirsch::core {
 namespace {
@@ -68,6 +69,27 @@ std::string fitting_sizes(const KirProgram& program, const SizeValues& given, co
   return options.empty() ? "" : "; to fit it, add" + options;
 }
 
+// The sizes of -D, and the dynamic ones that the files of --in decide. A pipe can be read only once, so it
+// decides none.
+SizeValues sizes_of_files(const KirProgram& program, const Call& call) {
+  ShapesByName shapes;
+  SizeValues sizes = call.sizes;
+  try {
+    for (const auto& [name, path] : call.inputs) {
+      if (std::error_code error; std::filesystem::is_regular_file(path, error))
+        shapes.emplace(name, read_npy_header(open_to_read(path).get(), path).shape);
+    }
+    const SizeValues found = program.infer_sizes(shapes, call.sizes);
+    const std::vector<std::string> names = program.size_names();
+    for (std::size_t n = 0; n < names.size(); ++n) {
+      if (program.is_dynamic(n) && found.contains(names[n])) sizes.emplace(names[n], found.at(names[n]));
+    }
+  } catch (const Error&) {
+    return call.sizes;  // Reading the files says what is wrong with them.
+  }
+  return sizes;
+}
+
 void print_warning(const std::string& message) { print_notice("warning", message); }
 
 }  // namespace
@@ -102,6 +124,10 @@ Problem::Problem(const Call& call) : call_(call) {
   } else {
     source = load_kir(words[0]);
     graph_ = declared_graph(*source);
+    if (!graph_.symbols.empty() && !call.inputs.empty()) {
+      source = make_source({.text = source->text, .file_name = source->file_name, .sizes = sizes_of_files(*source->kir, call)});
+      graph_ = declared_graph(*source);
+    }
   }
   const Options options{.threads = threads_of(call),
                         .schedule = call.chain.value_or("search()"),

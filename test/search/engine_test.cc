@@ -45,8 +45,10 @@ TEST(Engine, NoticesAFalseBoundAndStillFindsTheBest) {
   EXPECT_TRUE(SameImpl()(best_with(SearchOptions::Pruning::On), search(start).root));
 }
 
-TEST(Memo, KeepsStatesApartThatShareAKey) {
-  const auto state_of = [](i64 rows) { return State{scheduled(matmul_source(rows, 4, 8), "").root->spec}; };
+TEST(Memo, KeepsOperationsApartThatShareAKey) {
+  const auto state_of = [](i64 factor) {
+    return State{scheduled(fmt::format("input x: f32[8]\noutput y[i] = x[i] * {}", factor), "").root->spec};
+  };
   Memo memo;
   const auto entry_of = [&](const State& state, u64 key) {
     return &memo.open(state, memo.find(state, key, [] { return 0.0; }));

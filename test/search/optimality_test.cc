@@ -253,6 +253,12 @@ TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
   Target crowded = target;
   crowded.core.shared_line_cycles = 500;
   starts.push_back(unscheduled(matmul_graph(MatmulSizes{1, 4096, 8192}), crowded, 2));
+  std::string network = "input t0: f32[14, 14, 128]\nconst w: f32[3, 3, 128, 128]\n";
+  for (int layer = 1; layer <= 12; ++layer) {
+    network += fmt::format("{} t{}[h < 14, v < 14, f] = sum[r, s, c](pad(t{}[h + r - 1, v + s - 1, c], 0) * w[r, s, c, f])\n",
+                           layer == 12 ? "output" : "let", layer, layer - 1);
+  }
+  starts.push_back(unscheduled(*scheduled(network, "").graph, target, 1));
   // The search polls after every so many states.
   const auto effort_and_cost = [&](u64 lifted_rules) {
     std::vector<std::pair<int, i64>> results;
@@ -269,9 +275,8 @@ TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
   for (std::size_t rule = 0; rule < rule_table.size(); ++rule) {
     const auto lifted = effort_and_cost(u64{1} << rule);
     EXPECT_NE(lifted, usual) << rule_table.at(rule).name;
-    // The masked tail of a flat loop is priced only afterwards.
     for (std::size_t n = 0; n < usual.size(); ++n)
-      EXPECT_LE(lifted[n].second, usual[n].second * 1.001) << rule_table.at(rule).name;
+      EXPECT_LE(lifted[n].second, usual[n].second) << rule_table.at(rule).name;
   }
 }
 

@@ -142,7 +142,7 @@ class _GraphReader:
             self._missing[f"{kind.removesuffix('_type')} inputs"] = 1
         elif self._has_type(tensor.elem_type):
             dims = [
-                d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or "?"
+                d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else str(d.dim_param) or "?"
                 for d in tensor.shape.dim
             ]
             return Input(KIR_TYPES[tensor.elem_type], tuple(dims) if tensor.HasField("shape") else None)
