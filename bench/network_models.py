@@ -31,7 +31,14 @@ SENTENCES = (
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Optimum's exporter needs older versions than the other peers, so it gets a folder of its own.
-OPTIMUM = ["optimum-onnx", "optimum<2.2", "transformers<4.58", "tokenizers<0.23", "huggingface_hub<1", "regex"]
+OPTIMUM = [
+    "optimum-onnx",
+    "optimum<2.2",
+    "transformers<4.58",
+    "tokenizers<0.23",
+    "huggingface_hub<1",
+    "regex",
+]
 OPTIMUM += ["requests", "urllib3", "certifi", "charset_normalizer"]
 
 
@@ -54,8 +61,12 @@ def tokens(text: str) -> dict[str, np.ndarray]:
 
 def real_sentences(count: int) -> list[str]:
     """From the language reference that comes with Python."""
-    paragraphs = (" ".join(p.split()) for text in topics.values() for p in text.split("\n\n") if p[:1].isalpha())
-    found = dict.fromkeys(s for paragraph in paragraphs for s in re.findall(r"[A-Z].+?\.(?= [A-Z]|$)", paragraph))
+    paragraphs = (
+        " ".join(p.split()) for text in topics.values() for p in text.split("\n\n") if p[:1].isalpha()
+    )
+    found = dict.fromkeys(
+        s for paragraph in paragraphs for s in re.findall(r"[A-Z].+?\.(?= [A-Z]|$)", paragraph)
+    )
     return list(found)[:: len(found) // count][:count]
 
 
@@ -99,7 +110,10 @@ def resnet(depth: int) -> Any:
             name, stride = f"layer{stage}.{block}", 2 if block == 0 and stage > 1 else 1
             branch = []
             for n in range(1, layer_count + 1):
-                branch += [*layer(f"{name}.conv{n}", f"{name}.bn{n}", stride if n == strided else 1), nn.ReLU()]
+                branch += [
+                    *layer(f"{name}.conv{n}", f"{name}.bn{n}", stride if n == strided else 1),
+                    nn.ReLU(),
+                ]
             shortcut = []
             if f"{name}.downsample.0.weight" in weights:
                 shortcut = layer(f"{name}.downsample.0", f"{name}.downsample.1", stride)

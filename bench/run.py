@@ -12,7 +12,16 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
 NATIVE_SUITES = ["matmul", "conv"]
-PYTHON_SUITES = ["elementwise", "einsum", "programs", "networks", "services", "sizes", "cliffs", "compile_time"]
+PYTHON_SUITES = [
+    "elementwise",
+    "einsum",
+    "programs",
+    "networks",
+    "services",
+    "sizes",
+    "cliffs",
+    "compile_time",
+]
 # Suites with two element types. A full run takes both.
 TYPED_SUITES = ["matmul", "elementwise"]
 

@@ -29,7 +29,15 @@ def run_job(job: str, runtime: str, threads: int) -> Figures:
     environment["PYTHONPYCACHEPREFIX"] = str(BUILD / "pycache")
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.npz")
-        command = [sys.executable, service_jobs.__file__, job, runtime, str(threads), BUILD / "networks", result]
+        command = [
+            sys.executable,
+            service_jobs.__file__,
+            job,
+            runtime,
+            str(threads),
+            BUILD / "networks",
+            result,
+        ]
         start = time.monotonic()
         subprocess.run(command, env=environment, check=True)
         figures = dict(np.load(result))
@@ -57,7 +65,9 @@ def measure(suite: Suite, job: str, peers: list[str]) -> None:
             done.append(run_job(job, runtime, suite.threads))
 
     for key, what, unit in (("last", "all", "s"), ("first", "first answer", "s"), ("peak", "memory", "MiB")):
-        values = {runtime: statistics.median(float(run[key]) for run in done) for runtime, done in runs.items()}
+        values = {
+            runtime: statistics.median(float(run[key]) for run in done) for runtime, done in runs.items()
+        }
         note = "; ".join(f"{values[p] / values['kirsch']:.2f}x {p} ({values[p]:.4g})" for p in peers)
         suite.record_measure(f"{job}: {what}", values["kirsch"], unit, note)
     if compiles := int(trial["kirsch"]["compiles"]):

@@ -86,14 +86,16 @@ void bind_programs(nb::module_& module) {
               core::make_recipe(core::Internals::source(program), options), std::move(taken), kept));
         });
       },
-      "Compiles with constants that nothing will change again, and empties their dict. It copies none, and frees each "
+      "Compiles with constants that nothing will change again, and empties their dict. It copies none, and "
+      "frees each "
       "that is packed as soon as it is. A constant may also be one of another kernel's.");
   module.def(
       "kept_constants",
       [](const Kernel& kernel) {
         const core::ConstantSet& constants = core::Internals::state(kernel).constants();
         nb::list kept;
-        for (std::size_t number = 0; number < constants.size(); ++number) kept.append(nb::cast(Kept{constants.keep(number)}));
+        for (std::size_t number = 0; number < constants.size(); ++number)
+          kept.append(nb::cast(Kept{constants.keep(number)}));
         return kept;
       },
       "In the order of their declarations.");

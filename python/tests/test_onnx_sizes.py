@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
+from test_onnx import convolutional_model, floats, make_model, transformer_model
 
 import kirsch
 import kirsch.onnx
 from kirsch.onnx.__main__ import main
-from test_onnx import convolutional_model, floats, make_model, transformer_model
 
 
 def assert_all_match(model, calls):
@@ -74,7 +74,10 @@ def test_images_of_many_sizes():
         ("y = ArgMax<axis = 1>(x)", {}),
         ("y = Trilu(x)", {}),
         ("t = Transpose<perm = [0, 2, 1]>(x)  y = MatMul(x, t)", {}),
-        ("t = Transpose<perm = [0, 2, 1]>(x)  y = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1]>(t)", {}),
+        (
+            "t = Transpose<perm = [0, 2, 1]>(x)  y = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1]>(t)",
+            {},
+        ),
         ("s = Shape(x)  t = Cast<to = 1>(s)  u = ReduceProd(t)  y = Div(x, u)", {}),
     ],
 )

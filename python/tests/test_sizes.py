@@ -7,9 +7,9 @@ import threading
 
 import numpy as np
 import pytest
+from test_onnx import floats
 
 import kirsch
-from test_onnx import floats
 
 MATMUL = """{} M = 24
 input a: f32[M, 40]
@@ -132,7 +132,9 @@ def test_what_cannot_be_dynamic_is_refused(source, message):
 
 
 def test_dynamic_is_still_a_name():
-    assert kirsch.compile("input dynamic: f32[2]\noutput y[i] = dynamic[i]")(np.ones(2, np.float32)).sum() == 2
+    assert (
+        kirsch.compile("input dynamic: f32[2]\noutput y[i] = dynamic[i]")(np.ones(2, np.float32)).sum() == 2
+    )
 
 
 def test_sizes_that_do_not_fit_are_refused():
@@ -147,7 +149,9 @@ def test_sizes_that_do_not_fit_are_refused():
 
 def test_emitted_c_takes_the_sizes_first(tmp_path):
     (tmp_path / "k.c").write_text(kirsch.compile(WINDOWS, threads=1).schedule.emit("c", name="k"))
-    subprocess.run(["cc", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", "k.c", "-o", "k.so"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["cc", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", "k.c", "-o", "k.so"], cwd=tmp_path, check=True
+    )
     library = ctypes.CDLL(str(tmp_path / "k.so"))
     library.k_scratch_bytes.restype = ctypes.c_size_t
 

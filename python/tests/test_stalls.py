@@ -60,7 +60,9 @@ def test_python_ends_while_daemon_threads_are_in_calls(call):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_a_models_compile_holds_up_neither_warm_runs_nor_a_child(monkeypatch):
-    model = kirsch.onnx.load(make_model("(int64[1] n) => (float[m] y)", "y = ConstantOfShape <value = float[1] {-1}> (n)"))
+    model = kirsch.onnx.load(
+        make_model("(int64[1] n) => (float[m] y)", "y = ConstantOfShape <value = float[1] {-1}> (n)")
+    )
     has_begun, may_go_on, translate = threading.Event(), threading.Event(), _model.translate
 
     def total(count):

@@ -1,10 +1,10 @@
 #include "arrays/constant_set.h"
 
+#include <set>
 #include "arrays/overlap.h"
 #include "arrays/views.h"
 #include "interpret/elements.h"
 #include "runtime/lru.h"
-#include <set>
 
 namespace kirsch::core {
 namespace {
@@ -98,7 +98,8 @@ bool is_all_finite(const void* first, const TensorInfo& tensor) {
   return scan_constant(first, tensor).is_finite;
 }
 
-ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody, const KeptConstants& kept)
+ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody custody,
+                         const KeptConstants& kept)
     : custody_(custody) {
   std::set<std::string_view> names;
   for (const TensorInfo& tensor : graph.tensors) {

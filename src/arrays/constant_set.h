@@ -25,7 +25,8 @@ struct ConstantValue {
   };
   TensorInfo tensor;
   u64 checksum = 0;
-  // The rest is under the cache mutex. At least one of the two has memory, and `packed` never changes once it has.
+  // The rest is under the cache mutex. At least one of the two has memory, and `packed` never changes once it
+  // has.
   mutable Holding holding;
   mutable Memory packed = nullptr;
   mutable Layout packed_layout = {};
@@ -37,11 +38,15 @@ using KeptConstants = std::map<std::string, std::shared_ptr<const ConstantValue>
 class ConstantSet {
  public:
   ConstantSet() = default;
-  // Refuses a constant that is missing, unknown, or not as `graph` declares it. Those in `kept` need no value.
-  ConstantSet(const Graph& graph, const Constants& constants, Custody custody = Custody::Shared, const KeptConstants& kept = {});
+  // Refuses a constant that is missing, unknown, or not as `graph` declares it. Those in `kept` need no
+  // value.
+  ConstantSet(const Graph& graph, const Constants& constants, Custody custody = Custody::Shared,
+              const KeptConstants& kept = {});
 
   // For another set to share, with its packed form.
-  [[nodiscard]] const std::shared_ptr<const ConstantValue>& keep(std::size_t number) const { return values_[number]; }
+  [[nodiscard]] const std::shared_ptr<const ConstantValue>& keep(std::size_t number) const {
+    return values_[number];
+  }
 
   // Gives the graph's constants their layouts, and says which are finite.
   void describe_in(Graph& graph) const;

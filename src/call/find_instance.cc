@@ -113,8 +113,8 @@ SizeChoice KernelState::choose_classes(const Request& request, std::span<const P
 }
 
 Graph KernelState::graph_at(const Request& request, const SizeSettings& settings) const {
-  Graph graph = graph_for(*recipe_.source, declared_ ? declared_->variant->graph.get() : nullptr, request.inputs,
-                          request.weak, settings);
+  Graph graph = graph_for(*recipe_.source, declared_ ? declared_->variant->graph.get() : nullptr,
+                          request.inputs, request.weak, settings);
   constants_.describe_in(graph);
   return graph;
 }
@@ -137,8 +137,8 @@ std::shared_ptr<const Instance> KernelState::instance_at(const Request& request,
         tensor.alignment_bytes = std::min(tensor.alignment_bytes, bytes_of(tensor.type));
     }
     variant = caches_->variants.insert(
-        key.bytes(), std::make_shared<const Variant>(std::make_shared<const Graph>(graph), request.threads, origin,
-                                                     std::move(scalar_arithmetic)));
+        key.bytes(), std::make_shared<const Variant>(std::make_shared<const Graph>(graph), request.threads,
+                                                     origin, std::move(scalar_arithmetic)));
   }
   return std::make_shared<const Instance>(std::move(variant), choice.values);
 }

@@ -199,7 +199,9 @@ std::shared_ptr<const Routine> KernelState::routine_for(const Variant& variant,
   if (variant.origin == Variant::Origin::Searched) constants_.describe_packed_in(graph);
   std::function<Schedule()> remake = search_again(recipe_, variant, graph);
   Answer answer = follow_recipe(recipe_, std::move(graph), variant.threads);
-  if (answer.source != Answer::Source::Search || answer.was_helped || variant.origin != Variant::Origin::Searched) remake = {};
+  if (answer.source != Answer::Source::Search || answer.was_helped ||
+      variant.origin != Variant::Origin::Searched)
+    remake = {};
   return variant.routines.insert(key, make_routine(std::move(answer.schedule), std::move(remake)));
 }
 

@@ -45,7 +45,8 @@ KernelState::KernelState(Recipe recipe, const Constants& constants) : recipe_(st
   declare(follow_recipe(recipe_, std::move(graph), threads).schedule, threads);
 }
 
-KernelState::KernelState(Recipe recipe, Constants&& constants, const KeptConstants& kept) : recipe_(std::move(recipe).or_search()) {
+KernelState::KernelState(Recipe recipe, Constants&& constants, const KeptConstants& kept)
+    : recipe_(std::move(recipe).or_search()) {
   const PollScope polling(recipe_.options.poll);
   Graph graph = declared_graph(*recipe_.source);
   constants_ = ConstantSet(graph, Constants(std::move(constants)), Custody::HandedOver, kept);
@@ -80,8 +81,8 @@ Variant::Origin KernelState::origin() const {
 
 void KernelState::declare(Schedule schedule, int threads) {
   const Graph& graph = *schedule.graph;
-  declared_ = std::make_shared<const Instance>(std::make_shared<const Variant>(schedule.graph, threads, origin()),
-                                               typical_values(graph));
+  declared_ = std::make_shared<const Instance>(
+      std::make_shared<const Variant>(schedule.graph, threads, origin()), typical_values(graph));
   inputs_ = describe_tensors(graph, Role::Input);
   declared_routine_ = make_routine(std::move(schedule));
   declared_run_sizes_ = declared_routine_->at(declared_->values);
@@ -103,9 +104,11 @@ void KernelState::declare(Schedule schedule, int threads) {
   was_called_as_declared_ = false;
 }
 
-std::shared_ptr<const Routine> KernelState::make_routine(Schedule schedule, std::function<Schedule()> remake) const {
+std::shared_ptr<const Routine> KernelState::make_routine(Schedule schedule,
+                                                         std::function<Schedule()> remake) const {
   const bool is_network = schedule.graph->stages.size() >= least_network_stages;
-  auto routine = std::make_shared<Routine>(std::move(schedule), SetOfConstants(constants_), declared_routine_.get());
+  auto routine =
+      std::make_shared<Routine>(std::move(schedule), SetOfConstants(constants_), declared_routine_.get());
   ++compile_count_;
   if (is_network && remake) routine->forget_schedule(std::move(remake));
   // Compiling one frees tens of megabytes, which the heap would keep.

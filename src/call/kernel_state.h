@@ -51,7 +51,8 @@ class KernelState {
   // kernel_state.cc
   void declare(Schedule schedule, int threads);
   [[nodiscard]] Variant::Origin origin() const;
-  [[nodiscard]] std::shared_ptr<const Routine> make_routine(Schedule schedule, std::function<Schedule()> remake = {}) const;
+  [[nodiscard]] std::shared_ptr<const Routine> make_routine(Schedule schedule,
+                                                            std::function<Schedule()> remake = {}) const;
 
   // find_instance.cc
   [[nodiscard]] std::shared_ptr<const Instance> make_instance(Request request) const;

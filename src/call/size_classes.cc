@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "runtime/lru.h"
 #include <array>
+#include "runtime/lru.h"
 
 namespace kirsch::core {
 namespace {
@@ -41,7 +41,8 @@ bool serves(const SizeSettings& older, const SizeChoice& choice) {
     if (!old_size || !size || old_size->is_fixed() || size->is_fixed()) return old_size == size;
     const Symbol& symbol = *old_size->symbol();
     const int number = size->symbol()->number;
-    return symbol.number == number && symbol.least <= choice.values[number] && choice.values[number] <= symbol.most;
+    return symbol.number == number && symbol.least <= choice.values[number] &&
+           choice.values[number] <= symbol.most;
   });
 }
 

@@ -5,9 +5,9 @@
 namespace kirsch::core {
 
 // Once a size has varied, its values share code, in a few classes: 0, 1, up to 8, 32 and 128, and so on by
-// eights. Where several vary, their classes multiply, so they are wider: up to 16 and 64, and so on by eights.
-// Each of those also takes values a quarter larger, so that sizes which grow together, such as `n` and `n + 1`,
-// move on to their next classes together.
+// eights. Where several vary, their classes multiply, so they are wider: up to 16 and 64, and so on by
+// eights. Each of those also takes values a quarter larger, so that sizes which grow together, such as `n`
+// and `n + 1`, move on to their next classes together.
 
 // A value's class, as a symbol with no number or name yet.
 Symbol class_of(i64 value);

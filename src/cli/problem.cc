@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include "arrays/constant_set.h"
 #include "base/read_file.h"
 #include "cli/npy.h"
@@ -11,7 +12,6 @@
 #include "runtime/thread_pool.h"
 #include "target/host.h"
 #include "target/target_file.h"
-#include <filesystem>
 
 namespace kirsch::core {
 namespace {
@@ -125,7 +125,9 @@ Problem::Problem(const Call& call) : call_(call) {
     source = load_kir(words[0]);
     graph_ = declared_graph(*source);
     if (!graph_.symbols.empty() && !call.inputs.empty()) {
-      source = make_source({.text = source->text, .file_name = source->file_name, .sizes = sizes_of_files(*source->kir, call)});
+      source = make_source({.text = source->text,
+                            .file_name = source->file_name,
+                            .sizes = sizes_of_files(*source->kir, call)});
       graph_ = declared_graph(*source);
     }
   }

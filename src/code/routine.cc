@@ -7,9 +7,9 @@
 #include "code/code_cache.h"
 #include "ir/fingerprint.h"
 #include "lower/lower.h"
+#include "runtime/lru.h"
 #include "runtime/thread_pool.h"
 #include "target/host.h"
-#include "runtime/lru.h"
 
 namespace kirsch::core {
 namespace {
@@ -42,7 +42,10 @@ bool has_streaming_store(const ir::Block& block) {
 }  // namespace
 
 Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routine* sibling)
-    : schedule_(std::move(schedule)), checks_(schedule_.graph->checks), arguments_(arguments_of(*schedule_.graph)), own_pool_(&thread_pool()) {
+    : schedule_(std::move(schedule)),
+      checks_(schedule_.graph->checks),
+      arguments_(arguments_of(*schedule_.graph)),
+      own_pool_(&thread_pool()) {
   Lowered lowered = lower(schedule_);
   const std::size_t packed_slot = lowered.tensors.size();
   scratch_slot_ = packed_slot + 1;

@@ -39,7 +39,8 @@ class Routine {
   Routine(Schedule schedule, const ConstantSource& constants, const Routine* sibling = nullptr);
 
   [[nodiscard]] const Schedule& schedule() const;
-  // A network's schedule takes megabytes that no call needs. `remake` gives it again, if it is ever asked for.
+  // A network's schedule takes megabytes that no call needs. `remake` gives it again, if it is ever asked
+  // for.
   void forget_schedule(std::function<Schedule()> remake);
   // The values must meet the Graph's requirements. Refuses those at which the scratch overflows.
   [[nodiscard]] RunSizes at(const Sizes& values) const;

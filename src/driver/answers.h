@@ -12,7 +12,7 @@ struct Answer {
   Schedule schedule;
   Source source = Source::Search;
   double search_seconds = 0;  // The database's own time is left out.
-  bool was_helped = false;  // The search took decisions from the database.
+  bool was_helped = false;    // The search took decisions from the database.
 };
 
 // `search`, timed.

@@ -77,9 +77,13 @@ std::optional<Access> combine_affine(const IndexSpace& indices, Op op, Arguments
   if (op == Op::Multiply && arguments.back().number() != nullptr)
     return add_scaled({}, *a, b->offset.fixed());
   // A batch of one, in `L * b + i`.
-  const auto is_zero = [&](const Access& access) { return indices.symbols_of(access) == 0 && indices.range_of(access).is_within({0, 0}); };
-  if (op == Op::Multiply && ((a->terms.empty() && is_zero(*b)) || (b->terms.empty() && is_zero(*a)))) return Access{};
-  const std::optional<Size> size = a->terms.empty() && b->terms.empty() ? combine_sizes(op, a->offset, b->offset) : std::nullopt;
+  const auto is_zero = [&](const Access& access) {
+    return indices.symbols_of(access) == 0 && indices.range_of(access).is_within({0, 0});
+  };
+  if (op == Op::Multiply && ((a->terms.empty() && is_zero(*b)) || (b->terms.empty() && is_zero(*a))))
+    return Access{};
+  const std::optional<Size> size =
+      a->terms.empty() && b->terms.empty() ? combine_sizes(op, a->offset, b->offset) : std::nullopt;
   return size ? std::optional(Access{.offset = *size}) : std::nullopt;
 }
 

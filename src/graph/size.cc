@@ -233,13 +233,16 @@ std::optional<Size> exact_quotient(Size dividend, Size divisor) {
     const bool divides = divisor.fixed() > 0 && dividend.divisor() % divisor.fixed() == 0;
     return divides ? std::optional(floor_div(dividend, divisor.fixed())) : std::nullopt;
   }
-  if (divisor.constant() != 0 || divisor.products().size() != 1 || dividend.constant() != 0) return std::nullopt;
+  if (divisor.constant() != 0 || divisor.products().size() != 1 || dividend.constant() != 0)
+    return std::nullopt;
   const Product& part = divisor.products()[0];
   Size quotient = 0;
   for (const Product& product : dividend.products()) {
     Product rest{product.coefficient / part.coefficient, {}};
     std::ranges::set_difference(product.factors, part.factors, std::back_inserter(rest.factors), is_earlier);
-    if (product.coefficient % part.coefficient != 0 || rest.factors.size() + part.factors.size() != product.factors.size()) return std::nullopt;
+    if (product.coefficient % part.coefficient != 0 ||
+        rest.factors.size() + part.factors.size() != product.factors.size())
+      return std::nullopt;
     quotient += Size::of(rest);
   }
   return quotient;

@@ -64,7 +64,8 @@ void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expa
   const int shaped_like = is_accumulator ? spec.operation->input_count : operand;
   const BufferLayout layout = buffer_layout(spec, shaped_like, move.action.layout, type, target);
   move.buffer_bytes = layout.bytes;
-  move.amount = used_bytes(layout.bytes, extents_of(spec, shaped_like), type) / target.unit_bytes(bytes_of(type));
+  move.amount =
+      used_bytes(layout.bytes, extents_of(spec, shaped_like), type) / target.unit_bytes(bytes_of(type));
   move.padded_row = layout.padded_row;
   const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(move.action.level)}};
   if (is_accumulator) {

@@ -92,7 +92,9 @@ class CutMaker {
   }
 
   [[nodiscard]] i64 next_rung(i64 size) const {
-    return cut_.size <= most_even_rungs || is_balanced(loop_, cut_) ? size - 1 : static_cast<i64>(std::bit_floor<u64>(size - 1));
+    return cut_.size <= most_even_rungs || is_balanced(loop_, cut_)
+               ? size - 1
+               : static_cast<i64>(std::bit_floor<u64>(size - 1));
   }
 
   Size extent_;

@@ -209,7 +209,8 @@ Impl Engine::build_solved(const State& state, const BuildOptions& options,
   solve(state, key, entry, infinite_cost, 0);
   if (!entry.is_solved()) return nullptr;
   // A Compose's nodes hold its tensors' names, which its identity leaves out.
-  if (const auto found = built.find(&entry); found != built.end() && !state.spec.is_compose() && found->second->spec == state.spec)
+  if (const auto found = built.find(&entry);
+      found != built.end() && !state.spec.is_compose() && found->second->spec == state.spec)
     return found->second;
   const int number =
       options.forced != nullptr && options.forced->contains(key) ? options.forced->at(key) : entry.choice;

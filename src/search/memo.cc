@@ -5,7 +5,8 @@
 namespace kirsch::core {
 
 Memo::Entry& Memo::open(const State& state, Slot& slot) {
-  if (slot.entry == nullptr) slot.entry = &entries_.emplace_back(Entry{state.spec.operation, slot.first_bound});
+  if (slot.entry == nullptr)
+    slot.entry = &entries_.emplace_back(Entry{state.spec.operation, slot.first_bound});
   return *slot.entry;
 }
 

@@ -39,7 +39,8 @@ class Memo {
         ++used_;
         return slot = {key, first_bound()};
       }
-      if (slot.key == key && (slot.entry == nullptr || slot.entry->operation == state.spec.operation)) return slot;
+      if (slot.key == key && (slot.entry == nullptr || slot.entry->operation == state.spec.operation))
+        return slot;
     }
   }
   // The entry lasts as long as the memo.

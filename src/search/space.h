@@ -29,12 +29,12 @@ struct Form {
   enum Flag : std::uint16_t {
     Merged = 1,
     Fused = 2,
-    Grouped = 4,   // A Compose whose stages are tiled together or not at all.
-    Serial = 8,    // It leaves its threads unused.
-    Split = 16,    // The reduction has been cut.
-    Blocked = 32,  // A group of parallel indices has been cut to fit a cache.
-    Helper = 64,   // It fills or empties a buffer, and takes none itself.
-    Staged = 128,  // It must now reduce into a buffer.
+    Grouped = 4,      // A Compose whose stages are tiled together or not at all.
+    Serial = 8,       // It leaves its threads unused.
+    Split = 16,       // The reduction has been cut.
+    Blocked = 32,     // A group of parallel indices has been cut to fit a cache.
+    Helper = 64,      // It fills or empties a buffer, and takes none itself.
+    Staged = 128,     // It must now reduce into a buffer.
     InNetwork = 256,  // It is one of many contractions. Choosing its tile clears this.
   };
   RegisterTile tile;

@@ -46,7 +46,8 @@ u64 hash_of(const Spec& spec) {
   }
   for (const Overhang& overhang : spec.overhangs) {
     hash = mix_pair(hash, overhang.before, overhang.after);
-    if (overhang.guard_before >= 0 || overhang.guard_after >= 0) hash = mix_pair(hash, overhang.guard_before, overhang.guard_after);
+    if (overhang.guard_before >= 0 || overhang.guard_after >= 0)
+      hash = mix_pair(hash, overhang.guard_before, overhang.guard_after);
   }
   return hash;
 }

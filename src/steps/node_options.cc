@@ -73,8 +73,8 @@ std::string loop_options(const ImplData& impl, const Names& names, const Target&
   if (std::ranges::any_of(loop.runs, &Run::is_peeled)) options.emplace_back("peel=True");
   for (const Cut& cut : loop.cuts) {
     if (cut.kind != Cut::Kind::Fixed)
-      options.push_back(
-          fmt::format("{} < {} at run time", names.indices[cut.index], describe_extent(impl.spec.extent(cut.index))));
+      options.push_back(fmt::format("{} < {} at run time", names.indices[cut.index],
+                                    describe_extent(impl.spec.extent(cut.index))));
   }
   return fmt::format("{}", fmt::join(options, ", "));
 }

@@ -20,7 +20,8 @@ std::array<i64, 2> point(i64 number) { return {number / most_value, (number % mo
 
 Sample tabulated(Size size, const std::function<i64(i64)>& value_at) {
   Sample sample{size, {}};
-  for (i64 number = 0; number < (most_value + 1) * most_value; ++number) sample.values.push_back(value_at(number));
+  for (i64 number = 0; number < (most_value + 1) * most_value; ++number)
+    sample.values.push_back(value_at(number));
   return sample;
 }
 
@@ -29,7 +30,8 @@ Sample draw(Random& random, int depth) {
   const i64 constant = random.between(-5, 5);
   if (kind == 2) return tabulated(constant, [&](i64) { return constant; });
   if (kind < 2) {
-    const Symbol symbol{static_cast<int>(kind), 4, kind, kind == 0 ? no_bound : most_value, kind == 0 ? "m" : "n"};
+    const Symbol symbol{static_cast<int>(kind), 4, kind, kind == 0 ? no_bound : most_value,
+                        kind == 0 ? "m" : "n"};
     return tabulated(Size::of(symbol), [&](i64 at) { return point(at).at(kind); });
   }
   const Sample a = draw(random, depth - 1);

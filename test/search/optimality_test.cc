@@ -255,8 +255,9 @@ TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
   starts.push_back(unscheduled(matmul_graph(MatmulSizes{1, 4096, 8192}), crowded, 2));
   std::string network = "input t0: f32[14, 14, 128]\nconst w: f32[3, 3, 128, 128]\n";
   for (int layer = 1; layer <= 12; ++layer) {
-    network += fmt::format("{} t{}[h < 14, v < 14, f] = sum[r, s, c](pad(t{}[h + r - 1, v + s - 1, c], 0) * w[r, s, c, f])\n",
-                           layer == 12 ? "output" : "let", layer, layer - 1);
+    network += fmt::format(
+        "{} t{}[h < 14, v < 14, f] = sum[r, s, c](pad(t{}[h + r - 1, v + s - 1, c], 0) * w[r, s, c, f])\n",
+        layer == 12 ? "output" : "let", layer, layer - 1);
   }
   starts.push_back(unscheduled(*scheduled(network, "").graph, target, 1));
   // The search polls after every so many states.

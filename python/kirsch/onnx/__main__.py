@@ -70,8 +70,15 @@ def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Sha
     for symbol, value in symbols.items():
         require(symbol in known, f"the model has no dimension '{symbol}'; it has {sorted(known) or 'none'}")
         require(len(value) == 1, f"-D{symbol} takes one number")
-    unknown = [name for name, entry in graph.inputs.items() if name not in given and (entry.shape is None or "?" in entry.shape)]
-    require(not unknown, f"the inputs' shapes are not all known; give {' '.join(f'--shape {name}=...' for name in unknown)}")
+    unknown = [
+        name
+        for name, entry in graph.inputs.items()
+        if name not in given and (entry.shape is None or "?" in entry.shape)
+    ]
+    require(
+        not unknown,
+        f"the inputs' shapes are not all known; give {' '.join(f'--shape {name}=...' for name in unknown)}",
+    )
     values = {symbol: value for symbol, (value,) in symbols.items()}
     for name, shape in given.items():
         for d, extent in zip(graph.inputs[name].shape or (), shape, strict=False):
@@ -80,11 +87,21 @@ def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Sha
     typical: dict[str, int] = {}
     shapes: dict[str, Dimensions] = dict(given)
     for name, entry in graph.inputs.items():
-        shapes.setdefault(name, [
-            d if isinstance(d, int) else values[d] if d in values else (d, typical.setdefault(d, _TYPICAL_EXTENT if n else _TYPICAL_BATCH))
-            for n, d in enumerate(entry.shape or ())
-        ])
-    check_shapes(graph, {name: tuple(d if isinstance(d, int) else d[1] for d in shape) for name, shape in shapes.items()})
+        shapes.setdefault(
+            name,
+            [
+                d
+                if isinstance(d, int)
+                else values[d]
+                if d in values
+                else (d, typical.setdefault(d, _TYPICAL_EXTENT if n else _TYPICAL_BATCH))
+                for n, d in enumerate(entry.shape or ())
+            ],
+        )
+    check_shapes(
+        graph,
+        {name: tuple(d if isinstance(d, int) else d[1] for d in shape) for name, shape in shapes.items()},
+    )
     return shapes
 
 
@@ -114,8 +131,13 @@ def _convert(options: argparse.Namespace) -> None:
     with progress() as report:
         symbols = Symbols(are_open=True)
         translation = translate(graph, _choose_shapes(graph, given, dict(options.D)), values, report, symbols)
-        fixed = [f"-D{symbols.sources[n]}=..." for n, value in symbols.definitions.items() if not value.symbols]
-        require(not fixed, f"the model cannot be translated for every value of a dimension; give {' '.join(fixed)}")
+        fixed = [
+            f"-D{symbols.sources[n]}=..." for n, value in symbols.definitions.items() if not value.symbols
+        ]
+        require(
+            not fixed,
+            f"the model cannot be translated for every value of a dimension; give {' '.join(fixed)}",
+        )
         spec(translation.source)  # Refuses a program past the language's limits.
         report("writing")
         _write(translation, options.folder)

@@ -24,7 +24,10 @@ def _default_opset(imports: Iterable[messages.OperatorSetIdProto], otherwise: in
 
 
 def _bound(
-    node: messages.NodeProto, names: Mapping[str, str], attributes: Mapping[str, messages.AttributeProto], caller: str
+    node: messages.NodeProto,
+    names: Mapping[str, str],
+    attributes: Mapping[str, messages.AttributeProto],
+    caller: str,
 ) -> messages.NodeProto:
     """A node of a function's body, in the caller's names and with the caller's attributes."""
     result = messages.NodeProto(
@@ -83,7 +86,9 @@ class _Inliner:
             else:
                 yield PlacedNode(node, opset)
 
-    def _body(self, call: messages.NodeProto, function: messages.FunctionProto) -> Iterator[messages.NodeProto]:
+    def _body(
+        self, call: messages.NodeProto, function: messages.FunctionProto
+    ) -> Iterator[messages.NodeProto]:
         require(
             len(call.input) <= len(function.input) and len(call.output) <= len(function.output),
             f"a call of the function {function.name} has more inputs or outputs than it takes",

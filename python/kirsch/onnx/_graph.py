@@ -18,7 +18,14 @@ FIRST_OPSET, LAST_OPSET = 7, 29
 # For each type of attribute that any operator here has, the field that holds it.
 _ATTRIBUTE_FIELDS = {
     getattr(messages.AttributeProto, kind): field
-    for kind, field in (("INT", "i"), ("FLOAT", "f"), ("STRING", "s"), ("TENSOR", "t"), ("INTS", "ints"), ("FLOATS", "floats"))
+    for kind, field in (
+        ("INT", "i"),
+        ("FLOAT", "f"),
+        ("STRING", "s"),
+        ("TENSOR", "t"),
+        ("INTS", "ints"),
+        ("FLOATS", "floats"),
+    )
 }
 _MOST_SHARED_ATTRIBUTE_BYTES = 256
 
@@ -53,7 +60,9 @@ class Graph:
         needed: set[str] = set()
         for node in reversed(self.nodes):
             if not needed.isdisjoint(node.outputs):
-                needed.update(name for n, name in enumerate(node.inputs) if name and n not in node.operator.unread)
+                needed.update(
+                    name for n, name in enumerate(node.inputs) if name and n not in node.operator.unread
+                )
             for n in node.operator.static_inputs:
                 needed.update(filter(None, node.inputs[n : n + 1]))
         return needed
@@ -153,7 +162,13 @@ class _GraphReader:
         if field == "t":
             return self._file.attribute(attribute.t) if self._has_type(attribute.t.data_type) else None
         value = getattr(attribute, field) if field else attribute
-        return value.decode(errors="replace") if field == "s" else list(value) if field in ("ints", "floats") else value
+        return (
+            value.decode(errors="replace")
+            if field == "s"
+            else list(value)
+            if field in ("ints", "floats")
+            else value
+        )
 
     def _read_node(self, proto: messages.NodeProto, opset: int) -> Node | None:
         kind = proto.op_type if proto.domain in DEFAULT_DOMAIN else f"{proto.domain}.{proto.op_type}"

@@ -134,7 +134,9 @@ class Model:
         shapes = [array.shape for name, array in arrays.items() if name not in self._deciding]
 
         def find() -> _Compiled | None:
-            return next((c for c in self._kernels if c.values == values and c.translation.admits(shapes)), None)
+            return next(
+                (c for c in self._kernels if c.values == values and c.translation.admits(shapes)), None
+            )
 
         compiled = find()
         if compiled is None:
@@ -163,12 +165,16 @@ class Model:
                 return self._compile_for(symbolic, values)
         return self._compile_for(shapes, values)
 
-    def _compile_for(self, shapes: Mapping[str, Dimensions], values: dict[str, Array]) -> tuple[Kernel, Translation]:
+    def _compile_for(
+        self, shapes: Mapping[str, Dimensions], values: dict[str, Array]
+    ) -> tuple[Kernel, Translation]:
         with progress() as report:
             translation = translate(self._graph, shapes, values, report, Symbols())
             report(f"compiling {translation.source.count(chr(10))} statements")
             tensors, translation.constants = translation.constants, {}
-            constants = {name: self._constants.get(t.origin) or frozen(t.array) for name, t in tensors.items()}
+            constants = {
+                name: self._constants.get(t.origin) or frozen(t.array) for name, t in tensors.items()
+            }
             kernel = compile_taking(translation.source, self._options, constants)
         kept = zip(tensors.values(), kept_constants(kernel), strict=True)
         self._constants |= {tensor.origin: constant for tensor, constant in kept if tensor.origin}

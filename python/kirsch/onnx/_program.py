@@ -44,7 +44,14 @@ class Tensor:
     @staticmethod
     def constant(value: Any, name: str = "") -> "Tensor":
         array = np.asarray(value)
-        return Tensor(array.shape, type_of(array), tuple(range(array.ndim)), name, lambda: array, has_sizes=array.dtype == object)
+        return Tensor(
+            array.shape,
+            type_of(array),
+            tuple(range(array.ndim)),
+            name,
+            lambda: array,
+            has_sizes=array.dtype == object,
+        )
 
     @property
     def rank(self) -> int:
@@ -79,9 +86,13 @@ class Tensor:
 def affine(*terms: tuple[Extent, str], offset: Extent = 0) -> str:
     """The text of a sum of multiples of indices."""
     parts = [
-        index if known(scale) == 1 else f"{scale} * {index}" for scale, index in terms if known(scale) != 0 and index != "0"
+        index if known(scale) == 1 else f"{scale} * {index}"
+        for scale, index in terms
+        if known(scale) != 0 and index != "0"
     ]
-    return " + ".join([*parts, str(offset)] if known(offset) != 0 or not parts else parts).replace("+ -", "- ")
+    return " + ".join([*parts, str(offset)] if known(offset) != 0 or not parts else parts).replace(
+        "+ -", "- "
+    )
 
 
 def reduction(name: str, extents: dict[str, Extent], term: str) -> str:
@@ -105,7 +116,9 @@ def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
             if extent is not result[d]:
                 both = _broadcast_extent(result[d], extent)
                 if both is None:
-                    raise Error(f"shapes {' and '.join(str(list(s)) for s in shapes)} cannot be broadcast together")
+                    raise Error(
+                        f"shapes {' and '.join(str(list(s)) for s in shapes)} cannot be broadcast together"
+                    )
                 result[d] = both
     return tuple(result)
 
@@ -113,7 +126,8 @@ def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
 def broadcast_subscripts(shape: Shape, at: Subscripts) -> list[str]:
     """The subscripts of an operand with this shape, for the result's element `at`."""
     return [
-        "0" if known(extent) == 1 else index for extent, index in zip(shape, at[len(at) - len(shape) :], strict=True)
+        "0" if known(extent) == 1 else index
+        for extent, index in zip(shape, at[len(at) - len(shape) :], strict=True)
     ]
 
 
@@ -162,7 +176,11 @@ class Program:
 
     def new_size_name(self, wanted: str) -> str:
         """An index may not have a size's name, and the translations' are a letter, perhaps with digits."""
-        return self.new_name(f"{wanted}_size" if re.fullmatch(r"\W*(.|[a-z]\d+|allowed)\W*", wanted.replace("_", " ")) else wanted)
+        return self.new_name(
+            f"{wanted}_size"
+            if re.fullmatch(r"\W*(.|[a-z]\d+|allowed)\W*", wanted.replace("_", " "))
+            else wanted
+        )
 
     def input(self, name: str, shape: Shape, dtype: str) -> Tensor:
         self._declarations.append(f"input {name}: {dtype}{list(shape)}")
@@ -174,7 +192,11 @@ class Program:
         def body(at: list[str]) -> str:
             flat = affine(*((math.prod(sizes.shape[d + 1 :]), index) for d, index in enumerate(at)))
             *others, last = (literal(value, sizes.dtype) for value in sizes.array.flat)
-            return "".join(f"where({flat} == {n}, {text}, " for n, text in enumerate(others)) + last + ")" * len(others)
+            return (
+                "".join(f"where({flat} == {n}, {text}, " for n, text in enumerate(others))
+                + last
+                + ")" * len(others)
+            )
 
         return self.let(sizes.shape, sizes.dtype, body)
 
@@ -183,7 +205,9 @@ class Program:
         assert len(at) == tensor.rank
         name = self._constant_names.get(tensor.origin or tensor) if tensor.is_constant else tensor.name
         if name is None:
-            name = self._constant_names[tensor.origin or tensor] = self.new_name(tensor.name or f"{self.label}_constant")
+            name = self._constant_names[tensor.origin or tensor] = self.new_name(
+                tensor.name or f"{self.label}_constant"
+            )
             self.constants[name] = tensor
             self._declarations.append(f"const {name}: {tensor.dtype}{list(tensor.shape)}")
         return f"{name}[{', '.join(at[d] for d in tensor.order)}]"
@@ -191,7 +215,11 @@ class Program:
     def value(self, tensor: Tensor, at: Subscripts) -> str:
         """As `element`, broadcasting to `at`; a constant that has one value becomes a literal."""
         # Weights are not read just to find that they vary.
-        if tensor.is_constant and 0 not in tensor.shape and (tensor.origin is None or math.prod(tensor.shape) == 1):
+        if (
+            tensor.is_constant
+            and 0 not in tensor.shape
+            and (tensor.origin is None or math.prod(tensor.shape) == 1)
+        ):
             array = tensor.array
             if all(
                 extent == 1 or stride == 0 for extent, stride in zip(array.shape, array.strides, strict=True)
@@ -200,11 +228,20 @@ class Program:
         return self.element(tensor, broadcast_subscripts(tensor.shape, at))
 
     def let(
-        self, shape: Sequence[Extent], dtype: str, body: Callable[[list[str]], str], like: Tensor | None = None
+        self,
+        shape: Sequence[Extent],
+        dtype: str,
+        body: Callable[[list[str]], str],
+        like: Tensor | None = None,
     ) -> Tensor:
         """A new tensor, whose element `at` is `body(at)`, with its dimensions in the order of `like`'s."""
         require(all(extent >= 0 for extent in shape), f"the result would have shape {list(shape)}")
-        tensor = Tensor(tuple(e if isinstance(e, Size) else int(e) for e in shape), dtype, tuple(range(len(shape))), self.new_name(self.label))
+        tensor = Tensor(
+            tuple(e if isinstance(e, Size) else int(e) for e in shape),
+            dtype,
+            tuple(range(len(shape))),
+            self.new_name(self.label),
+        )
         if like is not None and like.rank == len(shape):
             tensor = replace(tensor, order=like.order, index_names=like.index_names)
         self._define(
@@ -227,7 +264,11 @@ class Program:
         """An elementwise result, with broadcasting. In the formula, `{0}`, `{1}`, ... are the operands."""
         shape = broadcast_shape(operand.shape for operand in operands)
         varying = [operand for operand in operands if not operand.is_constant and operand.rank == len(shape)]
-        like = max(varying, key=lambda t: (key_of(t.shape) == key_of(shape), t.order != tuple(range(t.rank))), default=None)
+        like = max(
+            varying,
+            key=lambda t: (key_of(t.shape) == key_of(shape), t.order != tuple(range(t.rank))),
+            default=None,
+        )
         return self.let(
             shape,
             dtype or operands[0].dtype,

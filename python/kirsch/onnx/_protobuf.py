@@ -14,7 +14,9 @@ def _load_messages() -> ModuleType:
     if package is None or package.origin is None:
         raise ModuleNotFoundError("kirsch.onnx needs the onnx package: pip install kirsch[onnx]", name="onnx")
     # Protocol Buffers keeps one class for each message, so these are the ones that `import onnx` gives later.
-    spec = util.spec_from_file_location(f"{__name__}.messages", Path(package.origin).with_name("onnx_ml_pb2.py"))
+    spec = util.spec_from_file_location(
+        f"{__name__}.messages", Path(package.origin).with_name("onnx_ml_pb2.py")
+    )
     assert spec is not None and spec.loader is not None
     module = util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -33,7 +33,7 @@ def _scale_weights(
     factor = scale.array.astype(np.float64) / np.sqrt(variance.array.astype(np.float64) + epsilon)
     offset = ((beta * bias.array.astype(np.float64) if bias else 0) - mean.array) * factor + shift.array
     factor = factor.astype(np.promote_types(dtype, np.float32)).reshape(-1, *[1] * (weights.rank - axis - 1))
-    
+
     def load() -> Array:
         return (weights.array * factor).astype(dtype, copy=False)
 

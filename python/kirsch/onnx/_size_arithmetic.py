@@ -16,7 +16,9 @@ from ._types import KIR_TYPES, NUMPY_TYPES, Array
 _MOST_ELEMENTS = 64
 _SIZE_TYPES = ("i32", "i64")
 # These only move elements, and take sizes as they take numbers.
-MOVES = frozenset(["Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"])
+MOVES = frozenset(
+    ["Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"]
+)
 
 
 def _divide(a: Extent, b: Extent) -> Extent:
@@ -56,10 +58,14 @@ def fixed(tensor: Tensor) -> Tensor:
     """With the numbers at hand in the place of any sizes, and guards that keep them so."""
     if not tensor.has_sizes:
         return tensor
-    return Tensor.constant(np.array([int(v) for v in tensor.array.flat], NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape))
+    return Tensor.constant(
+        np.array([int(v) for v in tensor.array.flat], NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape)
+    )
 
 
-def fold_sizes(name: str, attributes: Mapping[str, Any], inputs: Sequence[Tensor | None], *, decides: bool) -> Tensor | None:
+def fold_sizes(
+    name: str, attributes: Mapping[str, Any], inputs: Sequence[Tensor | None], *, decides: bool
+) -> Tensor | None:
     """A node's result from small integer constants, if it is such arithmetic. Only one that `decides` a shape
     may compare sizes, which adds guards."""
     operands = [t for t in inputs if t and math.prod(t.shape) <= _MOST_ELEMENTS]
@@ -76,11 +82,15 @@ def fold_sizes(name: str, attributes: Mapping[str, Any], inputs: Sequence[Tensor
             return as_constant(arrays[0], KIR_TYPES[attributes["to"]])
         if name == "ReduceProd" and arrays[0].ndim == len(inputs) == 1:
             product = np.array(math.prod(arrays[0].flat), object)
-            return as_constant(product.reshape([1] * attributes.get("keepdims", 1)), dtype) if decides else None
+            return (
+                as_constant(product.reshape([1] * attributes.get("keepdims", 1)), dtype) if decides else None
+            )
         if name in _COMPARISONS and (decides or not has_sizes):
             return Tensor.constant(np.array(np.frompyfunc(_COMPARISONS[name], 2, 1)(*arrays), bool))
         if name in _ARITHMETIC and not attributes.get("fmod"):
-            return as_constant(np.array(np.frompyfunc(_ARITHMETIC[name], len(arrays), 1)(*arrays), object), dtype)
+            return as_constant(
+                np.array(np.frompyfunc(_ARITHMETIC[name], len(arrays), 1)(*arrays), object), dtype
+            )
     except ArithmeticError:
         return None  # A kernel wraps, and divides by 0.
     return None

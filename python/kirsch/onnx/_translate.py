@@ -84,7 +84,11 @@ class _Translator:
 
     def results_of(self, node: Node, inputs: list[Tensor | None]) -> list[Tensor]:
         unread = node.operator.unread
-        seen = [(key_of(t.shape), t.dtype) if t and n in unread else t for n, t in enumerate(inputs)] if unread else inputs
+        seen = (
+            [(key_of(t.shape), t.dtype) if t and n in unread else t for n, t in enumerate(inputs)]
+            if unread
+            else inputs
+        )
         decides = not self._graph.deciding_values.isdisjoint(node.outputs)
         key = (node.operator.name, id(node.attributes), decides, *seen)
         if (results := self._known.get(key)) is not None:
@@ -162,9 +166,13 @@ def translate(
         # With no symbol left, it shares one that has its value.
         return sizes[name] if name in sizes else next((s for s in sizes.values() if s.value == value), value)
 
-    tensors = graph.initializers | {name: Tensor.constant(value.copy(), name) for name, value in values.items()}
+    tensors = graph.initializers | {
+        name: Tensor.constant(value.copy(), name) for name, value in values.items()
+    }
     given = {name: tuple(map(extent_of, shapes[name])) for name in inputs}
-    tensors |= {name: program.input(ours, given[name], graph.inputs[name].dtype) for name, ours in inputs.items()}
+    tensors |= {
+        name: program.input(ours, given[name], graph.inputs[name].dtype) for name, ours in inputs.items()
+    }
     translator = _Translator(graph, program)
     for count, node in enumerate(graph.nodes):
         if count % 64 == 0:
@@ -177,4 +185,6 @@ def translate(
     numbers = {id(size): ~number for number, size in enumerate(sizes.values())}
     extents = [e if isinstance(e, int) else numbers[id(e)] for shape in given.values() for e in shape]
     source = _size_declarations(program, symbols) + program.source
-    return Translation(source, program.constants, inputs, outputs, symbols, extents, list(map(len, given.values())))
+    return Translation(
+        source, program.constants, inputs, outputs, symbols, extents, list(map(len, given.values()))
+    )

@@ -32,7 +32,9 @@ KIR_TYPES: dict[int, str] = {
     TensorProto.DOUBLE: "f64",
 }
 _NUMPY_NAMES = {
-    name: {"b": "bfloat", "f": "float", "i": "int", "u": "uint"}[name[0]] + name.lstrip("bfiu") if name != "bool" else name
+    name: {"b": "bfloat", "f": "float", "i": "int", "u": "uint"}[name[0]] + name.lstrip("bfiu")
+    if name != "bool"
+    else name
     for name in KIR_TYPES.values()
 }
 # An array of objects holds sizes.

@@ -32,10 +32,9 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
                        std::span<Residences> inner) {
   const int operand = move.action.operand;
   // A constant is copied at compile time, and is no nearer for it.
-  const Residence buffer =
-      packs_constant(spec, move)
-          ? Residence{outer[operand].level}
-          : residence_holding(static_cast<double>(move.amount), target);
+  const Residence buffer = packs_constant(spec, move)
+                               ? Residence{outer[operand].level}
+                               : residence_holding(static_cast<double>(move.amount), target);
   const bool is_output = spec.operand(operand).is_output();
   if (is_output && spec.has_reduction())
     return pass_to_buffered_reduction(spec, outer, buffer, buffer, inner);

@@ -10,8 +10,8 @@
 #include "cpu/space/nest_choices.h"
 #include "cpu/space/register_choices.h"
 #include "cpu/space/register_tiles.h"
-#include "spec/merge.h"
 #include "cpu/space/stage_groups.h"
+#include "spec/merge.h"
 
 namespace kirsch::core {
 namespace {
@@ -20,7 +20,8 @@ constexpr int least_network_contractions = 12;
 constexpr double least_long_search_points = 2e7;
 
 bool is_network(const Spec& spec) {
-  return std::ranges::count_if(spec.operation->composition->graph.stages, is_contraction) >= least_network_contractions;
+  return std::ranges::count_if(spec.operation->composition->graph.stages, is_contraction) >=
+         least_network_contractions;
 }
 
 bool is_long_search(const Spec& spec) {

@@ -4,10 +4,10 @@
 
 #include "emit/x86/logic.h"
 #include "emit/x86/packing.h"
+#include "emit/x86/scalar.h"
 #include "emit/x86/shuffle.h"
 #include "ir/fields.h"
 #include "ir/stride.h"
-#include "emit/x86/scalar.h"
 
 namespace kirsch::core::x86 {
 namespace {
@@ -190,7 +190,8 @@ void store_in_pieces(const Vector& x, Operand packed, const Place& place) {
   }
 }
 
-// The same where the end is known only at run time. A loop's rows have one length, so the tests are predicted.
+// The same where the end is known only at run time. A loop's rows have one length, so the tests are
+// predicted.
 void store_in_tested_pieces(const Vector& x, Operand packed, const Place& place) {
   Builder& builder = *x.builder;
   const int bytes = bytes_of(x.type);
@@ -320,7 +321,8 @@ void store(const Vector& x, const Place& place) {
     store_element(builder, packed, 0, bytes, lane_address(builder, place, 0));
   } else if (!builder.is_avx512() && is_fixed(place.lanes) && place.stride_bytes == bytes_of(x.type)) {
     store_in_pieces(x, packed, place);
-  } else if (!builder.is_avx512() && has_masked_move(x, place) && place.lanes.start == ir::Scalar{} && x.lanes * bytes_of(x.type) >= 16) {
+  } else if (!builder.is_avx512() && has_masked_move(x, place) && place.lanes.start == ir::Scalar{} &&
+             x.lanes * bytes_of(x.type) >= 16) {
     store_in_tested_pieces(x, packed, place);
   } else if (has_masked_move(x, place)) {
     store_masked(x, packed, place);

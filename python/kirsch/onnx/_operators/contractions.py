@@ -78,7 +78,11 @@ def _explicit_labels(equation: str, operands: Sequence[Tensor]) -> tuple[list[st
 
 
 def _contract(
-    program: Program, factors: Sequence[tuple[str, Tensor]], result: str, extents: dict[str, Extent], dtype: str
+    program: Program,
+    factors: Sequence[tuple[str, Tensor]],
+    result: str,
+    extents: dict[str, Extent],
+    dtype: str,
 ) -> Tensor:
     summed = {label: extents[label] for labels, _ in factors for label in labels if label not in result}
 

@@ -42,7 +42,9 @@ def _translator(formula: str, dtype: str) -> Translator:
 
 
 for _name, _formula in (_FORMULAS | _PREDICATES).items():
-    operator(_name, input_count=2 if "{1}" in _formula else 1)(_translator(_formula, "bool" if _name in _PREDICATES else ""))
+    operator(_name, input_count=2 if "{1}" in _formula else 1)(
+        _translator(_formula, "bool" if _name in _PREDICATES else "")
+    )
 
 
 def scalar(value: float) -> str:

@@ -41,7 +41,11 @@ def sliced(program: Program, x: Tensor, positions: dict[int, Span]) -> Tensor:
 
     def body(at: list[str]) -> str:
         return program.element(
-            x, [affine((s.step if known(s.length) not in (0, 1) else 1, i), offset=s.start) for s, i in zip(spans, at, strict=True)]
+            x,
+            [
+                affine((s.step if known(s.length) not in (0, 1) else 1, i), offset=s.start)
+                for s, i in zip(spans, at, strict=True)
+            ],
         )
 
     return program.let([span.length for span in spans], x.dtype, body, x)
@@ -109,7 +113,11 @@ def concat(program: Program, *parts: Tensor, axis: int) -> Tensor:
     require_one_type(*parts)
     axis = parts[0].axis(axis)
     first = parts[0]
-    agree = all(part.rank == first.rank and all(must_equal(part.shape[d], first.shape[d]) for d in range(first.rank) if d != axis) for part in parts)
+    agree = all(
+        part.rank == first.rank
+        and all(must_equal(part.shape[d], first.shape[d]) for d in range(first.rank) if d != axis)
+        for part in parts
+    )
     require(agree, f"its operands' shapes may differ only in axis {axis}")
     if all(part.is_constant for part in parts):
         return Tensor.constant(np.concatenate([part.array for part in parts], axis))
@@ -157,7 +165,11 @@ def pad(
     sides = {axis: (pads[n], pads[n + len(axes)]) for n, axis in enumerate(axes)}
     shape = [extent + sum(sides.get(d, ())) for d, extent in enumerate(x.shape)]
     if mode != "constant":  # Negative pads crop, and what is left is repeated.
-        x = sliced(program, x, {d: Span(max(-a, 0), max(x.shape[d] + min(a, 0) + min(b, 0), 0)) for d, (a, b) in sides.items()})
+        x = sliced(
+            program,
+            x,
+            {d: Span(max(-a, 0), max(x.shape[d] + min(a, 0) + min(b, 0), 0)) for d, (a, b) in sides.items()},
+        )
         sides = {d: (max(a, 0), max(b, 0)) for d, (a, b) in sides.items()}
 
     def body(at: list[str]) -> str:
@@ -186,7 +198,9 @@ def _checked_indices(indices: Tensor, extent: Extent) -> Tensor:
     is_inside = array.size == 0 or (-extent <= int(array.min()) and int(array.max()) < extent)
     require(is_inside, f"an index is not from {-extent} to {extent - 1}")
     count = known(extent)
-    return indices if count is None else Tensor.constant(np.where(array < 0, array + count, array), indices.name)
+    return (
+        indices if count is None else Tensor.constant(np.where(array < 0, array + count, array), indices.name)
+    )
 
 
 @operator("Gather")
@@ -201,7 +215,9 @@ def gather(program: Program, x: Tensor, indices: Tensor, *, axis: int = 0) -> Te
         if indices.is_constant and indices.rank <= 1 and indices.array.size > 0:
             first, steps = int(indices.array.flat[0]), np.diff(indices.array.ravel())
             if (steps == steps[:1]).all() and (first < 0) == (indices.array.flat[-1] < 0):
-                return affine(*((int(step), at[0]) for step in steps[:1]), offset=first + x.shape[axis] * (first < 0))
+                return affine(
+                    *((int(step), at[0]) for step in steps[:1]), offset=first + x.shape[axis] * (first < 0)
+                )
         return program.element(indices, at)
 
     shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
@@ -220,7 +236,9 @@ def gather_elements(program: Program, x: Tensor, indices: Tensor, *, axis: int =
     require(fits, f"but for axis {axis}, its indices' shape must fit in its data's")
     indices = _checked_indices(indices, x.shape[axis])
     return program.let(
-        indices.shape, x.dtype, lambda at: program.element(x, with_item(at, axis, program.element(indices, at)))
+        indices.shape,
+        x.dtype,
+        lambda at: program.element(x, with_item(at, axis, program.element(indices, at))),
     )
 
 

@@ -58,7 +58,8 @@ def _standardized(program: Program, x: Tensor, axes: Collection[int], epsilon: f
 def _scaled(program: Program, x: Tensor, scale: Tensor, bias: Tensor | None, dtype: str) -> Tensor:
     operands = [x, scale, bias] if bias else [x, scale]
     require(
-        key_of(broadcast_shape(t.shape for t in operands)) == key_of(x.shape), "its scale and bias must broadcast to its data"
+        key_of(broadcast_shape(t.shape for t in operands)) == key_of(x.shape),
+        "its scale and bias must broadcast to its data",
     )
     formula = "{0} * {1} + {2}" if bias else "{0} * {1}"
     return program.map(

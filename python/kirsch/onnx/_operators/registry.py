@@ -44,7 +44,9 @@ class Operator:
     ) -> Iterator[str]:
         """What a node asks of this operator that it does not have."""
         kinds = [parameter.kind for parameter in self._parameters.values()]
-        most = self.input_count or (input_count if inspect.Parameter.VAR_POSITIONAL in kinds else kinds.count(kinds[0]) - 1)
+        most = self.input_count or (
+            input_count if inspect.Parameter.VAR_POSITIONAL in kinds else kinds.count(kinds[0]) - 1
+        )
         if input_count > most:
             yield f"{self.name} with {input_count} inputs"
         if self.most_outputs is not None and output_count > self.most_outputs:
@@ -67,7 +69,11 @@ class Operator:
         for n, parameter in enumerate(list(self._parameters.values())[1:]):
             if parameter.kind == parameter.VAR_POSITIONAL:
                 needed = range(max(self.input_count or 1, len(inputs)))
-            elif parameter.default is not parameter.empty or parameter.kind == parameter.VAR_KEYWORD or parameter.name in attributes:
+            elif (
+                parameter.default is not parameter.empty
+                or parameter.kind == parameter.VAR_KEYWORD
+                or parameter.name in attributes
+            ):
                 continue
             elif parameter.kind == parameter.KEYWORD_ONLY:
                 return f"the attribute {parameter.name} of {{}} is missing"

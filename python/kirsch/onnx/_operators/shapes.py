@@ -97,7 +97,8 @@ def _matching_runs(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
 def reshaped(program: Program, x: Tensor, shape: Sequence[Extent]) -> Tensor:
     new = tuple(shape)
     require(
-        all(extent >= 0 for extent in new) and must_equal(math.prod(new), math.prod(x.shape)), f"it cannot have shape {list(new)}"
+        all(extent >= 0 for extent in new) and must_equal(math.prod(new), math.prod(x.shape)),
+        f"it cannot have shape {list(new)}",
     )
     if key_of(new) == key_of(x.shape):
         return x
@@ -119,7 +120,9 @@ def reshaped(program: Program, x: Tensor, shape: Sequence[Extent]) -> Tensor:
             flat = affine(*((math.prod(new[e] for e in after if e > d), at[d]) for d in after))
             for d in before:
                 stride = math.prod(x.shape[e] for e in before if e > d)
-                subscripts[d] = flat + f" // {stride}" * (known(stride) != 1) + f" % {x.shape[d]}" * (d != before[0])
+                subscripts[d] = (
+                    flat + f" // {stride}" * (known(stride) != 1) + f" % {x.shape[d]}" * (d != before[0])
+                )
         return program.element(x, subscripts)
 
     return program.let(new, x.dtype, body)
@@ -181,7 +184,9 @@ def expand(program: Program, x: Tensor, shape: list[Extent]) -> Tensor:
     new = broadcast_shape([x.shape, tuple(shape)])
     if x.is_constant and not varies(new):
         return Tensor.constant(np.broadcast_to(x.array, tuple(map(int, new))), x.name)
-    return x if key_of(new) == key_of(x.shape) else program.let(new, x.dtype, lambda at: program.value(x, at), x)
+    return (
+        x if key_of(new) == key_of(x.shape) else program.let(new, x.dtype, lambda at: program.value(x, at), x)
+    )
 
 
 @operator("Tile", static=["repeats"])

@@ -18,7 +18,8 @@ from .shapes import reshaped, varies
 # What every operator with a window is registered with. The attributes are those of a _Window.
 _WINDOWED = {
     "allowed": {"auto_pad": ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]},
-    "more_attributes": {"auto_pad": str, "ceil_mode": int} | dict.fromkeys(["dilations", "kernel_shape", "pads", "strides"], list[int]),
+    "more_attributes": {"auto_pad": str, "ceil_mode": int}
+    | dict.fromkeys(["dilations", "kernel_shape", "pads", "strides"], list[int]),
 }
 
 
@@ -39,7 +40,11 @@ class _Slide:
         return affine((self.stride, index), (self.dilation * (self.size > 1), self.tap), offset=-self.before)
 
     def taps_within(self, low: Extent, high: Extent) -> Array:
-        positions = np.arange(int(self.count))[:, None] * self.stride + np.arange(self.size) * self.dilation - int(self.before)
+        positions = (
+            np.arange(int(self.count))[:, None] * self.stride
+            + np.arange(self.size) * self.dilation
+            - int(self.before)
+        )
         counts: Array = ((positions >= int(low)) & (positions < int(high))).sum(1)
         return counts
 
@@ -155,13 +160,19 @@ def _areas(program: Program, window: _Window, dtype: str, *, counts_padding: boo
     """How many elements each window averages."""
     if not window.may_overhang:
         return Tensor.constant(np.array(math.prod(window.taps.values()), NUMPY_TYPES[dtype]))
-    limits = [(s, -s.before, s.extent + s.after) if counts_padding else (s, 0, s.extent) for s in window.slides]
+    limits = [
+        (s, -s.before, s.extent + s.after) if counts_padding else (s, 0, s.extent) for s in window.slides
+    ]
     if not varies([slide.extent for slide in window.slides]):
-        areas = reduce(np.multiply.outer, [s.taps_within(low, high) for s, low, high in limits]).astype(NUMPY_TYPES[dtype])
+        areas = reduce(np.multiply.outer, [s.taps_within(low, high) for s, low, high in limits]).astype(
+            NUMPY_TYPES[dtype]
+        )
         return Tensor.constant(areas if areas.min() < areas.max() else areas.max())
 
     def body(at: list[str]) -> str:
-        inside = [f"({low} <= {s.position(i)} < {high})" for (s, low, high), i in zip(limits, at, strict=True)]
+        inside = [
+            f"({low} <= {s.position(i)} < {high})" for (s, low, high), i in zip(limits, at, strict=True)
+        ]
         return reduction("sum", window.taps, f"{dtype}({' & '.join(inside)})")
 
     return program.let(window.counts, dtype, body)
