@@ -27,7 +27,9 @@ def run_commands(block):
     return printed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/scheduling.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/scheduling.md", "docs/python.md", "docs/sizes.md"]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     """A page's Python blocks share their variables. A `text` block is output of the commands before it."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")

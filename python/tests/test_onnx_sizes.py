@@ -75,7 +75,7 @@ def test_images_of_many_sizes():
         ("y = Trilu(x)", {}),
         ("t = Transpose<perm = [0, 2, 1]>(x)  y = MatMul(x, t)", {}),
         (
-            "t = Transpose<perm = [0, 2, 1]>(x)  y = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1]>(t)",
+            "t = Transpose(x)  y = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1]>(t)",
             {},
         ),
         ("s = Shape(x)  t = Cast<to = 1>(s)  u = ReduceProd(t)  y = Div(x, u)", {}),

@@ -109,7 +109,7 @@ def _split(file: _File, message: range, number: int) -> tuple[bytes, list[range]
 
 
 def _values_in(proto: messages.TensorProto, dtype: str) -> Array:
-    """As onnx.proto places them: in bytes, or in the list for their type, where a 16-bit float is its bits."""
+    """As onnx.proto places them: in bytes, or in their type's list, where a 16-bit float is its bits."""
     if proto.HasField("raw_data"):
         return np.frombuffer(proto.raw_data, np.uint8)
     lists = {"f32": "float", "f64": "double", "i64": "int64", "u32": "uint64", "u64": "uint64"}

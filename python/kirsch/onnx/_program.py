@@ -110,7 +110,8 @@ def _broadcast_extent(a: Extent, b: Extent) -> Extent | None:
 
 def broadcast_shape(shapes: Iterable[Shape]) -> Shape:
     shapes = list(shapes)
-    result = list(max(shapes, key=len))
+    longest = max(shapes, key=len)
+    result = list(longest)
     for shape in shapes:
         for d, extent in enumerate(shape, len(result) - len(shape)):
             if extent is not result[d]:

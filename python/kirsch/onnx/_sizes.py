@@ -1,7 +1,8 @@
 """Extents that follow a model's symbolic dimensions, so that one translation serves many shapes.
 
-A `Size` stands in for an `int`. Where the translation asks something of one that no proof settles, the answer is
-the one for the shapes at hand, and a guard keeps it. Other shapes that meet all the guards share the translation.
+A `Size` stands in for an `int`. Where the translation asks something of one that no proof settles, the
+answer is the one for the shapes at hand, and a guard keeps it. Other shapes that meet all the guards share
+the translation.
 """
 
 from __future__ import annotations
