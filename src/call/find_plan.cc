@@ -1,6 +1,5 @@
 // From an Instance and its arguments' strides and alignment to a Plan.
 #include <algorithm>
-#include <map>
 
 #include "arrays/overlap.h"
 #include "base/interrupts.h"
@@ -51,21 +50,6 @@ struct Detour {
     bytes += range.end - range.begin;
   }
 };
-
-// Repeats the search for `graph`, and holds only what that has that the variant's lacks.
-std::function<Schedule()> search_again(Recipe recipe, const Variant& variant, const Graph& graph) {
-  std::map<std::size_t, TensorInfo> changed;
-  for (std::size_t n = 0; n < graph.tensors.size(); ++n) {
-    if (graph.tensors[n] != variant.graph->tensors[n]) changed.emplace(n, graph.tensors[n]);
-  }
-  recipe.options.cache = "off";
-  return [recipe, changed, declared = variant.graph, symbols = graph.symbols, threads = variant.threads] {
-    Graph same = *declared;
-    for (const auto& [number, tensor] : changed) same.tensors[number] = tensor;
-    same.symbols = symbols;
-    return follow_recipe(recipe, std::move(same), threads).schedule;
-  };
-}
 
 }  // namespace
 
@@ -197,12 +181,7 @@ std::shared_ptr<const Routine> KernelState::routine_for(const Variant& variant,
   for (std::size_t n = 0; n < tensors.size(); ++n) graph.tensors[variant.arguments[n]] = tensors[n];
   graph.symbols = symbols;
   if (variant.origin == Variant::Origin::Searched) constants_.describe_packed_in(graph);
-  std::function<Schedule()> remake = search_again(recipe_, variant, graph);
-  Answer answer = follow_recipe(recipe_, std::move(graph), variant.threads);
-  if (answer.source != Answer::Source::Search || answer.was_helped ||
-      variant.origin != Variant::Origin::Searched)
-    remake = {};
-  return variant.routines.insert(key, make_routine(std::move(answer.schedule), std::move(remake)));
+  return variant.routines.insert(key, compile_routine(variant.graph, std::move(graph), variant.threads));
 }
 
 }  // namespace kirsch::core

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/interrupts.h"
 
@@ -34,6 +35,22 @@ class SetOfConstants final : public ConstantSource {
   const ConstantSet& constants_;
 };
 
+// Repeats the search for `graph`, and holds only the parts in which that differs from `declared`.
+std::function<Schedule()> search_again(Recipe recipe, const std::shared_ptr<const Graph>& declared,
+                                       const Graph& graph, int threads) {
+  std::map<std::size_t, TensorInfo> changed;
+  for (std::size_t n = 0; n < graph.tensors.size(); ++n) {
+    if (graph.tensors[n] != declared->tensors[n]) changed.emplace(n, graph.tensors[n]);
+  }
+  recipe.options.cache = "off";
+  return [recipe, changed, declared, symbols = graph.symbols, threads] {
+    Graph same = *declared;
+    for (const auto& [number, tensor] : changed) same.tensors[number] = tensor;
+    same.symbols = symbols;
+    return follow_recipe(recipe, std::move(same), threads).schedule;
+  };
+}
+
 }  // namespace
 
 KernelState::KernelState(Recipe recipe, const Constants& constants) : recipe_(std::move(recipe).or_search()) {
@@ -53,7 +70,8 @@ KernelState::KernelState(Recipe recipe, Constants&& constants, const KeptConstan
   constants_.describe_in(graph);
   constants_.describe_packed_in(graph);
   const int threads = recipe_.threads();
-  declare(follow_recipe(recipe_, std::move(graph), threads).schedule, threads);
+  const auto declared = std::make_shared<const Graph>(graph);
+  declare(declared, compile_routine(declared, std::move(graph), threads), threads);
 }
 
 KernelState::KernelState(const Draft& draft, const Constants& constants)
@@ -79,12 +97,17 @@ Variant::Origin KernelState::origin() const {
                                                                   : Variant::Origin::Searched;
 }
 
-void KernelState::declare(Schedule schedule, int threads) {
-  const Graph& graph = *schedule.graph;
+void KernelState::declare(const Schedule& schedule, int threads) {
+  declare(schedule.graph, make_routine(schedule), threads);
+}
+
+void KernelState::declare(std::shared_ptr<const Graph> graph, std::shared_ptr<const Routine> routine,
+                          int threads) {
+  inputs_ = describe_tensors(*graph, Role::Input);
+  Sizes values = typical_values(*graph);
   declared_ = std::make_shared<const Instance>(
-      std::make_shared<const Variant>(schedule.graph, threads, origin()), typical_values(graph));
-  inputs_ = describe_tensors(graph, Role::Input);
-  declared_routine_ = make_routine(std::move(schedule));
+      std::make_shared<const Variant>(std::move(graph), threads, origin()), std::move(values));
+  declared_routine_ = std::move(routine);
   declared_run_sizes_ = declared_routine_->at(declared_->values);
   constants_.finish_first_compile();
   const i64 repacked_bytes = origin() == Variant::Origin::Chosen ? constants_.bytes() : 0;
@@ -104,15 +127,23 @@ void KernelState::declare(Schedule schedule, int threads) {
   was_called_as_declared_ = false;
 }
 
-std::shared_ptr<const Routine> KernelState::make_routine(Schedule schedule,
-                                                         std::function<Schedule()> remake) const {
-  const bool is_network = schedule.graph->stages.size() >= least_network_stages;
+std::shared_ptr<Routine> KernelState::make_routine(Schedule schedule) const {
   auto routine =
       std::make_shared<Routine>(std::move(schedule), SetOfConstants(constants_), declared_routine_.get());
   ++compile_count_;
-  if (is_network && remake) routine->forget_schedule(std::move(remake));
-  // Compiling one frees tens of megabytes, which the heap would keep.
-  if (is_network) malloc_trim(0);
+  return routine;
+}
+
+std::shared_ptr<const Routine> KernelState::compile_routine(const std::shared_ptr<const Graph>& declared,
+                                                            Graph graph, int threads) const {
+  const bool is_network = graph.stages.size() >= least_network_stages;
+  std::function<Schedule()> remake = is_network ? search_again(recipe_, declared, graph, threads) : nullptr;
+  Answer answer = follow_recipe(recipe_, std::move(graph), threads);
+  const std::shared_ptr<Routine> routine = make_routine(std::move(answer.schedule));
+  if (!is_network) return routine;
+  if (answer.source == Answer::Source::Search && !answer.was_helped && origin() == Variant::Origin::Searched)
+    routine->forget_schedule(std::move(remake));
+  malloc_trim(0);  // The heap would keep the tens of megabytes that have just been freed.
   return routine;
 }
 

@@ -49,10 +49,13 @@ class KernelState {
   };
 
   // kernel_state.cc
-  void declare(Schedule schedule, int threads);
+  void declare(const Schedule& schedule, int threads);
+  void declare(std::shared_ptr<const Graph> graph, std::shared_ptr<const Routine> routine, int threads);
   [[nodiscard]] Variant::Origin origin() const;
-  [[nodiscard]] std::shared_ptr<const Routine> make_routine(Schedule schedule,
-                                                            std::function<Schedule()> remake = {}) const;
+  [[nodiscard]] std::shared_ptr<Routine> make_routine(Schedule schedule) const;
+  // `graph` is `declared` but for its layouts and symbols.
+  [[nodiscard]] std::shared_ptr<const Routine> compile_routine(const std::shared_ptr<const Graph>& declared,
+                                                               Graph graph, int threads) const;
 
   // find_instance.cc
   [[nodiscard]] std::shared_ptr<const Instance> make_instance(Request request) const;
