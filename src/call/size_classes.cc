@@ -1,8 +1,8 @@
 #include "call/size_classes.h"
 
+#include <array>
 #include <map>
 
-#include <array>
 #include "runtime/lru.h"
 
 namespace kirsch::core {
