@@ -48,7 +48,7 @@ void add_short_splits(const Nest& nest, const Form& form) {
       return;
   }
   const int index = std::countr_zero(reduced);
-  if (reduced == index_bit(index) && nest.reduced_volume() > shortest_split_terms &&
+  if (std::has_single_bit(reduced) && nest.reduced_volume() > shortest_split_terms &&
       least_terms(nest) <= shortest_split_terms && !has_blocks(nest.spec, index))
     nest.add_new_loop({.sizes = {{index, shortest_split_terms}}}, form);
   for (const double terms : short_split_terms) nest.add_new_loop(accurate_split(nest, terms), form);
