@@ -87,8 +87,7 @@ void bind_programs(nb::module_& module) {
         });
       },
       "Compiles with constants that nothing will change again, and empties their dict. It copies none, and "
-      "frees each "
-      "that is packed as soon as it is. A constant may also be one of another kernel's.");
+      "frees each that is packed as soon as it is. A constant may also be one of another kernel's.");
   module.def(
       "kept_constants",
       [](const Kernel& kernel) {

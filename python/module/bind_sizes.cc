@@ -24,7 +24,6 @@ void bind_sizes(nb::module_& module) {
       .def_ro_static("most_symbols", &core::max_program_symbols)
       .def_prop_ro("symbols", &Size::symbols)
       .def_prop_ro("typical", &Size::typical)
-      .def_prop_ro("divisor", &Size::divisor)
       .def("__add__", [](Size a, Size b) { return a + b; })
       .def("__sub__", [](Size a, Size b) { return a - b; })
       .def("__mul__", [](Size a, Size b) { return a * b; })

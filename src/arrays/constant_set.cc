@@ -1,6 +1,7 @@
 #include "arrays/constant_set.h"
 
 #include <set>
+
 #include "arrays/overlap.h"
 #include "arrays/views.h"
 #include "interpret/elements.h"

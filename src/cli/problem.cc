@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+
 #include "arrays/constant_set.h"
 #include "base/read_file.h"
 #include "cli/npy.h"

@@ -1,4 +1,5 @@
 #include <deque>
+
 #include "impl/build.h"
 #include "impl/expand.h"
 #include "impl/legality.h"

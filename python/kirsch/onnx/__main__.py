@@ -85,19 +85,17 @@ def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Sha
             if isinstance(d, str):
                 values.setdefault(d, extent)
     typical: dict[str, int] = {}
+
+    def dimension(axis: int, declared: int | str) -> int | tuple[str, int]:
+        if isinstance(declared, int):
+            return declared
+        if declared in values:
+            return values[declared]
+        return declared, typical.setdefault(declared, _TYPICAL_EXTENT if axis else _TYPICAL_BATCH)
+
     shapes: dict[str, Dimensions] = dict(given)
     for name, entry in graph.inputs.items():
-        shapes.setdefault(
-            name,
-            [
-                d
-                if isinstance(d, int)
-                else values[d]
-                if d in values
-                else (d, typical.setdefault(d, _TYPICAL_EXTENT if n else _TYPICAL_BATCH))
-                for n, d in enumerate(entry.shape or ())
-            ],
-        )
+        shapes.setdefault(name, [dimension(axis, d) for axis, d in enumerate(entry.shape or ())])
     check_shapes(
         graph,
         {name: tuple(d if isinstance(d, int) else d[1] for d in shape) for name, shape in shapes.items()},

@@ -162,13 +162,9 @@ class _GraphReader:
         if field == "t":
             return self._file.attribute(attribute.t) if self._has_type(attribute.t.data_type) else None
         value = getattr(attribute, field) if field else attribute
-        return (
-            value.decode(errors="replace")
-            if field == "s"
-            else list(value)
-            if field in ("ints", "floats")
-            else value
-        )
+        if field == "s":
+            return value.decode(errors="replace")
+        return list(value) if field in ("ints", "floats") else value
 
     def _read_node(self, proto: messages.NodeProto, opset: int) -> Node | None:
         kind = proto.op_type if proto.domain in DEFAULT_DOMAIN else f"{proto.domain}.{proto.op_type}"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._program import Tensor
-from ._sizes import Extent, Size, known, minimum
+from ._sizes import Extent, known, minimum
 from ._types import KIR_TYPES, NUMPY_TYPES, Array
 
 _MOST_ELEMENTS = 64
@@ -76,7 +76,7 @@ def fold_sizes(
     if dtype not in _SIZE_TYPES:
         return None
     arrays = [t.array.astype(object) for t in operands]
-    has_sizes = any(isinstance(value, Size) for array in arrays for value in array.flat)
+    has_sizes = any(t.has_sizes for t in operands)
     try:
         if name == "Cast" and has_sizes and KIR_TYPES[attributes["to"]] in _SIZE_TYPES:
             return as_constant(arrays[0], KIR_TYPES[attributes["to"]])

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from .._core import Formula
 
-_FARTHEST = 1 << 60  # ONNX writes the end of an axis as the largest integer, which leaves no room to compare.
+FARTHEST = 1 << 60  # ONNX writes the end of an axis as the largest integer, which leaves no room to compare.
 # Symbols get typical values far apart, by which the larger of two products is told.
 _FIRST_TYPICAL, _TYPICAL_STEP = 1009, 14
 
@@ -101,7 +101,7 @@ _ZERO = Formula(0)
 
 
 def _formula_of(extent: Extent) -> Formula | int:
-    return extent.formula if isinstance(extent, Size) else max(-_FARTHEST, min(int(extent), _FARTHEST))
+    return extent.formula if isinstance(extent, Size) else max(-FARTHEST, min(int(extent), FARTHEST))
 
 
 class Size:
@@ -187,8 +187,12 @@ Extent: TypeAlias = int | Size
 
 def known(extent: Extent) -> int | None:
     """Its value, if that is the same at all the shapes that the translation serves."""
-    value = extent.symbols.extent(extent.formula) if isinstance(extent, Size) else extent
-    return None if isinstance(value, Size) else value
+    key = extent_key(extent)
+    return None if isinstance(key, Formula) else key
+
+
+def varies(extents: Sequence[Extent]) -> bool:
+    return any(known(extent) is None for extent in extents)
 
 
 def value_of(extent: Extent) -> int:
@@ -201,11 +205,13 @@ def typical(extent: Extent) -> int:
 
 def key_of(shape: Sequence[Extent]) -> tuple[Formula | int, ...]:
     """Equal just for shapes that are so at every run. Comparing the shapes themselves would add guards."""
-    return tuple([_key_of(extent) if isinstance(extent, Size) else extent for extent in shape])
+    return tuple(map(extent_key, shape))
 
 
-def _key_of(size: Size) -> Formula | int:
-    formula = size.symbols.resolved(size.formula)
+def extent_key(extent: Extent) -> Formula | int:
+    if not isinstance(extent, Size):
+        return extent
+    formula = extent.symbols.resolved(extent.formula)
     return formula if formula.symbols else formula.typical
 
 

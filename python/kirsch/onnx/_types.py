@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import re
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -31,11 +32,9 @@ KIR_TYPES: dict[int, str] = {
     TensorProto.FLOAT: "f32",
     TensorProto.DOUBLE: "f64",
 }
+_NUMPY_KINDS = {"bool": "bool", "bf": "bfloat", "f": "float", "i": "int", "u": "uint"}
 _NUMPY_NAMES = {
-    name: {"b": "bfloat", "f": "float", "i": "int", "u": "uint"}[name[0]] + name.lstrip("bfiu")
-    if name != "bool"
-    else name
-    for name in KIR_TYPES.values()
+    name: re.sub("[a-z]+", lambda kind: _NUMPY_KINDS[kind[0]], name) for name in KIR_TYPES.values()
 }
 # An array of objects holds sizes.
 _KIR_NAMES = {numpy: name for name, numpy in _NUMPY_NAMES.items()} | {"object": "i64"}

@@ -61,8 +61,7 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
      "of every stage."},
     {"one_tile_in_networks",
      "In a program with many contractions, a large one that is padded tries only its likeliest register "
-     "tile, "
-     "since its borders make a long search."},
+     "tile, since its borders make a long search."},
 });
 static_assert(rule_table.size() == static_cast<std::size_t>(Rule::OneTileInNetworks) + 1);
 

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._program import Program, Subscripts, Tensor, affine, require
-from .._sizes import Extent, is_empty, key_of, known, must_equal
+from .._sizes import FARTHEST, Extent, is_empty, key_of, known, must_equal, varies
 from .._types import literal
 from .elementwise import require_one_type
 from .registry import operator
-from .shapes import varies
 
 # Joining is a chain of `pad`s, each inside the last, and every element of the result tests them all.
 _MOST_PARTS_JOINED_AT_ONCE = 16
-_FARTHEST = 1 << 60  # A slice from further back starts at the first element of any axis.
 
 
 def with_item(items: Sequence[str], position: int, *new: str) -> list[str]:
@@ -55,8 +53,8 @@ def _span_between(start: Extent, end: Extent, step: int, extent: Extent) -> Span
     require(step != 0, "its step is 0")
 
     def clamped(position: Extent, least: int, most: Extent) -> Extent:
-        if position < 0:
-            return min(max(position + extent, least), most) if position >= -_FARTHEST else min(least, most)
+        if position < 0:  # From further back than any axis is long, it is the first element.
+            return min(max(position + extent, least), most) if position >= -FARTHEST else min(least, most)
         return min(position, most)
 
     if step > 0:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._program import Program, Tensor, affine, broadcast_shape, require
 from .._size_arithmetic import as_constant
-from .._sizes import Extent, Size, is_empty, key_of, known, must_equal, typical
+from .._sizes import Extent, Size, extent_key, is_empty, key_of, known, must_equal, typical, varies
 from .._types import NUMPY_TYPES, Shape, compute_type, is_float
 from .registry import operator
 
@@ -34,10 +34,6 @@ def constant(
     )
     require(len(tensors) == 1, "it must have exactly one value")
     return tensors[0]
-
-
-def varies(extents: Sequence[Extent]) -> bool:
-    return any(known(extent) is None for extent in extents)
 
 
 def filled(program: Program, shape: Sequence[Extent], value: Any) -> Tensor:
@@ -84,7 +80,7 @@ def _matching_runs(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
     while left[0] or left[1]:
         run: tuple[list[int], list[int]] = ([], [])
         sizes: list[Extent] = [1, 1]
-        while not run[0] or key_of(sizes[:1]) != key_of(sizes[1:]):
+        while not run[0] or extent_key(sizes[0]) != extent_key(sizes[1]):
             side = int(typical(sizes[1]) < typical(sizes[0]))
             if not left[side]:  # They are equal only at these shapes.
                 return _matching_runs(tuple(map(int, old)), tuple(map(int, new)))
@@ -138,8 +134,8 @@ def reshape(program: Program, x: Tensor, shape: list[Extent], *, allowzero: int 
         # What both shapes have is left out, since only products of sizes can be divided.
         total, others = list(x.shape), []
         for extent in new:
-            if known(extent) is None and key_of([extent])[0] in key_of(total):
-                del total[key_of(total).index(key_of([extent])[0])]
+            if known(extent) is None and extent_key(extent) in key_of(total):
+                del total[key_of(total).index(extent_key(extent))]
             else:
                 others.append(extent)
         if (part := -math.prod(others)) > 0 and math.prod(total) % part == 0:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from .._program import Program, Subscripts, Tensor, affine, reduction, require
-from .._sizes import Extent, key_of, minimum, must_equal
+from .._sizes import Extent, key_of, minimum, must_equal, varies
 from .._types import NUMPY_TYPES, Array, compute_type, literal, lowest
 from .elementwise import convert, require_one_type
 from .reductions import mean, reduced
 from .registry import operator
-from .shapes import reshaped, varies
+from .shapes import reshaped
 
 # What every operator with a window is registered with. The attributes are those of a _Window.
 _WINDOWED = {
