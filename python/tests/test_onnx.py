@@ -126,6 +126,13 @@ def test_an_input_that_decides_a_shape_is_specialised_on():
         )
 
 
+def test_bfloat16_without_its_package_is_refused_on_loading(monkeypatch):
+    model = make_model("(bfloat16[2] x) => (bfloat16[2] y)", "y = Neg(x)")
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(kirsch.Error, match="ml_dtypes, for the type bfloat16"):
+        kirsch.onnx.load(model)
+
+
 def test_one_error_lists_all_that_is_missing():
     model = make_model(
         "(float[1, 1, 4] x, string[1] s) => (float[] y, float[] z)",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 from .._core import Error
@@ -142,6 +143,8 @@ class _GraphReader:
     def _has_type(self, code: int) -> bool:
         if code not in KIR_TYPES:
             self._missing[f"the type {describe_onnx_type(code)}"] = 1
+        elif code == messages.TensorProto.BFLOAT16 and find_spec("ml_dtypes") is None:
+            self._missing["the package ml_dtypes, for the type bfloat16 (onnx 1.19 or later brings it)"] = 1
         return code in KIR_TYPES
 
     def _read_input(self, value: messages.ValueInfoProto) -> Input:
