@@ -8,7 +8,7 @@
 namespace kirsch::core {
 
 u64 identity_of(Op combine, DType type) {
-  if (combine == Op::Add || combine == Op::Or) return 0;
+  if (combine == Op::Add || combine == Op::AddHalves || combine == Op::Or) return 0;
   if (combine == Op::Multiply || combine == Op::And) return bits_of_integer(1, type);
   KIRSCH_CHECK(combine == Op::Minimum || combine == Op::Maximum);
   const bool is_minimum = combine == Op::Minimum;

@@ -45,6 +45,10 @@ std::string_view name_of(Op op) {
     case Op::Select: return "select";
     case Op::Scale: return "scale";
     case Op::Library: return "library";
+    case Op::Dot: return "dot";
+    case Op::AddHalves: return "add_halves";
+    case Op::WidenBytes: return "widen_bytes";
+    case Op::MultiplyHigh: return "multiply_high";
     case Op::Sign: return "sign";
     case Op::CopySign: return "copysign";
     case Op::Rsqrt: return "rsqrt";

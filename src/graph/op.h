@@ -54,6 +54,12 @@ enum class Op : std::uint8_t {
   Library,  // (bool use_library, a, b, otherwise): where the first is true, the function `Op(immediate)`
             // of a (and b, if it takes two) by the C library. It is slow, and meant to be rare.
 
+  // Primitives for narrow integers, which only the rewrite `narrow` makes.
+  Dot,           // i32: the `Dot(immediate)` of two words, and of its addend if it has one. See graph/dot.h.
+  AddHalves,     // i32: adds the low halves, and the high halves, with no carry between them.
+  WidenBytes,    // To i32, from i16 or u16: each byte becomes one half, extended as that type is.
+  MultiplyHigh,  // u16: a * b >> 16, without wrapping.
+
   // Functions: math/ expands them into primitives. Sign, Power, Fmod and Relu also take integers.
   Sign,
   CopySign,

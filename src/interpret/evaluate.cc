@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include "graph/dot.h"
 
 namespace kirsch::core {
 namespace {
@@ -175,6 +176,34 @@ u64 integer_operation(Op op, DType type, u64 a, u64 b) {
   }
 }
 
+// Element `position` of a word of `type`s.
+i64 element_of(u64 word, DType type, int position) {
+  return to_integer(bits_of_integer(static_cast<i64>(word >> (8 * bytes_of(type) * position)), type), type);
+}
+
+u64 word_of_halves(i64 low, i64 high) {
+  return bits_of_integer(low, DType::I16) | (bits_of_integer(high, DType::I16) << 16);
+}
+
+u64 dot_of_words(const DotInfo& dot, u64 a, u64 b, u64 addend) {
+  std::array<i64, 2> halves = {};
+  for (int n = 0; n < dot.group(); ++n)
+    halves.at(2 * n / dot.group()) += element_of(a, dot.left, n) * element_of(b, dot.right, n);
+  if (dot.sum == DType::I32)
+    return bits_of_integer(halves[0] + halves[1] + (dot.has_addend ? static_cast<i64>(addend) : 0), dot.sum);
+  for (i64& half : halves) half = std::clamp<i64>(half, INT16_MIN, INT16_MAX);
+  return word_of_halves(halves[0], halves[1]);
+}
+
+u64 add_halves(u64 a, u64 b) {
+  return word_of_halves(static_cast<i64>(a + b), static_cast<i64>((a >> 16) + (b >> 16)));
+}
+
+u64 widen_bytes(u64 bytes, DType type) {
+  const DType byte = is_signed_integer(type) ? DType::I8 : DType::U8;
+  return word_of_halves(element_of(bytes, byte, 0), element_of(bytes, byte, 1));
+}
+
 }  // namespace
 
 long double evaluate_real(Op op, long double a, long double b, long double c) {
@@ -197,6 +226,10 @@ u64 evaluate(Op op, DType type, DType argument_type, const std::array<u64, 4>& a
     case Op::LessEqual: return u64{exact_value(a, argument_type) <= exact_value(b, argument_type)};
     case Op::Select: return a != 0 ? b : c;
     case Op::Library: return a != 0 ? evaluate(static_cast<Op>(immediate), type, type, {b, c}) : d;
+    case Op::Dot: return dot_of_words(info_of(static_cast<Dot>(immediate)), a, b, c);
+    case Op::AddHalves: return add_halves(a, b);
+    case Op::WidenBytes: return widen_bytes(a, argument_type);
+    case Op::MultiplyHigh: return a * b >> 16;
     default: break;
       // clang-format on
   }

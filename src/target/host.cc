@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/lazy.h"
+#include "target/dots.h"
 #include "target/features.h"
 #include "target/topology.h"
 
@@ -45,6 +46,10 @@ bool can_run(Isa isa) {
   KIRSCH_UNREACHABLE();
 }
 
+bool can_run(Dot dot, Isa isa) {
+  return can_run(isa) && std::ranges::count(dots_of(isa, host().features), dot, &DotInstruction::dot) != 0;
+}
+
 Isa host_isa() {
   const char* forced = std::getenv("KIRSCH_ISA");
   if (forced != nullptr && *forced != '\0') {
@@ -78,8 +83,18 @@ Target host_target(Isa isa) {
 std::optional<Target> target_named(std::string_view name) {
   if (name == "toy") return toy_target();
   if (name == "host") return host_target(host_isa());
-  if (const std::optional<Isa> isa = isa_named(name)) return host_target(*isa);
-  return std::nullopt;
+  constexpr std::string_view suffix = "+dot";
+  const bool has_all_dots = name.ends_with(suffix);
+  const std::optional<Isa> isa = isa_named(name.substr(0, name.size() - (has_all_dots ? suffix.size() : 0)));
+  if (!isa) return std::nullopt;
+  Target target = host_target(*isa);
+  target.name = name;
+  for (const DotInstruction& each : dot_instructions()) {
+    if (each.isa != *isa || each.feature.empty()) continue;
+    std::erase(target.features, each.feature);
+    if (has_all_dots) target.features.emplace_back(each.feature);
+  }
+  return target;
 }
 
 }  // namespace kirsch::core

@@ -101,7 +101,7 @@ struct Target {
   int page_bytes = 4096;
   CoreCosts core;
   Weights weights;
-  // Both are empty unless the target describes a real processor. `isa` alone decides the code.
+  // Of the features, only those that name dot-product instructions change the code; see target/dots.h.
   std::vector<std::string> features;
   std::vector<CoreKind> cores;  // The fastest first; `levels` are its caches.
 
