@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-DTYPES = {"f32": np.float32, "f64": np.float64}
+DTYPES = {"f32": np.float32, "f64": np.float64, "u8": np.uint8, "i8": np.int8, "i32": np.int32}
 
 
 def empty(shape: Sequence[int], dtype: str = "f32") -> np.ndarray:
@@ -29,6 +29,20 @@ def random(shape: Sequence[int], seed: int, dtype: str = "f32") -> np.ndarray:
     return array
 
 
+def random_bytes(shape: Sequence[int], seed: int, dtype: str = "u8") -> np.ndarray:
+    """Of the type's whole range."""
+    array = empty(shape, dtype)
+    array.reshape(-1)[:] = np.frombuffer(np.random.default_rng(seed).bytes(array.nbytes), array.dtype)
+    return array
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A row-major copy on a 64-byte boundary."""
+    copy = empty([array.nbytes], "u8").view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def some_indices(extent: int) -> np.ndarray:
     """A few indices spread over a dimension, with both ends."""
     return np.unique(np.linspace(0, extent - 1, 13).round().astype(int))
@@ -44,3 +58,23 @@ def find_fault(actual: Any, expected: np.ndarray, where: Any = ...) -> str:
     error = np.abs(actual[where] - expected).max() / np.abs(expected).max()
     allowed = 1e-4 if actual.dtype == np.float32 else 1e-9
     return "" if error <= allowed else f"the result is off by {error:.2g} of its scale"
+
+
+def find_difference(actual: np.ndarray, expected: np.ndarray, allowed: int = 0) -> str:
+    """Why the integers `actual` are not within `allowed` of `expected`; empty if they are."""
+    if actual.shape != expected.shape:
+        return f"the result has shape {actual.shape}"
+    error = np.abs(actual.astype(np.int64) - expected).max()
+    return "" if error <= allowed else f"the result is off by up to {error}"
+
+
+def distance(actual: np.ndarray, expected: np.ndarray) -> float:
+    """The length of the difference, over that of `expected`."""
+    expected = expected.astype(np.float64)
+    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+
+
+def find_distance(actual: np.ndarray, expected: np.ndarray, allowed: float) -> str:
+    """For arithmetic that only comes near `expected`."""
+    error = distance(actual, expected)
+    return "" if error <= allowed else f"the result is at a distance of {error:.2g}"

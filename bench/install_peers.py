@@ -17,6 +17,8 @@ import rattler
 CONDA = ["pip", "mkl", "onednn * omp*", "libopenblas * openmp*", "pytorch-cpu", "numpy", "scipy"]
 PYPI = ["numexpr", "openvino", "onnx", "onnxruntime", "opt_einsum", "pytblis", "halide", "matplotlib"]
 PYPI += ["huggingface_hub", "safetensors", "tokenizers>=1"]  # For the networks' weights and inputs.
+PYPI += ["numba", "opencv-python-headless", "gguf", "jinja2", "ml_dtypes"]
+LLAMA_CPP = "llama-cpp-python"
 # conda-forge's libxsmm needs a newer glibc than Debian 12 has.
 DEBIAN = "libxsmm-dev"
 
@@ -35,6 +37,16 @@ def pip(folder: Path, *arguments: str) -> bool:
     return subprocess.run(command, check=False).returncode == 0
 
 
+def build_llama_cpp(folder: Path) -> bool:
+    """From source, for this processor: conda-forge's build has no AVX, and is several times slower."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cmake") as script:
+        # The package forces this library on, which takes most of the build and which it never loads.
+        print("set(LLAMA_BUILD_COMMON OFF)", file=script, flush=True)
+        settings = f"-DGGML_NATIVE=ON;-DLLAVA_BUILD=OFF;-DCMAKE_PROJECT_llama.cpp_INCLUDE={script.name}"
+        options = ["--no-cache-dir", f"--no-binary={LLAMA_CPP}", f"--config-settings=cmake.args={settings}"]
+        return pip(folder, "install", *options, LLAMA_CPP)
+
+
 def unpack_debian_package(name: str, folder: Path) -> bool:
     with tempfile.TemporaryDirectory() as download:
         script = 'apt-get download -qq "$0" && dpkg-deb --extract ./*.deb "$1"'
@@ -49,6 +61,9 @@ def main() -> None:
     pip(folder, "uninstall", "--yes", "openvino-telemetry")  # It reports usage; OpenVINO runs without it.
     if not unpack_debian_package(DEBIAN, folder / "debian"):
         missing.append(DEBIAN)
+    print("Building llama.cpp", flush=True)
+    if not build_llama_cpp(folder):
+        missing.append(LLAMA_CPP)
     if missing:
         print("Could not install:", ", ".join(missing))
     (folder / "installed").touch()

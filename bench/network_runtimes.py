@@ -4,10 +4,24 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 Inputs = dict[str, np.ndarray]
+# ONNX Runtime's workers spin within a run, and stop at its end instead of slowing the next contender.
+STOP_SPINNING = "session.force_spinning_stop"
+NEVER_SATURATE = "session.x64quantprecision"
+
+
+def open_session(model: Path | bytes, threads: int, *switches: str) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    for switch in switches:
+        options.add_session_config_entry(switch, "1")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 def read_inputs(model: Path) -> Inputs:
@@ -21,14 +35,8 @@ def start(runtime: str, model: Path, inputs: Inputs, threads: int) -> Callable[[
 
         loaded = kirsch.onnx.load(model, threads)
         return lambda: loaded.run(inputs)[0]
-    if runtime == "onnxruntime":
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # Its workers spin within a run, and stop at its end instead of slowing the next contender.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    if runtime in ("onnxruntime", "onnxruntime-exact"):
+        session = open_session(model, threads, STOP_SPINNING, *[NEVER_SATURATE] * runtime.endswith("exact"))
         return lambda: session.run(None, inputs)[0]
     import openvino
 

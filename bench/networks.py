@@ -18,6 +18,7 @@ import arrays
 import kirsch.onnx  # noqa: F401 (so that a compile time does not count the import)
 import network_runtimes as runtimes
 import timing
+from arrays import aligned
 from suite import HELD_TO_AVX2, Entry, Row, Suite
 from timing import Contender
 
@@ -104,12 +105,6 @@ def check_standalone(suite: Suite) -> None:
     else:
         error = np.abs(output - expected).max() / np.abs(expected).max()
         suite.record_measure("MiniLM as C: cc -O2", seconds, "s", f"(off by {error:.1e} of the scale)")
-
-
-def aligned(array: np.ndarray) -> np.ndarray:
-    copy = arrays.empty([array.nbytes // 4]).view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 def main() -> None:

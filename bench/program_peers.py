@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from onnx_graphs import Graph, Tensors, enter_graph
 from suite import HELD_TO_AVX2
 from timing import Contender
 
@@ -87,34 +88,12 @@ ONNX_GRAPHS = {
 
 
 def enter_onnxruntime(
-    ort: ModuleType,
-    program: str,
-    inputs: dict[str, np.ndarray],
-    constants: dict[str, np.ndarray],
-    outputs: dict[str, np.ndarray],
-    threads: int,
+    program: str, inputs: Tensors, constants: Tensors, outputs: Tensors, threads: int
 ) -> list[Contender]:
-    import onnx
-
-    def declare(tensors: dict[str, np.ndarray]) -> str:
-        return ", ".join(f"float{list(a.shape) or ''} {name}" for name, a in tensors.items())
-
-    def enter(name: str, body: str) -> Contender:
-        header = '<ir_version: 10, opset_import: ["" : 23, "com.microsoft" : 1]>'
-        model = onnx.parser.parse_model(
-            f"{header} main ({declare(inputs)}) => ({declare(outputs)}) {{ {body} }}"
-        )
-        model.graph.initializer.extend(onnx.numpy_helper.from_array(a, name) for name, a in constants.items())
-        settings = ort.SessionOptions()
-        settings.intra_op_num_threads = threads
-        session = ort.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
-        binding = session.io_binding()
-        for bind, tensors in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
-            for tensor, array in tensors.items():
-                bind(tensor, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-        return Contender(name, lambda: session.run_with_iobinding(binding), lambda: tuple(outputs.values()))
-
-    return [enter(name, body) for name, body in ONNX_GRAPHS.get(program, {}).items()]
+    graphs = ONNX_GRAPHS.get(program, {})
+    return [
+        enter_graph(name, Graph(body, inputs, constants, outputs), threads) for name, body in graphs.items()
+    ]
 
 
 def define_in_halide(hl: ModuleType, program: str, source: Any, shape: tuple[int, ...]) -> Any:

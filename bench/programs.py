@@ -104,9 +104,7 @@ def make_row(
     contenders: list[Contender] = []
     # ONNX Runtime cannot be held to AVX2, and it would hold the whole S×S matrix of a long attention.
     if "onnxruntime" in modules and not HELD_TO_AVX2 and program.sizes.get("S", 0) <= 2048:
-        contenders += peers.enter_onnxruntime(
-            modules["onnxruntime"], program.name, inputs, constants, outputs, threads
-        )
+        contenders += peers.enter_onnxruntime(program.name, inputs, constants, outputs, threads)
     if "torch" in modules:
         contenders += peers.enter_torch(modules["torch"], program.name, inputs | constants)
     if "scipy" in modules:

@@ -46,6 +46,8 @@ def setting(record: Record) -> str:
 
 
 def title(row: Record) -> str:
+    if row["suite"] == "quantised":  # Its groups have different peers, so a mean over them says nothing.
+        return f"quantised, {row['group'].replace('_', ' ')}"
     return row["suite"] + ", new shapes" * (row["group"] == "random")
 
 
@@ -91,8 +93,9 @@ def cell(row: Record | None) -> str:
         return "" if row is None else "failed"
     limit = max(("peak", "copy"), key=lambda name: row.get(f"{name}_share") or 0)
     share = f"{row[f'{limit}_share']:.0%} of {limit}" if row.get(f"{limit}_share") else ""
-    ratio = f"{row['ratio']:.2f} {row['fastest_peer']}" if "ratio" in row else "no peer"
-    return ", ".join(filter(None, [f"**{ratio}**" if row.get("ratio", 1) < 1 else ratio, share]))
+    beside = [f"{ratio:.2f} {name}" for name, ratio in row.get("reference_ratios", {}).items()]
+    ratio = f"{row['ratio']:.2f} {row['fastest_peer']}" if "ratio" in row else "no peer" * (not beside)
+    return ", ".join(filter(None, [f"**{ratio}**" if row.get("ratio", 1) < 1 else ratio, share, *beside]))
 
 
 def pivot(records: list[Record], label: Callable[[str], str], show: Callable[[Record | None], str]) -> str:
@@ -114,10 +117,11 @@ def measure_cell(record: Record | None) -> str:
 
 
 def per_peer_table(rows: list[Record]) -> str:
-    peers = list(dict.fromkeys(peer for row in rows for peer in row.get("ratios", {})))
+    rows = [row | {"ratios": row.get("ratios", {}) | row.get("reference_ratios", {})} for row in rows]
+    peers = list(dict.fromkeys(peer for row in rows for peer in row["ratios"]))
     lines = []
     for where, group in group_by(rows, setting).items():
-        ratios = [[row["ratios"][peer] for row in group if peer in row.get("ratios", {})] for peer in peers]
+        ratios = [[row["ratios"][peer] for row in group if peer in row["ratios"]] for peer in peers]
         lines.append([where, *(f"{statistics.geometric_mean(r):.2f}" if r else "" for r in ratios)])
     return table(["Geometric mean against", *peers], lines) if peers else ""
 

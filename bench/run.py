@@ -18,6 +18,8 @@ PYTHON_SUITES = [
     "programs",
     "networks",
     "services",
+    "quantised",
+    "images",
     "sizes",
     "cliffs",
     "compile_time",
@@ -31,6 +33,9 @@ HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "BLIS_ARCH_TYPE": "haswell",
     "OPENBLAS_CORETYPE": "Haswell",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
 
@@ -38,7 +43,7 @@ HELD_TO_AVX2 = {
 def environment(build: Path, threads: str) -> dict[str, str]:
     # Some machines set OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE for old builds, and they slow a current one.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    for library in ("KIRSCH", "OMP", "MKL", "OPENBLAS", "NUMEXPR", "TBLIS", "HL"):
+    for library in ("KIRSCH", "OMP", "MKL", "OPENBLAS", "NUMEXPR", "TBLIS", "HL", "NUMBA"):
         variables[f"{library}_NUM_THREADS"] = threads
     variables |= {
         "PYTHONPATH": str(build / "python"),

@@ -25,6 +25,8 @@ from timing import Contender
 ROOT = Path(__file__).resolve().parent.parent
 RESULT_FORMAT_VERSION = 1
 HELD_TO_AVX2 = os.environ.get("KIRSCH_ISA") == "avx2"
+# The packages whose names are not their modules'.
+DISTRIBUTIONS = {"cv2": "opencv-python-headless", "llama_cpp": "llama-cpp-python"}
 
 
 @dataclass
@@ -44,10 +46,16 @@ class Row:
     enter_kirsch: Callable[[str, dict[str, Any]], Entry]
     peers: list[Contender]
     find_fault: Callable[[Any], str]
-    outputs: Sequence[np.ndarray]  # The contenders' shared outputs, which are filled with NaN before a check.
+    outputs: Sequence[np.ndarray]  # The contenders' shared outputs, which are spoilt before a check.
     dtype: str = "f32"
     # The least time that each of the machine's limits allows, in seconds, by the name of its share.
     floors: dict[str, float] = field(default_factory=dict)
+    # Contenders that do other work than the row's. Each gets a ratio of its own, and is never "fastest peer".
+    references: list[Contender] = field(default_factory=list)
+    tokens: int = 0  # How many a call takes or makes, in a row whose times are shown as tokens a second.
+
+    def show(self, seconds: float) -> str:
+        return f"{self.tokens / seconds:.1f}tok/s" if self.tokens else short_time(seconds)
 
 
 def read_shapes(name: str) -> list[dict[str, str]]:
@@ -97,7 +105,7 @@ class Suite:
     ) -> None:
         self.name = name
         self.options = parse_options(name, description, shape_help, can_schedule)
-        self.dtypes = self.options.dtype or ["f32"]
+        self.dtypes = self.options.dtype or dtypes[:1]
         if not set(self.dtypes) <= set(dtypes):
             sys.exit(f"{name} runs in {' and '.join(dtypes)} only")
         self.threads = int(os.environ["KIRSCH_NUM_THREADS"])
@@ -137,7 +145,7 @@ class Suite:
         for name in filter(self.wants, names):
             try:
                 modules[name] = importlib.import_module(name)
-                versions[name] = metadata.version(name)
+                versions[name] = metadata.version(DISTRIBUTIONS.get(name, name))
             except ImportError:
                 versions[name] = None
         text = "".join(f" {name} {version or 'MISSING'};" for name, version in versions.items())
@@ -180,17 +188,19 @@ class Suite:
 
         def spoil_outputs() -> None:
             for output in row.outputs:
-                output.fill(np.nan)
+                output.fill(85 if output.dtype.kind in "iu" else np.nan)
 
         ours = [entry.contender for entry in entries.values()]
-        timing.race(ours + row.peers, row.find_fault, self.pace, spoil_outputs)
+        references = [replace(reference, is_peer=False) for reference in row.references]
+        row = replace(row, references=references)
+        timing.race(ours + row.peers + references, row.find_fault, self.pace, spoil_outputs)
         for variant in variants:
             label = f"{row.name:<28} {row.dtype} t{self.threads}" + (f" {variant:<6}" * (len(variants) > 1))
             record = {"kind": "row", "suite": self.name, "group": row.group, "name": row.name}
             record |= {"dtype": row.dtype, "threads": self.threads, "isa": "avx2" if HELD_TO_AVX2 else "host"}
             record |= {
                 "variant": variant,
-                "peer_seconds": {p.name: None if p.fault else p.seconds for p in row.peers},
+                "peer_seconds": {p.name: None if p.fault else p.seconds for p in row.peers + references},
             }
             if problem := errors.get(variant) or entries[variant].contender.fault:
                 self.record_failure(label, problem + self._peer_times(row), record)
@@ -199,7 +209,8 @@ class Suite:
 
     @staticmethod
     def _peer_times(row: Row) -> str:
-        times = [f"{p.name}={f'WRONG({p.fault})' if p.fault else short_time(p.seconds)}" for p in row.peers]
+        others = row.peers + row.references
+        times = [f"{p.name}={f'WRONG({p.fault})' if p.fault else row.show(p.seconds)}" for p in others]
         return " | " + " ".join(times) if times else ""
 
     def _record_row(
@@ -211,10 +222,14 @@ class Suite:
             fastest = min((peer.name for peer in row.peers if peer.rounds), key=ratios.__getitem__)
             record |= {"ratio": ratios[fastest], "fastest_peer": fastest, "ratios": ratios}
             text += f" {ratios[fastest]:5.2f}x"
-            for peer, ratio in {"fastest peer": ratios[fastest], **ratios}.items():
-                self._scores[f"{ours.name} / {peer}"].append((ratio, row.name))
+            ratios = {"fastest peer": ratios[fastest], **ratios}
         record |= {"seconds": ours.seconds, "compile_ms": entry.compile_ms}
-        text += f" {short_time(ours.seconds):>8}"
+        text += f" {row.show(ours.seconds):>8}"
+        if beside := {other.name: timing.speedup(ours, other) for other in row.references if not other.fault}:
+            record["reference_ratios"] = beside
+            text += "".join(f" {name} {ratio:.2f}x" for name, ratio in beside.items())
+        for other, ratio in (ratios | beside).items():
+            self._scores[f"{ours.name} / {other}"].append((ratio, row.name))
         for limit, floor in row.floors.items():
             record[f"{limit}_share"] = floor / ours.seconds
             text += f" {limit} {floor / ours.seconds:4.0%}"

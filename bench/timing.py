@@ -32,6 +32,8 @@ class Contender:
     # Gives the outputs of the last call, where `call` does not return them.
     result: Callable[[], Any] | None = None
     is_peer: bool = True
+    # Checks the result in the place of the race's check, where this contender's arithmetic is another.
+    find_fault: Callable[[Any], str] | None = None
 
     fault: str = ""  # Why the result was wrong; such a contender is not timed.
     trial_seconds: float = 0.0
@@ -81,7 +83,7 @@ def take_turn(contender: Contender, pace: Pace) -> float:
 def hold_trial(contender: Contender, find_fault: Callable[[Any], str], pace: Pace) -> None:
     wait_for_idle_pools()
     result, contender.trial_seconds = timed(contender.call)
-    contender.fault = find_fault(contender.result() if contender.result else result)
+    contender.fault = (contender.find_fault or find_fault)(contender.result() if contender.result else result)
     del result
     # A first call may load a library or generate code, so only a very long one stands for the others.
     if contender.trial_seconds > 1:
