@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "graph/dot.h"
+
 namespace kirsch::core::ir {
 namespace {
 
@@ -17,6 +19,8 @@ class StatementPrinter {
   std::string operator()(const Compute& node) const {
     std::string line = define(node.result, name_of(node.op));
     if (node.op == Op::Library) line += fmt::format(" {}", name_of(static_cast<Op>(node.immediate)));
+    if (node.op == Op::Dot && node.immediate < dot_table.size())
+      line += fmt::format(" {}", dot_table.at(node.immediate).name);
     const char* separator = " ";
     for (const Vec argument : node.arguments) {
       if (argument.id >= 0) line += std::exchange(separator, ", ") + text(argument);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/interrupts.h"
+#include "graph/dot.h"
 #include "ir/fields.h"
 #include "ir/library.h"
 #include "ir/print.h"
@@ -61,6 +62,10 @@ bool is_defined_for(Op op, DType type) {
     case Op::Xor:
     case Op::Not:
       return !is_float(type);
+    case Op::AddHalves:
+      return type == DType::I32;
+    case Op::MultiplyHigh:
+      return type == DType::U16;
     case Op::Subtract:
     case Op::Negate:
       return is_real || is_integer(type);
@@ -164,6 +169,11 @@ class Verifier {
              "the sizes do not fit a bitcast");
     } else if (node.op >= Op::Equal && node.op <= Op::LessEqual) {
       expect(type == DType::Bool && argument(0) == argument(1), "the types do not fit a comparison");
+    } else if (node.op == Op::WidenBytes) {
+      expect(type == DType::I32 && (argument(0) == DType::I16 || argument(0) == DType::U16),
+             "the types do not fit a widening");
+    } else if (node.op == Op::Dot) {
+      check_dot(node);
     } else {
       expect(is_defined_for(node.op, type), "the operation does not exist for this type");
       const bool has_condition = node.op == Op::Select || node.op == Op::Library;
@@ -173,6 +183,14 @@ class Verifier {
         expect(i == unused || argument(i) == wanted, "an argument has the wrong type");
       }
     }
+  }
+  void check_dot(const Compute& node) {
+    expect(node.immediate < dot_table.size(), "there is no such dot product");
+    const auto [a, b, addend, unused] = node.arguments;
+    expect((addend.id >= 0) == info_of(static_cast<Dot>(node.immediate)).has_addend,
+           "the number of arguments is wrong");
+    for (const Vec word : {node.result, a, b, addend.id >= 0 ? addend : a})
+      expect(type_of(word) == DType::I32, "a word is not i32");
   }
   [[nodiscard]] bool is_unary_library_call(const Compute& node) const {
     const LibraryFunction* callee = library_function(static_cast<Op>(node.immediate));
@@ -202,7 +220,9 @@ class Verifier {
   }
   void check_node(const Fold& node) {
     expect_same_type(node.result, node.value, node.value);
-    expect(node.combine > Op::Bitcast && node.combine < Op::Equal && argument_count(node.combine) == 2 &&
+    const bool is_arithmetic =
+        (node.combine > Op::Bitcast && node.combine < Op::Equal) || node.combine == Op::AddHalves;
+    expect(is_arithmetic && argument_count(node.combine) == 2 &&
                is_defined_for(node.combine, type_of(node.value)),
            "the operation cannot combine this type");
   }

@@ -46,6 +46,7 @@ std::vector<Op> primitives_for(DType type) {
          Op::Trunc, Op::Scale, Op::Library});
   }
   if (bytes_of(type) >= 4) add({Op::Bitcast});
+  if (type == U16) add({Op::MultiplyHigh});
   return ops;
 }
 

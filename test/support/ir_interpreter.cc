@@ -69,7 +69,8 @@ class Activation {
     set(node.result, [&](int lane) {
       std::array<u64, 4> arguments{};
       for (int i = 0; i < 4; ++i) arguments[i] = at(node.arguments[i], lane);
-      if (node.op != Op::Library) return evaluate(node.op, type, type_of(node.arguments[0]), arguments);
+      if (node.op != Op::Library)
+        return evaluate(node.op, type, type_of(node.arguments[0]), arguments, node.immediate);
       if (arguments[0] == 0) return arguments[3];
       const ir::LibraryFunction& callee = *ir::library_function(static_cast<Op>(node.immediate));
       const double a = to_double(arguments[1], type);

@@ -158,6 +158,10 @@ Vector compute_integers(Op op, const Vector& a, const Vector& b) {
       return wrap_to_type(binary(Opcode::vpsubd, Opcode::vpsubq, a, b));
     case Op::Multiply:
       return multiply_integers(a, b);
+    case Op::AddHalves:
+      return a.apply(Opcode::vpaddw, {a.operand, b.operand});
+    case Op::MultiplyHigh:
+      return a.apply(Opcode::vpmulhuw, {a.operand, b.operand});
     case Op::Minimum:
     case Op::Maximum:
       return integer_extreme(op, a, b);

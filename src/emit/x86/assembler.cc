@@ -192,6 +192,15 @@ void Assembler::write_fused() {
   }
 }
 
+// A processor with AVX-VNNI has just the VEX form, and one with AVX-512 VNNI may have just the EVEX one.
+void Assembler::write_dot() {
+  auto [a, b, c] = now_->inputs;
+  if (is_in_memory(a)) std::swap(a, b);
+  const auto encoding = function_->isa == Isa::Avx512 ? Xbyak::EvexEncoding : Xbyak::VexEncoding;
+  now_->opcode == Opcode::DotWords ? vpdpwssd(vector(c), vector(a), register_or_memory(b), encoding)
+                                   : vpdpbusd(vector(c), vector(a), register_or_memory(b), encoding);
+}
+
 // The result's register must come first and memory last, and the truth table follows the new order.
 void Assembler::write_ternary() {
   std::array<Operand, 3> inputs = now_->inputs;
@@ -248,6 +257,9 @@ void Assembler::write_vector_special() {
     case Opcode::FusedSingle:
     case Opcode::FusedDouble:
       return write_fused();
+    case Opcode::DotWords:
+    case Opcode::DotBytes:
+      return write_dot();
     case Opcode::TernarySingles:
     case Opcode::TernaryDoubles:
       return write_ternary();

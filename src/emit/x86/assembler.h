@@ -28,6 +28,7 @@ class Assembler : public Xbyak::CodeGenerator {
   void write_move();
   void write_constant_load();
   void write_fused();
+  void write_dot();
   void write_ternary();
   void write_gather();
   void write_masked_store();

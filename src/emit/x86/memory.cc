@@ -282,7 +282,7 @@ Vector load(const Vector& shape, const Place& place) {
                                          [&](int lane) { return lane_address(builder, place, lane); }));
 }
 
-Vector load_broadcast(const Vector& shape, const Place& place) {
+Operand broadcast_packed(const Vector& shape, const Place& place) {
   constexpr BySize broadcasts = {Opcode::vpbroadcastb, Opcode::vpbroadcastw, Opcode::vbroadcastss,
                                  Opcode::vpbroadcastq};
   Builder& builder = *shape.builder;
@@ -291,7 +291,11 @@ Vector load_broadcast(const Vector& shape, const Place& place) {
   const Operand packed =
       builder.vector(for_elements(broadcasts, bytes), packed_register_bytes(shape), {memory_operand(bytes)});
   builder.last().memory = memory;
-  return unpack(shape, packed);
+  return packed;
+}
+
+Vector load_broadcast(const Vector& shape, const Place& place) {
+  return unpack(shape, broadcast_packed(shape, place));
 }
 
 Vector gather(const Vector& shape, const Place& place, const Vector& offsets) {

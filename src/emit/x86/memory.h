@@ -16,6 +16,8 @@ struct Place {
 
 Vector load(const Vector& shape, const Place& place);
 Vector load_broadcast(const Vector& shape, const Place& place);
+// The same in packed form; see packing.h.
+Operand broadcast_packed(const Vector& shape, const Place& place);
 Vector gather(const Vector& shape, const Place& place, const Vector& offsets);
 
 void store(const Vector& x, const Place& place);

@@ -32,6 +32,8 @@ namespace kirsch::core::x86 {
   X(vpsravd, Binary, 4) X(vpsravq, Binary, 8)                                                                \
   X(vpslld, RegisterImmediate, 0) X(vpsllq, RegisterImmediate, 0) X(vpsrld, RegisterImmediate, 0)            \
   X(vpsrlq, RegisterImmediate, 0) X(vpsrad, RegisterImmediate, 0) X(vpsraq, RegisterImmediate, 0)            \
+  X(vpaddw, Commutative, 0) X(vpmulhuw, Commutative, 0) X(vpsraw, RegisterImmediate, 0)                      \
+  X(vpmaddwd, Commutative, 0) X(vpmaddubsw, Binary, 0) X(vpshufb, Binary, 0)                                 \
   X(vcmpps, BinaryImmediate, 0) X(vcmppd, BinaryImmediate, 0)                                                \
   X(vpcmpeqd, Commutative, 0) X(vpcmpeqq, Commutative, 0) X(vpcmpgtd, Binary, 0) X(vpcmpgtq, Binary, 0)      \
   X(vpcmpd, ToMask, 4) X(vpcmpq, ToMask, 8) X(vpcmpud, ToMask, 4) X(vpcmpuq, ToMask, 8)                      \
@@ -43,7 +45,7 @@ namespace kirsch::core::x86 {
   X(vcvttpd2qq, Unary, 8) X(vcvttpd2uqq, Unary, 8) X(vcvtps2pd, Unary, 4) X(vcvtpd2ps, Unary, 8)             \
   X(vcvtph2ps, Unary, 0) X(vcvtps2ph, RegisterImmediate, 0)                                                  \
   X(vpmovsxbd, Unary, 0) X(vpmovzxbd, Unary, 0) X(vpmovsxwd, Unary, 0) X(vpmovzxwd, Unary, 0)                \
-  X(vpmovsxdq, Unary, 0) X(vpmovzxdq, Unary, 0)                                                              \
+  X(vpmovsxbw, Unary, 0) X(vpmovzxbw, Unary, 0) X(vpmovsxdq, Unary, 0) X(vpmovzxdq, Unary, 0)                \
   X(vpmovdb, Register, 0) X(vpmovdw, Register, 0) X(vpmovqd, Register, 0)                                    \
   X(vpackssdw, Binary, 0) X(vpackusdw, Binary, 0) X(vpacksswb, Binary, 0) X(vpackuswb, Binary, 0)            \
   X(vpbroadcastb, Unary, 0) X(vpbroadcastw, Unary, 0) X(vbroadcastss, Unary, 0) X(vpbroadcastq, Unary, 0)    \
@@ -67,6 +69,8 @@ namespace kirsch::core::x86 {
   X(Move, 1, 0, 0)            /* A copy, load or store, in any bank. */                                      \
   X(FusedSingle, 7, 7, 4)     /* a * b + c, with the signs that `Negation` bits in i ask for. */             \
   X(FusedDouble, 7, 7, 8)                                                                                    \
+  X(DotWords, 3, 4, 4)        /* vpdpwssd, into c. */                                                        \
+  X(DotBytes, 2, 4, 4)        /* vpdpbusd, into c. */                                                        \
   X(TernarySingles, 7, 7, 4)  /* vpternlog; i is its truth table, with the inputs as `truth_columns`. */     \
   X(TernaryDoubles, 7, 7, 8)                                                                                 \
   X(CompareSingles, 2, 0, 4)  /* vcmpps into a mask register. */                                             \

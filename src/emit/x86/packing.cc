@@ -6,10 +6,12 @@
 namespace kirsch::core::x86 {
 namespace {
 
-Opcode widening_opcode(DType type) {
+Opcode widening_opcode(const Vector& shape) {
+  const DType type = shape.type;
   if (bytes_of(type) >= 4) return Opcode::Move;
   if (type == DType::F16) return Opcode::vcvtph2ps;
   if (bytes_of(type) == 2) return type == DType::I16 ? Opcode::vpmovsxwd : Opcode::vpmovzxwd;
+  if (shape.lane_bytes == 2) return type == DType::I8 ? Opcode::vpmovsxbw : Opcode::vpmovzxbw;
   return type == DType::I8 ? Opcode::vpmovsxbd : Opcode::vpmovzxbd;
 }
 
@@ -27,8 +29,8 @@ Operand pack_integers_avx2(const Vector& x) {
 
 Vector unpack(const Vector& shape, Operand packed, const Memory& memory) {
   if (bytes_of(shape.type) >= 4 && packed.is_value()) return shape.with(packed);
-  const Vector wide = shape.shaped(shape.type == DType::Bool ? DType::U8 : shape.type)
-                          .apply(widening_opcode(shape.type), {packed});
+  const Vector wide =
+      shape.as(shape.type == DType::Bool ? DType::U8 : shape.type).apply(widening_opcode(shape), {packed});
   shape.builder->last().memory = memory;
   if (shape.type == DType::BF16) return (wide.as_unsigned() << 16).as(DType::BF16);
   return convert(wide, shape.type);

@@ -5,10 +5,12 @@
 #include "emit/x86/abi.h"
 #include "emit/x86/arithmetic.h"
 #include "emit/x86/convert.h"
+#include "emit/x86/holdings.h"
 #include "emit/x86/logic.h"
 #include "emit/x86/memory.h"
 #include "emit/x86/scalar.h"
 #include "emit/x86/shuffle.h"
+#include "emit/x86/words.h"
 #include "ir/fields.h"
 
 namespace kirsch::core::x86 {
@@ -17,7 +19,10 @@ namespace {
 class Selector {
  public:
   Selector(const ir::Function& function, Isa isa)
-      : source_(function), builder_(isa), vectors_(function.vectors.size()) {}
+      : source_(function),
+        builder_(isa),
+        holdings_(choose_holdings(function)),
+        vectors_(function.vectors.size()) {}
 
   MachineFunction run() {
     MachineFunction& function = builder_.function();
@@ -80,8 +85,14 @@ class Selector {
     return known;
   }
 
-  // A bool keeps the width of the first value that it is given.
+  [[nodiscard]] bool is_widened(ir::Vec vector) const { return holdings_[vector.id] == Holding::Widened; }
+
   void write(ir::Vec vector, const Vector& value) {
+    hold(vector, is_widened(vector) ? widen_bytes(value) : value);
+  }
+
+  // `value` is in the vector's Holding. A bool keeps the width of the first value that it is given.
+  void hold(ir::Vec vector, const Vector& value) {
     Vector& known = vectors_[vector.id];
     if (known.builder == nullptr) known = value.fresh();
     builder_.assign(known.operand,
@@ -108,6 +119,11 @@ class Selector {
         return argument(0).as(type);
       case Op::MultiplyAdd:
         return multiply_add(argument(0), argument(1), argument(2));
+      case Op::Dot:
+        return dot(static_cast<Dot>(node.immediate), argument(0), argument(1),
+                   node.arguments[2].id < 0 ? Operand{} : argument(2).operand);
+      case Op::WidenBytes:
+        return is_widened(node.arguments[0]) ? argument(0).as(type) : widen_bytes(argument(0));
       case Op::Select:
         return select(argument(0), argument(1), argument(2));
       case Op::Library:
@@ -133,7 +149,8 @@ class Selector {
   void select_node(const ir::Compute& node) { write(node.result, result_of(node)); }
 
   void select_node(const ir::Load& node) {
-    write(node.result, load(shape_of(node.result), place_of(node.address, node.stride_bytes, node.lanes)));
+    const Place place = place_of(node.address, node.stride_bytes, node.lanes);
+    hold(node.result, (is_widened(node.result) ? load_widened : load)(shape_of(node.result), place));
   }
 
   void select_node(const ir::Store& node) {
@@ -146,7 +163,8 @@ class Selector {
   }
 
   void select_node(const ir::BroadcastLoad& node) {
-    write(node.result, load_broadcast(shape_of(node.result), place_of(node.address)));
+    const auto loader = is_widened(node.result) ? load_broadcast_widened : load_broadcast;
+    hold(node.result, loader(shape_of(node.result), place_of(node.address)));
   }
 
   void select_node(const ir::ScalarStore& node) { store(read(node.value), place_of(node.address)); }
@@ -272,6 +290,7 @@ class Selector {
 
   const ir::Function& source_;
   Builder builder_;
+  std::vector<Holding> holdings_;
   std::vector<Vector> vectors_;  // By ir::Vec, from its first appearance.
   LaneMasks masks_;
 };

@@ -1,0 +1,55 @@
+#include "emit/x86/words.h"
+
+#include "emit/x86/packing.h"
+#include "ir/fields.h"
+
+namespace kirsch::core::x86 {
+namespace {
+
+// Each byte of `pairs` in a lane of 16 bits.
+Vector single_bytes_of(const Vector& pairs) {
+  return {pairs.builder, {}, is_signed_integer(pairs.type) ? DType::I8 : DType::U8, 2 * pairs.lanes, 2};
+}
+
+}  // namespace
+
+Vector dot(Dot kind, const Vector& a, const Vector& b, Operand addend) {
+  switch (kind) {
+    case Dot::Vpmaddwd:
+      return a.apply(Opcode::vpmaddwd, {a.operand, b.operand});
+    case Dot::Vpmaddubsw:
+      return a.apply(Opcode::vpmaddubsw, {a.operand, b.operand});
+    case Dot::Vpdpwssd:
+      return a.apply(Opcode::DotWords, {a.operand, b.operand, addend});
+    case Dot::Vpdpbusd:
+      return a.apply(Opcode::DotBytes, {a.operand, b.operand, addend});
+    case Dot::Sdot:
+      break;
+  }
+  KIRSCH_UNREACHABLE();
+}
+
+// A signed byte goes to the top of its half, and is shifted down. An index with its top bit set gives zero.
+Vector widen_bytes(const Vector& pairs) {
+  const bool is_signed = is_signed_integer(pairs.type);
+  const Vector words = pairs.as(DType::I32);
+  const Vector indices = words.tabulate([&](u64 lane) {
+    return is_signed ? 0x01800080 + (lane % 4 * 0x04000400) : 0x80018000 + (lane % 4 * 0x00040004);
+  });
+  const Vector spread = words.apply(Opcode::vpshufb, {words.operand, indices.operand});
+  return is_signed ? words.apply(Opcode::vpsraw, {spread.operand}, 8) : spread;
+}
+
+Vector load_widened(const Vector& shape, const Place& place) {
+  if (place.stride_bytes != 2 || !ir::is_whole(place.lanes, shape.lanes))
+    return widen_bytes(load(shape, place));
+  const Vector bytes = single_bytes_of(shape);
+  const Place each_byte = {place.base, place.displacement, 1, {0, {{}, bytes.lanes}}, place.masks};
+  return shape.as(DType::I32).with(load(bytes, each_byte).operand);
+}
+
+Vector load_broadcast_widened(const Vector& shape, const Place& place) {
+  return shape.as(DType::I32).with(unpack(single_bytes_of(shape), broadcast_packed(shape, place)).operand);
+}
+
+}  // namespace kirsch::core::x86
