@@ -270,4 +270,6 @@ def test_a_long_compile_shows_progress_on_a_terminal(monkeypatch):
 
 def test_the_manual_lists_every_operator():
     manual = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
-    assert set(OPERATORS) <= set(manual.replace("`", " ").split())
+    assert {name.removeprefix("com.microsoft.") for name in OPERATORS} <= set(
+        manual.replace("`", " ").split()
+    )

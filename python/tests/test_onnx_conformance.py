@@ -70,7 +70,7 @@ def run_case(source, data_sets):
 
 @pytest.mark.parametrize(
     ("suite", "least"),
-    [("current", 1308), ("node", 631), ("pytorch-converted", 57), ("pytorch-operator", 23)],
+    [("current", 1383), ("node", 648), ("pytorch-converted", 57), ("pytorch-operator", 23)],
 )
 def test_each_passes_or_is_refused(suite, least):
     passed, refused, faults = 0, 0, []

@@ -13,7 +13,7 @@ from ._model_file import ModelFile
 from ._operators import OPERATORS, Operator
 from ._program import Tensor, require
 from ._protobuf import messages
-from ._types import KIR_TYPES, describe_onnx_type
+from ._types import KIR_TYPES, ML_DTYPES, describe_onnx_type
 
 FIRST_OPSET, LAST_OPSET = 7, 29
 # For each type of attribute that any operator here has, the field that holds it.
@@ -143,8 +143,9 @@ class _GraphReader:
     def _has_type(self, code: int) -> bool:
         if code not in KIR_TYPES:
             self._missing[f"the type {describe_onnx_type(code)}"] = 1
-        elif code == messages.TensorProto.BFLOAT16 and find_spec("ml_dtypes") is None:
-            self._missing["the package ml_dtypes, for the type bfloat16 (onnx 1.19 or later brings it)"] = 1
+        elif KIR_TYPES[code] in ML_DTYPES and find_spec("ml_dtypes") is None:
+            name = describe_onnx_type(code)
+            self._missing[f"the package ml_dtypes, for the type {name} (onnx 1.19 or later brings it)"] = 1
         return code in KIR_TYPES
 
     def _read_input(self, value: messages.ValueInfoProto) -> Input:

@@ -19,7 +19,7 @@ from ._progress import progress
 from ._rewrite import rewrite
 from ._sizes import Symbols
 from ._translate import Dimensions, Translation, translate
-from ._types import NUMPY_TYPES, Array
+from ._types import NUMPY_TYPES, PACKED_BITS, Array, stored_type
 
 # Most models have one. Another is made only for shapes or values that the translation had to depend on.
 _KEPT_KERNELS = 32
@@ -83,6 +83,11 @@ class Model:
         self._options = make_options(threads=threads, math=math)
         self._graph = open_graph(file)
         self._deciding = self._graph.shape_deciding_inputs()
+        self._packed_inputs = {
+            name: NUMPY_TYPES[stored_type(entry.dtype)]
+            for name, entry in self._graph.inputs.items()
+            if entry.dtype in PACKED_BITS
+        }
         # The oldest first, so that the same shapes always find the same one. It is replaced, never changed.
         self._kernels: list[_Compiled] = []
         self._constants: dict[Hashable, KeptConstant] = {}  # By their origins.
@@ -111,9 +116,14 @@ class Model:
         """The outputs, in the graph's order. The first run compiles; so does a new class of sizes."""
         arrays = self._check(inputs)
         compiled = self._compiled_for(arrays)
+        for name, dtype in self._packed_inputs.items():
+            arrays[name] = arrays[name].astype(dtype)
         given = (array for name, array in arrays.items() if name not in self._deciding)
         results = compiled.kernel(*given)
-        return [np.asarray(result) for result in (results if isinstance(results, tuple) else [results])]
+        outputs = [np.asarray(result) for result in (results if isinstance(results, tuple) else [results])]
+        for number, name in compiled.translation.packed_outputs.items():
+            outputs[number] = outputs[number].astype(NUMPY_TYPES[name])
+        return outputs
 
     def _check(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         names = self._graph.inputs

@@ -12,9 +12,10 @@ import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
 from .._core import Error
+from ._packing import unpack
 from ._program import Tensor, require
 from ._protobuf import messages
-from ._types import KIR_TYPES, NUMPY_TYPES, Array, allocate
+from ._types import KIR_TYPES, NUMPY_TYPES, PACKED_BITS, Array, allocate
 
 # The way from a ModelProto down to its weights' bytes, in Protocol Buffers' field numbers.
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
@@ -109,12 +110,17 @@ def _split(file: _File, message: range, number: int) -> tuple[bytes, list[range]
 
 
 def _values_in(proto: messages.TensorProto, dtype: str) -> Array:
-    """As onnx.proto places them: in bytes, or in their type's list, where a 16-bit float is its bits."""
+    """As onnx.proto places them: in bytes, or in their type's list, where a 16-bit float is its bits.
+
+    Packed types give their bytes either way.
+    """
     if proto.HasField("raw_data"):
         return np.frombuffer(proto.raw_data, np.uint8)
     lists = {"f32": "float", "f64": "double", "i64": "int64", "u32": "uint64", "u64": "uint64"}
     field = lists.get(dtype, "int32")
     values = np.array(getattr(proto, f"{field}_data"), np.float32 if field == "float" else field)
+    if dtype in PACKED_BITS:
+        return values.astype(np.uint8)
     return values.astype(np.uint16 if dtype in ("f16", "bf16") else NUMPY_TYPES[dtype])
 
 
@@ -179,7 +185,8 @@ class ModelFile:
         shape, dtype = tuple(proto.dims), KIR_TYPES[proto.data_type]
         damaged = f"{self.name} is damaged: the data of '{proto.name}' is not that of {dtype}{list(shape)}"
         require(all(extent >= 0 for extent in shape), damaged)
-        size = math.prod(shape) * NUMPY_TYPES[dtype].itemsize
+        count, bits = math.prod(shape), PACKED_BITS.get(dtype, 8 * NUMPY_TYPES[dtype].itemsize)
+        size = -(-count * bits // 8)
         is_external = proto.data_location == messages.TensorProto.EXTERNAL
         if is_external:
             key = "\0".join(["external", str(size), *(f"{e.key}={e.value}" for e in proto.external_data)])
@@ -194,7 +201,10 @@ class ModelFile:
 
         def load() -> Array:
             try:
-                return (read() if read else _values_in(proto, dtype)).view(NUMPY_TYPES[dtype]).reshape(shape)
+                data = read() if read else _values_in(proto, dtype)
+                require(data.nbytes == size, damaged)
+                values = unpack(data, bits)[:count] if dtype in PACKED_BITS else data
+                return values.view(NUMPY_TYPES[dtype]).reshape(shape)
             except Error:
                 raise
             except (ValueError, OverflowError):

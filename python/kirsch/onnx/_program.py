@@ -4,15 +4,35 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from .._core import Error
+from ._packing import byte_of, field_of, pack
 from ._sizes import Extent, Size, key_of, known, must_equal, value_of
-from ._types import Array, Shape, allocate, held_type, literal, type_of
+from ._types import (
+    NUMPY_TYPES,
+    PACKED_BITS,
+    Array,
+    Shape,
+    allocate,
+    held_type,
+    literal,
+    lowest,
+    stored_type,
+    type_of,
+)
+
+if TYPE_CHECKING:
+    from ._encoding import Encoding
 
 Subscripts = Sequence[str]
+_T = TypeVar("_T")
+
+# A narrow constant up to this size is widened while compiling: it saves less memory than a statement costs.
+_MOST_WIDENED_ELEMENTS = 1024
 
 
 def require(condition: object, message: str) -> None:
@@ -40,6 +60,8 @@ class Tensor:
     origin: Hashable = None
     # Set for a constant whose array holds objects: integers, and sizes.
     has_sizes: bool = False
+    # Set for a tensor that is known by a narrower one. It has no statement until it is read.
+    encoding: "Encoding | None" = None
 
     @staticmethod
     def constant(value: Any, name: str = "") -> "Tensor":
@@ -62,6 +84,24 @@ class Tensor:
         return self.load is not None
 
     @property
+    def packed_axis(self) -> int | None:
+        """The one along which the program holds a constant's values several to a byte, if it does."""
+        if self.dtype not in PACKED_BITS or not self.is_constant or self._is_small:
+            return None
+        whole = [d for d, extent in enumerate(self.shape) if extent * PACKED_BITS[self.dtype] % 8 == 0]
+        return max(whole, default=None)
+
+    @property
+    def is_computed_when_read(self) -> bool:
+        if self.encoding:
+            return not (self.is_constant and self._is_small)
+        return self.packed_axis is not None
+
+    @property
+    def _is_small(self) -> bool:
+        return math.prod(self.shape) <= _MOST_WIDENED_ELEMENTS
+
+    @property
     def array(self) -> Array:
         assert self.load is not None
         return self.load()
@@ -74,9 +114,12 @@ class Tensor:
     def derived(self, shape: Shape, load: Callable[[], Array], *how: Hashable) -> "Tensor":
         """A constant that is made from this one when it is read, in a way that `how` tells from any other."""
         origin = self.origin and all(part is not None for part in how) and (self.origin, *how)
-        return replace(self, shape=shape, order=tuple(range(len(shape))), load=load, origin=origin or None)
+        order = tuple(range(len(shape)))
+        return replace(self, shape=shape, order=order, load=load, origin=origin or None, encoding=None)
 
     def transposed(self, axes: Sequence[int]) -> "Tensor":
+        if self.encoding:
+            return self.encoding.moved(self.encoding.codes.transposed(axes), axes.index)
         shape = tuple(self.shape[d] for d in axes)
         if self.is_constant:
             return self.derived(shape, lambda: self.array.transpose(axes), "transposed", *axes)
@@ -147,6 +190,22 @@ def frozen(array: Array) -> Array:
     return result
 
 
+def _in_bytes(constant: Tensor) -> Tensor:
+    """Of a packed type. Where values share bytes, they are counted from the type's lowest."""
+    axis, dtype = constant.packed_axis, stored_type(constant.dtype)
+    if axis is None:
+        apart = constant.derived(constant.shape, lambda: constant.array.astype(NUMPY_TYPES[dtype]), "bytes")
+        return replace(apart, dtype=dtype)
+    bits = PACKED_BITS[constant.dtype]
+
+    def load() -> Array:
+        fields = constant.array.astype(np.int8) - np.int8(lowest(constant.dtype))
+        return pack(fields.view(np.uint8), bits, axis)
+
+    shape = tuple(extent * bits // 8 if d == axis else extent for d, extent in enumerate(constant.shape))
+    return replace(constant.derived(shape, load, "packed"), dtype="u8")
+
+
 @dataclass
 class Program:
     # The node being translated: its operator's version, its inputs and outputs, and a name for its tensors.
@@ -159,6 +218,7 @@ class Program:
     _declarations: list[str] = field(default_factory=list)
     _statements: list[str] = field(default_factory=list)
     _constant_names: dict[Hashable, str] = field(default_factory=dict)
+    _made: dict[Hashable, Any] = field(default_factory=dict)
     # In lower case, since constants become files. A tensor with one of the first names would hide a literal.
     _names: dict[str, int] = field(default_factory=lambda: dict.fromkeys(["inf", "nan", "true", "false"], 1))
 
@@ -183,8 +243,15 @@ class Program:
             else wanted
         )
 
+    def once(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """What `make` gave when it was first asked for by this key."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: _T = self._made[key]
+        return made
+
     def input(self, name: str, shape: Shape, dtype: str) -> Tensor:
-        self._declarations.append(f"input {name}: {dtype}{list(shape)}")
+        self._declarations.append(f"input {name}: {stored_type(dtype)}{list(shape)}")
         return Tensor(shape, dtype, tuple(range(len(shape))), name)
 
     def computed(self, sizes: Tensor) -> Tensor:
@@ -204,6 +271,12 @@ class Program:
     def element(self, tensor: Tensor, at: Subscripts) -> str:
         """The text of a read. `at` is in ONNX's order."""
         assert len(at) == tensor.rank
+        if tensor.is_computed_when_read:
+            body = partial(self.formula, tensor)
+            make = partial(self.let, tensor.shape, tensor.dtype, body, tensor, label=tensor.name)
+            tensor = self.once(("computed", tensor), make)
+        elif tensor.is_constant and tensor.dtype in PACKED_BITS:
+            tensor = self.once(("bytes", tensor), partial(_in_bytes, tensor))
         name = self._constant_names.get(tensor.origin or tensor) if tensor.is_constant else tensor.name
         if name is None:
             name = self._constant_names[tensor.origin or tensor] = self.new_name(
@@ -213,11 +286,23 @@ class Program:
             self._declarations.append(f"const {name}: {tensor.dtype}{list(tensor.shape)}")
         return f"{name}[{', '.join(at[d] for d in tensor.order)}]"
 
+    def formula(self, tensor: Tensor, at: Subscripts) -> str:
+        """As `element`, but what is computed when it is read is so here, in no statement of its own."""
+        if tensor.encoding and tensor.is_computed_when_read:
+            return tensor.encoding.read(self, at)
+        if (axis := tensor.packed_axis) is None:
+            return self.element(tensor, at)
+        bits, least = PACKED_BITS[tensor.dtype], lowest(tensor.dtype)
+        packed = self.once(("bytes", tensor), partial(_in_bytes, tensor))
+        byte = self.element(packed, [*at[:axis], byte_of(at[axis], bits), *at[axis + 1 :]])
+        return f"({field_of(byte, at[axis], bits)} - {-least})" if least else field_of(byte, at[axis], bits)
+
     def value(self, tensor: Tensor, at: Subscripts) -> str:
         """As `element`, broadcasting to `at`; a constant that has one value becomes a literal."""
         # Weights are not read just to find that they vary.
         if (
             tensor.is_constant
+            and not tensor.is_computed_when_read
             and 0 not in tensor.shape
             and (tensor.origin is None or math.prod(tensor.shape) == 1)
         ):
@@ -234,6 +319,8 @@ class Program:
         dtype: str,
         body: Callable[[list[str]], str],
         like: Tensor | None = None,
+        *,
+        label: str = "",
     ) -> Tensor:
         """A new tensor, whose element `at` is `body(at)`, with its dimensions in the order of `like`'s."""
         require(all(extent >= 0 for extent in shape), f"the result would have shape {list(shape)}")
@@ -241,7 +328,7 @@ class Program:
             tuple(e if isinstance(e, Size) else int(e) for e in shape),
             dtype,
             tuple(range(len(shape))),
-            self.new_name(self.label),
+            self.new_name(label or self.label),
         )
         if like is not None and like.rank == len(shape):
             tensor = replace(tensor, order=like.order, index_names=like.index_names)
@@ -252,7 +339,7 @@ class Program:
 
     def output(self, name: str, source: Tensor) -> None:
         tensor = Tensor(source.shape, source.dtype, tuple(range(source.rank)), name)
-        form = "{}" if held_type(source.dtype) == source.dtype else source.dtype + "({})"
+        form = "{}" if held_type(source.dtype) == stored_type(source.dtype) else source.dtype + "({})"
         self._define("output", tensor, lambda at: form.format(self.element(source, at)))
 
     def _define(self, keyword: str, tensor: Tensor, body: Callable[[list[str]], str]) -> None:

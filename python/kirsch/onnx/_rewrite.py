@@ -54,7 +54,8 @@ class _Rewriter:
 
     def rewrite(self) -> list[Node]:
         for node in self._graph.nodes:
-            for new in self._fold_batch_normalization(node) or self._join_gelu(node) or [node]:
+            made = self._fold_batch_normalization(node) or self._join_gelu(node) or self._quantize_parts(node)
+            for new in made or [node]:
                 self._nodes[id(new)] = new
                 self._makers.update(dict.fromkeys(new.outputs, new))
             if node.operator.name == "Constant" and "value" in node.attributes:
@@ -124,7 +125,22 @@ class _Rewriter:
                     return [Node(OPERATORS["Gelu"], node.name, 20, [x], node.outputs, {})]
         return None
 
+    def _quantize_parts(self, node: Node) -> list[Node] | None:
+        """Quantises what a Concat joins, and not its result, so that bytes are joined."""
+        concat = (
+            self._private_maker(node.inputs[0], "Concat") if node.operator.name == "QuantizeLinear" else None
+        )
+        parameters = [self._constants.get(name) for name in node.inputs[1:]]
+        if not concat or not all(constant and constant.rank == 0 for constant in parameters):
+            return None
+        del self._nodes[id(concat)]
+        parts = [
+            replace(node, inputs=[name, *node.inputs[1:]], outputs=[f"{node.outputs[0]}\0part {n}"])
+            for n, name in enumerate(concat.inputs)
+        ]
+        return [*parts, replace(concat, inputs=[part.outputs[0] for part in parts], outputs=node.outputs)]
+
 
 def rewrite(graph: Graph) -> Graph:
-    """Folds batch normalisations into the weights before them, and joins the five nodes of a GELU."""
+    """Folds batch normalisations into weights, joins the five nodes of a GELU, and concatenates in bytes."""
     return replace(graph, nodes=_Rewriter(graph).rewrite())

@@ -8,10 +8,11 @@ import numpy as np
 from .._compile import compile as compile_kir
 from .._core import Error, Formula
 from ._graph import Graph, Node
+from ._on_codes import results_from_codes
 from ._program import Program, Tensor, frozen, require
 from ._size_arithmetic import MOVES, as_constant, fixed, fold_sizes
 from ._sizes import Extent, Size, Symbols, key_of
-from ._types import NUMPY_TYPES, Array, held_type
+from ._types import NUMPY_TYPES, PACKED_BITS, Array, held_type
 
 # For each dimension of an input: a number that the program is made for, or a symbol's name and its value.
 Dimensions = Sequence[int | tuple[str, int]]
@@ -24,6 +25,8 @@ class Translation:
     # By the graph's names, the program's. An input that was given by value is not among them.
     inputs: dict[str, str]
     outputs: list[str]
+    # By number, the types of the outputs that the program gives in bytes.
+    packed_outputs: dict[int, str]
     symbols: Symbols
     # For each dimension of each of those inputs: its extent, or `~n` for symbol n.
     extents: list[int]
@@ -70,7 +73,7 @@ def _fold(node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor] | None:
         arrays = compile_kir(program.source, constants=constants, threads=1)()
         for n, wide in zip(computed, arrays if len(computed) > 1 else [arrays], strict=True):
             array = wide.astype(NUMPY_TYPES[results[n].dtype], copy=False)
-            if array is not wide and (np.isinf(array) != np.isinf(wide)).any():
+            if results[n].dtype == "f16" and (np.isinf(array) != np.isinf(wide)).any():
                 return None
             results[n] = Tensor.constant(array, node.outputs[n])
     return results
@@ -105,6 +108,11 @@ class _Translator:
         return results
 
     def _translate(self, node: Node, inputs: list[Tensor | None], *, decides: bool) -> list[Tensor]:
+        def translate_with(others: Sequence[Tensor | None]) -> list[Tensor]:
+            return self._translate(node, list(others), decides=decides)
+
+        if not decides and (results := results_from_codes(self._program, node, inputs, translate_with)):
+            return results
         read = [(n, t) for n, t in enumerate(inputs) if t and n not in node.operator.unread]
         with_sizes = [n for n, t in read if t.has_sizes]
         if all(t.is_constant for _, t in read):
@@ -185,6 +193,7 @@ def translate(
     numbers = {id(size): ~number for number, size in enumerate(sizes.values())}
     extents = [e if isinstance(e, int) else numbers[id(e)] for shape in given.values() for e in shape]
     source = _size_declarations(program, symbols) + program.source
+    packed = {n: t.dtype for n, name in enumerate(graph.outputs) if (t := tensors[name]).dtype in PACKED_BITS}
     return Translation(
-        source, program.constants, inputs, outputs, symbols, extents, list(map(len, given.values()))
+        source, program.constants, inputs, outputs, packed, symbols, extents, list(map(len, given.values()))
     )

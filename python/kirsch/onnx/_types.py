@@ -31,7 +31,14 @@ KIR_TYPES: dict[int, str] = {
     TensorProto.BFLOAT16: "bf16",
     TensorProto.FLOAT: "f32",
     TensorProto.DOUBLE: "f64",
+    TensorProto.INT4: "i4",
+    TensorProto.UINT4: "u4",
+    26: "i2",  # The oldest onnx that Kirsch takes has no names for these two.
+    25: "u2",
 }
+# The types that `.kir` lacks. A large constant's values share bytes, and any other value has one to itself.
+PACKED_BITS = {"i2": 2, "u2": 2, "i4": 4, "u4": 4}
+ML_DTYPES = ("bf16", *PACKED_BITS)  # Those that NumPy has from that package.
 _NUMPY_KINDS = {"bool": "bool", "bf": "bfloat", "f": "float", "i": "int", "u": "uint"}
 _NUMPY_NAMES = {
     name: re.sub("[a-z]+", lambda kind: _NUMPY_KINDS[kind[0]], name) for name in KIR_TYPES.values()
@@ -43,7 +50,7 @@ _KIR_NAMES = {numpy: name for name, numpy in _NUMPY_NAMES.items()} | {"object": 
 class _NumpyTypes(dict[str, np.dtype[Any]]):
     def __missing__(self, name: str) -> np.dtype[Any]:
         # It is slow to import, and few models need it.
-        if name == "bf16":
+        if name in ML_DTYPES:
             import ml_dtypes  # noqa: F401, PLC0415
         return self.setdefault(name, np.dtype(_NUMPY_NAMES[name]))
 
@@ -82,28 +89,37 @@ def compute_type(dtype: str) -> str:
     return "f32" if dtype in ("f16", "bf16") else dtype
 
 
+def stored_type(dtype: str) -> str:
+    """The type of a kernel's argument or result."""
+    return f"{dtype[0]}8" if dtype in PACKED_BITS else dtype
+
+
 def held_type(dtype: str) -> str:
     """The type of a value between operators. An f16 would overflow there, where ONNX Runtime's does not."""
-    return "f32" if dtype == "f16" else dtype
+    return "f32" if dtype == "f16" else stored_type(dtype)
 
 
 def lowest(dtype: str) -> float:
     """The value that a maximum starts from."""
     if is_float(dtype):
         return -np.inf
+    if dtype in PACKED_BITS:
+        return -(1 << PACKED_BITS[dtype] - 1) if dtype.startswith("i") else 0
     return 0 if dtype == "bool" else int(np.iinfo(NUMPY_TYPES[dtype]).min)
 
 
 def highest(dtype: str) -> float:
     if is_float(dtype):
         return np.inf
+    if dtype in PACKED_BITS:
+        return lowest(dtype) + (1 << PACKED_BITS[dtype]) - 1
     return 1 if dtype == "bool" else int(np.iinfo(NUMPY_TYPES[dtype]).max)
 
 
 def literal(value: Any, dtype: str) -> str:
     """A number as `.kir` text. It has a type, since bare literals would combine in f64."""
     if not is_float(dtype):
-        return f"{dtype}({value if isinstance(value, Size) else int(value)})"
+        return f"{held_type(dtype)}({value if isinstance(value, Size) else int(value)})"
     if dtype == "f32" and np.float32(float(shortest := str(np.float32(value)))) == np.float32(value):
         return f"f32({shortest})"
     return f"{held_type(dtype)}({float(NUMPY_TYPES[dtype].type(value))!r})"

@@ -5,11 +5,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._encoding import Encoding
 from .._program import Program, Tensor, broadcast_shape, broadcast_subscripts, reduction, require
 from .._sizes import Extent, key_of, must_equal, value_of
 from .._types import compute_type
 from .elementwise import convert, require_one_type, scalar
+from .integer_sums import cannot_overflow, integer_factor, read_factor, scaled_sums, with_bias
 from .registry import operator
+
+
+def scaled_product(program: Program, sums: Tensor, a: Encoding, b: Encoding) -> Encoding:
+    """The product of two matrices, from that of their integers. Their scales follow no summed axis."""
+    assert a.scale and b.scale
+    ranks = a.codes.rank, b.codes.rank
+    # Beside a vector, the other operand's summed axis has none to take its place.
+    left = a.scale.moved(lambda axis: axis + sums.rank - ranks[0] + (ranks[1] == 1))
+    right = b.scale.moved(lambda axis: min(axis + sums.rank - ranks[1] + (ranks[0] == 1), sums.rank - 1))
+    return scaled_sums(program, sums, left, right, a.dtype)
 
 
 @operator("MatMul")
@@ -19,12 +31,17 @@ def matmul(program: Program, a: Tensor, b: Tensor) -> Tensor:
     depth, rows = a.shape[-1], b.shape[-min(b.rank, 2)]
     require(must_equal(depth, rows), f"the first has {depth} columns, but the second has {rows} rows")
     batch = broadcast_shape([a.shape[:-2], b.shape[:-2]])
+    first, second = integer_factor(a, [a.rank - 1]), integer_factor(b, [max(b.rank - 2, 0)])
+    if a.encoding and b.encoding and first and second and cannot_overflow(first, second, depth):
+        sums = matmul(program, first.integers, second.integers)
+        return scaled_product(program, sums, a.encoding, b.encoding).tensor()
 
     def body(at: list[str]) -> str:
         outer, inner = at[: len(batch)], at[len(batch) :]
         left = [*broadcast_subscripts(a.shape[:-2], outer), *inner[: a.rank > 1], "k"]
         right = [*broadcast_subscripts(b.shape[:-2], outer), "k", *inner[a.rank > 1 :]]
-        return reduction("sum", {"k": depth}, f"{program.element(a, left)} * {program.element(b, right)}")
+        term = f"{read_factor(program, a, left)} * {read_factor(program, b, right)}"
+        return reduction("sum", {"k": depth}, term)
 
     return program.let([*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ())], a.dtype, body)
 
@@ -53,6 +70,8 @@ def gemm(
         key_of(broadcast_shape([c.shape, product.shape])) == key_of(product.shape),
         "its third operand must broadcast to its result",
     )
+    if alpha == beta == 1:
+        return with_bias(program, product, c)
     return program.map(scaled + (" + {1}" if beta == 1 else f" + {scalar(beta)} * {{1}}"), product, c)
 
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from .._encoding import Encoding
 from .._program import Program, Tensor, require
-from .._types import KIR_TYPES, NUMPY_TYPES, held_type, is_float, literal
+from .._types import KIR_TYPES, NUMPY_TYPES, PACKED_BITS, held_type, is_float, literal
 from .registry import Translator, operator
 from .shapes import filled
 
@@ -147,13 +148,16 @@ def convert(program: Program, x: Tensor, dtype: str) -> Tensor:
 
 def _rounded(program: Program, x: Tensor, dtype: str) -> Tensor:
     """As `convert`, but a cast that the model itself makes to f16 does round."""
+    if x.is_constant and x.dtype in ("f16", "bf16") and dtype == "f32":
+        return Encoding(x, dtype, program.label).tensor()
+    require(dtype == x.dtype or dtype not in PACKED_BITS, f"Kirsch does not have casts to {dtype}")
     return (
         program.map("f16({0})", x, dtype=dtype) if dtype == "f16" != x.dtype else convert(program, x, dtype)
     )
 
 
 # Saturation and the rounding mode concern only the 8-bit floats.
-@operator("Cast", allowed={"to": KIR_TYPES})
+@operator("Cast", allowed={"to": [number for number, name in KIR_TYPES.items() if name not in PACKED_BITS]})
 def cast(program: Program, x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
     return _rounded(program, x, KIR_TYPES[to])
 

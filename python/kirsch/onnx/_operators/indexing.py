@@ -218,11 +218,14 @@ def gather(program: Program, x: Tensor, indices: Tensor, *, axis: int = 0) -> Te
                 )
         return program.element(indices, at)
 
+    # A statement for the whole of a narrow table would have to be stored, to be gathered from. Blocks cannot
+    # be found from a position that counts from the end.
+    read = program.element if x.encoding and axis in x.encoding.blocked_axes else program.formula
     shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
     return program.let(
         shape,
         x.dtype,
-        lambda at: program.element(x, [*at[:axis], position(at[axis:end]), *at[end:]]),
+        lambda at: read(x, [*at[:axis], position(at[axis:end]), *at[end:]]),
         x if indices.rank == 1 else None,
     )
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar, get_args, get_origin
 
 from .._program import Tensor
-from .._types import describe_onnx_type
+from .._types import KIR_TYPES, describe_onnx_type
 
 # Takes the Program, then a node's inputs in order and its attributes by name. An input that the node leaves
 # out is None. A static one comes as a Python number or list, so that one parameter also serves the versions
@@ -55,11 +55,12 @@ class Operator:
             if name not in self._parameters and name not in self.more_attributes:
                 yield f"{self.name} with the attribute {name}"
             elif name in self.allowed and value not in self.allowed[name]:
-                yield (
-                    f"the type {describe_onnx_type(value)}"
-                    if name == "to"
-                    else f"{self.name} with {name}={value}"
-                )
+                if name not in ("to", "output_dtype"):
+                    yield f"{self.name} with {name}={value}"
+                else:
+                    yield (f"{self.name} to " if value in KIR_TYPES else "the type ") + describe_onnx_type(
+                        value
+                    )
 
     def find_fault(self, attributes: Mapping[str, Any], inputs: Sequence[str]) -> str:
         """What is wrong with a node that asks for nothing missing, if anything, with {} for the node."""
@@ -68,9 +69,10 @@ class Operator:
                 return f"the attribute {name} of {{}} has the wrong type"
         for n, parameter in enumerate(list(self._parameters.values())[1:]):
             if parameter.kind == parameter.VAR_POSITIONAL:
-                needed = range(max(self.input_count or 1, len(inputs)))
+                needed = range(n, max(self.input_count or 1, len(inputs)))
             elif (
                 parameter.default is not parameter.empty
+                or type(None) in get_args(parameter.annotation)
                 or parameter.kind == parameter.VAR_KEYWORD
                 or parameter.name in attributes
             ):

@@ -98,7 +98,9 @@ def reshaped(program: Program, x: Tensor, shape: Sequence[Extent]) -> Tensor:
     )
     if key_of(new) == key_of(x.shape):
         return x
-    if x.is_constant:
+    if x.encoding and (axes := x.encoding.axes_after_reshape(new)) is not None:
+        return x.encoding.moved(reshaped(program, x.encoding.codes, new), axes.__getitem__)
+    if x.is_constant and not (x.encoding and x.is_computed_when_read):
         numbers = tuple(map(int, new))
         return x.derived(numbers, lambda: x.array.reshape(numbers), "reshaped", *numbers)
     if is_empty(new) or is_empty(x.shape):

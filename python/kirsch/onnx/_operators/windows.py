@@ -1,26 +1,31 @@
 """Convolution and the pools. Their results have the channels last."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from .._encoding import Encoding
 from .._program import Program, Subscripts, Tensor, affine, reduction, require
-from .._sizes import Extent, key_of, minimum, must_equal, varies
-from .._types import NUMPY_TYPES, Array, compute_type, literal, lowest
+from .._sizes import Extent, key_of, known, minimum, must_equal, varies
+from .._types import NUMPY_TYPES, Array, compute_type, held_type, literal, lowest
 from .elementwise import convert, require_one_type
+from .integer_sums import cannot_overflow, integer_factor, read_factor, scaled_sums, with_bias
 from .reductions import mean, reduced
 from .registry import operator
 from .shapes import reshaped
 
 # What every operator with a window is registered with. The attributes are those of a _Window.
-_WINDOWED = {
+WINDOWED: dict[str, Any] = {
     "allowed": {"auto_pad": ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]},
     "more_attributes": {"auto_pad": str, "ceil_mode": int}
     | dict.fromkeys(["dilations", "kernel_shape", "pads", "strides"], list[int]),
 }
+# For those that hand all of their attributes to `conv`.
+CONVOLVING: dict[str, Any] = WINDOWED | {"more_attributes": WINDOWED["more_attributes"] | {"group": int}}
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,25 @@ class _Window:
         return f"pad({element}, {outside})" if self.may_overhang else element
 
 
-@operator("Conv", **_WINDOWED)
+def _integer_reader(program: Program, window: _Window, x: Encoding) -> Callable[[Subscripts], str]:
+    """Of codes less their one zero point, which is also what they are padded with."""
+    codes, zero = x.codes, x.zero
+    # A dot-product instruction takes neighbouring channels.
+    if codes.order != window.channels_last.order and known(codes.shape[1]) != 1:
+        copy = partial(
+            program.let, codes.shape, codes.dtype, partial(program.element, codes), window.channels_last
+        )
+        codes = program.once(("channels last", codes), copy)
+    if zero is None:
+        return lambda at: f"i32({window.read(program, codes, at, '0')})"
+    if zero.values.is_constant and window.may_overhang:
+        outside = shift = str(int(zero.values.array.flat[0]))
+    else:
+        outside, shift = (zero.read(program, [], dtype) for dtype in (held_type(codes.dtype), "i32"))
+    return lambda at: f"(i32({window.read(program, codes, at, outside)}) - {shift})"
+
+
+@operator("Conv", **WINDOWED)
 def conv(
     program: Program,
     x: Tensor,
@@ -123,7 +146,19 @@ def conv(
         f"its weights do not suit {x.shape[1]} channels in {group} groups",
     )
     require(bias is None or bias.shape == (filters,), f"its bias must have {filters} values")
+    data, kernel = integer_factor(x, range(x.rank)), integer_factor(weights, range(1, x.rank))
+    if data and kernel and cannot_overflow(data, kernel, depth * math.prod(sizes)):
+        sums = conv(program, data.integers, kernel.integers, group=group, **placing)
+        result = scaled_sums(program, sums, data.scale, kernel.scale.moved(lambda _: 1), x.dtype).tensor()
+        return (
+            with_bias(program, result, reshaped(program, bias, [filters, *[1] * len(sizes)]))
+            if bias
+            else result
+        )
     window = _Window(x, sizes, **placing)
+    read: Callable[[Subscripts], str] = partial(window.read, program, x, outside="0")
+    if x.encoding and x.dtype == "i32":
+        read = _integer_reader(program, window, x.encoding)
     is_depthwise = depth == 1 and filters == group
     # To [r, s, c, f], without the dimensions that no index runs over.
     bank = weights.transposed([*range(2, x.rank), 1, 0])
@@ -137,14 +172,14 @@ def conv(
     def body(at: list[str]) -> str:
         n, f, *place = at
         channel = f if is_depthwise else "c" if group == 1 else f"{f} // {filters // group} * {depth} + c"
-        term = f"{window.read(program, x, [n, channel, *place], '0')} * {program.element(bank, [*taps, f])}"
+        term = f"{read([n, channel, *place])} * {read_factor(program, bank, [*taps, f])}"
         total = reduction("sum", window.taps | ({} if is_depthwise else {"c": depth}), term)
         return f"{total} + {program.value(bias, [f])}" if bias else total
 
     return program.let([x.shape[0], filters, *window.counts], x.dtype, body, window.channels_last)
 
 
-@operator("MaxPool", **_WINDOWED)
+@operator("MaxPool", **WINDOWED)
 def max_pool(program: Program, x: Tensor, *, storage_order: int = 0, **placing: Any) -> Tensor:
     window = _Window(x, **placing)
     outside = literal(lowest(x.dtype), x.dtype)
@@ -178,7 +213,7 @@ def _areas(program: Program, window: _Window, dtype: str, *, counts_padding: boo
     return program.let(window.counts, dtype, body)
 
 
-@operator("AveragePool", **_WINDOWED)
+@operator("AveragePool", **WINDOWED)
 def average_pool(program: Program, x: Tensor, *, count_include_pad: int = 0, **placing: Any) -> Tensor:
     window = _Window(x, **placing)
     divisor = _areas(program, window, compute_type(x.dtype), counts_padding=bool(count_include_pad))
@@ -195,7 +230,7 @@ def _root(p: int) -> str:
     return f"{{}} ** (1 / {p})"
 
 
-@operator("LpPool", **_WINDOWED)
+@operator("LpPool", **WINDOWED)
 def lp_pool(program: Program, x: Tensor, *, p: int = 2, **placing: Any) -> Tensor:
     window = _Window(x, **placing)
 

@@ -1,0 +1,65 @@
+"""The operators that give the same values from the codes of an encoded tensor as from the tensor."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ._encoding import Encoding
+from ._graph import Node
+from ._program import Program, Tensor
+
+Inputs = Sequence[Tensor | None]
+
+# The operators that reshape or transpose keep an encoding by themselves, even one with a scale per axis.
+_PICKS = frozenset(
+    ["DepthToSpace", "Expand", "Gather", "GatherElements", "Slice", "SpaceToDepth", "Split", "Tile"]
+)
+_MAXIMA = frozenset(["GlobalMaxPool", "MaxPool"])
+_VIEWS = frozenset(["Flatten", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"])
+
+
+def _keeps_order(encoding: Encoding) -> bool:
+    scale = encoding.scale
+    return scale is not None and scale.values.is_constant and bool((scale.values.array > 0).all())
+
+
+def _inputs_as_codes(node: Node, inputs: Inputs, encoding: Encoding) -> Inputs | None:
+    """For a first input with one scale and one zero point."""
+    name = node.operator.name
+    if name in _PICKS or (name in _MAXIMA and _keeps_order(encoding)):
+        return [encoding.codes, *inputs[1:]]
+    if name == "Pad" and len(inputs) > 1:
+        value = inputs[2] if len(inputs) > 2 else None
+        if value is None or (value.is_constant and not value.array.any()):
+            return [encoding.codes, inputs[1], encoding.zero.values if encoding.zero else None, *inputs[3:]]
+    if name == "Concat":
+        casts = [t.encoding.codes for t in inputs if t and t.encoding and not t.encoding.parameters]
+        if len(casts) == len(inputs) and len({codes.dtype for codes in casts}) == 1:
+            return casts
+    return None
+
+
+def _rectified(program: Program, encoding: Encoding) -> Tensor:
+    codes, zero = encoding.codes, encoding.zero
+
+    def body(at: list[str]) -> str:
+        return f"maximum({program.element(codes, at)}, {zero.read(program, at, 'i32') if zero else 0})"
+
+    return encoding.moved(program.let(codes.shape, codes.dtype, body, codes, label=encoding.name))
+
+
+def results_from_codes(
+    program: Program, node: Node, inputs: Inputs, translate: Callable[[Inputs], list[Tensor]]
+) -> list[Tensor] | None:
+    """A node's results, still encoded, if it is such an operator. `translate` gives it other inputs."""
+    x = inputs[0] if inputs else None
+    if x is None or x.encoding is None:
+        return None
+    encoding = replace(x.encoding, name=node.outputs[0].removesuffix("_output_0"))
+    if node.operator.name == "Relu" and not x.is_constant and _keeps_order(encoding):
+        return [_rectified(program, encoding)]
+    if not encoding.varying_axes and (codes := _inputs_as_codes(node, inputs, encoding)):
+        return [encoding.moved(result) for result in translate(codes)]
+    if node.operator.name in _VIEWS and x.is_constant and x.is_computed_when_read:
+        # As a constant it would be folded, into wide values.
+        return translate([replace(x, load=None), *inputs[1:]])
+    return None
