@@ -44,8 +44,9 @@ struct MoveOptions {
   std::string lanes;   // The index that vector registers run along.
   bool prefetch = false;
   int accumulators = 1;
-  bool stream = false;  // Stores an output past the caches.
-  int width = 0;        // With `lanes`, the most lanes that a vector has; 0 for the native width.
+  bool stream = false;   // Stores an output past the caches.
+  int width = 0;         // With `lanes`, the most lanes that a vector has; 0 for the native width.
+  bool convert = false;  // The buffer holds the factor of the term that is computed from the operand.
 };
 
 // Part of a schedule, built node by node and not yet tied to a program. Holes are filled in order, so each
@@ -96,6 +97,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl pipeline(const std::vector<std::string>& tensors = {},
                               const std::optional<LevelId>& level = std::nullopt) const;
   [[nodiscard]] Impl fuse() const;
+  [[nodiscard]] Impl narrow() const;
   [[nodiscard]] Impl merge() const;
   [[nodiscard]] Impl leaf() const;
   [[nodiscard]] Impl complete() const;

@@ -81,7 +81,8 @@ void bind_impl(nb::module_& module) {
        "Loops over tiles of the output. Takes sizes by position or index name, parallel=, balanced=, apart=, "
        "prefetch=, unroll= and peel=; and over a run-time size ladder=, lanes= and width=."},
       {"split", "Loops over a reduction index. Takes what `tile` does."},
-      {"move", "move(operand, level), with layout=, lanes=, width=, prefetch=, accumulators= and stream=."},
+      {"move",
+       "move(operand, level), with layout=, convert=, lanes=, width=, prefetch=, accumulators= and stream=."},
       {"move_left", "Moves the first input."},
       {"move_right", "Moves the second input."},
       {"move_output", "Moves the output."},
@@ -90,6 +91,7 @@ void bind_impl(nb::module_& module) {
       {"inline", "Computes an intermediate where it is read."},
       {"pipeline", "pipeline(tensors..., level) computes intermediates in stages of their own."},
       {"fuse", "Inlines and merges elementwise stages where that is sure to pay."},
+      {"narrow", "Fuses, and restates narrow arithmetic with dot-product instructions and narrow lanes."},
       {"merge", "Joins indices that are contiguous in every operand."},
       {"leaf", "Computes the first hole as it is."},
       {"complete", "Finishes every hole naively."},

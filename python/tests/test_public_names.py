@@ -14,8 +14,8 @@ PUBLIC_NAMES = {
         TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels re_evaluate
         set_num_threads spec""",
     kirsch.Impl: """apply chain compile complete cost emit explain fuse inline inputs is_complete leaf merge
-        move move_inputs move_left move_output move_outputs move_right outputs peak pipeline search split
-        tile""",
+        move move_inputs move_left move_output move_outputs move_right narrow outputs peak pipeline search
+        split tile""",
     kirsch.Kernel: "compile_count inputs outputs schedule schedule_for scratch_bytes",
     kirsch.Node: "",
     kirsch.Tensor: "constant dtype name shape strides",

@@ -50,6 +50,7 @@ Step move_step(Step step, const LevelId& level, const MoveOptions& options) {
   add_flag(step, "prefetch", options.prefetch);
   if (options.accumulators != 1) step.arguments.push_back({"accumulators", core::i64{options.accumulators}});
   add_flag(step, "stream", options.stream);
+  add_flag(step, "convert", options.convert);
   return step;
 }
 
@@ -142,6 +143,7 @@ Impl Impl::pipeline(const std::vector<std::string>& tensors, const std::optional
 }
 
 Impl Impl::fuse() const { return apply("fuse()"); }
+Impl Impl::narrow() const { return apply("narrow()"); }
 Impl Impl::merge() const { return apply("merge()"); }
 Impl Impl::leaf() const { return apply("leaf()"); }
 Impl Impl::complete() const { return apply("complete()"); }

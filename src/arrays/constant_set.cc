@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include <atomic>
 #include "arrays/overlap.h"
+#include "arrays/value_facts.h"
 #include "arrays/views.h"
 #include "interpret/elements.h"
 #include "runtime/lru.h"
@@ -133,8 +135,11 @@ ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody
                 {is_kept ? Memory(owner, view.data()) : copy_constant(view, tensor),
                  is_kept && custody == Custody::Shared}};
     const Scan scan = scan_constant(value.holding.memory.get(), tensor);
+    static std::atomic<u64> last_id = 0;
+    value.id = ++last_id;
     value.checksum = scan.checksum;
     value.tensor.is_finite = scan.is_finite;
+    value.tensor.values = value_facts_of(value.holding.memory.get(), tensor);
     values_.push_back(std::make_shared<const Value>(std::move(value)));
   }
 }
@@ -218,6 +223,28 @@ void ConstantSet::offer_packed(std::size_t number, const Layout& layout, Memory 
   if (value.packed) return;
   value.packed_layout = layout;
   value.packed = std::move(memory);
+}
+
+std::string ConstantSet::derived_key(std::span<const std::size_t> sources, std::string recipe) const {
+  for (const std::size_t number : sources) recipe += fmt::format(" {}", values_[number]->id);
+  return recipe;
+}
+
+Memory ConstantSet::find_derived(std::span<const std::size_t> sources, const std::string& recipe) const {
+  const std::string key = derived_key(sources, recipe);
+  const std::scoped_lock lock(cache_mutex());
+  const auto& known = values_[sources[0]]->derived;
+  const auto found = known.find(key);
+  return found == known.end() ? nullptr : found->second.lock();
+}
+
+void ConstantSet::offer_derived(std::span<const std::size_t> sources, const std::string& recipe,
+                                const Memory& memory) const {
+  const std::string key = derived_key(sources, recipe);
+  const std::scoped_lock lock(cache_mutex());
+  auto& known = values_[sources[0]]->derived;
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  known[key] = memory;
 }
 
 void ConstantSet::let_go(std::size_t number) const {

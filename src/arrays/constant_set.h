@@ -2,6 +2,7 @@
 
 #include <kirsch/program.hpp>
 
+#include <span>
 #include "graph/graph.h"
 
 namespace kirsch::core {
@@ -30,6 +31,9 @@ struct ConstantValue {
   mutable Holding holding;
   mutable Memory packed = nullptr;
   mutable Layout packed_layout = {};
+  // What code has computed from it, for as long as any code uses that, by the key of how.
+  mutable std::map<std::string, std::weak_ptr<const void>> derived = {};
+  u64 id = 0;  // No other value in the process has it.
 };
 // By name.
 using KeptConstants = std::map<std::string, std::shared_ptr<const ConstantValue>>;
@@ -68,6 +72,10 @@ class ConstantSet {
 
   // Keeps the first packed form that it is offered.
   void offer_packed(std::size_t number, const Layout& layout, Memory memory) const;
+  // What `recipe` gave from these constants, if some code still holds that.
+  [[nodiscard]] Memory find_derived(std::span<const std::size_t> sources, const std::string& recipe) const;
+  void offer_derived(std::span<const std::size_t> sources, const std::string& recipe,
+                     const Memory& memory) const;
   // Says that packing is done with a constant, which no call reads as it is.
   void let_go(std::size_t number) const;
 
@@ -80,6 +88,7 @@ class ConstantSet {
   using Value = ConstantValue;
   using Holding = Value::Holding;
 
+  [[nodiscard]] std::string derived_key(std::span<const std::size_t> sources, std::string recipe) const;
   [[nodiscard]] Holding hold(std::size_t number) const;
 
   std::vector<std::shared_ptr<const Value>> values_;

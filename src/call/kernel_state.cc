@@ -29,6 +29,14 @@ class SetOfConstants final : public ConstantSource {
   void note_packed(std::size_t number, const Layout& layout, const Memory& packed) const override {
     constants_.offer_packed(number, layout, packed);
   }
+  [[nodiscard]] Memory find_derived(std::span<const std::size_t> sources,
+                                    const std::string& recipe) const override {
+    return constants_.find_derived(sources, recipe);
+  }
+  void note_derived(std::span<const std::size_t> sources, const std::string& recipe,
+                    const Memory& memory) const override {
+    constants_.offer_derived(sources, recipe, memory);
+  }
   void note_unneeded(std::size_t number) const override { constants_.let_go(number); }
 
  private:
@@ -79,9 +87,11 @@ KernelState::KernelState(const Draft& draft, const Constants& constants)
   const PollScope polling(recipe_.options.poll);
   Graph graph = *draft.schedule.graph;
   constants_.describe_in(graph);
-  // An Impl that came from a kernel may count on that kernel's constants being finite.
-  const bool still_holds = std::ranges::equal(draft.schedule.graph->tensors, graph.tensors, std::less_equal(),
-                                              &TensorInfo::is_finite, &TensorInfo::is_finite);
+  // An Impl that came from a kernel may count on that kernel's constants being finite, or on their range.
+  const bool still_holds = std::ranges::equal(
+      draft.schedule.graph->tensors, graph.tensors, [](const TensorInfo& assumed, const TensorInfo& given) {
+        return (!assumed.is_finite || given.is_finite) && (!assumed.values || assumed.values == given.values);
+      });
   declare(still_holds ? draft.schedule : follow_recipe(recipe_, std::move(graph), draft.threads).schedule,
           draft.threads);
 }

@@ -1,7 +1,7 @@
 #include "call/scalar_arithmetic.h"
 
-#include "front/range.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/range.h"
 #include "interpret/evaluate.h"
 
 namespace kirsch::core {

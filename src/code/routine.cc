@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <cstring>
 #include "arrays/views.h"
 #include "base/interrupts.h"
 #include "code/code_cache.h"
@@ -37,6 +38,15 @@ bool has_streaming_store(const ir::Block& block) {
     const auto* store = std::get_if<ir::Store>(&statement.node);
     return store != nullptr && store->is_streaming;
   });
+}
+
+// Has a part's derived constants read from another routine's copy of them, which starts at `first`.
+void point_at(std::span<const DerivedPlace> places, const void* first, std::byte* packed) {
+  for (const DerivedPlace& place : places) {
+    const u64 distance = reinterpret_cast<u64>(first) + (place.offset_bytes - places[0].offset_bytes) -
+                         reinterpret_cast<u64>(packed + place.slot_bytes);
+    std::memcpy(packed + place.slot_bytes, &distance, sizeof distance);
+  }
 }
 
 }  // namespace
@@ -78,7 +88,8 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
   }
   if (!lowered.pack.functions.empty()) {
     packing_ = std::to_string(lowered.packed_bytes) + ir::fingerprint(lowered.pack);
-    if (sibling != nullptr && sibling->packing_ == packing_) packed_ = sibling->packed_;
+    if (sibling != nullptr && sibling->packing_ == packing_)
+      std::tie(packed_, derived_) = std::tie(sibling->packed_, sibling->derived_);
     if (!packed_) pack(std::move(lowered), constants, isa);
   }
   fixed_parameters_.emplace_back(packed_slot, packed_ ? reinterpret_cast<u64>(packed_->data()) : 0);
@@ -109,13 +120,26 @@ void Routine::pack(Lowered lowered, const ConstantSource& constants, Isa isa) {
   std::map<int, Memory> borrowed;
   for (const PackPart& part : lowered.pack_parts) {
     note_progress();
+    std::vector<std::size_t> sources;
+    for (const Binding& binding : part.constants) {
+      if (binding.source != Binding::no_source && !part.derived.empty())
+        sources.push_back(known.at(binding.source).number);
+    }
+    const Memory shared = sources.empty() ? nullptr : constants.find_derived(sources, part.recipe);
     for (const auto& [tensor, offset] : part.constants) {
-      if (tensor == Binding::no_source || borrowed.contains(tensor)) continue;
+      if (shared || tensor == Binding::no_source || borrowed.contains(tensor)) continue;
       const Constant& constant = known.at(tensor);
       parameters[constant.slot] = reinterpret_cast<u64>(
           (borrowed[tensor] = constants.for_packing(constant.number, tensors[tensor])).get());
     }
-    if (const std::optional<FailedCheck> check = code->call(parameters, *own_pool_)) fail(*check);
+    if (shared) {
+      point_at(part.derived, derived_.emplace_back(shared).get(), packed_->data());
+    } else if (const std::optional<FailedCheck> check = code->call(parameters, *own_pool_)) {
+      fail(*check);
+    } else if (!sources.empty()) {
+      constants.note_derived(sources, part.recipe,
+                             Memory(packed_, packed_->data() + part.derived[0].offset_bytes));
+    }
     ++parameters.back();
     for (const PackedForm& form : part.forms)
       constants.note_packed(known.at(form.tensor).number, form.layout,

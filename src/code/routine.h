@@ -22,6 +22,13 @@ class ConstantSource {
   // It now lies whole in `packed`.
   virtual void note_packed(std::size_t /*number*/, const Layout& /*layout*/, const Memory& /*packed*/) const {
   }
+  // What `recipe` gives from these constants, if other code has computed that; and that this code has.
+  [[nodiscard]] virtual Memory find_derived(std::span<const std::size_t> /*sources*/,
+                                            const std::string& /*recipe*/) const {
+    return nullptr;
+  }
+  virtual void note_derived(std::span<const std::size_t> /*sources*/, const std::string& /*recipe*/,
+                            const Memory& /*memory*/) const {}
   // Nothing more of it is packed, and no call reads it.
   virtual void note_unneeded(std::size_t /*number*/) const {}
 };
@@ -105,7 +112,8 @@ class Routine {
   TaskRunner* own_pool_;
   std::vector<Memory> constants_;
   std::shared_ptr<const AlignedBuffer> packed_;
-  std::string packing_;  // Equal for equal contents of `packed_`.
+  std::vector<Memory> derived_;  // The derived constants that `packed_` points to in other routines' buffers.
+  std::string packing_;          // Equal for equal contents of `packed_`.
 };
 
 // Runs tasks on the caller's pool, or on Kirsch's if there is none.

@@ -28,12 +28,12 @@ class Dump {
   }
 
   // A rewrite's passes ran while its node was made, so they are run again.
-  void add_rewrites(const Impl& impl) {
+  void add_rewrites(const Impl& impl, const Target& target) {
     if (!impl->spec.is_compose() || !seen_.insert(impl).second) return;
     const Action action = action_of(impl->node);
     if (const auto* rewrite = std::get_if<RewriteAction>(&action))
-      rewrite_graph(unfold(impl->spec).placed.graph, *rewrite, log_for("Graph"));
-    for (const Impl& child : impl->children) add_rewrites(child);
+      rewrite_graph(unfold(impl->spec).placed.graph, *rewrite, target, log_for("Graph"));
+    for (const Impl& child : impl->children) add_rewrites(child, target);
   }
 
   std::string text() && { return std::move(text_); }
@@ -49,7 +49,7 @@ class Dump {
 std::string dump_passes(const Schedule& schedule) {
   Dump dump;
   dump.add("Graph", print(*schedule.graph));
-  dump.add_rewrites(schedule.root);
+  dump.add_rewrites(schedule.root, *schedule.target);
   dump.add("Impl", print_table(schedule, LineNumbers::Always));
   Lowered lowered = lower(schedule, Origins::Record, dump.log_for("IR"));
   static_cast<void>(ir::prepare(std::move(lowered.main), dump.log_for("IR")));

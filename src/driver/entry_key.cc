@@ -3,6 +3,7 @@
 #include "schedule/table.h"
 #include "steps/steps_of.h"
 #include "store/fingerprint.h"
+#include "target/dots.h"
 #include "target/target_file.h"
 
 namespace kirsch::core {
@@ -68,7 +69,7 @@ i64 program_fingerprint(const Schedule& start) {
 }
 
 EntryKey key_of(const Schedule& start, const SearchOptions& options) {
-  // A target's name, features and cores change no cost.
+  // A target's name and cores change no cost, nor do its features, but for its dots.
   Target target = *start.target;
   target.name.clear();
   target.features.clear();
@@ -77,6 +78,11 @@ EntryKey key_of(const Schedule& start, const SearchOptions& options) {
       target.model == Model::Toy ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
   Fingerprint context;
   context.add(print_target_file(target), tile_sizes, model_version);
+  for (const DotInstruction& each : dots_of(target.isa, start.target->features))
+    context.add(info_of(each.dot).name);
+  for (const TensorInfo& tensor : start.graph->tensors) {
+    if (tensor.values) context.add(tensor.values->least, tensor.values->most);
+  }
   for (const Stage& stage : start.graph->stages) {
     for (const FormulaNode& node : stage.formula.nodes) context.add(node.fusing);
   }

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "front/numbers.h"
+#include "graph/numbers.h"
 
 namespace kirsch::core {
 

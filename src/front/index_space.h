@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "front/range.h"
 #include "graph/access.h"
+#include "graph/range.h"
 
 namespace kirsch::core {
 

@@ -30,10 +30,20 @@ std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const s
   return needed;
 }
 
-Formula remove_dead_nodes(Formula formula) {
+std::vector<NodeId> roots_of(const Formula& formula) {
   std::vector<NodeId> roots = formula.results;
-  if (formula.reduction) roots.push_back(formula.reduction->term);
-  const std::vector<bool> needed = nodes_needed_by(formula.nodes, roots);
+  for (int level = 0; level < formula.level_count(); ++level) roots.push_back(formula.level(level).term);
+  return roots;
+}
+
+void rename_roots(Formula& formula, const std::vector<NodeId>& renamed) {
+  for (NodeId& result : formula.results) result = renamed[result];
+  for (int level = 0; level < formula.level_count(); ++level)
+    formula.level(level).term = renamed[formula.level(level).term];
+}
+
+Formula remove_dead_nodes(Formula formula) {
+  const std::vector<bool> needed = nodes_needed_by(formula.nodes, roots_of(formula));
   std::vector<NodeId> renamed(formula.nodes.size(), no_node);
   NodeId kept = 0;
   for (std::size_t id = 0; id < needed.size(); ++id) {
@@ -46,8 +56,7 @@ Formula remove_dead_nodes(Formula formula) {
     formula.nodes[kept++] = node;
   }
   formula.nodes.resize(kept);
-  for (NodeId& result : formula.results) result = renamed[result];
-  if (formula.reduction) formula.reduction->term = renamed[formula.reduction->term];
+  rename_roots(formula, renamed);
   return formula;
 }
 

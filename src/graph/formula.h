@@ -45,7 +45,19 @@ struct Formula {
   std::vector<FormulaNode> nodes;
   std::optional<Reduction> reduction;
   std::vector<NodeId> results;  // One for each output, of that output's type.
+
+  // The rest is set only by the rewrite `narrow`.
+  // Reductions within `reduction`, which is level 0. Each is read by the term of the level before it alone.
+  std::vector<Reduction> inner = {};
+  int least_lane_bytes = 4;  // With 1 or 2, every value is an integer or a bool of at most that size.
+
   bool operator==(const Formula&) const = default;
+
+  [[nodiscard]] int level_count() const { return reduction ? 1 + static_cast<int>(inner.size()) : 0; }
+  [[nodiscard]] const Reduction& level(int number) const {
+    return number == 0 ? *reduction : inner[number - 1];
+  }
+  Reduction& level(int number) { return number == 0 ? *reduction : inner[number - 1]; }
 };
 
 // The bits of the value that an empty reduction has.
@@ -54,7 +66,12 @@ u64 identity_of(Op combine, DType type);
 // For each node, whether one of `roots` depends on it.
 std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots);
 
-// Drops the nodes that neither the term nor a result needs.
+// Its results, and the term of each level.
+std::vector<NodeId> roots_of(const Formula& formula);
+// Gives each of those the number that `renamed` has for it.
+void rename_roots(Formula& formula, const std::vector<NodeId>& renamed);
+
+// Drops the nodes that neither a term nor a result needs.
 [[nodiscard]] Formula remove_dead_nodes(Formula formula);
 
 // Appends nodes, returning the earlier one when an equal node is added again. It keeps the stricter `fusing`.

@@ -8,6 +8,7 @@ namespace {
 template <class Named>
 bool equal_but_for_name(Named a, const Named& b) {
   a.name = b.name;
+  if constexpr (requires { a.values; }) a.values = b.values;
   return a == b;
 }
 

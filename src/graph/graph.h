@@ -19,8 +19,19 @@ enum class Role : std::uint8_t {
   Output,
   Intermediate,
   // Has no memory: an i32 or i64 tensor of rank 1 and stride 1 whose value at any position, even outside
-  // its shape, is that position. Reading one is how an index becomes a value.
+  // its shape, is that position. Reading one, as any integer type, is how an index becomes a value.
   Counter,
+};
+
+// What is known of the values of a constant of integers. A counter has this if it is a part that moves with a
+// Compose's tile: it then counts from an unknown start, within these bounds.
+struct ValueFacts {
+  i64 least = 0;
+  i64 most = 0;
+  double negative_total = 0;  // The sums of the values of each sign.
+  double positive_total = 0;
+
+  bool operator==(const ValueFacts&) const = default;
 };
 
 struct TensorInfo {
@@ -38,6 +49,9 @@ struct TensorInfo {
   bool is_finite = false;
   // Set for a constant whose layout another schedule has packed it in. A search uses it as it is.
   bool is_packed = false;
+  std::optional<ValueFacts> values = std::nullopt;
+  // Set for an intermediate that is computed from constants at compile time. Only `narrow` makes those.
+  bool is_derived = false;
 
   bool operator==(const TensorInfo&) const = default;
 };
@@ -46,8 +60,18 @@ struct IndexInfo {
   std::string name;
   Size size = 0;
   bool is_reduction = false;
+  int level = 0;  // Of the reduction that runs over it.
 
   bool operator==(const IndexInfo&) const = default;
+};
+
+// A read of several neighbours in memory as one wider integer, the first lowest. Along `dimension`, which has
+// a stride of 1 and whole words, its access counts words, and has reduction indices alone.
+struct Words {
+  int dimension = 0;
+  DType type = DType::I32;
+
+  bool operator==(const Words&) const = default;
 };
 
 // One way in which a stage reads or writes a tensor.
@@ -56,6 +80,7 @@ struct Use {
   std::vector<Access> accesses;  // One for each dimension.
   // The bits that a read outside the tensor gives. Without them, no access falls outside.
   std::optional<u64> fill = std::nullopt;
+  std::optional<Words> words = std::nullopt;  // Only `narrow` makes those. The fill is then a word.
   bool operator==(const Use&) const = default;
 };
 
@@ -88,7 +113,7 @@ struct Graph {
   std::vector<Requirement> requirements = {};
 };
 
-// Whether two Graphs differ in nothing but names and messages.
+// Whether two Graphs differ in nothing but names, messages and their constants' values.
 bool are_alike(const Graph& a, const Graph& b);
 
 inline Shape extents_of(const std::vector<IndexInfo>& indices) {

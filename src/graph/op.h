@@ -13,7 +13,7 @@ enum class Op : std::uint8_t {
   Read,       // Operand number `immediate`. An optional argument, a Subscript, picks the element.
   Subscript,  // (i64 position, optional earlier Subscript): the place, in elements, of a position along a
               // gathered dimension, which is always in range. The immediate is `subscript_immediate`.
-  Reduced,    // The finished reduction.
+  Reduced,    // The finished reduction of level `immediate`; see Formula::inner.
   Require,    // (value, bool condition, optional integer): the value. Where the condition is false the call
               // fails, naming check number `immediate` and that integer.
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <array>
 
+#include "graph/dot.h"
 #include "graph/shape_text.h"
 
 namespace kirsch::core {
@@ -46,16 +47,20 @@ std::string print_use(const Use& use, const Stage& stage, const Graph& graph) {
   std::vector<std::string> subscripts;
   for (const Access& access : use.accesses) subscripts.push_back(print_access(access, stage));
   std::string text = fmt::format("{}[{}]", name_at(graph.tensors, use.tensor), fmt::join(subscripts, ", "));
+  if (use.words) return fmt::format("{} in words of {}", text, name_of(use.words->type));
   if (!use.fill || use.tensor < 0 || use.tensor >= std::ssize(graph.tensors)) return text;
   return fmt::format("pad({}, {})", text, print_scalar(*use.fill, graph.tensors[use.tensor].type));
 }
 
+std::string reduce_word(int level) { return level == 0 ? "reduce " : fmt::format("reduce.{} ", level); }
+
 std::string print_value(const FormulaNode& node, const Stage& stage, const Graph& graph) {
   if (node.op == Op::Constant) return print_scalar(node.immediate, node.type);
-  const std::optional<Reduction>& reduction = stage.formula.reduction;
-  if (node.op == Op::Reduced && reduction)
-    return fmt::format("reduce {} %{}", name_of(reduction->combine), reduction->term);
-  std::string text(name_of(node.op));
+  if (node.op == Op::Reduced && std::cmp_less(node.immediate, stage.formula.level_count())) {
+    const auto [combine, term] = stage.formula.level(static_cast<int>(node.immediate));
+    return fmt::format("{}{} %{}", reduce_word(static_cast<int>(node.immediate)), name_of(combine), term);
+  }
+  std::string text(node.op == Op::Dot ? info_of(static_cast<Dot>(node.immediate)).name : name_of(node.op));
   if (node.op == Op::Read && node.immediate < stage.inputs.size())
     text = print_use(stage.inputs[node.immediate], stage, graph);
   if (node.op == Op::Subscript) text += fmt::format(" of dimension {}", subscripted_dimension(node));
@@ -70,7 +75,8 @@ std::string print_value(const FormulaNode& node, const Stage& stage, const Graph
 std::string print_stage(const Stage& stage, const Graph& graph) {
   std::vector<std::string> indices;
   for (const IndexInfo& index : stage.indices)
-    indices.push_back(fmt::format("{}{} < {}", index.is_reduction ? "reduce " : "", index.name, index.size));
+    indices.push_back(
+        fmt::format("{}{} < {}", index.is_reduction ? reduce_word(index.level) : "", index.name, index.size));
   std::string text = fmt::format("stage({}):\n", fmt::join(indices, ", "));
   const Formula& formula = stage.formula;
   for (std::size_t id = 0; id < formula.nodes.size(); ++id)

@@ -85,17 +85,21 @@ class GraphVerifier {
   void check_formula(const Stage& stage) const {
     const Formula& formula = stage.formula;
     const auto exists = [&](NodeId id) { return id >= 0 && id < std::ssize(formula.nodes); };
-    expect(!formula.reduction || exists(formula.reduction->term), "the reduction has no term");
+    for (int level = 0; level < formula.level_count(); ++level)
+      expect(exists(formula.level(level).term), "the reduction has no term");
     for (NodeId id = 0; id < std::ssize(formula.nodes); ++id) {
       const FormulaNode& node = formula.nodes[id];
       for (const NodeId argument : node.arguments)
         expect(argument >= no_node && argument < id, "a node comes before its argument");
       if (node.op == Op::Read) {
         expect(node.immediate < stage.inputs.size(), "a read names no input");
-        const TensorInfo& tensor = graph_.tensors[stage.inputs[node.immediate].tensor];
-        expect(node.type == tensor.type, "a read has not its tensor's type", tensor.name);
+        const Use& use = stage.inputs[node.immediate];
+        const TensorInfo& tensor = graph_.tensors[use.tensor];
+        expect(node.type == (use.words ? use.words->type : tensor.type) || tensor.role == Role::Counter,
+               "a read has not its tensor's type", tensor.name);
       } else if (node.op == Op::Reduced) {
-        expect(formula.reduction && formula.nodes[formula.reduction->term].type == node.type,
+        const auto level = static_cast<int>(node.immediate);
+        expect(level < formula.level_count() && formula.nodes[formula.level(level).term].type == node.type,
                "a reduced value has no reduction of its type");
       }
     }

@@ -45,10 +45,13 @@ struct LayoutChoice {
 constexpr int all_inputs = -1;
 constexpr int all_outputs = -2;
 
+// A further move of a nested reduction's output to registers gives the next level's sums registers of their
+// own.
 struct MoveAction {
   int operand = 0;
   int level = 0;
   LayoutChoice layout;
+  bool is_converting = false;  // The buffer holds the factor of the term that is computed from the operand.
   // The rest is for moves to registers; all but the first two for outputs.
   int lanes_index = -1;
   int width = 0;               // The most lanes that a vector has; 0 for the native width.
@@ -72,6 +75,7 @@ struct RewriteAction {
     Merge,   // Joins indices that are contiguous in every operand, and orders them as memory does.
     Fuse,    // Inlines and merges a Compose's elementwise stages where that is sure to pay.
     Inline,  // Computes `tensor` where it is read.
+    Narrow,  // Fuses, and then restates narrow arithmetic in dots and narrow lanes; see narrow/narrow.h.
   };
   Kind kind = Kind::Merge;
   int tensor = 0;

@@ -30,7 +30,8 @@ Action naive_action(const Spec& spec) {
     if (!spec.is_in_registers(number))
       return MoveAction{.operand = number + 1 == spec.operand_count() ? number : all_outputs};
   }
-  if (auto split = finest_loop(spec, operation.reduction_indices)) return *split;
+  if (auto split = finest_loop(spec, operation.outer_indices())) return *split;
+  if (operation.is_nested()) return MoveAction{.operand = operation.input_count};
   constexpr int most_moved_one_by_one = 4;
   for (int number = 0; number < operation.input_count; ++number) {
     if (!spec.operand(number).is_in_term || spec.is_in_registers(number)) continue;
@@ -76,7 +77,7 @@ Impl build_node(const Spec& spec, const Action& action, const Target& target) {
   ImplSet bodies;
   std::vector<Impl> children;
   for (Child& child : expansion.children) {
-    if (expansion.has_helper && &child == &expansion.children.back()) {
+    if (expansion.is_helper(children.size())) {
       children.push_back(target.abilities().schedules_copies
                              ? make_impl(std::move(child.spec), Hole{.is_helper = true}, {})
                              : complete(child.spec, target));
@@ -101,7 +102,10 @@ Impl complete(const Spec& spec, const Target& target) {
 
 int scheduled_child_count(const ImplData& impl) {
   if (const auto* loop = std::get_if<Loop>(&impl.node)) return body_count(*loop);
-  return std::holds_alternative<Move>(impl.node) ? 1 : static_cast<int>(impl.children.size());
+  const auto* pipeline = std::get_if<Pipeline>(&impl.node);
+  return std::holds_alternative<Move>(impl.node) || (pipeline != nullptr && pipeline->is_rewrite())
+             ? 1
+             : static_cast<int>(impl.children.size());
 }
 
 Names child_names(const ImplData& impl, const Names& names, int child) {
@@ -117,7 +121,13 @@ Names child_names(const ImplData& impl, const Names& names, int child) {
         if (impl.spec.operand(operand).is_output() && impl.spec.has_reduction()) {
           return buffered_reduction_names(impl.spec, names, is_helper);
         }
-        return is_helper ? copy_names(impl.spec, operand, names, names.operands[operand] + "_buffer") : names;
+        if (!is_helper) return names;
+        const std::string buffer = names.operands[operand] + "_buffer";
+        if (!reads_all_inputs(impl.spec, move.action)) return copy_names(impl.spec, operand, names, buffer);
+        Names converting = names;
+        converting.operands.resize(impl.spec.operation->input_count);
+        converting.operands.push_back(buffer);
+        return converting;
       },
       [&](const Pipeline& pipeline) {
         return impl.spec.is_compose() ? pipeline.stages[child].names : merge_indices(impl.spec, names).names;

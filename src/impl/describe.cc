@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "graph/dot.h"
 #include "impl/legality.h"
 
 namespace kirsch::core {
@@ -64,7 +65,9 @@ std::string_view operation_name(const Spec& spec) {
   if (std::ranges::count_if(spec.operation->operands, &Operand::is_in_term) < 2) {
     return is_sum && is_read(formula.reduction->term) ? "ReduceSum" : "Reduce";
   }
-  const FormulaNode& term = formula.nodes[formula.reduction->term];
+  const FormulaNode& term = formula.nodes[formula.level(formula.level_count() - 1).term];
+  const auto dot = std::ranges::find(formula.nodes, Op::Dot, &FormulaNode::op);
+  if (dot != formula.nodes.end()) return info_of(static_cast<Dot>(dot->immediate)).name;
   if (!is_sum || term.op != Op::Multiply || !is_read(term.arguments[0]) || !is_read(term.arguments[1]))
     return "Contraction";
   return sliding_indices(*spec.operation) != 0 ? "DirectConv" : "Matmul";

@@ -9,7 +9,8 @@ std::string describe_extent(Size extent);
 // "8×4"; "scalar" for rank 0.
 std::string describe_shape(const Shape& shape);
 
-// Matmul, DirectConv, ReduceSum, Reduce, Contraction, Copy, Elementwise or Compose. It is only printed.
+// Matmul, DirectConv, ReduceSum, Reduce, Contraction, Copy, Elementwise, Compose, or a dot-product
+// instruction's name. It is only printed.
 std::string_view operation_name(const Spec& spec);
 
 // "0" on a toy target, "reg" on a CPU.

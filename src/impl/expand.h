@@ -16,8 +16,11 @@ struct Child {
 struct Expansion {
   ImplNode node;
   std::vector<Child> children;
-  // The last child copies or combines a buffer. Users' steps pass over it, and it is scheduled for them.
-  bool has_helper = false;
+  // So many of the last children fill, copy or combine buffers. Users' steps pass over those, and they are
+  // scheduled for them.
+  std::size_t helper_count = 0;
+
+  [[nodiscard]] bool is_helper(std::size_t child) const { return child + helper_count >= children.size(); }
 };
 
 // The action must be legal. `expansion` is overwritten; the search reuses one, to keep its memory.
@@ -31,7 +34,7 @@ void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target&
                     Expansion& expansion);
 
 // What a rewrite other than a merge makes of an unfolded Compose.
-Graph rewrite_graph(Graph graph, const RewriteAction& action, const PassLog& log);
+Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log);
 
 // Narrows a Spec to the tiles of one run, keeping only the alignment that they all have.
 void narrow_to_run(Spec& spec, int index, i64 origin, Run run);
@@ -42,9 +45,6 @@ bool moves_operand(const Spec& spec, const MoveAction& action, int operand);
 
 constexpr int least_vector_bytes = 16;
 
-// How often a node's helper is charged for each run of the node: a constant is copied at compile time, and
-// some targets price a move as a whole.
-double helper_runs(const Spec& spec, const ImplNode& node, const Target& target);
 // The Expansion that a finished node stands for.
 Expansion expansion_of(const ImplData& impl, const Target& target);
 

@@ -124,7 +124,7 @@ void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, E
                              floor_div(loop.partial_result_bytes, bytes_of(type))};
   checked_multiply(parts.count, loop.partial_result_bytes.typical());
   expansion.children.push_back({finish_from_buffer(spec, buffer, parts)});
-  expansion.has_helper = true;
+  expansion.helper_count = 1;
 }
 
 }  // namespace

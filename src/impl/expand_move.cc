@@ -4,11 +4,14 @@
 #include "impl/expand.h"
 #include "impl/legality.h"
 #include "spec/buffering.h"
+#include "spec/conversion.h"
 
 namespace kirsch::core {
 namespace {
 
 i64 register_amount(const Spec& spec, int operand, const MoveAction& action, const Target& target) {
+  // Only the innermost sums need registers all the time. The others wait on the stack if there are too few.
+  if (spec.operand(operand).is_output() && spec.operation->is_nested()) return 0;
   double amount = 1;
   if (!target.abilities().has_vectors) {
     for (const i64 extent : shape_of(spec, operand)) amount *= static_cast<double>(extent);
@@ -23,8 +26,17 @@ i64 register_amount(const Spec& spec, int operand, const MoveAction& action, con
   return static_cast<i64>(std::min(amount, 1e18));
 }
 
+void expand_inner_sum(const Spec& spec, const Target& target, Move& move, Expansion& expansion) {
+  Spec& body = expansion.children.emplace_back(spec).spec;
+  body.operation = spec.operation->inner();
+  body.accumulators = spec.accumulators == 0 ? 0 : move.action.accumulators;
+  body.starts_sum = true;
+  move.amount = register_amount(body, body.operation->input_count, move.action, target);
+}
+
 void expand_register_move(const Spec& spec, const Target& target, Move& move, Expansion& expansion) {
   const MoveAction& action = move.action;
+  if (opens_inner_sum(spec, action)) return expand_inner_sum(spec, target, move, expansion);
   Spec& body = expansion.children.emplace_back(spec).spec;
   if (action.lanes_index >= 0 && spec.lanes_index < 0) {
     body.lanes_index = action.lanes_index;
@@ -60,23 +72,29 @@ void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expa
   const int operand = move.action.operand;
   const Operand& info = spec.operand(operand);
   const bool is_accumulator = info.is_output() && spec.has_reduction();
-  const DType type = is_accumulator ? spec.operation->accumulator_type() : info.type;
+  const Conversion* conversion =
+      move.action.is_converting ? conversion_of(*spec.operation, operand) : nullptr;
+  const std::optional<Spec> converted =
+      conversion != nullptr ? std::optional(with_factor_read(spec, *conversion)) : std::nullopt;
+  const Spec& body = converted ? *converted : spec;
+  const DType type = is_accumulator ? spec.operation->accumulator_type() : body.operand(operand).type;
   const int shaped_like = is_accumulator ? spec.operation->input_count : operand;
-  const BufferLayout layout = buffer_layout(spec, shaped_like, move.action.layout, type, target);
+  const BufferLayout layout = buffer_layout(body, shaped_like, move.action.layout, type, target);
   move.buffer_bytes = layout.bytes;
   move.amount =
-      used_bytes(layout.bytes, extents_of(spec, shaped_like), type) / target.unit_bytes(bytes_of(type));
+      used_bytes(layout.bytes, extents_of(body, shaped_like), type) / target.unit_bytes(bytes_of(type));
   move.padded_row = layout.padded_row;
   const BufferPlace buffer{layout.layout, {.level = static_cast<std::uint8_t>(move.action.level)}};
   if (is_accumulator) {
     expansion.children.push_back({reduce_into_buffer(spec, buffer)});
     expansion.children.push_back({finish_from_buffer(spec, buffer, {})});
   } else {
-    expansion.children.push_back({with_buffer(spec, operand, buffer)});
+    expansion.children.push_back({with_buffer(body, operand, buffer)});
     move.origin_bytes = -first_element_offset(expansion.children[0].spec, operand) * bytes_of(type);
-    expansion.children.push_back({copy_spec(spec, operand, buffer)});
+    expansion.children.push_back(
+        {converted ? conversion_spec(spec, *conversion, buffer) : copy_spec(spec, operand, buffer)});
   }
-  expansion.has_helper = true;
+  expansion.helper_count = 1;
 }
 
 }  // namespace
@@ -84,7 +102,8 @@ void expand_buffer_move(const Spec& spec, const Target& target, Move& move, Expa
 bool moves_operand(const Spec& spec, const MoveAction& action, int operand) {
   const Operand& info = spec.operand(operand);
   if (action.operand == all_inputs) return info.is_in_term && !spec.is_in_registers(operand);
-  if (action.operand == all_outputs) return info.is_output() && !spec.is_in_registers(operand);
+  if (action.operand == all_outputs)
+    return info.is_output() && (!spec.is_in_registers(operand) || opens_inner_sum(spec, action));
   return action.operand == operand ||
          (spec.has_reduction() && info.is_output() && spec.operand(action.operand).is_output());
 }

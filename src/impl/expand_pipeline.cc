@@ -5,6 +5,7 @@
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
 #include "math/limit_fusing.h"
+#include "narrow/narrow.h"
 #include "spec/fold.h"
 #include "spec/merge.h"
 
@@ -29,7 +30,13 @@ class Stager {
     // A rewrite may have added intermediates, and a counter.
     placed_.placements.resize(placed_.graph.tensors.size(),
                               {.level = static_cast<std::uint8_t>(target.last_level())});
+    while (derived_count_ < stage_count() &&
+           placed_.graph.tensors[placed_.graph.stages[derived_count_].outputs[0].tensor].is_derived)
+      ++derived_count_;
   }
+
+  // The stages that derive constants, which come first.
+  [[nodiscard]] int derived_count() const { return derived_count_; }
 
   [[nodiscard]] int stage_count() const { return static_cast<int>(placed_.graph.stages.size()); }
 
@@ -50,11 +57,15 @@ class Stager {
     place_buffers(buffer_of, level < 0 ? roomy_level(pipeline, ranges.size()) : level, pipeline);
     for (const StageRange range : ranges) {
       const double touched_bytes = range.end > 0 ? stage_bytes_[range.end - 1] : 0;
-      Piece piece = fold(placed_, lifetimes_, range, spec_.threads);
+      Piece piece =
+          fold(placed_, lifetimes_, range, range.end <= derived_count() && range.end > 0 ? 1 : spec_.threads);
       for (Binding& binding : piece.bindings) {
         if (binding.source == Binding::no_source) continue;
         if (binding.source < spec_.operand_count()) {
-          binding.offset += offsets_[binding.source];
+          // A stage may read an operand in words.
+          const DType read = piece.spec.operand(static_cast<int>(&binding - piece.bindings.data())).type;
+          binding.offset += floor_div(offsets_[binding.source],
+                                      bytes_of(read) / bytes_of(spec_.operand(binding.source).type));
         } else if (placed_.graph.tensors[binding.source].role == Role::Counter) {
           binding.source = Binding::no_source;
         } else {
@@ -80,7 +91,10 @@ class Stager {
       TensorInfo& tensor = placed_.graph.tensors[number];
       // A whole tensor keeps its declared layout, which lets its users' indices merge.
       Size bytes = room_for(element_count(tensor.shape)) * bytes_of(tensor.type);
-      if (!is_dense(tensor.shape, tensor.layout)) {
+      if (tensor.is_derived) {
+        bytes = round_up(typical_offset_range(tensor.shape, tensor.layout).end * bytes_of(tensor.type),
+                         target_.line);
+      } else if (!is_dense(tensor.shape, tensor.layout)) {
         const BufferLayout dense =
             dense_like(tensor.shape, {tensor.layout.data(), tensor.layout.size()}, tensor.type, target_);
         tensor.layout = dense.layout;
@@ -136,6 +150,7 @@ class Stager {
   std::vector<Size> offsets_;
   PlacedGraph placed_;
   std::vector<Lifetime> lifetimes_;
+  int derived_count_ = 0;
   std::vector<i64> buffer_bytes_;
   std::vector<double> stage_bytes_;  // What each stage touches, for each thread.
 };
@@ -150,11 +165,13 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
   stager.run(stager.ranges_for(action), action.level, pipeline, expansion);
 }
 
-Graph rewrite_graph(Graph graph, const RewriteAction& action, const PassLog& log) {
-  graph = action.kind == RewriteAction::Kind::Fuse
+Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log) {
+  graph = action.kind != RewriteAction::Kind::Inline
               ? fuse_elementwise(std::move(graph), log)
               : run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });
-  return run_pass("limit_fusing", log, [&] { return limit_fusing_of_shared_values(std::move(graph)); });
+  graph = run_pass("limit_fusing", log, [&] { return limit_fusing_of_shared_values(std::move(graph)); });
+  return action.kind == RewriteAction::Kind::Narrow ? narrow_arithmetic(std::move(graph), target, log)
+                                                    : graph;
 }
 
 void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,
@@ -169,9 +186,18 @@ void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target&
   }
   Unfolded unfolded = unfold(spec);
   Graph& graph = unfolded.placed.graph;
-  graph = rewrite_graph(std::move(graph), action, {});
+  graph = rewrite_graph(std::move(graph), action, target, {});
   Stager stager(spec, std::move(unfolded), target);
-  stager.run({{0, stager.stage_count()}}, -1, pipeline, expansion);
+  std::vector<StageRange> ranges;
+  for (int stage = 0; stage < stager.derived_count(); ++stage) ranges.push_back({stage, stage + 1});
+  ranges.push_back({stager.derived_count(), stager.stage_count()});
+  stager.run(ranges, ranges.size() > 1 ? target.last_level() : -1, pipeline, expansion);
+  // Helpers come last, and their buffers are held throughout.
+  expansion.helper_count = stager.derived_count();
+  std::ranges::rotate(pipeline.stages, pipeline.stages.end() - 1);
+  std::ranges::rotate(expansion.children, expansion.children.end() - 1);
+  for (Buffer& buffer : pipeline.buffers)
+    std::tie(buffer.first_stage, buffer.last_stage) = std::pair(0, stager.derived_count());
 }
 
 }  // namespace kirsch::core

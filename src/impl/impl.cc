@@ -4,6 +4,7 @@
 
 #include "base/match.h"
 #include "impl/legality.h"
+#include "spec/conversion.h"
 
 namespace kirsch::core {
 namespace {
@@ -87,7 +88,18 @@ Action action_of(const ImplNode& node) {
 }
 
 bool packs_constant(const Spec& spec, const Move& move) {
-  return move.action.level != register_level && spec.operand(move.action.operand).role == Role::Constant;
+  return move.action.level != register_level && !move.action.is_converting &&
+         spec.operand(move.action.operand).role == Role::Constant;
+}
+
+bool reads_all_inputs(const Spec& spec, const MoveAction& action) {
+  return action.is_converting && !conversion_of(*spec.operation, action.operand)->is_lone;
+}
+
+bool opens_inner_sum(const Spec& spec, const MoveAction& action) {
+  const int output = spec.operation->input_count;
+  return spec.operation->is_nested() && action.level == register_level && spec.is_in_registers(output) &&
+         (action.operand == all_outputs || action.operand >= output);
 }
 
 i64 tile_count(const Loop& loop, const Cut& cut) {

@@ -84,11 +84,14 @@ struct StageCall {
   double touched_bytes = 0;  // What each thread touches in its last stage.
 };
 
-// Runs its children in order. A rewrite is a pipeline of one stage.
+// Runs its children in order. A rewrite is a pipeline of one stage. Any further children of one are helpers,
+// which run at compile time and fill its buffers with derived constants.
 struct Pipeline {
   std::variant<PipelineAction, RewriteAction> action;
   std::vector<Buffer> buffers;
   std::vector<StageCall> stages;
+
+  [[nodiscard]] bool is_rewrite() const { return std::holds_alternative<RewriteAction>(action); }
 };
 
 struct Leaf {};
@@ -131,6 +134,11 @@ Action action_of(const ImplNode& node);
 
 // Whether a move runs at compile time.
 bool packs_constant(const Spec& spec, const Move& move);
+
+// Whether a move's helper has all the Spec's inputs for its own, and not just the moved one and its guards.
+bool reads_all_inputs(const Spec& spec, const MoveAction& action);
+// Whether a move opens the next level of a nested reduction.
+bool opens_inner_sum(const Spec& spec, const MoveAction& action);
 
 // How many tiles a cut, or a whole loop, has.
 i64 tile_count(const Loop& loop, const Cut& cut);

@@ -6,6 +6,8 @@
 #include "impl/buffer_layout.h"
 #include "impl/expand.h"
 #include "impl/run_time_cuts.h"
+#include "narrow/narrow.h"
+#include "spec/conversion.h"
 
 namespace kirsch::core {
 namespace {
@@ -62,6 +64,7 @@ Found loop_obstacle(const Spec& spec, const LoopAction& action) {
   if (const Found found = unrolling_obstacle(spec, action)) return found;
   if (const Found found = spec.run_time_sizes.empty() ? Found{} : ladder_obstacle(spec, action)) return found;
   for (const auto [index, size] : action.sizes) {
+    if (spec.operation->level_of(index) > 0) return Obstacle{Why::InnerSumNotOpen, 0, index};
     if (index == spec.lanes_index && (size % spec.lanes != 0 || action.is_balanced)) {
       return Obstacle{Why::CutsAcrossVectors, 0, index, size, spec.lanes};
     }
@@ -85,6 +88,8 @@ Found lanes_obstacle(const Spec& spec, const MoveAction& action, const Target& t
   if (index < 0 || index == spec.lanes_index)
     return action.width == 0 ? Found{} : Obstacle{Why::WidthWithoutLanes};
   if (!target.abilities().has_vectors) return Obstacle{Why::NoVectors};
+  if (spec.operation->is_nested() && spec.operation->is_reduction(index))
+    return Obstacle{Why::LanesAlongNestedSum, 0, index};
   const int lane_bytes = spec.operation->lane_bytes;
   if (action.width != 0 &&
       (!std::has_single_bit<unsigned>(action.width) || action.width * lane_bytes < least_vector_bytes ||
@@ -101,7 +106,16 @@ Found lanes_obstacle(const Spec& spec, const MoveAction& action, const Target& t
   return {};
 }
 
+bool is_read_in_words(const Spec& compose, int operand) {
+  return std::ranges::any_of(compose.operation->composition->graph.stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.inputs,
+                               [&](const Use& use) { return use.tensor == operand && use.words; });
+  });
+}
+
 Found buffer_obstacle(const Spec& spec, const MoveAction& action) {
+  if (spec.is_compose() && is_read_in_words(spec, action.operand))
+    return Obstacle{Why::ReadInWords, action.operand};
   const Operand& operand = spec.operand(action.operand);
   const bool is_unread = !operand.is_in_term && !operand.is_in_epilogue;
   if (operand.role == Role::Counter || (operand.is_output() ? spec.is_compose() : is_unread))
@@ -126,7 +140,19 @@ Found buffer_obstacle(const Spec& spec, const MoveAction& action) {
   return {};
 }
 
+Found inner_sum_obstacle(const Spec& spec, const MoveAction& action, const Target& target) {
+  for (int index = 0; index < spec.index_count(); ++index) {
+    if (spec.operation->level_of(index) == 0 && spec.extent(index) != 1)
+      return Obstacle{Why::OuterSumNotSplit, 0, index};
+  }
+  return lanes_obstacle(spec, action, target);
+}
+
 Found move_obstacle(const Spec& spec, const MoveAction& action, const Target& target) {
+  if (action.is_converting && (action.level == register_level || has_operand_in_registers(spec) ||
+                               conversion_of(*spec.operation, action.operand) == nullptr))
+    return Obstacle{Why::NothingToConvert};
+  if (opens_inner_sum(spec, action)) return inner_sum_obstacle(spec, action, target);
   const bool is_output =
       action.operand == all_outputs || (action.operand >= 0 && spec.operand(action.operand).is_output());
   if (action.operand >= 0) {
@@ -166,6 +192,7 @@ Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Ta
 
 // Whether a Spec is one row, if the indices in `whole` do not count.
 bool is_row_of(const Spec& spec, IndexSet whole) {
+  if (spec.operation->is_nested()) return false;
   for (int index = 0; index < spec.index_count(); ++index) {
     const i64 most = index == spec.lanes_index ? i64{max_leaf_vectors} * spec.lanes : 1;
     if (spec.sizes[index] > most && !contains(whole, index)) return false;
@@ -188,7 +215,10 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
       [&](const RewriteAction& rewrite) -> Found {
         const bool is_merge = rewrite.kind == RewriteAction::Kind::Merge;
         if (is_merge == spec.is_compose()) return Obstacle{is_merge ? Why::NeedsOneStage : Why::NeedsCompose};
-        return is_merge && has_operand_in_registers(spec) ? Obstacle{Why::MergeInRegisters} : Found{};
+        if (is_merge) return has_operand_in_registers(spec) ? Obstacle{Why::MergeInRegisters} : Found{};
+        if (rewrite.kind == RewriteAction::Kind::Narrow && !target.abilities().has_vectors)
+          return Obstacle{Why::NarrowsWithoutVectors};
+        return is_narrowed(spec.operation->composition->graph) ? Obstacle{Why::AlreadyNarrowed} : Found{};
       });
 }
 

@@ -32,6 +32,13 @@ struct Obstacle {
     NeedsOneStage,
     NoIntermediatesInRegisters,
     MergeInRegisters,
+    AlreadyNarrowed,
+    NarrowsWithoutVectors,
+    InnerSumNotOpen,
+    OuterSumNotSplit,
+    LanesAlongNestedSum,
+    NothingToConvert,
+    ReadInWords,
   };
   Kind kind = Kind::NotFaster;
   int operand = 0;

@@ -19,4 +19,8 @@ struct Schedule {
 // thread, whatever `threads` is.
 Schedule unscheduled(Graph graph, Target target, int threads);
 
+// `narrow()` rewrites a Graph. So a program of one stage, with no step taken yet, becomes a Compose of that.
+// Any other is returned as it is.
+Schedule as_compose(const Schedule& schedule);
+
 }  // namespace kirsch::core

@@ -30,13 +30,13 @@ double statements_in(const Spec& tile) {
 // A first tile that runs before the loop sets the accumulators, and spares clearing them. On Zen 3 that saves
 // some twenty cycles for each register tile.
 bool is_worth_peeling(const Spec& tile, int index, i64 count) {
-  return tile.starts_sum && tile.accumulators == 1 && tile.operation->is_reduction(index) &&
-         count <= most_peeled_tiles &&
+  return tile.starts_sum && tile.accumulators == 1 && !tile.operation->is_nested() &&
+         tile.operation->is_reduction(index) && count <= most_peeled_tiles &&
          volume_of(tile, tile.operation->reduction_indices & ~index_bit(index)) <= most_unrolled_tiles;
 }
 
 i64 usual_unroll(const Spec& tile, i64 count) {
-  if (tile.accumulators == 0) return 1;
+  if (tile.accumulators == 0 || tile.operation->is_nested()) return 1;
   const double statements = statements_in(tile);
   if (count <= most_wholly_unrolled_tiles &&
       static_cast<double>(count) * statements <= wholly_unrolled_statements)

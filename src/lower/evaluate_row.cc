@@ -69,14 +69,16 @@ class RowEvaluator {
                                   arguments[2]});
         return arguments[0];
       default:
-        const ir::Vec result = builder_.new_vector(node.type, row_.lanes());
-        builder_.emit(ir::Compute{result, node.op, arguments, node.immediate});
-        return result;
+        return builder_.compute_once({{}, node.op, arguments, node.immediate}, node.type);
     }
   }
 
   ir::Vec read(const FormulaNode& node, ir::Vec offsets, int vector) {
     const int operand = static_cast<int>(node.immediate);
+    if (row_.spec.operand(operand).role == Role::Counter) {
+      return builder_.ramp(builder_.value_of(row_.cursor_of(operand, vector)),
+                           row_.lane_stride(operand).fixed(), {node.type, row_.lanes()});
+    }
     if (offsets.id >= 0)
       return read_gathered(builder_, row_, operand, vector, offsets, varies_[node.arguments[0]]);
     if (inputs_.readers[operand] != nullptr) return inputs_.readers[operand]->read(row_, vector);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "base/interrupts.h"
 #include "ir/arithmetic.h"
 
@@ -50,6 +51,36 @@ ir::Vec FunctionBuilder::compute(Op op, std::initializer_list<ir::Vec> arguments
   std::ranges::copy(arguments, statement.arguments.begin());
   emit(statement);
   return statement.result;
+}
+
+std::size_t FunctionBuilder::ValueKeyHash::operator()(const ValueKey& key) const {
+  return std::accumulate(key.begin(), key.end(), u64{0},
+                         [](u64 hash, i64 part) { return (hash * 1000003) + part; });
+}
+
+template <class Node>
+ir::Vec FunctionBuilder::emit_once(const ValueKey& key, Node node, ir::VectorInfo shape) {
+  for (const OpenBlock& block : blocks_) {
+    if (const auto found = block.values.find(key); found != block.values.end()) return found->second;
+  }
+  node.result = blocks_.back().values[key] = new_vector(shape.type, shape.lanes);
+  emit(node);
+  return node.result;
+}
+
+ir::Vec FunctionBuilder::compute_once(ir::Compute statement, DType type) {
+  const auto [a, b, c, d] = statement.arguments;
+  return emit_once({static_cast<i64>(statement.op), static_cast<i64>(type),
+                    static_cast<i64>(statement.immediate), a.id, b.id, c.id, d.id},
+                   statement, {type, info(a).lanes});
+}
+
+ir::Vec FunctionBuilder::ramp(ir::Scalar first, i64 step, ir::VectorInfo shape) {
+  if (first.reg.id < 0 && step == 0)
+    return constant(bits_of_integer(first.constant, shape.type), shape.type, shape.lanes);
+  return emit_once({static_cast<i64>(Op::Read), static_cast<i64>(shape.type), shape.lanes, first.reg.id,
+                    first.constant, step},
+                   ir::Ramp{{}, first, step}, shape);
 }
 
 ir::Scalar FunctionBuilder::arithmetic(Kind kind, ir::Scalar a, ir::Scalar b) {

@@ -93,6 +93,11 @@ class FunctionBuilder {
   // A new vector with the type of the last of `arguments`.
   ir::Vec compute(Op op, std::initializer_list<ir::Vec> arguments);
 
+  // These give the vector of an equal statement in an open block, if there is one, so the rows of a tile
+  // share what they compute from the operands that it holds. The arguments are never assigned again.
+  ir::Vec compute_once(ir::Compute statement, DType type);
+  ir::Vec ramp(ir::Scalar first, i64 step, ir::VectorInfo shape);
+
   // These fold constants, and so may return an argument's own register. What depends on run-time sizes alone
   // is computed once, in the outermost block that knows them.
   ir::Scalar arithmetic(Kind kind, ir::Scalar a, ir::Scalar b);
@@ -125,13 +130,20 @@ class FunctionBuilder {
   ir::Function finish() &&;
 
  private:
+  using ValueKey = std::array<i64, 8>;
+  struct ValueKeyHash {
+    std::size_t operator()(const ValueKey& key) const;
+  };
   struct OpenBlock {
+    std::unordered_map<ValueKey, ir::Vec, ValueKeyHash> values;
     ir::Block statements;
     std::map<std::tuple<Kind, int, i64, int, i64>, ir::Reg> invariants;
     std::vector<std::pair<Cursor, ir::Reg>> addresses;  // Of cursors with no constant part.
   };
 
   void bind(int number, ir::Scalar value);
+  template <class Node>
+  ir::Vec emit_once(const ValueKey& key, Node node, ir::VectorInfo shape);
   void hide_block();
   void show_block();
   // The block whose end a value stays the same until, or -1 if it may change.

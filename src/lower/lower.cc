@@ -1,8 +1,10 @@
 #include "lower/lower.h"
 
 #include "base/match.h"
+#include "impl/build.h"
 #include "impl/legality.h"
 #include "impl/runnable.h"
+#include "ir/fingerprint.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "lower/lowerer.h"
@@ -32,6 +34,31 @@ Frame frame_at(const Frame& entry, std::span<const ir::Reg> addresses, std::span
     cursors.push_back(entry.moved(source, spec.operand(static_cast<int>(cursors.size())), binding.offset));
   }
   return entry.rebound(std::move(cursors), spec);
+}
+
+Cursor find_derived(const Frame& frame, DerivedPlace place) {
+  FunctionBuilder& builder = *frame.builder;
+  const ir::Scalar slot = builder.moved(frame.packed, place.slot_bytes);
+  const ir::Vec loaded = builder.new_vector(DType::I64, 2);
+  const ir::Reg distance = builder.new_reg();
+  builder.emit(ir::ScalarLoad{loaded, {slot.reg, slot.constant}});
+  builder.emit(ir::FirstLane{distance, loaded});
+  return builder.arithmetic(FunctionBuilder::Kind::Add, slot, {distance});
+}
+
+// The code that derives, and where it starts in each source.
+void add_recipes(const Schedule& schedule, MemoryPlan& memory, std::vector<PackPart>& parts) {
+  ImplMap<std::string> codes;
+  for (PackPart& part : parts) {
+    if (part.derived.empty()) continue;
+    std::string& code = codes[part.impl];
+    if (code.empty())
+      code = ir::fingerprint(Lowerer(schedule, part.impl, memory, Phase::Call, Origins::Omit).lower_alone());
+    part.recipe = code;
+    for (const auto& [source, offset] : part.constants)
+      part.recipe +=
+          fmt::format(" {}{}", offset, source >= 0 && schedule.graph->tensors[source].is_packed ? "p" : "");
+  }
 }
 
 }  // namespace
@@ -90,11 +117,31 @@ ir::Module Lowerer::lower_packs(const Lowered& lowered) && {
   for (const PackPart& part : lowered.pack_parts) {
     const Frame frame{.builder = &builder, .packed = {packed, part.offset_bytes}};
     builder.when(
-        builder.arithmetic(FunctionBuilder::Kind::Equal, {wanted}, &part - lowered.pack_parts.data()),
-        [&] { lower_as_call(part.impl, frame_at(frame, addresses, part.constants, part.impl->spec)); });
+        builder.arithmetic(FunctionBuilder::Kind::Equal, {wanted}, &part - lowered.pack_parts.data()), [&] {
+          const Frame inner = frame_at(frame, addresses, part.constants, part.impl->spec);
+          part.derived.empty() ? lower_as_call(part.impl, inner) : derive(part.impl, part.derived, inner);
+        });
   }
   module_.functions.push_back(std::move(builder).finish());
   return std::move(module_);
+}
+
+ir::Module Lowerer::lower_alone() && {
+  add_function(root_->spec, 0, {}, [&](Frame& frame) { lower_inline(root_, frame); });
+  return std::move(module_);
+}
+
+void Lowerer::derive(const Impl& helper, std::span<const DerivedPlace> places, Frame frame) {
+  FunctionBuilder& builder = *frame.builder;
+  int output = helper->spec.operation->input_count;
+  for (const auto [slot_bytes, offset_bytes] : places) {
+    frame.cursors[output++] = builder.moved(frame.packed, offset_bytes);
+    builder.emit(ir::ScalarStore{builder.constant(offset_bytes - slot_bytes, DType::I64, 2),
+                                 {frame.packed.reg, frame.packed.constant + slot_bytes}});
+  }
+  phase_ = Phase::Call;
+  lower_as_call(helper, frame);
+  phase_ = Phase::Pack;
 }
 
 void Lowerer::lower(const Impl& impl, const Frame& frame) {
@@ -114,7 +161,8 @@ void Lowerer::lower_inline(const Impl& impl, const Frame& frame) {
       [&](const Loop&) { lower_loop(impl, frame); },
       [&](const Move& move) {
         if (move.action.level != register_level) return lower_buffer_move(impl, frame);
-        phase_ == Phase::Pack ? lower(impl->children[0], frame) : lower_register_move(impl, frame);
+        if (phase_ == Phase::Pack) return lower(impl->children[0], frame);
+        opens_inner_sum(spec, move.action) ? lower_inner_sum(impl, frame) : lower_register_move(impl, frame);
       },
       [&](const Pipeline&) {
         // The stages of a Compose with no points could still have some, for a halo.
@@ -136,11 +184,13 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
   const int operands = pipeline->spec.operand_count();
   std::vector<Cursor> cursors;
   for (const Binding& binding : std::get<Pipeline>(pipeline->node).stages[stage].bindings) {
-    const Cursor source =
-        binding.source == Binding::no_source ? Cursor{}
-        : binding.source < operands
-            ? frame.cursors[binding.source]
-            : frame.builder->moved(frame.scratch, needs.buffer_offsets[binding.source - operands]);
+    const int buffer = binding.source - operands;
+    Cursor source =
+        binding.source == Binding::no_source || buffer >= 0 ? Cursor{} : frame.cursors[binding.source];
+    if (buffer >= 0 && needs.derived.empty())
+      source = frame.builder->moved(frame.scratch, needs.buffer_offsets[buffer]);
+    if (buffer >= 0 && !needs.derived.empty() && phase_ == Phase::Call)
+      source = find_derived(frame, needs.derived[buffer]);
     cursors.push_back(frame.moved(source, spec.operand(static_cast<int>(cursors.size())), binding.offset));
   }
   Frame inner = frame.rebound(std::move(cursors), spec);
@@ -149,10 +199,20 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
 }
 
 void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
+  const int stages = scheduled_child_count(*impl);
   // Stages are functions of their own, so that none grows with the program.
-  const bool are_called = phase_ == Phase::Call && impl->children.size() > 1 && frame.prefetches.empty();
-  ir::Scalar packed = frame.packed;
-  for (int stage = 0; stage < std::ssize(impl->children); ++stage) {
+  const bool are_called = phase_ == Phase::Call && stages > 1 && frame.prefetches.empty();
+  const MemoryNeeds& needs = memory_.needs_of(impl);
+  for (int helper = stages; phase_ == Phase::Pack && helper < std::ssize(impl->children); ++helper) {
+    std::vector<DerivedPlace> places;
+    for (const Binding& binding : std::get<Pipeline>(impl->node).stages[helper].bindings) {
+      if (const int buffer = binding.source - impl->spec.operand_count(); buffer >= 0)
+        places.push_back(needs.derived[buffer]);
+    }
+    derive(impl->children[helper], places, stage_frame(impl, helper, frame));
+  }
+  ir::Scalar packed = frame.builder->moved(frame.packed, needs.own_packed_bytes);
+  for (int stage = 0; stage < stages; ++stage) {
     const Impl& child = impl->children[stage];
     Frame inner = stage_frame(impl, stage, frame);
     inner.packed = packed;
@@ -199,6 +259,8 @@ void Lowerer::lower_buffer_move(const Impl& impl, const Frame& frame) {
     std::vector<Cursor> cursors = {tile};
     for (const Binding& guard : copy_guards(spec, operand))
       cursors.push_back(frame.moved(frame.cursors[guard.source], spec.operand(guard.source), guard.offset));
+    if (reads_all_inputs(spec, move.action))
+      cursors.assign(frame.cursors.begin(), frame.cursors.begin() + spec.operation->input_count);
     cursors.emplace_back(buffer);
     run_helper(std::move(cursors));
   }
@@ -231,6 +293,7 @@ Lowered lower(const Schedule& schedule, Origins origins, const PassLog& log) {
   });
   if (lowered.packed_bytes == 0) return lowered;
   lowered.pack_parts = plan_packs(schedule, root, memory);
+  add_recipes(schedule, memory, lowered.pack_parts);
   lowered.pack = run_pass("lower_packs", log, [&] {
     return Lowerer(schedule, root, memory, Phase::Pack, origins).lower_packs(lowered);
   });

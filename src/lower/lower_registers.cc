@@ -61,6 +61,71 @@ void combine_copies(const Frame& frame, const Spec& spec, RowValues& copies) {
   builder.emit(ir::Fold{folded, combine, std::exchange(copies[0], folded)});
 }
 
+// The statement that gives an addend's value from those of its roots, and adds `sum` too if it can.
+ir::Compute addend_statement(const Formula& formula, const Addend& addend, std::array<ir::Vec, 2> roots,
+                             ir::Vec sum) {
+  const FormulaNode& node = formula.nodes[addend.node];
+  switch (addend.kind) {
+    case Addend::Kind::Value:
+      return {{}, Op::Convert, {roots[0]}};
+    case Addend::Kind::Product:
+      return {{}, sum.id < 0 ? Op::Multiply : Op::MultiplyAdd, {roots[0], roots[1], sum}};
+    case Addend::Kind::Dot:
+      return {
+          {}, Op::Dot, {roots[0], roots[1], node.arguments[2] == no_node ? ir::Vec{} : sum}, node.immediate};
+  }
+  KIRSCH_UNREACHABLE();
+}
+
+void add_to_element(const Spec& spec, const Frame& frame, const Addend& addend, int vector,
+                    std::array<ir::Vec, 2> roots) {
+  FunctionBuilder& builder = *frame.builder;
+  const Formula& formula = spec.operation->plan().primitives;
+  const DType type = spec.operation->accumulator_type();
+  const VectorRow row = frame.row(spec);
+  const bool takes_sum =
+      addend.kind == Addend::Kind::Product ||
+      (addend.kind == Addend::Kind::Dot && formula.nodes[addend.node].arguments[2] != no_node);
+  Accumulators::Element& element = element_at(frame, spec, vector);
+  // Lanes past the end of a reduction must add nothing; those of a parallel index are never stored.
+  const bool is_masked = spec.operation->is_reduction(spec.lanes_index) && !row.is_whole(vector);
+  const bool is_new = element.next == element.copies.size();
+  // A first term that no loop repeats is the sum so far.
+  const bool starts_sum = is_new && !is_masked && builder.depth() == frame.accumulators->depth;
+  if (is_new) {
+    element.copies.push_back(starts_sum ? builder.new_vector(type, row.lanes())
+                                        : new_accumulator(frame, spec, frame.accumulators->depth));
+  }
+  const ir::Vec sum = element.copies[element.next];
+  element.next = (element.next + 1) % std::max(spec.accumulators, 1);
+
+  const ir::Vec none = addend.kind == Addend::Kind::Dot ? builder.constant(0, type, row.lanes()) : ir::Vec{};
+  ir::Compute update = addend_statement(formula, addend, roots, starts_sum ? none : sum);
+  if (!starts_sum && !takes_sum) {
+    ir::Vec value = roots[0];
+    if (addend.kind == Addend::Kind::Dot) {
+      value = update.result = builder.new_vector(type, row.lanes());
+      builder.emit(update);
+    }
+    update = {{}, formula.reduction->combine, {sum, value}};
+  }
+  update.result = is_masked ? builder.new_vector(type, row.lanes()) : sum;
+  builder.emit(update);
+  if (is_masked) builder.emit(ir::Blend{sum, update.result, sum, row.active_lanes(vector)});
+}
+
+// Adds one row of the outermost term to its accumulators. `reduced` is that row of the sum within it.
+void accumulate(const Spec& spec, const Frame& frame, const RowValues& reduced = {}) {
+  const TermPlan& plan = spec.operation->plan();
+  const VectorRow row = frame.row(spec);
+  for (const Addend& addend : plan.levels.front()) {
+    const std::vector<RowValues> values =
+        evaluate_row(*frame.builder, plan.primitives, addend.roots, row, {frame.readers, reduced});
+    for (int vector = 0; vector < row.vector_count(); ++vector)
+      add_to_element(spec, frame, addend, vector, {values.front()[vector], values.back()[vector]});
+  }
+}
+
 }  // namespace
 
 void Lowerer::lower_register_move(const Impl& impl, Frame frame) {
@@ -119,38 +184,35 @@ void Lowerer::lower_leaf(const Spec& spec, const Frame& frame) {
   }
 }
 
-void Lowerer::accumulate(const Spec& spec, const Frame& frame) {
+// The outer term takes the inner sums as a leaf takes its operands.
+void Lowerer::lower_inner_sum(const Impl& impl, const Frame& frame) {
   FunctionBuilder& builder = *frame.builder;
-  const auto& [formula, is_fused, roots, operations] = spec.operation->plan();
-  const auto [combine, term] = *formula.reduction;
-  const FormulaNode& product = formula.nodes[term];
-  const VectorRow row = frame.row(spec);
-  const std::vector<RowValues> values = evaluate_row(builder, formula, roots, row, {frame.readers, {}});
-  for (int vector = 0; vector < row.vector_count(); ++vector) {
-    Accumulators::Element& element = element_at(frame, spec, vector);
-    // Lanes past the end of a reduction must add nothing; those of a parallel index are never stored.
-    const bool is_masked = spec.operation->is_reduction(spec.lanes_index) && !row.is_whole(vector);
-    const bool is_new = element.next == element.copies.size();
-    // A first term that no loop repeats is the sum so far.
-    const bool starts_sum = is_new && !is_masked && builder.depth() == frame.accumulators->depth;
-    if (is_new) {
-      element.copies.push_back(starts_sum ? builder.new_vector(product.type, row.lanes())
-                                          : new_accumulator(frame, spec, frame.accumulators->depth));
-    }
-    const ir::Vec sum = element.copies[element.next];
-    element.next = (element.next + 1) % std::max(spec.accumulators, 1);
-    if (starts_sum) {
-      builder.emit(is_fused ? ir::Compute{sum, Op::Multiply, {values[0][vector], values[1][vector]}}
-                            : ir::Compute{sum, Op::Convert, {values[0][vector]}});
-      continue;
-    }
-    ir::Compute update = is_fused
-                             ? ir::Compute{sum, Op::MultiplyAdd, {values[0][vector], values[1][vector], sum}}
-                             : ir::Compute{sum, combine, {sum, values[0][vector]}};
-    if (is_masked) update.result = builder.new_vector(product.type, row.lanes());
-    builder.emit(update);
-    if (is_masked) builder.emit(ir::Blend{sum, update.result, sum, row.active_lanes(vector)});
+  const Spec& spec = impl->spec;
+  Accumulators sums{frame.position, spec.sizes, builder.depth(), {}};
+  Frame inner = frame;
+  inner.accumulators = &sums;
+  lower(impl->children[0], inner);
+  note_origin(impl, frame);
+
+  Frame outer = frame;
+  std::deque<TileReader> readers;
+  for (int number = 0; number < spec.operation->input_count; ++number) {
+    if (outer.readers[number] == nullptr)
+      outer.readers[number] = &readers.emplace_back(builder, spec, number, frame.position);
   }
+  for_each_row(spec, outer, 0, [&](const Spec& row, const Frame& at) {
+    Spec within = row;
+    within.operation = spec.operation->inner();
+    Frame summed = at;
+    summed.accumulators = &sums;
+    RowValues reduced;
+    for (int vector = 0; vector < at.row(row).vector_count(); ++vector) {
+      RowValues& copies = element_at(summed, within, vector).copies;
+      combine_copies(summed, within, copies);
+      reduced.push_back(copies[0]);
+    }
+    accumulate(row, at, reduced);
+  });
 }
 
 // `tile` is the Spec as it was moved, and `body` the same with its lanes.

@@ -69,6 +69,8 @@ class Lowerer {
   // The module for each phase.
   ir::Module lower_program(const Lowered& lowered) &&;
   ir::Module lower_packs(const Lowered& lowered) &&;
+  // The root as a function of its operands, which have fixed sizes.
+  ir::Module lower_alone() &&;
 
  private:
   using FrameUser = std::function<void(Frame&)>;
@@ -90,6 +92,8 @@ class Lowerer {
   void lower_inline(const Impl& impl, const Frame& frame);
 
   void lower_pipeline(const Impl& impl, const Frame& frame);
+  // While packing, runs a helper whose outputs are derived constants at these places past `frame.packed`.
+  void derive(const Impl& helper, std::span<const DerivedPlace> places, Frame frame);
   void lower_buffer_move(const Impl& impl, const Frame& frame);
   Frame stage_frame(const Impl& pipeline, int stage, const Frame& frame);
   void note_origin(const Impl& impl, const Frame& frame) const;
@@ -122,7 +126,7 @@ class Lowerer {
   // lower_registers.cc
   void lower_register_move(const Impl& impl, Frame frame);
   void lower_leaf(const Spec& spec, const Frame& frame);
-  void accumulate(const Spec& spec, const Frame& frame);
+  void lower_inner_sum(const Impl& impl, const Frame& frame);
   void store_accumulators(const Spec& tile, const Spec& body, const Frame& frame, Stores stores);
 
   const Schedule& schedule_;

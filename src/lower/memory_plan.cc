@@ -73,6 +73,17 @@ Size place_buffers(const std::vector<Buffer>& buffers, std::vector<Size>& offset
   return total;
 }
 
+// The slots lie together, so that pages of constants which are shared instead stay untouched.
+i64 place_derived(const std::vector<Buffer>& buffers, std::vector<DerivedPlace>& places) {
+  constexpr i64 slot_bytes = 8;
+  i64 total = whole_lines(slot_bytes * std::ssize(buffers)).fixed();
+  for (const Buffer& buffer : buffers) {
+    places.push_back({slot_bytes * std::ssize(places), total});
+    total = checked_add(total, whole_lines(buffer.bytes).fixed());
+  }
+  return total;
+}
+
 // What a loop's child needs at most, in terms of what is known outside the loop. No need shrinks as a tile
 // grows.
 Size for_largest_tile(const ImplData& impl, int child, Size bytes) {
@@ -131,8 +142,12 @@ Size MemoryPlan::task_scratch_bytes(const ImplData& loop) {
 
 void MemoryPlan::measure_pipeline(const ImplData& impl, MemoryNeeds& needs) {
   const auto& pipeline = std::get<Pipeline>(impl.node);
-  needs.own_scratch_bytes = place_buffers(pipeline.buffers, needs.buffer_offsets);
-  for (std::size_t stage = 0; stage < pipeline.stages.size(); ++stage) {
+  if (pipeline.is_rewrite()) {
+    needs.packed_bytes = needs.own_packed_bytes = place_derived(pipeline.buffers, needs.derived);
+  } else {
+    needs.own_scratch_bytes = place_buffers(pipeline.buffers, needs.buffer_offsets);
+  }
+  for (int stage = 0; stage < scheduled_child_count(impl); ++stage) {
     const MemoryNeeds& inner = needs_of(impl.children[stage]);
     needs.packed_bytes = checked_add(needs.packed_bytes, inner.packed_bytes);
     for (std::size_t number = 0; number < inner.is_touched.size(); ++number) {
@@ -186,7 +201,8 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
         // An output that is already in registers is finished outside this move, from the operand itself.
         needs.is_touched[move.action.operand] =
             !is_packed || spec.is_in_registers(spec.operation->input_count);
-        if (spec.operand(move.action.operand).is_output() && spec.has_reduction())
+        if ((spec.operand(move.action.operand).is_output() && spec.has_reduction()) ||
+            reads_all_inputs(spec, move.action))
           inherit_inputs(impl.children[1]);
       },
       [&](const Pipeline&) { measure_pipeline(impl, needs); });

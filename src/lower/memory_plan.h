@@ -4,6 +4,13 @@
 
 namespace kirsch::core {
 
+// Where a derived constant lies among the packed ones. Calls find it through a slot that holds its distance
+// from that slot, so the code for several classes of sizes can share one copy.
+struct DerivedPlace {
+  i64 slot_bytes = 0;
+  i64 offset_bytes = 0;
+};
+
 // The memory that an Impl needs besides its operands. A node's own buffers come first, and its children's
 // follow. Children that run one after another share scratch; packed constants are never shared, except by
 // the tiles of a loop that does not step through them.
@@ -11,8 +18,10 @@ struct MemoryNeeds {
   Size scratch_bytes = 0;
   Size own_scratch_bytes = 0;
   i64 packed_bytes = 0;
-  std::vector<Size> buffer_offsets;  // For a pipeline.
-  std::vector<bool> is_touched;      // For each operand: whether a call reads or writes it.
+  i64 own_packed_bytes = 0;
+  std::vector<Size> buffer_offsets;   // For a pipeline.
+  std::vector<DerivedPlace> derived;  // For a rewrite, in their place.
+  std::vector<bool> is_touched;       // For each operand: whether a call reads or writes it.
 };
 
 class MemoryPlan {

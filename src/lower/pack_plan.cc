@@ -1,6 +1,7 @@
 #include "lower/pack_plan.h"
 
 #include <algorithm>
+#include "impl/build.h"
 
 namespace kirsch::core {
 namespace {
@@ -81,8 +82,10 @@ class PackPlanner {
 
   void add_parts(const Impl& impl, const std::vector<Binding>& constants, i64 offset) {
     if (memory_.needs_of(impl).packed_bytes == 0) return;
-    if (std::holds_alternative<Pipeline>(impl->node))
-      return for_each_stage(*impl, constants, offset, &PackPlanner::add_parts);
+    if (std::holds_alternative<Pipeline>(impl->node)) {
+      add_derivations(impl, constants, offset);
+      return for_each_stage(impl, constants, offset, &PackPlanner::add_parts);
+    }
     parts_.push_back({impl, constants, offset, {}});
     add_forms(impl, constants, offset);
   }
@@ -92,21 +95,40 @@ class PackPlanner {
  private:
   using Visit = void (PackPlanner::*)(const Impl&, const std::vector<Binding>&, i64);
 
-  void for_each_stage(const ImplData& impl, const std::vector<Binding>& constants, i64 offset, Visit visit) {
-    const Impl* child = impl.children.data();
-    for (const StageCall& stage : std::get<Pipeline>(impl.node).stages) {
-      std::vector<Binding> inner;
-      for (const Binding& binding : stage.bindings) {
-        const bool is_constant =
-            binding.source >= 0 && binding.source < std::ssize(constants) &&
-            constants[binding.source].source >= 0 &&
-            (*child)->spec.operand(static_cast<int>(inner.size())).role == Role::Constant;
-        inner.push_back(is_constant ? Binding{constants[binding.source].source,
-                                              constants[binding.source].offset + binding.offset}
-                                    : Binding{Binding::no_source});
+  // A stage's counters keep their starts, which derivations read.
+  static std::vector<Binding> constants_of(const ImplData& impl, int stage,
+                                           const std::vector<Binding>& constants) {
+    std::vector<Binding> inner;
+    for (const Binding& binding : std::get<Pipeline>(impl.node).stages[stage].bindings) {
+      const Role role = impl.children[stage]->spec.operand(static_cast<int>(inner.size())).role;
+      const bool is_constant = binding.source >= 0 && binding.source < std::ssize(constants) &&
+                               constants[binding.source].source >= 0 && role == Role::Constant;
+      const bool is_counted = role == Role::Counter && stage >= scheduled_child_count(impl);
+      inner.push_back(is_constant ? Binding{constants[binding.source].source,
+                                            constants[binding.source].offset + binding.offset}
+                                  : Binding{Binding::no_source, is_counted ? binding.offset : 0});
+    }
+    return inner;
+  }
+
+  void for_each_stage(const Impl& impl, const std::vector<Binding>& constants, i64 offset, Visit visit) {
+    offset += memory_.needs_of(impl).own_packed_bytes;
+    for (int stage = 0; stage < scheduled_child_count(*impl); ++stage) {
+      (this->*visit)(impl->children[stage], constants_of(*impl, stage, constants), offset);
+      offset += memory_.needs_of(impl->children[stage]).packed_bytes;
+    }
+  }
+
+  void add_derivations(const Impl& impl, const std::vector<Binding>& constants, i64 offset) {
+    for (int stage = scheduled_child_count(*impl); stage < std::ssize(impl->children); ++stage) {
+      PackPart& part =
+          parts_.emplace_back(PackPart{impl->children[stage], constants_of(*impl, stage, constants), 0, {}});
+      for (const Binding& binding : std::get<Pipeline>(impl->node).stages[stage].bindings) {
+        if (binding.source < impl->spec.operand_count()) continue;
+        const DerivedPlace place =
+            memory_.needs_of(impl).derived[binding.source - impl->spec.operand_count()];
+        part.derived.push_back({offset + place.slot_bytes, offset + place.offset_bytes});
       }
-      (this->*visit)(*child, inner, offset);
-      offset += memory_.needs_of(*child++).packed_bytes;
     }
   }
 
@@ -114,7 +136,7 @@ class PackPlanner {
   void add_forms(const Impl& impl, const std::vector<Binding>& constants, i64 offset) {
     if (memory_.needs_of(impl).packed_bytes == 0) return;
     if (std::holds_alternative<Pipeline>(impl->node))
-      return for_each_stage(*impl, constants, offset, &PackPlanner::add_forms);
+      return for_each_stage(impl, constants, offset, &PackPlanner::add_forms);
     const auto* move = std::get_if<Move>(&impl->node);
     if (move == nullptr || !packs_constant(impl->spec, *move))
       return add_forms(impl->children[0], constants, offset);

@@ -19,6 +19,9 @@ struct PackPart {
   std::vector<Binding> constants;  // For each of its operands. One that is no constant has no source.
   i64 offset_bytes = 0;
   std::vector<PackedForm> forms;
+  // If the Impl derives constants, it runs whole, and these are its outputs.
+  std::vector<DerivedPlace> derived = {};
+  std::string recipe = {};  // Equal recipes derive equal values from the same constants.
 };
 
 // `root` is the schedule's runnable Impl.

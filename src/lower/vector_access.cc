@@ -133,13 +133,7 @@ TileReader::Key TileReader::key_of(const VectorRow& row, int vector, Size offset
 }
 
 ir::Vec TileReader::read(const VectorRow& row, int vector) {
-  const Operand& info = row.spec.operand(operand_);
   const Cursor cursor = row.cursor_of(operand_, vector);
-  if (info.role == Role::Counter) {
-    const ir::Vec result = builder_.new_vector(info.type, row.lanes());
-    builder_.emit(ir::Ramp{result, builder_.value_of(cursor), row.lane_stride(operand_).fixed()});
-    return result;
-  }
   const std::optional<ir::Lanes> inside = inside_lanes(row, operand_, vector);
   if (!inside) return load_at(builder_, row, operand_, vector, cursor);
   const Key key = key_of(row, vector, cursor.offset, *inside);

@@ -24,9 +24,9 @@ Formula rebuild(const Formula& formula, Translate translate) {
     renamed.push_back(translate(nodes, static_cast<NodeId>(renamed.size()), node));
     nodes.limit_fusing(renamed.back(), node.fusing);
   }
-  Formula result = {nodes.nodes(), formula.reduction, formula.results};
-  for (NodeId& id : result.results) id = renamed[id];
-  if (result.reduction) result.reduction->term = renamed[result.reduction->term];
+  Formula result = {nodes.nodes(), formula.reduction, formula.results, formula.inner,
+                    formula.least_lane_bytes};
+  rename_roots(result, renamed);
   return remove_dead_nodes(std::move(result));
 }
 
@@ -37,8 +37,7 @@ std::vector<int> count_uses(const Formula& formula) {
       if (argument != no_node) ++uses[argument];
     }
   }
-  for (const NodeId result : formula.results) ++uses[result];
-  if (formula.reduction) ++uses[formula.reduction->term];
+  for (const NodeId root : roots_of(formula)) ++uses[root];
   return uses;
 }
 

@@ -106,7 +106,8 @@ std::vector<Schedule> search_alternatives(const Schedule& schedule, int count, u
                            .pruning = options.pruning,
                            .lifted_rules = lifted_rules,
                            .poll = options.poll};
-  if (count > 1) Alternatives(schedule, wide).add_to(found, count);
+  if (const Schedule start = ready_for_search(schedule); count > 1)
+    Alternatives(start, wide).add_to(found, count);
   return found;
 }
 

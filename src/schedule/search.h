@@ -13,4 +13,7 @@ Schedule search(const Schedule& schedule, const SearchOptions& options = {});
 Schedule apply_steps(const Schedule& schedule, const std::vector<Step>& steps,
                      const SearchOptions& options = {});
 
+// What both of those start a search from: a program with narrow values must be a Compose, to be narrowed.
+Schedule ready_for_search(const Schedule& schedule);
+
 }  // namespace kirsch::core

@@ -77,7 +77,7 @@ std::optional<double> Engine::open_choice(const State& state, const Choice& choi
     State& inner = workspace.states[child];
     inner.spec = expansion.children[child].spec;
     inner.residences = workspace.residences[child];
-    inner.form = expansion.has_helper && child + 1 == count ? Form{.flags = Form::Helper} : choice.form;
+    inner.form = expansion.is_helper(child) ? Form{.flags = Form::Helper} : choice.form;
     for (int level = 0; level < target.last_level(); ++level)
       inner.limits.at(level) = state.limits.at(level) - workspace.held[child].at(level);
     space_.normalize(inner);

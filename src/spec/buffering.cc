@@ -18,13 +18,6 @@ std::vector<std::size_t> copy_order(const Spec& spec, int operand) {
   return order;
 }
 
-std::vector<OperandView> input_views(const Spec& spec) {
-  std::vector<OperandView> views;
-  views.reserve(spec.operand_count() + 1);
-  for (int number = 0; number < spec.operation->input_count; ++number) views.push_back(view_of(spec, number));
-  return views;
-}
-
 OperandView accumulator_view(const Spec& spec, const BufferPlace& buffer, Role role) {
   OperandView view = view_of(spec, spec.operation->input_count);
   view.operand.type = spec.operation->accumulator_type();
@@ -117,6 +110,7 @@ Names copy_names(const Spec& spec, int operand, const Names& names, const std::s
 
 Spec reduce_into_buffer(const Spec& spec, const BufferPlace& buffer) {
   Operation operation{.reduction_indices = spec.operation->reduction_indices,
+                      .inner_indices = spec.operation->inner_indices,
                       .formula = spec.operation->formula};
   operation.formula.results = {static_cast<NodeId>(operation.formula.nodes.size())};
   operation.formula.nodes.push_back({.op = Op::Reduced, .type = spec.operation->accumulator_type()});
@@ -130,6 +124,7 @@ Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResu
   Operation operation{.reduction_indices = spec.operation->reduction_indices,
                       .formula = spec.operation->formula};
   Formula& formula = operation.formula;
+  formula.inner.clear();
   formula.reduction->term = static_cast<NodeId>(formula.nodes.size());
   formula.nodes.push_back({.op = Op::Read,
                            .type = spec.operation->accumulator_type(),
@@ -142,7 +137,9 @@ Spec finish_from_buffer(const Spec& spec, const BufferPlace& buffer, PartialResu
   }
   std::vector<OperandView> views = input_views(spec);
   for (OperandView& view : views) {
-    if (view.operand.is_in_epilogue || view.operand.is_guard) continue;
+    const bool is_reduced =
+        (view.operand.indices & operation.reduction_indices) != 0 && spec.operation->is_nested();
+    if ((view.operand.is_in_epilogue && !is_reduced) || view.operand.is_guard) continue;
     view = {{.type = view.operand.type}, {}, view.placement};
     view.placement.is_outside = false;
   }

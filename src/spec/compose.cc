@@ -257,6 +257,10 @@ class Composer {
         part.number = static_cast<int>(composition.graph.tensors.size());
         TensorInfo& tensor = composition.graph.tensors.emplace_back(graph_.tensors[part.use.tensor]);
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
+        if (tensor.role == Role::Counter && !tensor.values && !part.use.accesses[0].terms.empty()) {
+          const Ends ends = ends_of(part.use.accesses[0], sizes);
+          tensor.values = {ends.first.least(), ends.last.most()};
+        }
         if (role != Role::Intermediate) {
           const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
           Operand& operand = operands.add(part.use, role).operand;

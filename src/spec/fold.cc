@@ -27,6 +27,18 @@ void append_plain_dimensions(Dimension dimension, const Shape& sizes, std::vecto
   }
 }
 
+// The tensor that has the same memory, and words for its elements.
+TensorInfo in_words(TensorInfo tensor, Words words) {
+  const int group = bytes_of(words.type) / bytes_of(tensor.type);
+  tensor.type = words.type;
+  for (Axis& axis : tensor.layout)
+    axis = {floor_div(axis.stride, group), axis.block, floor_div(axis.block_stride, group)};
+  tensor.layout[words.dimension].stride = 1;
+  tensor.layout[words.dimension].block /= group;
+  tensor.shape[words.dimension] = floor_div(tensor.shape[words.dimension], group);
+  return tensor;
+}
+
 // An empty reduction is its identity.
 void remove_reduction(Operation& operation) {
   Formula& formula = operation.formula;
@@ -41,12 +53,14 @@ void remove_reduction(Operation& operation) {
 
 Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   Operation operation{.formula = stage.formula};
+  operation.inner_indices.resize(stage.formula.inner.size());
   Shape sizes = extents_of(stage.indices);
   std::vector<std::string> index_names;
   IndexSet empty = 0;
   for (const IndexInfo& index : stage.indices) {
     const IndexSet bit = index_bit(static_cast<int>(index_names.size()));
     if (index.is_reduction) operation.reduction_indices |= bit;
+    if (index.level > 0) operation.inner_indices[index.level - 1] |= bit;
     if (index.size == 0) empty |= bit;
     std::string name = index.name;
     while (std::ranges::find(index_names, name) != index_names.end()) name += '_';
@@ -133,7 +147,10 @@ void OperandList::name_next(const std::string& name) {
 }
 
 OperandView& OperandList::add(const Use& use, Role role) {
-  const TensorInfo& tensor = placed_.graph.tensors[use.tensor];
+  const TensorInfo& stored = placed_.graph.tensors[use.tensor];
+  const std::optional<TensorInfo> words =
+      use.words ? std::optional(in_words(stored, *use.words)) : std::nullopt;
+  const TensorInfo& tensor = words ? *words : stored;
   // Only what is known of a constant at compile time can be packed then.
   const bool is_known =
       std::ranges::all_of(use.accesses, [&](const Access& access) { return is_fixed(access, sizes_); });
@@ -142,7 +159,7 @@ OperandView& OperandList::add(const Use& use, Role role) {
                     .role = role,
                     .fill = use.fill,
                     .is_finite = tensor.is_finite,
-                    .is_packed = tensor.is_packed},
+                    .is_packed = tensor.is_packed || tensor.is_derived},
                    {},
                    placed_.placements[use.tensor]};
   view.operand.is_twin = std::ranges::binary_search(placed_.twins, use.tensor);

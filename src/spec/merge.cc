@@ -36,7 +36,7 @@ class Merger {
       is_changed_ |= block != 0;
     }
     const auto is_outer = [&](const MergedIndex& a, const MergedIndex& b) {
-      return std::pair(is_reduction(b), a.rank) > std::pair(is_reduction(a), b.rank);
+      return std::pair(level_of(b), a.rank) > std::pair(level_of(a), b.rank);
     };
     is_changed_ |= !std::ranges::is_sorted(indices_, is_outer);
     std::ranges::stable_sort(indices_, is_outer);
@@ -48,9 +48,12 @@ class Merger {
   [[nodiscard]] Piece build(const Names& names) const {
     Piece piece{.names = {.operands = names.operands}};
     Operation operation{.formula = spec_.operation->formula};
+    operation.inner_indices.resize(operation.formula.inner.size());
     Shape sizes;
     for (const MergedIndex& index : indices_) {
-      if (is_reduction(index)) operation.reduction_indices |= index_bit(static_cast<int>(sizes.size()));
+      const IndexSet bit = index_bit(static_cast<int>(sizes.size()));
+      if (level_of(index) >= 0) operation.reduction_indices |= bit;
+      if (level_of(index) > 0) operation.inner_indices[level_of(index) - 1] |= bit;
       sizes.push_back(index.size);
       std::string name = index.name;
       while (!name.empty() && std::ranges::count(piece.names.indices, name) != 0) name += '_';
@@ -67,8 +70,8 @@ class Merger {
   }
 
  private:
-  [[nodiscard]] bool is_reduction(const MergedIndex& index) const {
-    return spec_.operation->is_reduction(index.source);
+  [[nodiscard]] int level_of(const MergedIndex& index) const {
+    return spec_.operation->level_of(index.source);
   }
 
   [[nodiscard]] bool keeps_form(int operand, std::size_t d) const {
@@ -134,7 +137,7 @@ class Merger {
 
   [[nodiscard]] bool are_contiguous(const MergedIndex& outer, const MergedIndex& inner) const {
     i64 size = 0;
-    if (is_reduction(outer) != is_reduction(inner) || contains(pinned_, outer.source) ||
+    if (level_of(outer) != level_of(inner) || contains(pinned_, outer.source) ||
         contains(pinned_, inner.source) ||
         __builtin_mul_overflow(outer.size.typical(), inner.size.typical(), &size)) {
       return false;

@@ -29,8 +29,8 @@ struct Operand {
 
   // The rest is derived by make_operation.
   IndexSet indices = 0;
-  bool is_in_term = false;      // Read by the reduction's term or, with no reduction, by a result.
-  bool is_in_epilogue = false;  // Read after the reduction.
+  bool is_in_term = false;      // Read by the innermost reduction's term or, with no reduction, by a result.
+  bool is_in_epilogue = false;  // Read after that reduction.
   bool is_gathered = false;
   int first_axis = 0;      // In Spec::axes.
   int first_overhang = 0;  // In Spec::overhangs, if it has a fill.
@@ -55,11 +55,22 @@ struct Composition {
   bool operator==(const Composition& other) const;
 };
 
+// A factor of the innermost term that is computed, and that a move can compute into a buffer.
+struct Conversion {
+  NodeId node = no_node;
+  int lead = 0;  // The operand that has the most indices, of those that it reads. Nothing else reads that.
+  bool is_lone = true;  // It reads no other.
+  IndexSet indices = 0;
+
+  bool operator==(const Conversion&) const = default;
+};
+
 // The part of a Spec that no tile or move changes. It has a formula or, for a Compose, a composition.
 struct Operation {
   int index_count = 0;
   IndexSet reduction_indices = 0;
-  std::vector<Operand> operands;  // Inputs, then outputs.
+  SmallVector<IndexSet, 2> inner_indices = {};  // Those of them that each inner reduction runs over.
+  std::vector<Operand> operands;                // Inputs, then outputs.
   Formula formula;
   Shared<Composition> composition;
 
@@ -69,15 +80,28 @@ struct Operation {
   int term_lane_bytes = 4;  // The same without the epilogue, which a buffer for the sum can set apart.
   // A padded operand that makes the term of a sum zero wherever it overhangs, or -1.
   int annihilator = -1;
+  SmallVector<Conversion, 2> conversions = {};
   SymbolSet symbols = 0;  // Those of its accesses and its stages.
   u64 hash = 0;           // Equal Operations have equal hashes, on every run and machine.
   Lazy<TermPlan> term_plan;
+  Lazy<Shared<Operation>> inner_operation;
 
   bool operator==(const Operation&) const = default;
   [[nodiscard]] const TermPlan& plan() const {
     return term_plan.get([&] { return plan_term(formula); });
   }
 
+  [[nodiscard]] bool is_nested() const { return !inner_indices.empty(); }
+  // The same operands and indices, with the reduction of level 1 for a formula.
+  [[nodiscard]] const Shared<Operation>& inner() const;
+  // The reduction indices of level 0. A loop may cut no others.
+  [[nodiscard]] IndexSet outer_indices() const {
+    IndexSet outer = reduction_indices;
+    for (const IndexSet set : inner_indices) outer &= ~set;
+    return outer;
+  }
+  // -1 for a parallel index.
+  [[nodiscard]] int level_of(int index) const;
   [[nodiscard]] int operand_count() const { return static_cast<int>(operands.size()); }
   [[nodiscard]] bool is_reduction(int index) const { return contains(reduction_indices, index); }
   [[nodiscard]] DType accumulator_type() const { return formula.nodes[formula.reduction->term].type; }

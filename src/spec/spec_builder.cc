@@ -11,6 +11,13 @@ OperandView view_of(const Spec& spec, int operand) {
   return view;
 }
 
+std::vector<OperandView> input_views(const Spec& spec) {
+  std::vector<OperandView> views;
+  views.reserve(spec.operand_count() + 1);
+  for (int number = 0; number < spec.operation->input_count; ++number) views.push_back(view_of(spec, number));
+  return views;
+}
+
 OperandView guard_view(const Access& access) {
   return {{.type = DType::I64, .role = Role::Counter, .is_guard = true},
           {{{access.terms}, {.stride = 1}, {}}},

@@ -19,6 +19,7 @@ struct OperandView {
 };
 
 OperandView view_of(const Spec& spec, int operand);
+std::vector<OperandView> input_views(const Spec& spec);
 
 // A counter that runs as `access` does, to be a guard.
 OperandView guard_view(const Access& access);

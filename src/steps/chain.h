@@ -22,7 +22,7 @@ struct Argument {
 //   tile, split (sizes by position or by index name; parallel=, balanced=, apart=, prefetch="a,b", unroll=,
 //   peel=) move(operand, level), move_left, move_right, move_output, move_inputs, move_outputs (level;
 //       layout="row_major"|"col_major"|panels(...), lanes="n", width=, prefetch=, accumulators=, stream=)
-//   inline(tensor), pipeline(tensors..., level), fuse(), merge(), leaf(), complete(), search()
+//   inline(tensor), pipeline(tensors..., level), fuse(), narrow(), merge(), leaf(), complete(), search()
 // A level is a number or a name, by position or as level=.
 struct Step {
   std::string name;

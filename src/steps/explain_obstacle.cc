@@ -91,6 +91,26 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
       return "this Spec has several stages; pipeline or inline them first";
     case Why::NoIntermediatesInRegisters:
       return "these intermediates cannot be kept at level 0; inline them, or name another level";
+    case Why::AlreadyNarrowed:
+      return "narrow() has already rewritten these stages; inline before it";
+    case Why::NarrowsWithoutVectors:
+      return "a toy target has no vectors to narrow";
+    case Why::InnerSumNotOpen:
+      return fmt::format(
+          "{} belongs to a sum within the sum; move_output to level 0, split the outer indices to 1, and "
+          "move_output again first",
+          index());
+    case Why::OuterSumNotSplit:
+      return fmt::format("the inner sum is of one term of the outer one; split({}=1) first", index());
+    case Why::LanesAlongNestedSum:
+      return fmt::format("with a sum within a sum, lanes run along an index of the output, which {} is not",
+                         index());
+    case Why::NothingToConvert:
+      return "convert= is for a move to a buffer, before any move to level 0, of the input that a factor of "
+             "a "
+             "sum's term is computed from";
+    case Why::ReadInWords:
+      return fmt::format("'{}' is read in words, which a buffer could break up; pipeline first", operand());
     case Why::MergeInRegisters:
       return "indices must be merged before any move to level 0";
   }

@@ -102,6 +102,7 @@ class LineWriter {
 
   void write_move(const ImplData& impl, const Move& move, LinePlace place) {
     const MoveAction& action = move.action;
+    const bool is_inner = opens_inner_sum(impl.spec, action);
     std::vector<std::string> sources;
     std::vector<std::string> moved;
     bool is_output = false;
@@ -109,8 +110,10 @@ class LineWriter {
       if (!moves_operand(impl.spec, action, number)) continue;
       is_output = impl.spec.operand(number).is_output();
       sources.push_back(place.tiles[number]);
-      place.tiles[number] = place.names.operands[number] +
-                            (action.level == register_level ? "R" : fmt::format("L{}", action.level));
+      place.tiles[number] =
+          is_inner ? place.tiles[number] + "'"
+                   : place.names.operands[number] +
+                         (action.level == register_level ? "R" : fmt::format("L{}", action.level));
       moved.push_back(place.tiles[number]);
     }
     lines_[place.parent].text =
@@ -120,13 +123,14 @@ class LineWriter {
       if (impl.children.size() < 2 || !target_.abilities().schedules_copies) return;
       LinePlace below = place;
       ++below.indent;
-      if (impl.spec.operand(action.operand).role == Role::Constant) below.executions = 0;
+      if (packs_constant(impl.spec, move)) below.executions = 0;
       write_child(impl, 1, below);
     };
     if (!is_output) write_copy();
     write_child(impl, 0, place);
     if (!is_output) return;
-    lines_.push_back({fmt::format("store {} <- {}", list_briefly(sources), list_briefly(moved)),
+    lines_.push_back({fmt::format("{} {} <- {}", is_inner ? "accumulate" : "store", list_briefly(sources),
+                                  list_briefly(moved)),
                       place.indent,
                       place.parent,
                       {},
@@ -143,6 +147,10 @@ class LineWriter {
       if (!impl.spec.is_compose())
         text = fmt::format("merge ({}) <- ({})", fmt::join(child_names(impl, place.names, 0).indices, ", "),
                            fmt::join(place.names.indices, ", "));
+      LinePlace derived = place;
+      ++derived.indent;
+      derived.executions = 0;
+      for (int child = 1; child < std::ssize(impl.children); ++child) write_child(impl, child, derived);
       return write_child(impl, 0, place);
     }
     std::vector<std::string> buffers;

@@ -87,7 +87,10 @@ std::string move_options(const ImplData& impl, const Names& names, const Target&
   shown.is_streaming = shown.is_prefetched = false;
   if (shown.lanes_index >= 0) shown.width = body.lanes;
   Options notes;
-  for (int number = 0; shown.level == register_level && number < spec.operand_count(); ++number) {
+  const bool is_inner = opens_inner_sum(spec, move.action);
+  if (is_inner) notes.emplace_back("inner sum");
+  for (int number = 0; shown.level == register_level && !is_inner && number < spec.operand_count();
+       ++number) {
     if (!moves_operand(spec, move.action, number) || spec.operand(number).role == Role::Counter) continue;
     if (!body.placements[number].is_held) {
       add_once(notes, spec.operand(number).is_gathered ? "gathered at each use" : "too large to hold");

@@ -35,6 +35,8 @@ class Resolver {
       inline_step();
     } else if (name == "fuse" || name == "merge") {
       result_.action = RewriteAction{name == "fuse" ? RewriteAction::Kind::Fuse : RewriteAction::Kind::Merge};
+    } else if (name == "narrow") {
+      result_.action = RewriteAction{RewriteAction::Kind::Narrow};
     } else if (name == "leaf") {
       result_.action = LeafAction{};
     } else {
@@ -55,7 +57,7 @@ class Resolver {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
         "move_inputs, "
-        "move_outputs, inline, pipeline, fuse, merge, leaf, complete and search");
+        "move_outputs, inline, pipeline, fuse, narrow, merge, leaf, complete and search");
   }
 
   // The first argument with this keyword that is not yet taken, if `accept` takes it.
@@ -280,6 +282,7 @@ class Resolver {
     const Argument* level = take("level");
     action.level = level_of(level != nullptr ? level : take(""));
     if (const Argument* layout = take("layout")) action.layout = layout_of(*layout);
+    action.is_converting = flag("convert");
     if (const Argument* lanes = take("lanes"))
       action.lanes_index = index_named(as<std::string>(*lanes, "an index's name"));
     if (action.lanes_index == spec_.lanes_index) action.lanes_index = -1;

@@ -46,6 +46,7 @@ Step move_step(const MoveAction& action, const Names& names, const Target& targe
         {"layout",
          std::string(action.layout.kind == LayoutChoice::Kind::RowMajor ? "row_major" : "col_major")});
   }
+  add_flag(step, "convert", action.is_converting);
   if (action.lanes_index >= 0) step.arguments.push_back({"lanes", names.indices[action.lanes_index]});
   if (action.width != 0) step.arguments.push_back({"width", i64{action.width}});
   if (action.accumulators > 1) step.arguments.push_back({"accumulators", i64{action.accumulators}});
@@ -61,7 +62,10 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
     return Argument{"", spec.operation->composition->graph.tensors[tensor].name};
   };
   return match(
-      action, [](const LeafAction&) { return Step{"leaf", {}}; },
+      action,
+      [](const LeafAction&) {
+        return Step{"leaf", {}};
+      },
       [&](const LoopAction& loop) { return loop_step(loop, spec, names); },
       [&](const MoveAction& move) { return move_step(move, names, target); },
       [&](const PipelineAction& pipeline) {
@@ -73,6 +77,7 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
       [&](const RewriteAction& rewrite) {
         if (rewrite.kind == RewriteAction::Kind::Inline)
           return Step{"inline", {tensor_argument(rewrite.tensor)}};
+        if (rewrite.kind == RewriteAction::Kind::Narrow) return Step{"narrow", {}};
         return Step{rewrite.kind == RewriteAction::Kind::Fuse ? "fuse" : "merge", {}};
       });
 }

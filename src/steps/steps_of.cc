@@ -58,7 +58,7 @@ class ChainWriter {
   bool write_alike(const Siblings& siblings, const Step& step) {
     const ImplData& lead = *siblings[0].impl;
     const bool has_stages = std::holds_alternative<Pipeline>(lead.node);
-    std::vector<Siblings> next(has_stages ? lead.children.size() : 1);
+    std::vector<Siblings> next(has_stages ? scheduled_child_count(lead) : 1);
     for (const NamedImpl& sibling : siblings) {
       const ImplData& impl = *sibling.impl;
       if (&impl != &lead) {
@@ -74,7 +74,7 @@ class ChainWriter {
           continue;
         }
         if (is_hole(sibling) || *action != action_of(impl.node) ||
-            (has_stages && impl.children.size() != next.size()))
+            (has_stages && scheduled_child_count(impl) != std::ssize(next)))
           return false;
       }
       for (int child = 0; child < scheduled_child_count(impl); ++child)

@@ -15,6 +15,8 @@ constexpr double split_finishing_share = 0.25;
 // The branch predictor learns the end of a short loop, and never that of one with this many tiles.
 constexpr double unpredictable_tiles = 128;
 
+// The registers that a term's operands and temporaries take, beside its sums.
+constexpr double spare_registers = 6;
 // Testing one guard before a load; testing whether a run of a ladder has tiles; finding a block or a share.
 constexpr double guard_instructions = 5;
 constexpr double rung_instructions = 2;
@@ -46,12 +48,16 @@ Work formula_work(const OperationCounts& counts, double rows, double vectors, co
           .serial_cycles = rows * std::max(0.0, chain - std::max(ports, counts.depth))};
 }
 
+bool is_widened(const Operand& operand, const Spec& body, const Target& target) {
+  return bytes_of(operand.type) < std::min(4, vector_bytes_of(target.isa) / body.lanes);
+}
+
 Work contiguous_work(const Spec& spec, const Spec& body, int operand, double vectors, const Target& target) {
   const Operand& info = spec.operand(operand);
   const i64 length = spec.sizes[body.lanes_index];
   const double masked =
       length % body.lanes == 0 ? 0 : volume_of(spec, info.indices) / static_cast<double>(length);
-  const double widened = bytes_of(info.type) < 4 ? vectors : 0;
+  const double widened = is_widened(info, body, target) ? vectors : 0;
   const int overshoot =
       (body.lanes * bytes_of(info.type)) - row_alignment_bytes(spec, operand, body.lanes_index);
   const double accesses =
@@ -83,7 +89,10 @@ Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Targe
     case AccessPlan::Kind::Counter:
       return {.arithmetic = 2 * vectors};
     case AccessPlan::Kind::Single:
-      return {.loads = vectors, .broadcasts = vectors};
+      // A narrow element is spread and widened by shuffles.
+      return {.loads = vectors,
+              .broadcasts = vectors,
+              .shuffles = is_widened(spec.operand(operand), body, target) ? 2 * vectors : 0};
     case AccessPlan::Kind::Picked:
       return {.loads = vectors * body.lanes, .broadcasts = vectors};
     case AccessPlan::Kind::Contiguous:
@@ -165,11 +174,27 @@ Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body
   }
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Operand& operand = spec.operand(number);
-    if (!operand.is_output() && (!operand.is_in_epilogue || spec.is_in_registers(number))) continue;
+    const bool is_read = operand.is_in_epilogue && !spec.is_in_registers(number) &&
+                         !(operation.is_nested() && (operand.indices & operation.reduction_indices) != 0);
+    if (!operand.is_output() && !is_read) continue;
     const Work access = access_work(spec, body, number, target);
     if (operand.is_output()) add_work(work, as_stores(access), 1);
     if (!operand.is_output() || spec.is_partial)
       add_work(work, access, operand.is_output() ? 1 : finishing_share);
+  }
+  return work;
+}
+
+// Taking a tile of inner sums into the outer term. Sums of both levels seldom all fit the registers.
+Work outer_term_work(const Spec& spec, const Profile& profile, const Target& target) {
+  const double results = vector_count(spec, ~spec.operation->reduction_indices);
+  const double waiting = 2 * results + spare_registers > vector_registers_of(target.isa) ? results : 0;
+  Work work{.arithmetic = results * profile.outer_term.arithmetic,
+            .loads = waiting,
+            .stores = waiting,
+            .divide_cycles = results * profile.outer_term.divides * target.core.divide_cycles};
+  for (const int number : profile.outer_operands) {
+    if (!spec.is_in_registers(number)) add_work(work, access_work(spec, spec, number, target), 1);
   }
   return work;
 }
@@ -209,7 +234,11 @@ Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
   Work work = formula_work(profile.term, 1, vectors, target);
   if (!spec.has_reduction()) return work;
   const Op combine = spec.operation->formula.reduction->combine;
-  const double steps = !is_float(spec.operation->accumulator_type())      ? 0.25
+  const std::vector<Addend>& addends = spec.operation->plan().levels.back();
+  const bool is_chained = addends[0].kind == Addend::Kind::Dot &&
+                          spec.operation->plan().primitives.nodes[addends[0].node].arguments[2] != no_node;
+  const double steps = is_chained                                      ? static_cast<double>(addends.size())
+                       : !is_float(spec.operation->accumulator_type()) ? 0.25
                        : combine == Op::Minimum || combine == Op::Maximum ? target.weights.extremum_latency
                                                                           : 1;
   work.chain_cycles =
@@ -240,6 +269,12 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
 
 Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
                         const Profile& profile, const Target& target) {
+  if (opens_inner_sum(spec, action)) {
+    add_work(inner, outer_term_work(spec, profile, target), 1);
+    // One inner sum does not wait for the last.
+    inner.chain_cycles = target.core.latency_cycles;
+    return inner;
+  }
   if (spec.has_reduction() && moves_operand(spec, action, spec.operation->input_count)) {
     // The accumulators are finished only after the last of them is computed.
     inner.chain_cycles /= action.accumulators;
@@ -253,6 +288,10 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     if (!moves_operand(spec, action, number)) continue;
     const Work access = access_work(spec, body, number, target);
     add_work(inner, spec.operand(number).is_output() ? as_stores(access) : access, 1);
+    for (const SharedWork& shared : profile.shared) {
+      if (shared.operand == number)
+        inner.arithmetic += shared.arithmetic * vector_count(body, shared.indices);
+    }
   }
   return inner;
 }

@@ -1,4 +1,7 @@
 #include "cpu/cost/profile.h"
+#include <bit>
+#include <map>
+#include <span>
 
 namespace kirsch::core {
 namespace {
@@ -15,7 +18,7 @@ double instructions_for(Op op, DType type) {
     case Op::Maximum:
       return is_float(type) ? 3 : 1;  // NaN must propagate.
     case Op::Multiply:
-      return is_float(type) ? 1 : 2;
+      return is_float(type) || bytes_of(type) == 2 ? 1 : 2;
     case Op::Subscript:
     case Op::Require:
     case Op::Library:
@@ -26,6 +29,17 @@ double instructions_for(Op op, DType type) {
     default:
       return 1;
   }
+}
+
+// A narrow value is widened as it is loaded.
+double instructions_for(const FormulaNode& node, const std::vector<FormulaNode>& nodes) {
+  if (node.op == Op::Convert || node.op == Op::WidenBytes) {
+    const DType from = nodes[node.arguments[0]].type;
+    if (from != DType::Bool && bytes_of(from) < 4 && bytes_of(node.type) <= 4 &&
+        is_float(from) == is_float(node.type) && bytes_of(from) < bytes_of(node.type))
+      return 0;
+  }
+  return instructions_for(node.op, node.type);
 }
 
 OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots) {
@@ -45,7 +59,7 @@ OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const st
     const FormulaNode& node = nodes[id];
     if (!is_needed[id] || node.op == Op::Constant || node.op == Op::Read || node.op == Op::Reduced) continue;
     const bool is_divide = node.op == Op::Divide || node.op == Op::Sqrt;
-    counts.arithmetic += instructions_for(node.op, node.type);
+    counts.arithmetic += instructions_for(node, nodes);
     if (is_divide) counts.divides += (node.type == DType::F64 ? 1.5 : 1) * (node.op == Op::Sqrt ? 1.7 : 1);
     for (const NodeId argument : node.arguments) {
       if (argument == no_node || nodes[argument].op == Op::Constant) continue;
@@ -55,22 +69,98 @@ OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const st
       counts.live = std::max(counts.live, live);
       if (--uses[argument] == 0) --live;
     }
-    counts.depth = std::max(
-        counts.depth, depths[id] += is_divide ? 4 : std::min(instructions_for(node.op, node.type), 1.0));
+    counts.depth =
+        std::max(counts.depth, depths[id] += is_divide ? 4 : std::min(instructions_for(node, nodes), 1.0));
     is_held[id] = true;
     counts.live = std::max(counts.live, ++live);
   }
   return counts;
 }
 
-Profile profile_of_plan(const TermPlan& plan) {
+// With the steps that accumulate it. Addends are computed one after another.
+OperationCounts count_term(const TermPlan& plan, int level, const std::vector<FormulaNode>& nodes) {
+  const auto [combine, term] = plan.primitives.level(level);
+  OperationCounts counts;
+  for (const Addend& addend : plan.levels[level]) {
+    const OperationCounts own = count_operations(nodes, addend.roots);
+    const bool adds_apart = addend.kind == Addend::Kind::Dot && nodes[addend.node].arguments[2] == no_node;
+    counts = {counts.arithmetic + own.arithmetic + instructions_for(combine, nodes[term].type) +
+                  (adds_apart ? 1 : 0),
+              counts.divides + own.divides, std::max(counts.depth, own.depth),
+              std::max(counts.live, own.live)};
+  }
+  return counts;
+}
+
+// Takes the factors that lack a parallel index of the term out of `nodes`, which then read them.
+SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vector<FormulaNode>& nodes) {
+  std::vector<IndexSet> indices(nodes.size());
+  std::vector<int> leads(nodes.size(), -1);
+  const auto rank = [&](int operand) {
+    return operand < 0 || operation.operands[operand].role == Role::Counter
+               ? -1
+               : std::popcount(operation.operands[operand].indices);
+  };
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    if (nodes[id].op == Op::Read)
+      std::tie(leads[id], indices[id]) =
+          std::pair(static_cast<int>(nodes[id].immediate), operation.operands[nodes[id].immediate].indices);
+    // What is gathered is not held.
+    if (nodes[id].op == Op::Subscript) indices[id] = ~IndexSet{0};
+    for (const NodeId argument : nodes[id].arguments) {
+      if (argument == no_node) continue;
+      indices[id] |= indices[argument];
+      if (rank(leads[argument]) > rank(leads[id])) leads[id] = leads[argument];
+    }
+  }
+  const Formula& formula = operation.plan().primitives;
+  const NodeId term = formula.level(formula.level_count() - 1).term;
+  const std::vector<bool> is_in_term = nodes_needed_by(nodes, {term});
+  const auto is_shared = [&](NodeId id) {
+    return rank(leads[id]) >= 0 && (indices[term] & ~indices[id] & ~operation.reduction_indices) != 0;
+  };
+  std::map<int, std::vector<NodeId>> factors;
+  for (NodeId id = 0; id <= term; ++id) {
+    const bool multiplies = nodes[id].op == Op::Dot || nodes[id].op == Op::Multiply;
+    for (const NodeId factor :
+         std::span(nodes[id].arguments).first(is_in_term[id] && multiplies && !is_shared(id) ? 2 : 0)) {
+      if (is_shared(factor) && nodes[factor].op != Op::Read) factors[leads[factor]].push_back(factor);
+    }
+  }
+  SmallVector<SharedWork, 2> shared;
+  for (const auto& [operand, values] : factors)
+    shared.push_back({operand, count_operations(nodes, values).arithmetic, indices[values[0]],
+                      static_cast<int>(values.size())});
+  for (const auto& [operand, values] : factors) {
+    for (const NodeId id : values) nodes[id] = {.op = Op::Read, .type = nodes[id].type};
+  }
+  return shared;
+}
+
+Profile profile_of_formula(const Operation& operation) {
+  const TermPlan& plan = operation.plan();
   const Formula& formula = plan.primitives;
-  Profile profile{count_operations(formula.nodes, plan.roots), {}};
-  if (!formula.reduction) return profile;
-  profile.term.arithmetic +=
-      instructions_for(formula.reduction->combine, formula.nodes[formula.reduction->term].type);
-  profile.epilogue = count_operations(formula.nodes, formula.results);
+  const OperationCounts results = count_operations(formula.nodes, formula.results);
+  if (!formula.reduction) return {.term = results};
+  std::vector<FormulaNode> unshared = formula.nodes;
+  Profile profile{.shared = take_shared_work(operation, unshared), .epilogue = results};
+  profile.term = count_term(plan, formula.level_count() - 1, unshared);
+  if (!operation.is_nested()) return profile;
+  profile.outer_term = count_term(plan, 0, formula.nodes);
+  const std::vector<bool> is_in_outer = nodes_needed_by(formula.nodes, {formula.reduction->term});
+  for (std::size_t id = 0; id < is_in_outer.size(); ++id) {
+    if (is_in_outer[id] && formula.nodes[id].op == Op::Read)
+      profile.outer_operands.push_back(static_cast<int>(formula.nodes[id].immediate));
+  }
   return profile;
+}
+
+double arithmetic_of(const Formula& formula) {
+  const TermPlan plan = plan_term(formula);
+  const std::vector<FormulaNode>& nodes = plan.primitives.nodes;
+  return (formula.reduction ? count_term(plan, formula.level_count() - 1, nodes)
+                            : count_operations(nodes, plan.primitives.results))
+      .arithmetic;
 }
 
 // A Compose's arithmetic for each point of its own indices, halos aside.
@@ -85,8 +175,7 @@ Profile profile_of_stages(const Operation& operation) {
                                                          : access.terms[0].coefficient);
     }
     // Each stage also loads and stores.
-    profile.term.arithmetic +=
-        points * (profile_of_plan(plan_term(composition.graph.stages[stage].formula)).term.arithmetic + 1);
+    profile.term.arithmetic += points * (arithmetic_of(composition.graph.stages[stage].formula) + 1);
   }
   return profile;
 }
@@ -97,8 +186,7 @@ const Profile& Profiles::of(const Shared<Operation>& operation) {
   if (last_operation_ == operation) return *last_;
   const auto [entry, is_new] = known_.try_emplace(operation);
   if (is_new)
-    entry->second =
-        operation->composition ? profile_of_stages(*operation) : profile_of_plan(operation->plan());
+    entry->second = operation->composition ? profile_of_stages(*operation) : profile_of_formula(*operation);
   last_operation_ = operation;
   return *(last_ = &entry->second);
 }

@@ -12,8 +12,19 @@ struct OperationCounts {
   int live = 0;        // The most values that are held at once, constants aside.
 };
 
+// What the rows of a tile share: the part of the term that is computed once for each vector of an operand.
+struct SharedWork {
+  int operand = 0;
+  double arithmetic = 0;
+  IndexSet indices = 0;  // Those that it depends on.
+  int values = 0;        // The registers that hold its results.
+};
+
 struct Profile {
-  OperationCounts term;  // With the step that accumulates it, if there is a reduction.
+  OperationCounts term;  // The innermost, with the steps that accumulate it, and less what is shared.
+  SmallVector<SharedWork, 2> shared;
+  OperationCounts outer_term;       // That of level 0, if the reduction is nested.
+  std::vector<int> outer_operands;  // What that reads.
   OperationCounts epilogue;
 };
 

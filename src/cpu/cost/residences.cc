@@ -42,14 +42,19 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
   inner[0][operand] = buffer;
   inner[1] = {is_output ? buffer : outer[operand]};
   inner[1].resize(1 + guards_of(spec, operand).size());
+  if (reads_all_inputs(spec, move.action))
+    inner[1] = {outer.begin(), outer.begin() + spec.operation->input_count};
   inner[1].push_back(is_output ? outer[operand] : buffer);
 }
 
 void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, const Target& target,
                            std::span<Residences> inner) {
   Residences sources = outer;
-  for (const Buffer& buffer : pipeline.buffers)
-    sources.push_back(residence_holding(buffer.touched_bytes, target));
+  // A rewrite's buffers hold derived constants, which are as far away as any.
+  for (const Buffer& buffer : pipeline.buffers) {
+    sources.push_back(pipeline.is_rewrite() ? Residence{std::ranges::max(outer, {}, &Residence::level).level}
+                                            : residence_holding(buffer.touched_bytes, target));
+  }
   for (std::size_t stage = 0; stage < inner.size(); ++stage) {
     const StageCall& call = pipeline.stages[stage];
     for (const Binding& binding : call.bindings)

@@ -40,7 +40,8 @@ constexpr std::array<i64, 2> transposing_block_tiles = {1, 4};
 
 void add_short_splits(const Nest& nest, const Form& form) {
   const IndexSet reduced = nest.operation.reduction_indices;
-  if (!contains(nest.families[0] | nest.families.back(), nest.tile.lanes_index)) return;
+  if (nest.operation.is_nested() || !contains(nest.families[0] | nest.families.back(), nest.tile.lanes_index))
+    return;
   if (nest.rules.has(Rule::ShortSplitsToStream)) {
     const double pass_cycles = nest.bytes / nest.target.line * nest.target.levels[l3_level].line_cost;
     if (nest.bytes <= nest.capacity(l2_level) / 2 ||
@@ -92,7 +93,8 @@ void add_family_blocks(const Nest& nest, IndexSet family) {
     if ((spec.operand(number).indices & family) == 0) continue;
     const bool must_pack =
         is_packable(nest, number) && transposed_index(spec, number, nest.tile.lanes_index) >= 0;
-    if (nest.is_reused(number, family) || must_pack) reused_bytes += nest.operand_bytes(number);
+    if (nest.is_reused(number, family) || must_pack)
+      reused_bytes += converted_bytes(nest, number).value_or(nest.operand_bytes(number));
     is_transposed |= must_pack;
   }
   const bool is_wide = !nest.rules.has(Rule::FewBlocks);
@@ -118,7 +120,9 @@ void add_splits(const Nest& nest) {
   Form form = nest.form.with(Form::Split);
   form.waiting = 0;
   if (!nest.families.empty() && nest.bytes > nest.capacity(l1_level)) {
-    const double factor = nest.operation.is_reduction(nest.tile.lanes_index) ? dot_split_factor : 1;
+    const double factor = nest.operation.is_reduction(nest.tile.lanes_index)
+                              ? dot_split_factor
+                              : volume_of(nest.spec, nest.operation.outer_indices()) / nest.reduced_volume();
     for (const double terms : usual_split_terms)
       nest.add_new_loop(accurate_split(nest, factor * terms), form);
     add_short_splits(nest, form);

@@ -4,6 +4,7 @@
 
 #include "cpu/space/cuts.h"
 #include "cpu/space/stage_groups.h"
+#include "narrow/narrow.h"
 #include "spec/fold.h"
 
 namespace kirsch::core {
@@ -206,8 +207,14 @@ void add_group_choices(const State& state, const Target& target, Rules rules, st
 
 void add_fusion_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Form fused{.flags = Form::Fused};
-  if (!state.form.has(Form::Fused))
-    return choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});
+  const Graph& graph = state.spec.operation->composition->graph;
+  if (!state.form.has(Form::Fused) && !is_narrowed(graph)) {
+    const bool narrows = is_worth_narrowing(graph, target);
+    if (narrows) choices.push_back({RewriteAction{RewriteAction::Kind::Narrow}, fused});
+    if (!narrows || !rules.has(Rule::AlwaysNarrow))
+      choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});
+    return;
+  }
   if (!state.form.has(Form::Grouped)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);

@@ -16,6 +16,9 @@ constexpr double least_split_share = 0.6;
 constexpr double most_staged_share = 0.25;
 constexpr double staged_block_share = 1.0 / 64;
 
+// Only the outermost sum is ever cut.
+double outer_volume(const Nest& nest) { return volume_of(nest.spec, nest.operation.outer_indices()); }
+
 // A sum is cut for its longest case. One that has no bound gets one level of parts.
 Spec at_longest(Spec spec) {
   for (int index = 0; index < std::ssize(spec.run_time_sizes); ++index) {
@@ -35,13 +38,13 @@ double additions_in_tile(const Nest& nest, const LoopAction& loop) {
   if (nest.operation.is_reduction(lanes_index))
     part.sizes[lanes_index] =
         ceil_div(part.sizes[lanes_index], i64{nest.tile.lanes} * nest.tile.accumulators);
-  return volume_of(part, nest.operation.reduction_indices);
+  return volume_of(part, nest.operation.outer_indices());
 }
 
 }  // namespace
 
 double longest_sum(const Spec& spec) {
-  const IndexSet reduced = spec.operation->reduction_indices;
+  const IndexSet reduced = spec.operation->outer_indices();
   return spec.run_time_sizes.empty() ? volume_of(spec, reduced) : volume_of(at_longest(spec), reduced);
 }
 
@@ -68,7 +71,7 @@ LoopAction accurate_split(const Nest& nest, double terms) {
   // A block is rounded to whole lines and rows, and may fill its vectors less well than the whole does.
   const Spec cut_spec = is_sum_too_long(nest) ? at_longest(nest.spec) : nest.spec;
   const auto cut = [&] {
-    return block_loop(cut_spec, nest.tile, nest.operation.reduction_indices, terms, nest.target);
+    return block_loop(cut_spec, nest.tile, nest.operation.outer_indices(), terms, nest.target);
   };
   LoopAction loop = cut();
   while (most_terms(nest) < infinite_cost && additions_in_tile(nest, loop) > most_additions &&
@@ -77,27 +80,27 @@ LoopAction accurate_split(const Nest& nest, double terms) {
   return loop;
 }
 
-double least_terms(const Nest& nest) { return nest.reduced_volume() / most_additions * 2; }
+double least_terms(const Nest& nest) { return outer_volume(nest) / most_additions * 2; }
 
 bool add_staging(const Nest& nest) {
   const Spec& spec = nest.spec;
-  const IndexSet reduced = nest.operation.reduction_indices;
-  const bool needs_levels =
-      !nest.form.has(Form::Split) && nest.reduced_volume() > most_terms(nest) * most_parts;
+  const IndexSet reduced = nest.operation.outer_indices();
+  const IndexSet parallel = ~nest.operation.reduction_indices;
+  const bool needs_levels = !nest.form.has(Form::Split) && outer_volume(nest) > most_terms(nest) * most_parts;
   const bool needs_buffer =
       nest.form.has(Form::Staged) || (is_sum_too_long(nest) && !nest.operation.can_hold_partial_results());
   if (!needs_levels && !needs_buffer) return false;
-  const double bytes = volume_of(spec, ~reduced) * bytes_of(nest.operation.accumulator_type());
+  const double bytes = volume_of(spec, parallel) * bytes_of(nest.operation.accumulator_type());
   if (!nest.families.empty() && bytes > most_staged_share * nest.capacity(l2_level)) {
     const LoopAction block =
-        block_loop(spec, nest.tile, ~reduced, staged_block_share * nest.capacity(l2_level), nest.target);
+        block_loop(spec, nest.tile, parallel, staged_block_share * nest.capacity(l2_level), nest.target);
     nest.add(block.sizes.empty() ? register_loop(spec, nest.tile, nest.families[0]) : block, nest.form);
   } else if (needs_buffer) {
     Form form = nest.form;
     form.flags &= ~Form::Staged;
     nest.add(MoveAction{nest.output(), nest.level_with_room(nest.output(), 2 * bytes)}, form);
   } else {
-    const double volume = std::max(nest.reduced_volume() / most_parts, most_terms(nest) * most_parts / 4);
+    const double volume = std::max(outer_volume(nest) / most_parts, most_terms(nest) * most_parts / 4);
     nest.add(block_loop(spec, nest.tile, reduced, volume, nest.target), nest.form.with(Form::Staged));
   }
   return true;

@@ -42,7 +42,7 @@ void add_parallel_loops(const Nest& nest) {
       output_bytes >= partial_l2_share * nest.capacity(l2_level))
     return;
   const std::vector<LoopAction> splits =
-      parallel_loops(spec, nest.tile, nest.operation.reduction_indices, nest.target);
+      parallel_loops(spec, nest.tile, nest.operation.outer_indices(), nest.target);
   if (!splits.empty()) nest.add(splits[0], nest.form);
 }
 

@@ -6,6 +6,7 @@
 #include "cpu/space/register_tiles.h"
 #include "impl/buffer_layout.h"
 #include "impl/legality.h"
+#include "spec/conversion.h"
 
 namespace kirsch::core {
 namespace {
@@ -77,9 +78,9 @@ bool is_well_laid(const Nest& nest, int number) {
 bool is_packable(const Nest& nest, int number) {
   const Operand& operand = nest.spec.operand(number);
   if (operand.role == Role::Constant && is_mostly_padding(nest.spec, number)) return false;
-  return nest.spec.has_reduction() && number < 64 && operand.is_in_term && operand.has_traffic() &&
-         !operand.is_gathered && !operand.is_packed && !contains(nest.form.packed, number) &&
-         !nest.form.has(Form::Helper) && (operand.indices & nest.operation.reduction_indices) != 0;
+  return nest.spec.has_reduction() && number < 64 && operand.has_traffic() && !operand.is_gathered &&
+         !operand.is_packed && !contains(nest.form.packed, number) && !nest.form.has(Form::Helper) &&
+         (operand.indices & nest.operation.reduction_indices) != 0;
 }
 
 bool add_constant_pack(const Nest& nest) {
@@ -98,11 +99,35 @@ bool add_constant_pack(const Nest& nest) {
   return false;
 }
 
+std::optional<double> converted_bytes(const Nest& nest, int number) {
+  const Spec& spec = nest.spec;
+  const Conversion* conversion = conversion_of(nest.operation, number);
+  if (conversion == nullptr || number >= 64 || bytes_of(spec.operand(number).type) >= 4 ||
+      nest.form.has(Form::Helper) || !nest.is_reused(number))
+    return std::nullopt;
+  const double elements = conversion->is_lone ? static_cast<double>(typical_count(extents_of(spec, number)))
+                                              : volume_of(spec, conversion->indices);
+  return elements * bytes_of(nest.operation.formula.nodes[conversion->node].type);
+}
+
 void add_packs(const Nest& nest) {
   const Spec& spec = nest.spec;
   if (is_sum_too_long(nest)) return;
   for (int number = std::bit_width(nest.form.unused_packs); number < nest.output(); ++number) {
-    if (!is_packable(nest, number)) continue;
+    const std::optional<double> bytes = converted_bytes(nest, number);
+    if (!bytes || *bytes > most_pack_share * nest.capacity(l2_level) ||
+        !nest.is_reused(number, nest.form.waiting))
+      continue;
+    Form form = nest.form;
+    form.unused_packs |= u64{1} << number;
+    nest.add(MoveAction{number, nest.level_with_room(number, *bytes), packed_layout(spec, nest.tile, number),
+                        true},
+             form);
+  }
+  for (int number = std::bit_width(nest.form.unused_packs); number < nest.output(); ++number) {
+    if (!is_packable(nest, number) ||
+        (converted_bytes(nest, number) && nest.rules.has(Rule::PackIfBadlyLaid)))
+      continue;
     const bool is_strided = contains(spec.operand(number).indices, nest.tile.lanes_index) &&
                             !is_unit_stride(spec, number, nest.tile.lanes_index);
     const bool pays_without_reuse = is_strided || overhangs(spec, number);

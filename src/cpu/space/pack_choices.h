@@ -15,4 +15,7 @@ void add_packs(const Nest& nest);
 // Rows that start off a line cannot be stored past the caches, but a buffer that holds them all can.
 void add_output_buffer(const Nest& nest);
 
+// The size of the buffer for the factor that is computed from a narrow operand, if rows would share that.
+std::optional<double> converted_bytes(const Nest& nest, int number);
+
 }  // namespace kirsch::core

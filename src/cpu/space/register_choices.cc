@@ -35,6 +35,8 @@ class RegisterChoices {
   void add() {
     if (spec_.has_reduction() && !spec_.is_in_registers(operation_.input_count)) return add_accumulators();
     if (add_split()) return;
+    if (operation_.is_nested())
+      return choices_.push_back({MoveAction{.operand = operation_.input_count}, form_});
     const int row_index = next_row_index();
     const i64 length = spec_.lanes_index < 0 ? 1 : spec_.sizes[spec_.lanes_index];
     if (row_index < 0 && length > most_row_vectors * spec_.lanes)
@@ -105,7 +107,7 @@ class RegisterChoices {
 
   bool add_split() {
     for (int index = 0; index < spec_.index_count(); ++index) {
-      if (!operation_.is_reduction(index) || index == spec_.lanes_index ||
+      if (operation_.level_of(index) != 0 || index == spec_.lanes_index ||
           (index == tile_.window_index && !spec_.varies(index)) || spec_.sizes[index] == 1)
         continue;
       add_loop({index, 1});

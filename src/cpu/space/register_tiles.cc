@@ -5,6 +5,7 @@
 
 #include "cpu/cost/core_work.h"
 #include "impl/legality.h"
+#include "spec/conversion.h"
 
 namespace kirsch::core {
 namespace {
@@ -104,6 +105,7 @@ class TileChooser {
     int longest = -1;
     i64 longest_contiguous = 0;
     for (int index = 0; index < spec_.index_count(); ++index) {
+      if (operation_.is_nested() && operation_.is_reduction(index)) continue;
       if (spec_.sizes[index] == 1 || lanes_along(spec_, index, target_, width_) < 2) continue;
       if (longest < 0 || spec_.sizes[index] > spec_.sizes[longest]) longest = index;
       bool is_contiguous = false;
@@ -193,8 +195,15 @@ class TileChooser {
     }
     for (int number = 0; number < operation_.input_count; ++number) {
       const Operand& operand = spec_.operand(number);
-      if (operand.is_in_term)
-        total += loads_for(tile, operand.indices & (outer < 0 ? ~IndexSet{0} : ~index_bit(outer)));
+      if (!operand.is_in_term || operand.role == Role::Counter) continue;
+      const auto* shared = std::ranges::find(profile_.shared, number, &SharedWork::operand);
+      // The words of a row's broadcast operand are each dropped before the next is loaded.
+      const bool is_passing = operand.is_twin && !contains(operand.indices, tile.lanes_index) &&
+                              operation_.plan().levels.back().size() > 1;
+      total += (is_passing                        ? 0
+                : shared == profile_.shared.end() ? 1
+                                                  : shared->values) *
+               loads_for(tile, operand.indices & (outer < 0 ? ~IndexSet{0} : ~index_bit(outer)));
     }
     const double row = loads_for(tile, index_bit(tile.lanes_index));
     return total + (profile_.term.live > 0 ? std::max(row * (profile_.term.live - 1), 1.0) : 0) +
@@ -255,7 +264,11 @@ class TileChooser {
       lines += count * bytes_of(operand.type) *
                (contains(operand.indices, tile.lanes_index) ? tile.lanes : 1) / target_.line;
     }
-    const double arithmetic = vectors * profile_.term.arithmetic;
+    double arithmetic = vectors * profile_.term.arithmetic;
+    for (const SharedWork& shared : profile_.shared) {
+      if (conversion_of(operation_, shared.operand) == nullptr)
+        arithmetic += vectors * tiles_along(~shared.indices) * shared.arithmetic;
+    }
     const double chain = vectors * tiles_along(~IndexSet{0}) * core.latency_cycles / tile.accumulators;
     const double ports = std::max({arithmetic / core.arithmetic_per_cycle, loads / core.loads_per_cycle,
                                    chain, (arithmetic + loads) / core.instructions_per_cycle});
@@ -285,7 +298,7 @@ class TileChooser {
                  fit_blocks(spec_, rows_index, even_size(spec_.sizes[rows_index], rows), 1));
       const double results = loads_for(tile, ~operation_.reduction_indices);
       // The core overlaps short tiles by itself.
-      const bool is_long = results * steps > waiting_operations;
+      const bool is_long = results * steps > waiting_operations && !operation_.is_nested();
       while (is_long && tile.accumulators * results < wanted && 4 * tile.accumulators <= steps)
         tile.accumulators *= 2;
       while (tile.accumulators > 1 && registers_for(tile) > registers_) tile.accumulators /= 2;
@@ -397,7 +410,7 @@ class TileChooser {
       });
       if (!is_known && kept++ < most) ranked_.push_back(ranked);
     }
-    if (!operation_.is_reduction(lanes_index)) add_window_tiles(lanes_index);
+    if (!operation_.is_reduction(lanes_index) && !operation_.is_nested()) add_window_tiles(lanes_index);
   }
 
   const Spec& spec_;

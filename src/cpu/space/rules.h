@@ -23,6 +23,7 @@ enum class Rule : std::uint8_t {
   PrefetchLongOutputs,
   FewFusedTiles,
   OneTileInNetworks,
+  AlwaysNarrow,
 };
 
 struct RuleInfo {
@@ -62,8 +63,9 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
     {"one_tile_in_networks",
      "In a program with many contractions, a large one that is padded tries only its likeliest register "
      "tile, since its borders make a long search."},
+    {"always_narrow", "A program with 8- or 16-bit values is always narrowed, since that is seldom slower."},
 });
-static_assert(rule_table.size() == static_cast<std::size_t>(Rule::OneTileInNetworks) + 1);
+static_assert(rule_table.size() == static_cast<std::size_t>(Rule::AlwaysNarrow) + 1);
 
 constexpr u64 rule_bit(Rule rule) { return u64{1} << static_cast<int>(rule); }
 

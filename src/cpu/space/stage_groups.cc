@@ -89,7 +89,8 @@ bool is_contraction(const Stage& stage) {
     }
     return false;
   };
-  return volume >= 8 && std::ranges::count_if(stage.inputs, is_reduced) >= 2 &&
+  const bool has_dot = std::ranges::count(stage.formula.nodes, Op::Dot, &FormulaNode::op) != 0;
+  return volume >= (has_dot ? 2 : 8) && std::ranges::count_if(stage.inputs, is_reduced) >= 2 &&
          std::ranges::any_of(stage.inputs, is_reused);
 }
 

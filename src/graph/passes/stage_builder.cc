@@ -89,8 +89,11 @@ std::vector<NodeId> StageBuilder::import(const Stage& source, const Replace& rep
       set_operand(node, operand_for(source.inputs[*operand]));
     copies[id] = nodes_.add(node);
   }
-  if (formula.reduction)
+  if (formula.reduction) {
     stage_.formula.reduction = {formula.reduction->combine, copies[formula.reduction->term]};
+    stage_.formula.inner = formula.inner;
+    for (Reduction& inner : stage_.formula.inner) inner.term = copies[inner.term];
+  }
   std::vector<NodeId> results = formula.results;
   for (NodeId& result : results) result = copies[result];
   return results;
@@ -99,6 +102,12 @@ std::vector<NodeId> StageBuilder::import(const Stage& source, const Replace& rep
 void StageBuilder::write(Use output, NodeId value) {
   stage_.outputs.push_back(std::move(output));
   stage_.formula.results.push_back(value);
+}
+
+Stage StageBuilder::untidied() const {
+  Stage stage = stage_;
+  stage.formula.nodes = nodes_.nodes();
+  return stage;
 }
 
 Stage StageBuilder::finish() {
@@ -113,7 +122,7 @@ Stage tidy(Stage stage) {
     bool is_reduction_needed = false;
     for (std::size_t id = 0; id < needed.size(); ++id)
       is_reduction_needed |= needed[id] && formula.nodes[id].op == Op::Reduced;
-    if (!is_reduction_needed) formula.reduction.reset();
+    if (!is_reduction_needed) formula = {std::move(formula.nodes), {}, std::move(formula.results)};
   }
   formula = remove_dead_nodes(std::move(formula));
   drop_unused_inputs(stage);

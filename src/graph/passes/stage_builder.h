@@ -23,7 +23,11 @@ class StageBuilder {
   void write(Use output, NodeId value);
 
   NodeBuilder& nodes() { return nodes_; }
+  // Its reductions; its nodes are not in it yet.
+  Formula& formula() { return stage_.formula; }
   [[nodiscard]] const std::vector<IndexInfo>& indices() const { return stage_.indices; }
+  // The stage so far, which need have no output.
+  [[nodiscard]] Stage untidied() const;
   // The stage, tidied.
   Stage finish();
 

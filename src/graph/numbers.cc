@@ -1,10 +1,10 @@
-#include "front/numbers.h"
+#include "graph/numbers.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "front/range.h"
+#include "graph/range.h"
 
 namespace kirsch::core {
 namespace {

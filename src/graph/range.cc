@@ -1,4 +1,4 @@
-#include "front/range.h"
+#include "graph/range.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "front/numbers.h"
 #include "graph/formula.h"
+#include "graph/numbers.h"
 
 namespace kirsch::core {
 

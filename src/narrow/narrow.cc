@@ -1,0 +1,46 @@
+#include "narrow/narrow.h"
+
+#include <algorithm>
+
+#include "graph/print.h"
+#include "graph/verify.h"
+#include "narrow/derive_constants.h"
+#include "narrow/inline_weights.h"
+#include "narrow/make_dots.h"
+#include "narrow/narrow_lanes.h"
+#include "narrow/nest_sums.h"
+#include "narrow/rewriter.h"
+#include "narrow/simplify_integers.h"
+
+namespace kirsch::core {
+
+bool is_worth_narrowing(const Graph& graph, const Target& target) {
+  return target.abilities().has_vectors && std::ranges::any_of(graph.stages, [&](const Stage& stage) {
+           return touches_narrow_numbers(stage, graph.tensors);
+         });
+}
+
+Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
+  const auto run = [&](std::string_view name, auto pass) {
+    graph = run_pass(name, log, [&] { return pass(std::move(graph)); });
+  };
+  run("inline_weights", inline_weights);
+  run("simplify_integers", simplify_integers);
+  run("nest_sums", nest_sums);
+  run("make_dots", [&](Graph before) { return make_dots(std::move(before), target); });
+  run("derive_scales", derive_scales);
+  // The new stages have indices that are now constants.
+  run("simplify_integers", simplify_integers);
+  run("narrow_lanes", [&](Graph before) { return narrow_lanes(std::move(before), target); });
+  std::ranges::stable_partition(graph.stages,
+                                [&](const Stage& stage) { return is_derived(stage, graph.tensors); });
+  return graph;
+}
+
+bool is_narrowed(const Graph& graph) {
+  return std::ranges::any_of(graph.stages, [](const Stage& stage) {
+    return !stage.formula.inner.empty() || stage.formula.least_lane_bytes < 4 || has_dot(stage);
+  });
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,136 @@
+#include "narrow/simplify_integers.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "narrow/ranges.h"
+
+namespace kirsch::core {
+namespace {
+
+// x / divisor is (x * multiplier) >> (16 + shift), for every x that is asked about.
+struct Reciprocal {
+  i64 multiplier = 0;
+  int shift = 0;
+};
+
+std::optional<Reciprocal> reciprocal_of(i64 divisor, i64 most) {
+  for (int shift = 0; shift < 16; ++shift) {
+    const i64 scale = i64{1} << (16 + shift);
+    const i64 multiplier = ceil_div(scale, divisor);
+    // The multiplier's excess must never add up to one step of the quotient.
+    if (multiplier <= UINT16_MAX && ((multiplier * divisor) - scale) * most < scale)
+      return Reciprocal{multiplier, shift};
+  }
+  return std::nullopt;
+}
+
+class IntegerSimplifier {
+ public:
+  IntegerSimplifier(const Stage& stage, const Tensors& tensors)
+      : old_(stage),
+        tensors_(tensors),
+        ranges_(node_ranges(stage, tensors)),
+        rewriter_(stage),
+        nodes_(rewriter_.nodes()) {}
+
+  Stage run() && {
+    rewriter_.run([&](NodeId id, const FormulaNode& node) { return simplify(id, node); });
+    return std::move(rewriter_).finish();
+  }
+
+ private:
+  NodeId simplify(NodeId id, const FormulaNode& node) {
+    const FormulaNode& old = old_.formula.nodes[id];
+    bool reads_data =
+        node.op == Op::Require || node.op == Op::Reduced ||
+        (node.op == Op::Read && tensors_[old_.inputs[node.immediate].tensor].role != Role::Counter);
+    for (const NodeId argument : old.arguments) reads_data |= argument != no_node && reads_data_[argument];
+    reads_data_.push_back(reads_data);
+    if (is_float(node.type) || node.op == Op::Subscript) return no_node;
+    // A constant's own value stays a read, so that equal layers stay equal.
+    if (ranges_[id].is_point() && !reads_data)
+      return nodes_.constant_bits(bits_of_number(ranges_[id].low, node.type), node.type);
+    if (node.op == Op::Convert) return without_clip(old);
+    if (node.op != Op::FloorDivide && node.op != Op::Modulo) return no_node;
+    const FormulaNode& by = nodes_[node.arguments[1]];
+    const i64 divisor = by.op == Op::Constant ? to_integer(by.immediate, by.type) : 0;
+    if (divisor <= 0) return no_node;
+    const NodeId index = divide_index(node, old.arguments[0], divisor);
+    return index != no_node ? index : divide(node, ranges_[old.arguments[0]], divisor);
+  }
+
+  // A conversion from a float saturates by itself.
+  NodeId without_clip(const FormulaNode& conversion) {
+    if (!is_integer(conversion.type)) return no_node;
+    const Range limits = range_of_type(conversion.type);
+    NodeId value = conversion.arguments[0];
+    for (;;) {
+      const FormulaNode& node = old_.formula.nodes[value];
+      if (!is_float(node.type) || (node.op != Op::Minimum && node.op != Op::Maximum)) break;
+      const Range bound = ranges_[node.arguments[1]];
+      if (node.op == Op::Minimum ? bound.low < limits.high : bound.high > limits.low) break;
+      value = node.arguments[0];
+    }
+    return value == conversion.arguments[0] ? no_node
+                                            : nodes_.convert(rewriter_.renamed(value), conversion.type);
+  }
+
+  // (2 * a + b) % 2 is b, if b < 2.
+  NodeId divide_index(const FormulaNode& node, NodeId dividend, i64 divisor) {
+    const FormulaNode& read = old_.formula.nodes[without_conversions(old_.formula, ranges_, dividend)];
+    if (read.op != Op::Read) return no_node;
+    const Use& use = old_.inputs[read.immediate];
+    const Access& whole = use.accesses.empty() ? Access{} : use.accesses[0];
+    if (tensors_[use.tensor].role != Role::Counter || !is_known(use, old_, tensors_)) return no_node;
+    Access quotient{{}, floor_div(whole.offset, divisor)};
+    for (const Term& term : whole.terms) {
+      if (term.coefficient % divisor == 0) quotient.terms.push_back({term.index, term.coefficient / divisor});
+    }
+    const Access remainder = add_scaled(whole, quotient, -divisor);
+    if (!ends_of(remainder, extents_of(old_.indices)).are_within(divisor)) return no_node;
+    const Access& result = node.op == Op::Modulo ? remainder : quotient;
+    if (result.terms.empty())
+      return nodes_.constant_bits(bits_of_integer(result.offset.fixed(), node.type), node.type);
+    return rewriter_.read({use.tensor, {result}}, node.type);
+  }
+
+  NodeId divide(const FormulaNode& node, Range range, i64 divisor) {
+    const NodeId value = node.arguments[0];
+    if (std::has_single_bit<u64>(divisor)) {
+      return node.op == Op::Modulo ? rewriter_.apply(Op::And, value, divisor - 1)
+                                   : rewriter_.apply(Op::ShiftRight, value, std::countr_zero<u64>(divisor));
+    }
+    if (!range.fits(DType::U16) || divisor > UINT16_MAX) return no_node;
+    const std::optional<Reciprocal> reciprocal = reciprocal_of(divisor, static_cast<i64>(range.high));
+    if (!reciprocal) return no_node;
+    NodeId quotient =
+        rewriter_.apply(Op::MultiplyHigh, nodes_.convert(value, DType::U16), reciprocal->multiplier);
+    if (reciprocal->shift > 0) quotient = rewriter_.apply(Op::ShiftRight, quotient, reciprocal->shift);
+    quotient = nodes_.convert(quotient, node.type);
+    if (node.op == Op::FloorDivide) return quotient;
+    return nodes_.apply(Op::Subtract, node.type, value, rewriter_.apply(Op::Multiply, quotient, divisor));
+  }
+
+  const Stage& old_;
+  const Tensors& tensors_;
+  std::vector<Range> ranges_;
+  std::vector<bool> reads_data_;
+  Rewriter rewriter_;
+  NodeBuilder& nodes_;
+};
+
+}  // namespace
+
+Graph simplify_integers(Graph graph) {
+  for (Stage& stage : graph.stages) {
+    const bool has_integers = std::ranges::any_of(
+        stage.formula.nodes, [](const FormulaNode& node) { return is_integer(node.type); });
+    if (!has_integers) continue;
+    note_ranges(stage, graph.tensors);
+    stage = IntegerSimplifier(stage, graph.tensors).run();
+  }
+  return graph;
+}
+
+}  // namespace kirsch::core
