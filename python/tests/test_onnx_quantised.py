@@ -3,6 +3,8 @@ ONNX Runtime."""
 
 import pickle
 import re
+from functools import partial
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -12,7 +14,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from test_onnx import floats, make_model
+from onnxruntime import quantization
+from test_onnx import convolutional_model, floats, make_model
 
 import kirsch
 import kirsch.onnx
@@ -112,6 +115,12 @@ def test_quantise_and_dequantise(dtype, attributes, shape):
     inputs = {"x": x, "given": codes(dtype, 3, 11, 40, seed=1)}
     constants = {"s": scale, "t": scales(*shape), "z": codes(dtype, *shape), "w": codes(dtype, 3, 11, 40)}
     assert_same(model_of(body, inputs, "q y u v", **constants), inputs)
+
+
+def test_an_empty_axis_has_no_blocks():
+    inputs = {"x": codes(np.int8, 4, 0)}
+    model = model_of("y = DequantizeLinear<block_size = 4>(x, s)", inputs, s=scales(4, 0))
+    assert run(model, inputs)[0].shape == (4, 0)
 
 
 def test_quantising_saturates_and_divides_in_the_precision_asked_for():
@@ -275,6 +284,39 @@ def test_a_qdq_sum_does_not_overflow_or_mistake_its_bias(depth, bias, bias_scale
     body = "a = DequantizeLinear(x, s)  b = Transpose(a)  c = DequantizeLinear(i, t)  y = Gemm(a, b, c)"
     model = model_of(body, inputs, s=np.float32(1), t=np.float32(bias_scale), i=np.int32([bias]))
     assert_allclose(run(model, inputs)[0], [[255.0**2 * depth + bias * bias_scale]], 1e-4)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "r = Relu(p)  y = QuantizeLinear(r, negative, z)",
+        "r = Relu(p)  t = Transpose(r)  y = QuantizeLinear<axis = 0>(t, each)",
+        "r = Pad(p, pads)  y = QuantizeLinear(r, s, z)",
+        "r = Relu(p)  y = Gather<axis = 1>(r, pads)",
+    ],
+)
+@pytest.mark.parametrize("bias", [floats(), floats(6), floats(4, 6)])
+def test_what_follows_a_scaled_sum(after, bias):
+    inputs = {"x": codes(np.int8, 4, 9), "w": codes(np.int8, 9, 6)}
+    body = f"a = DequantizeLinear(x, s, z)  b = DequantizeLinear(w, s)  p = Gemm(a, b, c)  {after}"
+    steps = {"s": np.float32(0.0113), "negative": np.float32(-0.07), "each": scales(6)}
+    model = model_of(body, inputs, c=bias, z=np.int8(5), pads=[1, 0, 0, 2], **steps)
+    assert_close(run(model, inputs)[0], reference(model, inputs)[0])
+
+
+@pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
+def test_the_files_of_onnx_runtimes_quantiser(tmp_path, source_of, form):
+    path, inputs = tmp_path / "quantised.onnx", {"x": floats(2, 3, 9, 11)}
+    options = {"weight_type": quantization.QuantType.QUInt8}
+    if form == "dynamic":
+        quantization.quantize_dynamic(convolutional_model(), path, **options)
+    else:
+        reader = SimpleNamespace(get_next=partial(next, iter([inputs]), None))
+        options |= {"quant_format": quantization.QuantFormat[form], "activation_type": options["weight_type"]}
+        quantization.quantize_static(convolutional_model(), path, reader, **options)
+    model = onnx.load(path)
+    assert integer_sums(source_of(model, {})) == 4
+    assert_close(run(model, inputs)[0], onnx_runtime(model, inputs)[0], 0.02)
 
 
 @pytest.mark.parametrize("function", ["Relu", "MaxPool<kernel_shape = [2]>"])

@@ -18,7 +18,7 @@ from ._types import NUMPY_TYPES, Array, Shape
 
 @dataclass(frozen=True)
 class Parameter:
-    """A scale or a zero point, and how its values spread over a tensor."""
+    """A scale, a zero point or a bias, and how its values spread over a tensor."""
 
     values: Tensor
     # For each dimension of the values: the tensor's axis that it follows, or None if its extent is 1,
@@ -38,6 +38,11 @@ class Parameter:
     @property
     def blocked_axes(self) -> set[int]:
         return {d for d, block in zip(self.axes, self.blocks, strict=True) if d is not None and block > 1}
+
+    @property
+    def is_positive(self) -> bool:
+        """Known to be, while compiling."""
+        return self.values.is_constant and bool((self.values.array > 0).all())
 
     def moved(self, new_axis: Callable[[int], int]) -> "Parameter":
         return replace(self, axes=tuple(None if axis is None else new_axis(axis) for axis in self.axes))
@@ -69,12 +74,15 @@ class Encoding:
     name: str
     scale: Parameter | None = None
     zero: Parameter | None = None  # None for zeros.
-    # Set where the codes are the sums of a contraction, whose rounding ONNX leaves open.
+    # Set where the codes are the sums of a contraction, which a quantisation may scale in one step.
     is_sum: bool = False
+    # Only for sums: what is added to them once they are scaled, and whether a Relu then follows.
+    bias: Parameter | None = None
+    is_rectified: bool = False
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [parameter for parameter in (self.scale, self.zero) if parameter]
+        return [parameter for parameter in (self.scale, self.zero, self.bias) if parameter]
 
     @property
     def varying_axes(self) -> set[int]:
@@ -86,7 +94,9 @@ class Encoding:
 
     def tensor(self) -> Tensor:
         codes = self.codes
-        is_constant = codes.is_constant and all(p.values.is_constant for p in self.parameters)
+        is_constant = (
+            not self.is_sum and codes.is_constant and all(p.values.is_constant for p in self.parameters)
+        )
         load = self._array if is_constant else None
         return Tensor(codes.shape, self.dtype, codes.order, self.name, load, codes.index_names, encoding=self)
 
@@ -99,18 +109,21 @@ class Encoding:
         return np.asarray(values).astype(NUMPY_TYPES[self.dtype])
 
     def read(self, program: Program, at: Subscripts) -> str:
-        """The formula of the element `at`."""
+        """The formula of the element `at`, which needs no brackets."""
         text = program.formula(self.codes, at)
         if self.zero:
             text = f"i32({text}) - {self.zero.read(program, at, 'i32')}"
         if self.dtype == "i32":
             return f"({text})" if self.zero else f"i32({text})"
-        return f"f32({text}) * {self.scale.read(program, at, 'f32')}" if self.scale else f"f32({text})"
+        if not self.scale:
+            return f"f32({text})"
+        bias = f" + {self.bias.read(program, at, 'f32')}" if self.bias else ""
+        return f"{'relu' * self.is_rectified}(f32({text}) * {self.scale.read(program, at, 'f32')}{bias})"
 
     def moved(self, codes: Tensor, new_axis: Callable[[int], int] = int) -> Tensor:
         """The tensor with these codes instead, which have the parameters' axes in new places."""
-        scale, zero = (parameter and parameter.moved(new_axis) for parameter in (self.scale, self.zero))
-        return replace(self, codes=codes, scale=scale, zero=zero).tensor()
+        scale, zero, bias = (p and p.moved(new_axis) for p in (self.scale, self.zero, self.bias))
+        return replace(self, codes=codes, scale=scale, zero=zero, bias=bias).tensor()
 
     def axes_after_reshape(self, new: Shape) -> dict[int, int] | None:
         """Where the axes that the parameters follow are in a new shape, unless one is split or merged."""

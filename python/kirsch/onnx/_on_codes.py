@@ -17,17 +17,12 @@ _MAXIMA = frozenset(["GlobalMaxPool", "MaxPool"])
 _VIEWS = frozenset(["Flatten", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"])
 
 
-def _keeps_order(encoding: Encoding) -> bool:
-    scale = encoding.scale
-    return scale is not None and scale.values.is_constant and bool((scale.values.array > 0).all())
-
-
 def _inputs_as_codes(node: Node, inputs: Inputs, encoding: Encoding) -> Inputs | None:
     """For a first input with one scale and one zero point."""
     name = node.operator.name
-    if name in _PICKS or (name in _MAXIMA and _keeps_order(encoding)):
+    if name in _PICKS or (name in _MAXIMA and encoding.scale and encoding.scale.is_positive):
         return [encoding.codes, *inputs[1:]]
-    if name == "Pad" and len(inputs) > 1:
+    if name == "Pad" and len(inputs) > 1 and not encoding.bias:
         value = inputs[2] if len(inputs) > 2 else None
         if value is None or (value.is_constant and not value.array.any()):
             return [encoding.codes, inputs[1], encoding.zero.values if encoding.zero else None, *inputs[3:]]
@@ -55,7 +50,9 @@ def results_from_codes(
     if x is None or x.encoding is None:
         return None
     encoding = replace(x.encoding, name=node.outputs[0].removesuffix("_output_0"))
-    if node.operator.name == "Relu" and not x.is_constant and _keeps_order(encoding):
+    if node.operator.name == "Relu" and encoding.is_sum:
+        return [replace(encoding, is_rectified=True).tensor()]
+    if node.operator.name == "Relu" and not x.is_constant and encoding.scale and encoding.scale.is_positive:
         return [_rectified(program, encoding)]
     if not encoding.varying_axes and (codes := _inputs_as_codes(node, inputs, encoding)):
         return [encoding.moved(result) for result in translate(codes)]

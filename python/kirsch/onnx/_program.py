@@ -289,7 +289,8 @@ class Program:
     def formula(self, tensor: Tensor, at: Subscripts) -> str:
         """As `element`, but what is computed when it is read is so here, in no statement of its own."""
         if tensor.encoding and tensor.is_computed_when_read:
-            return tensor.encoding.read(self, at)
+            text = tensor.encoding.read(self, at)
+            return f"bf16({text})" if tensor.dtype == "bf16" else text
         if (axis := tensor.packed_axis) is None:
             return self.element(tensor, at)
         bits, least = PACKED_BITS[tensor.dtype], lowest(tensor.dtype)
@@ -298,7 +299,7 @@ class Program:
         return f"({field_of(byte, at[axis], bits)} - {-least})" if least else field_of(byte, at[axis], bits)
 
     def value(self, tensor: Tensor, at: Subscripts) -> str:
-        """As `element`, broadcasting to `at`; a constant that has one value becomes a literal."""
+        """As `formula`, broadcasting to `at`; a constant that has one value becomes a literal."""
         # Weights are not read just to find that they vary.
         if (
             tensor.is_constant
@@ -311,7 +312,8 @@ class Program:
                 extent == 1 or stride == 0 for extent, stride in zip(array.shape, array.strides, strict=True)
             ):
                 return literal(array.flat[0], tensor.dtype)
-        return self.element(tensor, broadcast_subscripts(tensor.shape, at))
+        # Decoded in a statement of their own, the values might be stored in the place of their codes.
+        return self.formula(tensor, broadcast_subscripts(tensor.shape, at))
 
     def let(
         self,

@@ -222,6 +222,7 @@ def gather_block_quantized(
     require_one_type(data, zeros or data)
     _require_block(block_size)
     axis = data.axis(gather_axis)
+    require(scales.rank == data.rank, "its scales must have its data's rank")
     middle = None
     if data.dtype == "u8":
         data = _as_fields(data, "data", bits, int(data.shape[-1]) * 8 // bits)

@@ -2,15 +2,16 @@
 
 import string
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .._encoding import Encoding
+from .._encoding import Encoding, Parameter
 from .._program import Program, Tensor, broadcast_shape, broadcast_subscripts, reduction, require
 from .._sizes import Extent, key_of, must_equal, value_of
 from .._types import compute_type
 from .elementwise import convert, require_one_type, scalar
-from .integer_sums import cannot_overflow, integer_factor, read_factor, scaled_sums, with_bias
+from .integer_sums import cannot_overflow, integer_factor, read_factor, scaled_sums
 from .registry import operator
 
 
@@ -70,8 +71,9 @@ def gemm(
         key_of(broadcast_shape([c.shape, product.shape])) == key_of(product.shape),
         "its third operand must broadcast to its result",
     )
-    if alpha == beta == 1:
-        return with_bias(program, product, c)
+    if product.encoding and alpha == beta == 1:
+        bias = Parameter.along(c, range(product.rank - c.rank, product.rank))
+        return replace(product.encoding, bias=bias).tensor()
     return program.map(scaled + (" + {1}" if beta == 1 else f" + {scalar(beta)} * {{1}}"), product, c)
 
 

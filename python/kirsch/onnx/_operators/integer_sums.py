@@ -1,20 +1,14 @@
 """When a contraction of dequantised tensors is one of integers, and how its sums are then scaled."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._encoding import Encoding, Parameter
-from .._program import Program, Subscripts, Tensor, broadcast_subscripts
+from .._program import Program, Subscripts, Tensor
 from .._sizes import Extent
 from .._types import NUMPY_TYPES, Shape, highest, lowest
-
-# For a sum and for its bias, so that the two cannot overflow an i32, where the model's floats would not.
-_LARGEST_PART = 2**30 - 1
-# A quantiser writes a bias's scale as the product of the two others, rounded.
-_BIAS_SCALE_TOLERANCE = 2.0**-22
 
 
 class Factor(NamedTuple):
@@ -47,54 +41,28 @@ def integer_factor(x: Tensor, summed: Collection[int]) -> Factor | None:
 
 
 def cannot_overflow(left: Factor, right: Factor, depth: Extent) -> bool:
-    return depth <= _LARGEST_PART // (left.largest * right.largest)
+    """The model's floats would not."""
+    return depth <= int(highest("i32")) // (left.largest * right.largest)
 
 
 def combined(
-    program: Program, a: Parameter, sign: Literal["*", "/"], b: Parameter, shape: Shape
+    program: Program, a: Parameter, sign: Literal["*", "/"], b: Parameter, shape: Shape, role: str = "scale"
 ) -> Parameter:
-    """The product or the quotient, in f32, of two scales of a tensor with this shape. Neither has blocks."""
+    """The product or quotient, in f32, of two parameters of a tensor with this shape. Neither has blocks."""
     axes = sorted(a.varying_axes | b.varying_axes)
     extents = [shape[axis] for axis in axes]
     if a.values.is_constant and b.values.is_constant and len(axes) <= 1:
         left, right = (parameter.spread(shape).astype(np.float32) for parameter in (a, b))
         array = np.reshape(left * right if sign == "*" else left / right, [-1] * len(axes))
-        return Parameter.along(Tensor.constant(array, f"{program.label}_scale"), axes)
+        return Parameter.along(Tensor.constant(array, f"{program.label}_{role}"), axes)
 
     def body(at: list[str]) -> str:
         point = [at[axes.index(axis)] if axis in axes else "0" for axis in range(len(shape))]
         return f"{a.read(program, point, 'f32')} {sign} {b.read(program, point, 'f32')}"
 
-    return Parameter.along(program.let(extents, "f32", body, label=f"{program.label}_scale"), axes)
+    return Parameter.along(program.let(extents, "f32", body, label=f"{program.label}_{role}"), axes)
 
 
 def scaled_sums(program: Program, sums: Tensor, left: Parameter, right: Parameter, dtype: str) -> Encoding:
     """The scales follow the axes of the sums."""
     return Encoding(sums, dtype, program.label, combined(program, left, "*", right, sums.shape), is_sum=True)
-
-
-def _bias_codes(sums: Encoding, bias: Tensor) -> Tensor | None:
-    """If they have the scale of the sums, to which they can then be added."""
-    encoding = bias.encoding
-    if not (bias.is_constant and encoding and encoding.scale and not encoding.zero):
-        return None
-    if not (sums.is_sum and sums.scale and sums.scale.values.is_constant):
-        return None
-    scales = encoding.scale.spread(bias.shape).astype(np.float32), sums.scale.spread(sums.codes.shape)
-    is_small = (np.abs(encoding.codes.array.astype(np.int64)) <= _LARGEST_PART).all()
-    return encoding.codes if is_small and np.allclose(*scales, _BIAS_SCALE_TOLERANCE, 0) else None
-
-
-def with_bias(program: Program, product: Tensor, bias: Tensor) -> Tensor:
-    """The bias broadcasts to the product."""
-    encoding = product.encoding
-    if encoding is None or (codes := _bias_codes(encoding, bias)) is None:
-        return program.map("{0} + {1}", product, bias)
-    sums = encoding.codes
-
-    def body(at: list[str]) -> str:
-        return (
-            f"{program.element(sums, at)} + {program.element(codes, broadcast_subscripts(codes.shape, at))}"
-        )
-
-    return replace(encoding, codes=program.let(sums.shape, "i32", body, sums)).tensor()

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._encoding import Encoding, Parameter
-from .._program import Program, Tensor, require
-from .._sizes import key_of, must_equal
+from .._program import Program, Subscripts, Tensor, require
+from .._sizes import is_empty, key_of, must_equal
 from .._types import KIR_TYPES, PACKED_BITS, highest, is_float, lowest
 from .integer_sums import combined
 from .reductions import reduced
@@ -58,7 +60,7 @@ def per_block(values: Tensor, what: str, x: Tensor, axis: int, block: int) -> Pa
         values.rank == x.rank and all(map(must_equal, values.shape, shape)),
         f"for blocks of {block}, its {what} must have shape {shape}, not {list(values.shape)}",
     )
-    return Parameter.along(values, range(x.rank), blocks)
+    return Parameter.along(values, range(x.rank), () if is_empty(x.shape) else blocks)
 
 
 def zero_point(zero: Parameter | None, dtype: str) -> Parameter | None:
@@ -75,17 +77,18 @@ def _parameter(values: Tensor, what: str, x: Tensor, axis: int, block: int) -> P
     return per_block(values, what, x, axis, block)
 
 
-def _saturated(program: Program, steps: str, zero: Parameter | None, at: list[str], dtype: str) -> str:
-    shift = f" + {zero.read(program, at, 'f32')}" if zero else ""
-    return f"clip(round({steps}){shift}, {lowest(dtype)}, {highest(dtype)})"
-
-
 def _single_value(parameter: Parameter | None) -> float:
     """NaN, which equals nothing, unless it is one constant."""
     if parameter is None:
         return 0
     values = parameter.values
     return float(values.array.flat[0]) if values.is_constant and is_single(values) else math.nan
+
+
+def _quotient(program: Program, x: Tensor, scale: Parameter, precision: str, at: Subscripts) -> str:
+    value, divisor = program.formula(x, at), scale.read(program, at, precision)
+    quotient = f"{value if x.dtype == precision == 'f32' else f'{precision}({value})'} / {divisor}"
+    return quotient if precision in ("f32", "f64") else f"f32({precision}({quotient}))"
 
 
 def quantized(
@@ -97,21 +100,19 @@ def quantized(
         step = _single_value(scale)
         if _single_value(source.scale) == step and _LEAST_PLAIN_SCALE < step < _MOST_PLAIN_SCALE:
             return source.codes
-    if source and source.is_sum and source.scale and not scale.blocked_axes:
-        sums, multiplier = source.codes, combined(program, source.scale, "/", scale, x.shape)
-
-        def steps(at: list[str]) -> str:
-            return f"f32({program.element(sums, at)}) * {multiplier.read(program, at, 'f32')}"
+    if source and source.is_sum and not scale.blocked_axes and (scale.is_positive or not source.is_rectified):
+        # Dividing the parameters saves a division for each element.
+        factor = source.scale and combined(program, source.scale, "/", scale, x.shape)
+        bias = source.bias and combined(program, source.bias, "/", scale, x.shape, "bias")
+        steps = partial(replace(source, scale=factor, bias=bias).read, program)
     else:
+        steps = partial(_quotient, program, x, scale, precision)
 
-        def steps(at: list[str]) -> str:
-            value, divisor = program.element(x, at), scale.read(program, at, precision)
-            if precision == "f32":
-                return f"{value if x.dtype == 'f32' else f'f32({value})'} / {divisor}"
-            quotient = f"{precision}({precision}({value}) / {divisor})"
-            return quotient if precision == "f64" else f"f32({quotient})"
+    def body(at: list[str]) -> str:
+        shift = f" + {zero.read(program, at, 'f32')}" if zero else ""
+        return f"clip(round({steps(at)}){shift}, {lowest(dtype)}, {highest(dtype)})"
 
-    return program.let(x.shape, dtype, lambda at: _saturated(program, steps(at), zero, at, dtype), x)
+    return program.let(x.shape, dtype, body, x)
 
 
 # Saturation concerns only the 8-bit floats.

@@ -36,7 +36,7 @@ def reduced(
 
     def body(at: list[str]) -> str:
         point = [indices[d] if d in axes else at[kept.index(d)] for d in range(x.rank)]
-        reads = [program.element(t, broadcast_subscripts(t.shape, point)) for t in operands]
+        reads = [program.formula(t, broadcast_subscripts(t.shape, point)) for t in operands]
         return then.format(
             reduction(kind, {index: x.shape[d] for d, index in indices.items()}, term.format(*reads))
         )

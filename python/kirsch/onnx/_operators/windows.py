@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding import Encoding
+from .._encoding import Encoding, Parameter
 from .._program import Program, Subscripts, Tensor, affine, reduction, require
 from .._sizes import Extent, key_of, known, minimum, must_equal, varies
 from .._types import NUMPY_TYPES, Array, compute_type, held_type, literal, lowest
 from .elementwise import convert, require_one_type
-from .integer_sums import cannot_overflow, integer_factor, read_factor, scaled_sums, with_bias
+from .integer_sums import cannot_overflow, integer_factor, read_factor, scaled_sums
 from .reductions import mean, reduced
 from .registry import operator
 from .shapes import reshaped
@@ -149,12 +149,8 @@ def conv(
     data, kernel = integer_factor(x, range(x.rank)), integer_factor(weights, range(1, x.rank))
     if data and kernel and cannot_overflow(data, kernel, depth * math.prod(sizes)):
         sums = conv(program, data.integers, kernel.integers, group=group, **placing)
-        result = scaled_sums(program, sums, data.scale, kernel.scale.moved(lambda _: 1), x.dtype).tensor()
-        return (
-            with_bias(program, result, reshaped(program, bias, [filters, *[1] * len(sizes)]))
-            if bias
-            else result
-        )
+        result = scaled_sums(program, sums, data.scale, kernel.scale.moved(lambda _: 1), x.dtype)
+        return replace(result, bias=Parameter.along(bias, [1]) if bias else None).tensor()
     window = _Window(x, sizes, **placing)
     read: Callable[[Subscripts], str] = partial(window.read, program, x, outside="0")
     if x.encoding and x.dtype == "i32":
