@@ -1,7 +1,6 @@
 """ggml's Q4_0 and Q8_0 matmuls, from llama-cpp-python's libraries, with weights as llama.cpp holds them."""
 
 import ctypes
-import logging
 import weakref
 from ctypes import POINTER, c_bool, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -17,7 +16,6 @@ F32, Q4_0, Q8_0 = 0, 2, 8
 # The loader finds ggml's functions through the libraries that this one needs.
 LIBRARY = ctypes.CDLL(str(Path(llama_cpp.__file__).parent / "lib/libllama.so"))
 DESCRIPTION_BYTES = 1 << 20
-logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
 
 
 class Settings(ctypes.Structure):

@@ -9,8 +9,9 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -40,19 +41,21 @@ def reference(path: Path) -> np.ndarray:
     return runtimes.start("onnxruntime", path, runtimes.read_inputs(path), 1)()
 
 
+def enter_model(variant: str, start: Callable[[], Callable[[], np.ndarray]]) -> Entry:
+    """Its compile time is that of `start` and of the first run, less the second's."""
+    run, loading = timing.timed(start)
+    first, second = timing.timed(run)[1], timing.timed(run)[1]
+    return Entry(Contender(variant, run, is_peer=False), (loading + first - second) * 1e3)
+
+
 def make_row(name: str, peers: list[str], threads: int) -> Row:
     path = model_path(name)
     inputs, expected = runtimes.read_inputs(path), reference(path)
-
-    def enter_kirsch(variant: str, options: dict[str, Any]) -> Entry:
-        run, loading = timing.timed(lambda: runtimes.start("kirsch", path, inputs, threads))
-        first, second = timing.timed(run)[1], timing.timed(run)[1]
-        return Entry(Contender(variant, run, is_peer=False), (loading + first - second) * 1e3)
-
+    start = partial(runtimes.start, "kirsch", path, inputs, threads)
     return Row(
         group=name,
         name=name,
-        enter_kirsch=enter_kirsch,
+        enter_kirsch=lambda variant, options: enter_model(variant, start),
         peers=[Contender(peer, runtimes.start(peer, path, inputs, threads)) for peer in peers],
         find_fault=lambda result: arrays.find_fault(result, expected),
         outputs=[],

@@ -3,8 +3,10 @@
 --group takes a group, or one kind of row in it, such as blocks.q4.
 """
 
+import logging
+import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -13,10 +15,13 @@ import numpy as np
 import block_rows
 import float_rows
 import integer_rows
+import kirsch
+import model_rows
 import onednn_peer
 from float_rows import Shape
 from suite import HELD_TO_AVX2, Row, Suite
 
+MakeRow = Callable[[str, Shape, Collection[str], int], Row]
 SHAPE_HELP = "MxKxN, or CHANNELSxSIZExFILTERSxKERNELxSTRIDExPADxGROUPS; may be repeated"
 # From BERT, MiniLM and SmolLM2, and a square.
 MATMULS = [
@@ -47,26 +52,11 @@ STREAMED_BYTES, STREAMED_DEPTH = 256 << 20, 4096
 class Kind:
     group: str
     name: str
-    make_row: Callable[[str, Shape, Collection[str], int], Row]
-    shapes: Sequence[Shape]
+    run: Callable[[Suite, str, Collection[str]], None]
 
 
 def one_row(bytes_per_weight: float) -> list[Shape]:
     return [(1, STREAMED_DEPTH, int(STREAMED_BYTES / bytes_per_weight / STREAMED_DEPTH) // 64 * 64)]
-
-
-def list_kinds() -> Iterable[Kind]:
-    for name in ("u8", "i8"):
-        yield Kind("matmul", name, integer_rows.matmul_row, MATMULS)
-    yield Kind("conv", "u8", integer_rows.convolution_row, CONVOLUTIONS)
-    for name in block_rows.FORMATS:
-        yield Kind("blocks", name, block_rows.block_row, BLOCK_MATMULS)
-    for name in float_rows.PAIRS:
-        yield Kind("floats", name, float_rows.float_row, [MATMULS[0], *MATMULS[-2:]])
-    for name, form in block_rows.FORMATS.items():
-        yield Kind("one_row", name, block_rows.block_row, one_row(form.bytes_per_weight))
-    for name in ("f32_f16", "f32_bf16"):
-        yield Kind("one_row", name, float_rows.float_row, one_row(2))
 
 
 def draw_shape(group: str, generator: np.random.Generator) -> Shape:
@@ -82,22 +72,50 @@ def draw_shape(group: str, generator: np.random.Generator) -> Shape:
     return extent(64, 1024), extent(128, 4096), extent(64, 4096)
 
 
-def choose_shapes(suite: Suite, kind: Kind) -> Sequence[Shape]:
+def choose_shapes(suite: Suite, group: str, listed: Sequence[Shape]) -> Sequence[Shape]:
     """A given shape goes to the groups that it suits."""
     options = suite.options
     if not options.shape and not options.random:
-        return kind.shapes
-    given = [tuple(map(int, text.split("x"))) for text in options.shape]
-    if any(len(shape) not in (3, 7) for shape in given):
+        return listed
+    if not all(re.fullmatch(r"\d+(x\d+){2}((x\d+){4})?", text) for text in options.shape):
         sys.exit(f"--shape is {SHAPE_HELP}")
-    example, generator = kind.shapes[0], np.random.default_rng(options.seed)
-    suited = [s for s in given if len(s) == len(example) and (kind.group != "one_row" or s[0] == 1)]
-    return suited + [draw_shape(kind.group, generator) for _ in range(options.random)]
+    given = [tuple(map(int, text.split("x"))) for text in options.shape]
+    suited = [s for s in given if len(s) == len(listed[0]) and (group != "one_row" or s[0] == 1)]
+    generator = np.random.default_rng(options.seed)
+    return suited + [draw_shape(group, generator) for _ in range(options.random)]
+
+
+def kernels(group: str, name: str, make_row: MakeRow, listed: Sequence[Shape]) -> Kind:
+    def run(suite: Suite, name: str, peers: Collection[str]) -> None:
+        for shape in choose_shapes(suite, group, listed):
+            suite.race(replace(make_row(name, shape, peers, suite.threads), group=group))
+
+    return Kind(group, name, run)
+
+
+def list_kernels() -> Iterator[Kind]:
+    for name in ("u8", "i8"):
+        yield kernels("matmul", name, integer_rows.matmul_row, MATMULS)
+    yield kernels("conv", "u8", integer_rows.convolution_row, CONVOLUTIONS)
+    for name in block_rows.FORMATS:
+        yield kernels("blocks", name, block_rows.block_row, BLOCK_MATMULS)
+    for name in float_rows.PAIRS:
+        yield kernels("floats", name, float_rows.float_row, [MATMULS[0], *MATMULS[-2:]])
+    for name, form in block_rows.FORMATS.items():
+        yield kernels("one_row", name, block_rows.block_row, one_row(form.bytes_per_weight))
+    for name in ("f32_f16", "f32_bf16"):
+        yield kernels("one_row", name, float_rows.float_row, one_row(2))
 
 
 def main() -> None:
     suite = Suite("quantised", __doc__, SHAPE_HELP, can_schedule=True)
-    kinds = suite.select(list_kinds(), lambda kind: [kind.group, f"{kind.group}.{kind.name}"])
+    models = [Kind(group, name, run) for group, (run, names) in model_rows.GROUPS.items() for name in names]
+    has_shapes = suite.options.shape or suite.options.random
+    kinds = suite.select(
+        [*list_kernels(), *([] if has_shapes else models)],
+        lambda kind: [kind.group, f"{kind.group}.{kind.name}"],
+    )
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
     onednn = onednn_peer.version()
     peers = set(suite.load_peers("onnxruntime", "llama_cpp", builtin={"onednn": onednn}))
     peers |= {"onednn"} if onednn and suite.wants("onednn") else set()
@@ -107,8 +125,10 @@ def main() -> None:
     for group, members in groupby(kinds, lambda kind: kind.group):
         suite.write(f"# {group}")
         for kind in members:
-            for shape in choose_shapes(suite, kind):
-                suite.race(replace(kind.make_row(kind.name, shape, peers, suite.threads), group=group))
+            try:
+                kind.run(suite, kind.name, peers)
+            except kirsch.Error as error:
+                suite.record_failure(f"{group}.{kind.name}", str(error))
         suite.summarize()
     suite.finish()
 

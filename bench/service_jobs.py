@@ -14,6 +14,7 @@ import numpy as np
 
 Run = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 BATCH, NEW_TOKENS, IMAGES, ROW_COUNTS = 16, 256, 30, 400
+SMOLLM2_CACHES = [f"past_key_values.{layer}.{part}" for layer in range(30) for part in ("key", "value")]
 
 
 def load(runtime: str, path: Path, threads: int) -> tuple[Run, Any]:
@@ -40,15 +41,14 @@ def embed(run: Run, texts: np.ndarray, batch: int) -> Iterator[np.ndarray]:
 
 
 def generate(run: Run, prompts: np.ndarray) -> Iterator[np.ndarray]:
-    names = [f"past_key_values.{layer}.{part}" for layer in range(30) for part in ("key", "value")]
     for prompt in prompts:
         ids, seen = np.trim_zeros(prompt, "b")[None], 0
-        past = [np.zeros((1, 3, 0, 64), np.float32)] * len(names)
+        past = [np.zeros((1, 3, 0, 64), np.float32)] * len(SMOLLM2_CACHES)
         for _ in range(NEW_TOKENS):
             positions = np.arange(seen, seen := seen + ids.shape[1])[None]
             mask = np.ones((1, seen), np.int64)
             inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
-            logits, *past = run(inputs | dict(zip(names, past, strict=True)))
+            logits, *past = run(inputs | dict(zip(SMOLLM2_CACHES, past, strict=True)))
             ids = logits[:, -1:].argmax(-1)
             del logits
             yield ids

@@ -1,6 +1,6 @@
 """Chats with a Llama-style model from a GGUF file.
 
-The network and the weights' formats are in llama/, as .kir. It needs `pip install gguf jinja2 "tokenizers>=1"`.
+The network and its formats are in llama/, as .kir. It needs `pip install gguf jinja2 "tokenizers>=1"`.
 """
 
 import argparse
