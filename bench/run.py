@@ -47,6 +47,7 @@ def environment(build: Path, threads: str) -> dict[str, str]:
         variables[f"{library}_NUM_THREADS"] = threads
     variables |= {
         "PYTHONPATH": str(build / "python"),
+        "PYTHONFAULTHANDLER": "1",  # Or a crash would end a suite without a word.
         "KIRSCH_BUILD": str(build),
         "KIRSCH_CACHE": "off",
         "KMP_BLOCKTIME": "2",  # OpenMP's workers spin for 2 ms instead of 200.

@@ -166,6 +166,7 @@ def test_it_answers_a_prompt_or_each_line_of_its_input(tmp_path, monkeypatch, ca
         return map(TOKENS.index, next(answers))
 
     monkeypatch.setattr(chat, "generate", generate)
+    monkeypatch.setattr(chat, "Network", lambda file, context: None)
     monkeypatch.setattr(sys, "stdin", io.StringIO("a\nb\n"))
     path = str(write_model(tmp_path / "m.gguf"))
     chat.main([path, "--tokens", "3"])
