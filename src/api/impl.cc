@@ -21,7 +21,8 @@ std::string Impl::chain() const { return core::print_chain(core::steps_of(draft_
 
 std::string Impl::emit(Format format, std::string_view name) const {
   const core::PollScope polling(draft_->recipe.options.poll);
-  return core::emit_text(draft_->schedule, format, name);
+  const bool is_c = format == Format::C || format == Format::CHeader;
+  return core::emit_text(is_c ? core::for_any_constants(*draft_) : draft_->schedule, format, name);
 }
 
 std::string Impl::explain() const {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "arrays/constant_set.h"
+#include "arrays/value_facts.h"
 #include "base/read_file.h"
 #include "cli/npy.h"
 #include "cli/terminal.h"
@@ -213,6 +214,7 @@ Workload Problem::load_data(Rest rest) {
     if (paths[t] != nullptr) read_input(t, *paths[t], first);
     if (tensor.role != Role::Constant) continue;
     tensor.is_finite = paths[t] == nullptr ? rest == Rest::Generate : is_all_finite(first, tensor);
+    if (paths[t] != nullptr) tensor.values = value_facts_of(first, tensor);
   }
   return workload;
 }

@@ -6,6 +6,7 @@
 #include "arrays/views.h"
 #include "base/interrupts.h"
 #include "code/code_cache.h"
+#include "ir/dots_in.h"
 #include "ir/fingerprint.h"
 #include "lower/lower.h"
 #include "runtime/lru.h"
@@ -18,15 +19,15 @@ namespace {
 // Stands for code that this processor cannot run.
 class ForeignCode final : public Executable {
  public:
-  explicit ForeignCode(Isa isa) : isa_(isa) {}
+  explicit ForeignCode(std::string needs) : needs_(std::move(needs)) {}
   std::optional<FailedCheck> call(std::span<const u64> /*parameters*/,
                                   TaskRunner& /*runner*/) const override {
     refuse("this processor cannot run a kernel for {}; emit it as C, or compile it for the target \"host\"",
-           name_of(isa_));
+           needs_);
   }
 
  private:
-  Isa isa_;
+  std::string needs_;
 };
 
 bool has_streaming_store(const ir::Block& block) {
@@ -69,8 +70,12 @@ Routine::Routine(Schedule schedule, const ConstantSource& constants, const Routi
   });
 
   const Isa isa = running_isa(*schedule_.target);
-  if (!can_run(isa)) {
-    code_ = std::make_shared<ForeignCode>(isa);
+  const std::vector<Dot> dots = ir::dots_in(lowered.main);
+  const auto lacked = std::ranges::find_if(dots, [&](Dot dot) { return !can_run(dot, isa); });
+  if (!can_run(isa) || lacked != dots.end()) {
+    code_ = std::make_shared<ForeignCode>(can_run(isa)
+                                              ? fmt::format("{} with {}", name_of(isa), info_of(*lacked).name)
+                                              : std::string(name_of(isa)));
     return;
   }
   code_ = compile_module(lowered.main, isa);

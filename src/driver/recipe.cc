@@ -84,6 +84,14 @@ Answer follow_recipe(const Recipe& recipe, Graph graph, int threads) {
   return take_steps(recipe, first_hole(recipe, std::move(graph), threads), recipe.steps);
 }
 
+Schedule for_any_constants(const Draft& draft) {
+  Graph graph = *draft.schedule.graph;
+  bool has_ranges = false;
+  for (TensorInfo& tensor : graph.tensors)
+    has_ranges |= std::exchange(tensor.values, std::nullopt).has_value();
+  return has_ranges ? follow_recipe(draft.recipe, std::move(graph), draft.threads).schedule : draft.schedule;
+}
+
 bool has_tuned_schedules(const Recipe& recipe) {
   const std::optional<Store> store = impatient_store(recipe);
   return store && has_tuned(*store);

@@ -50,6 +50,9 @@ std::optional<Store> store_named(const std::string& cache, std::function<void(co
 // Takes steps. A last `search` asks the database, and tunes if the options say so.
 Answer take_steps(const Recipe& recipe, const Schedule& schedule, std::vector<Step> steps);
 Answer follow_recipe(const Recipe& recipe, Graph graph, int threads);
+// A kernel's schedule may count on the range of its constants' values, but C takes its constants when it
+// runs.
+Schedule for_any_constants(const Draft& draft);
 // Whether the database holds any tuned schedule, and whether it holds one for this graph.
 bool has_tuned_schedules(const Recipe& recipe);
 bool is_tuned(const Recipe& recipe, Graph graph, int threads);

@@ -161,9 +161,11 @@ void MemoryPlan::measure_pipeline(const ImplData& impl, MemoryNeeds& needs) {
 MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
   const Spec& spec = impl.spec;
   MemoryNeeds needs;
-  for (const Operand& operand : spec.operation->operands) {
-    needs.is_touched.push_back(operand.is_output() || (impl.children.empty() && is_used(operand)));
-  }
+  const auto* as_move = std::get_if<Move>(&impl.node);
+  const bool computes =
+      impl.children.empty() || (as_move != nullptr && opens_inner_sum(spec, as_move->action));
+  for (const Operand& operand : spec.operation->operands)
+    needs.is_touched.push_back(operand.is_output() || (computes && is_used(operand)));
   // Loops and moves keep the numbers of their Spec's inputs, and so does a Spec that finishes a reduction.
   const auto inherit_inputs = [&](const Impl& child) {
     const std::vector<bool>& inner = needs_of(child).is_touched;

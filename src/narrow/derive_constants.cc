@@ -77,7 +77,7 @@ class ScaleFinder {
 
 }  // namespace
 
-DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& tensors) {
+DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& tensors, Isa isa) {
   Stage value = value_of(stage, node);
   const u64 indices = indices_of_nodes(value).back();
   const auto named = std::ranges::find_if(
@@ -86,7 +86,7 @@ DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& 
       tensors[(named != value.inputs.end() ? *named : stage.outputs[0]).tensor].name + ".derived";
   const Use use = add_tensor_along(
       tensors, {stem, type, indices_in(indices), true, likely_lanes_index(stage, indices, tensors)},
-      stage.indices);
+      stage.indices, isa);
   StageBuilder builder(value.indices);
   builder.write(use, builder.nodes().convert(builder.import(value)[0], type));
   Stage derivation = builder.finish();
@@ -94,7 +94,7 @@ DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& 
   return {std::move(derivation), use};
 }
 
-Graph derive_scales(Graph graph) {
+Graph derive_scales(Graph graph, Isa isa) {
   for (Stage& stage : std::exchange(graph.stages, {})) {
     const std::map<NodeId, DType> scales =
         stage.formula.inner.empty() ? std::map<NodeId, DType>{} : ScaleFinder(stage, graph.tensors).find();
@@ -102,7 +102,7 @@ Graph derive_scales(Graph graph) {
       Rewriter rewriter(stage);
       rewriter.run([&](NodeId id, const FormulaNode& node) {
         if (!scales.contains(id)) return no_node;
-        auto [derivation, use] = derive_value(stage, id, scales.at(id), graph.tensors);
+        auto [derivation, use] = derive_value(stage, id, scales.at(id), graph.tensors, isa);
         graph.stages.push_back(std::move(derivation));
         return rewriter.nodes().convert(rewriter.read(use, scales.at(id)), node.type);
       });

@@ -11,10 +11,10 @@ struct DerivedValue {
 };
 
 // The value must be known then, and fit `type`.
-DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& tensors);
+DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& tensors, Isa isa);
 
 // The scales and zero points that a nested reduction's outer terms take from constants are unpacked at
 // compile time, as far as that keeps them small, and laid out along the vectors.
-[[nodiscard]] Graph derive_scales(Graph graph);
+[[nodiscard]] Graph derive_scales(Graph graph, Isa isa);
 
 }  // namespace kirsch::core

@@ -121,7 +121,7 @@ class DotMaker {
                      indices_in(kept), is_derived, likely_lanes_index(stage_, kept, tensors)};
     if (tensor.lanes_index >= 0 && tensor.lanes_index == likely_lanes_index(stage_, ~u64{0}, tensors))
       std::ranges::stable_partition(tensor.indices, [&](int index) { return index != tensor.lanes_index; });
-    Use use = add_tensor_along(tensors, std::move(tensor), value.indices);
+    Use use = added_.add_tensor(std::move(tensor), value.indices);
 
     StageBuilder builder(value.indices);
     NodeBuilder& nodes = builder.nodes();
@@ -203,7 +203,7 @@ std::optional<Stage> with_dots(const Stage& stage, std::span<const DotInstructio
 
 Graph make_dots(Graph graph, const Target& target) {
   const std::vector<DotInstruction> instructions = dots_of(target.isa, target.features);
-  AddedStages added(graph);
+  AddedStages added(graph, target.isa);
   for (Stage& stage : std::exchange(graph.stages, {})) {
     std::optional<Stage> rewritten = with_dots(stage, instructions, added);
     graph.stages.push_back(rewritten ? *std::move(rewritten) : std::move(stage));

@@ -28,7 +28,7 @@ Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
   run("simplify_integers", simplify_integers);
   run("nest_sums", nest_sums);
   run("make_dots", [&](Graph before) { return make_dots(std::move(before), target); });
-  run("derive_scales", derive_scales);
+  run("derive_scales", [&](Graph before) { return derive_scales(std::move(before), target.isa); });
   // The new stages have indices that are now constants.
   run("simplify_integers", simplify_integers);
   run("narrow_lanes", [&](Graph before) { return narrow_lanes(std::move(before), target); });

@@ -86,7 +86,7 @@ Graph narrow_lanes(Graph graph, const Target& target) {
       // A derived constant cannot read another.
       std::vector<Stage> derived;
       const std::size_t tensor_count = graph.tensors.size();
-      std::optional<Stage> narrowed = retyped(stage, bytes, graph.tensors, derived);
+      std::optional<Stage> narrowed = retyped(stage, bytes, graph.tensors, target.isa, derived);
       if (!narrowed || (!derived.empty() && is_derived(stage, graph.tensors))) {
         graph.tensors.resize(tensor_count);
         continue;

@@ -37,13 +37,13 @@ class Retyper {
     return std::ranges::none_of(formula_.results, [&](NodeId id) { return is_wide(id); });
   }
 
-  Stage run(Tensors& tensors, std::vector<Stage>& derived) const {
+  Stage run(Tensors& tensors, Isa isa, std::vector<Stage>& derived) const {
     Rewriter rewriter(stage_);
     NodeBuilder& nodes = rewriter.nodes();
     rewriter.run([&](NodeId id, FormulaNode node) {
       if (node.op == Op::Read && is_wide(id) &&
           tensors[stage_.inputs[node.immediate].tensor].role == Role::Constant) {
-        auto [derivation, use] = derive_value(stage_, id, type_of(id), tensors);
+        auto [derivation, use] = derive_value(stage_, id, type_of(id), tensors, isa);
         derived.push_back(std::move(derivation));
         return rewriter.read(use, type_of(id));
       }
@@ -146,9 +146,10 @@ class Retyper {
 
 }  // namespace
 
-std::optional<Stage> retyped(const Stage& stage, int bytes, Tensors& tensors, std::vector<Stage>& derived) {
+std::optional<Stage> retyped(const Stage& stage, int bytes, Tensors& tensors, Isa isa,
+                             std::vector<Stage>& derived) {
   const Retyper retyper(stage, bytes, tensors);
-  return retyper.is_possible() ? std::optional(retyper.run(tensors, derived)) : std::nullopt;
+  return retyper.is_possible() ? std::optional(retyper.run(tensors, isa, derived)) : std::nullopt;
 }
 
 }  // namespace kirsch::core

@@ -112,9 +112,10 @@ int add_intermediate(Tensors& tensors, const std::string& stem, DType type, cons
   return static_cast<int>(tensors.size()) - 1;
 }
 
-Use add_tensor_along(Tensors& tensors, NewTensor tensor, const std::vector<IndexInfo>& indices) {
-  // A line of words. It is one vector or two, which a register tile is a multiple of.
-  constexpr u64 widest_block = 16;
+Use add_tensor_along(Tensors& tensors, NewTensor tensor, const std::vector<IndexInfo>& indices, Isa isa) {
+  // Every class of sizes shares the layout, so it has the width of a usual register tile.
+  constexpr int registers_for_each_vector = 8;
+  const u64 widest_block = vector_bytes_of(isa) / 4 * vector_registers_of(isa) / registers_for_each_vector;
   const auto lanes = std::ranges::find(tensor.indices, tensor.lanes_index);
   const bool is_blocked = tensor.is_derived && lanes != tensor.indices.end() && tensor.indices.size() > 1;
   if (is_blocked) std::rotate(tensor.indices.begin(), lanes, lanes + 1);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "target/target.h"
 
 // What the passes of `narrow` build their stages with.
 namespace kirsch::core {
@@ -77,7 +78,7 @@ struct NewTensor {
   bool is_derived = false;
   int lanes_index = -1;
 };
-Use add_tensor_along(Tensors& tensors, NewTensor tensor, const std::vector<IndexInfo>& indices);
+Use add_tensor_along(Tensors& tensors, NewTensor tensor, const std::vector<IndexInfo>& indices, Isa isa);
 // The set's indices in rising order.
 std::vector<int> indices_in(u64 set);
 

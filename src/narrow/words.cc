@@ -241,7 +241,7 @@ class WordMaker {
         factor_.is_known, factor_.windows.empty() ? likely_lanes_index(stage_, kept, tensors_) : -1};
     std::vector<Use> uses;
     for (const NodeId word : stored)
-      builder.write(uses.emplace_back(add_tensor_along(tensors_, tensor, indices)),
+      builder.write(uses.emplace_back(added_.add_tensor(tensor, indices)),
                     nodes.convert(word, stored_type()));
     int number = added_.add(builder.finish());
     for (Use& use : uses) use = reading(use, number++, group_);

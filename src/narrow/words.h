@@ -8,14 +8,18 @@ namespace kirsch::core {
 // projections of one input.
 class AddedStages {
  public:
-  explicit AddedStages(Graph& graph) : graph_(graph) {}
+  AddedStages(Graph& graph, Isa isa) : graph_(graph), isa_(isa) {}
 
   Tensors& tensors() { return graph_.tensors; }
+  Use add_tensor(NewTensor tensor, const std::vector<IndexInfo>& indices) {
+    return add_tensor_along(graph_.tensors, std::move(tensor), indices, isa_);
+  }
   // The stage's outputs are the last tensors. Gives the number of the first, or of its equal.
   int add(Stage stage);
 
  private:
   Graph& graph_;
+  Isa isa_;
   std::vector<std::size_t> added_;
 };
 

@@ -49,7 +49,13 @@ u64 generated_bits(u64 random, const TensorInfo& tensor, double fan_in, const Se
   if (tensor.type == DType::Bool) return random & 1;
   if (!is_float(tensor.type)) {
     const i64 type_bound = i64{1} << std::min((8 * bytes_of(tensor.type)) - 1, 62);
-    return random % static_cast<u64>(std::min(sensitivity.integer_bound, type_bound));
+    const auto value =
+        static_cast<i64>(random % static_cast<u64>(std::min(sensitivity.integer_bound, type_bound)));
+    if (!tensor.values) return value;
+    // The schedule may count on what is known of the real values. Those nearest zero keep within any totals.
+    return bits_of_integer(std::clamp(std::isfinite(tensor.values->positive_total) ? 0 : value,
+                                      tensor.values->least, tensor.values->most),
+                           tensor.type);
   }
   const double fraction = (static_cast<double>(random >> 40) + 1) * 0x1p-24;
   // Weights are scaled as a network's are, so that values neither grow nor fade from layer to layer.

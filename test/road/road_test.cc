@@ -37,12 +37,13 @@ class Road : public testing::Test {
     if (runnable_isas().empty()) GTEST_SKIP() << "needs AVX2 or AVX-512";
   }
 
-  static void run_random_trials(Scheduling scheduling, i64 count, double dynamic_chance = 0) {
+  static void run_random_trials(Scheduling scheduling, i64 count, double dynamic_chance = 0,
+                                decltype(&random_trial) make = random_trial) {
     count = affordable_seeds(count);
     i64 runs = 0;
     for (u64 seed = first_test_seed(); seed < first_test_seed() + (count * test_scale()) && !HasFailure();
          ++seed) {
-      runs += expect_right(random_trial(seed, scheduling, dynamic_chance));
+      runs += expect_right(make(seed, scheduling, dynamic_chance));
     }
     // A dynamic program may refuse some sizes, but not most.
     EXPECT_TRUE(HasFailure() || runs >= count * test_scale()) << runs;
@@ -102,6 +103,23 @@ TEST_F(Road, RandomSchedulesWithRunTimeSizes) { run_random_trials(Scheduling::Ra
 TEST_F(Road, ToySchedulesWithRunTimeSizes) { run_random_trials(Scheduling::RandomOnToy, 50, 0.6); }
 TEST_F(Road, RunnersUpWithRunTimeSizes) { run_random_trials(Scheduling::RunnerUp, 30, 0.6); }
 TEST_F(Road, MutatedSchedulesWithRunTimeSizes) { run_random_trials(Scheduling::Mutated, 100, 0.6); }
+
+TEST_F(Road, SearchedNarrowPrograms) { run_random_trials(Scheduling::Searched, 300, 0, random_narrow_trial); }
+TEST_F(Road, RandomSchedulesOfNarrowPrograms) {
+  run_random_trials(Scheduling::Random, 150, 0, random_narrow_trial);
+}
+TEST_F(Road, RunnersUpOfNarrowPrograms) {
+  run_random_trials(Scheduling::RunnerUp, 30, 0, random_narrow_trial);
+}
+TEST_F(Road, MutatedSchedulesOfNarrowPrograms) {
+  run_random_trials(Scheduling::Mutated, 60, 0, random_narrow_trial);
+}
+TEST_F(Road, SearchedNarrowProgramsWithRunTimeSizes) {
+  run_random_trials(Scheduling::Searched, 100, 0.6, random_narrow_trial);
+}
+TEST_F(Road, RandomNarrowSchedulesWithRunTimeSizes) {
+  run_random_trials(Scheduling::Random, 60, 0.6, random_narrow_trial);
+}
 
 // These searches fail if a schedule costs less than its bound.
 TEST_F(Road, BoundsAllowForHoistedLoadsAndWiderVectors) {

@@ -1,11 +1,15 @@
 #include "road/trial.h"
 
+#include "arrays/value_facts.h"
 #include "call/size_classes.h"
+#include "emit/back_end.h"
 #include "emit/x86.h"
 #include "front/kir.h"
 #include "graph/shape_text.h"
 #include "interpret/elements.h"
+#include "ir/dots_in.h"
 #include "lower/lower.h"
+#include "narrow/narrow.h"
 #include "runtime/thread_pool.h"
 #include "schedule/alternatives.h"
 #include "schedule/search.h"
@@ -13,7 +17,9 @@
 #include "steps/steps_of.h"
 #include "support/bochs.h"
 #include "support/ir_interpreter.h"
+#include "support/narrow_program.h"
 #include "support/random_program.h"
+#include "target/dots.h"
 #include "target/host.h"
 
 namespace kirsch::core {
@@ -28,6 +34,9 @@ const SearchOptions strictly = {.pruning = SearchOptions::Pruning::Strict};
 Target target_for(const Trial& trial) {
   if (trial.scheduling == Scheduling::RandomOnToy) return toy_target();
   Target target = typical_target(trial.isa, trial.seed / 2 % 2 == 0 ? Fit::IceLake : Fit::Zen3);
+  for (const DotInstruction& each : dot_instructions()) {
+    if (trial.has_all_dots && !each.feature.empty()) target.features.emplace_back(each.feature);
+  }
   if (trial.has_tiny_caches) {
     target.levels[l1_level].capacity = 2048;
     target.levels[l2_level].capacity = 8192;
@@ -45,6 +54,14 @@ Graph graph_for(const Trial& trial, const SizeSettings& settings) {
     const int bytes = trial.alignment_bytes < 0 ? random.pick({0, 0, 1, 16, 64}) : trial.alignment_bytes;
     tensor.alignment_bytes = std::min(tensor.alignment_bytes, bytes == 0 ? bytes_of(tensor.type) : bytes);
     tensor.is_finite = tensor.role == Role::Constant && trial.data != Data::Extremes;
+  }
+  // At other sizes, the constants would get other values.
+  if (!graph.symbols.empty() || trial.seed % 4 == 0) return graph;
+  GuardedTensors tensors(graph, trial.seed, trial.data);
+  for (std::size_t number = 0; number < graph.tensors.size(); ++number) {
+    TensorInfo& tensor = graph.tensors[number];
+    if (tensor.role == Role::Constant && is_dense(tensor.shape, tensor.layout))
+      tensor.values = value_facts_of(tensors.addresses()[number], tensor);
   }
   return graph;
 }
@@ -132,6 +149,8 @@ std::string random_move(Random& random, const Line& hole, const Target& target) 
     if (random.chance(0.15)) step += fmt::format(", width={}", random.pick({2, 4, 8}));
     if (random.chance(0.15)) step += fmt::format(", accumulators={}", random.between(2, 4));
     if (random.chance(0.1)) step += random.pick({", prefetch=True", ", stream=True"});
+  } else if (!hole.impl->spec.operation->conversions.empty() && random.chance(0.6)) {
+    step += ", convert=True";
   }
   return step + ")";
 }
@@ -144,7 +163,7 @@ std::string random_step(Random& random, const Schedule& schedule) {
   if (spec.is_compose() && random.chance(0.6)) {
     const std::string name = random.pick(spec.operation->composition->graph.tensors).name;
     return random.pick<std::string>(
-        {"fuse()", "pipeline()", "pipeline(\"" + name + "\")", "inline(\"" + name + "\")"});
+        {"fuse()", "narrow()", "pipeline()", "pipeline(\"" + name + "\")", "inline(\"" + name + "\")"});
   }
   if (random.chance(0.05)) return "merge()";
   if (random.chance(0.5)) return random_loop(random, hole, spec.has_reduction() && random.chance(0.4));
@@ -189,6 +208,9 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
       if (random.chance(0.93)) apply(mutated(random, step));
     }
   }
+  if (trial.scheduling == Scheduling::Random && is_worth_narrowing(*schedule.graph, *schedule.target) &&
+      random.chance(0.7))
+    apply("narrow()");
   for (i64 left = trial.scheduling == Scheduling::Mutated ? 0 : random.between(1, 16);
        left > 0 && schedule.root->has_hole; --left) {
     apply(random_step(random, schedule));
@@ -228,9 +250,12 @@ bool meets_bochs_fault(const ir::Module& module, Isa isa) {
 std::function<std::optional<FailedCheck>(const std::vector<u64>&)> runner_of(const ir::Module& module,
                                                                              Isa isa) {
   if (module.functions.empty()) return nullptr;
+  if (!is_x86(isa))
+    return [&module](const std::vector<u64>& parameters) { return interpret_ir(module, parameters); };
   const std::shared_ptr<Executable> code = compile_x86(module, isa);
-  return [code, &module,
-          is_native = can_run(isa) && !meets_bochs_fault(module, isa)](const std::vector<u64>& parameters) {
+  const bool has_dots = std::ranges::all_of(ir::dots_in(module), [&](Dot dot) { return can_run(dot, isa); });
+  return [code, &module, is_native = can_run(isa) && has_dots && !meets_bochs_fault(module, isa)](
+             const std::vector<u64>& parameters) {
     return is_native ? code->call(parameters, thread_pool()) : interpret_ir(module, parameters);
   };
 }
@@ -372,10 +397,21 @@ Trial random_trial(u64 seed, Scheduling scheduling, double dynamic_chance) {
           .has_size_classes = dynamic_chance > 0 && random.chance(0.3)};
 }
 
+Trial random_narrow_trial(u64 seed, Scheduling scheduling, double dynamic_chance) {
+  Random random(seed + 1);
+  Trial trial = random_trial(seed, scheduling, dynamic_chance);
+  trial.source = random_narrow_program(seed, dynamic_chance);
+  trial.isa = random.chance(0.1) ? Isa::Neon : trial.isa;
+  trial.has_all_dots = random.chance(trial.isa == Isa::Avx2 ? 0.2 : 0.6);
+  trial.data = random.pick({Data::Ends, Data::Ends, Data::Reals, Data::SmallIntegers});
+  return trial;
+}
+
 std::string describe(const Trial& trial) {
   return fmt::format("KIRSCH_TEST_SEED={} {}{}, {} threads, alignment {}, data {}{}, sizes {}\n{}\n{}\n",
                      trial.seed, trial.scheduling == Scheduling::RandomOnToy ? "toy on " : "",
-                     name_of(trial.isa), trial.threads, trial.alignment_bytes, static_cast<int>(trial.data),
+                     fmt::format("{}{}", name_of(trial.isa), trial.has_all_dots ? "+dot" : ""), trial.threads,
+                     trial.alignment_bytes, static_cast<int>(trial.data),
                      trial.has_tiny_caches ? ", tiny caches" : "", shape_text(trial.sizes), trial.source,
                      trial.chain);
 }

@@ -32,6 +32,7 @@ struct Trial {
   Scheduling scheduling = Scheduling::Searched;
   Isa isa = Isa::Avx2;
   int threads = 1;
+  bool has_all_dots = false;  // Those that only some processors with the instruction set have, too.
   // Caches of a few lines and cheap threads, which make the search cut, pack and share out small problems.
   bool has_tiny_caches = false;
   int alignment_bytes = 64;  // Of each tensor. 0 stands for its element's size, and -1 for any of these.
@@ -45,6 +46,9 @@ struct Trial {
 };
 
 Trial random_trial(u64 seed, Scheduling scheduling, double dynamic_chance = 0);
+// With a program of 8- and 16-bit values, on any instruction set that has dots.
+Trial random_narrow_trial(u64 seed, Scheduling scheduling, double dynamic_chance = 0);
+
 std::string describe(const Trial& trial);
 // Whether this is Bochs, and the trial is not for AVX-512 or its values may meet a BochsFault.
 bool is_left_out_in_bochs(const Trial& trial);

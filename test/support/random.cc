@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include "graph/formula.h"
 
 namespace kirsch::core {
 namespace {
@@ -19,6 +20,8 @@ u64 random_bits(Random& random, DType type, Data data) {
     return bits_of_integer(random.between(is_float(type) || is_signed_integer(type) ? -3 : 0, 3), type);
   }
   const u64 sign = u64{1} << (8 * bytes_of(type) - 1);
+  if (data == Data::Ends && !is_float(type) && random.chance(0.95))
+    return identity_of(random.chance(0.5) ? Op::Minimum : Op::Maximum, type);
   if (data == Data::Extremes && random.chance(0.125)) {
     if (!is_float(type)) return random.pick({u64{0}, u64{1}, sign, sign - 1, bits_of_integer(-1, type)});
     const u64 infinity = bits_of(HUGE_VAL, type);

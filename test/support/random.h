@@ -35,6 +35,7 @@ enum class Data : std::uint8_t {
   SmallIntegers,  // -3 to 3, or 0 to 3: sums of products are exact.
   Reals,          // Floats in (-2, 2); integers over their whole range.
   Extremes,       // Those, and one in eight a NaN, an infinity, a zero, a subnormal or an end of the range.
+  Ends,           // Integers are nearly all the least or the most of their type; floats are as Reals.
 };
 
 u64 random_bits(Random& random, DType type, Data data);
