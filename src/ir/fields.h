@@ -24,6 +24,9 @@ void for_each_field(Node& node, Visitor&& visit) {
     each(node.lanes, node.stride_bytes, node.address);
   } else if constexpr (std::is_same_v<Plain, Store>) {
     each(node.value, node.lanes, node.stride_bytes, node.is_streaming, node.address);
+  } else if constexpr (std::is_same_v<Plain, StoreInterleaved>) {
+    for (auto& value : node.values) each(value);
+    each(node.address);
   } else if constexpr (std::is_same_v<Plain, ScalarLoad> || std::is_same_v<Plain, BroadcastLoad>) {
     each(node.address);
   } else if constexpr (std::is_same_v<Plain, ScalarStore>) {

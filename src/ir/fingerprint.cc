@@ -35,6 +35,7 @@ class FingerprintWriter {
       std::visit(
           [this](const auto& node) {
             if constexpr (requires { node.function; }) write(node.arguments.size());
+            if constexpr (requires { node.values; }) write(node.values.size());
             for_each_field(node, *this);
           },
           statement.node);

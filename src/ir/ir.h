@@ -34,7 +34,7 @@ struct Scalar {
 
 struct VectorInfo {
   DType type = DType::F32;
-  // A power of two, at least 2, and lanes * lane_bytes_of(type) is at most the native width. The vectors
+  // A power of two, at least 2; lane_widths.h says how many there may be, and how wide they are. The vectors
   // of one statement have the same number of lanes.
   int lanes = 0;
   // A constant has these bits in every lane, and no statement assigns it. The emitter keeps it in the
@@ -70,7 +70,8 @@ struct Compute {
 };
 
 // Lane i is at `address + i * stride_bytes`; any stride is allowed. Inactive lanes touch no memory, and
-// load as zero. A bool in memory is a byte: any but 0 loads as true, and true stores as 1.
+// load as zero. A bool in memory is a byte: any but 0 loads as true, and true stores as 1. A load whose
+// stride is 2, 3 or 4 elements may read what lies between its active lanes.
 struct Load {
   Vec result;
   Address address;
@@ -85,6 +86,12 @@ struct Store {
   // Bypasses the caches. Set only for whole, contiguous vectors at addresses aligned to their size; the
   // emitter fences before the function returns.
   bool is_streaming = false;
+};
+
+// 2 to 4 whole vectors of one type. Lane i of `values[c]` goes to element `i * values.size() + c`.
+struct StoreInterleaved {
+  std::vector<Vec> values;
+  Address address;
 };
 
 // One element, into lane 0 (the others become zero), into every lane, or out of lane 0.
@@ -115,7 +122,7 @@ struct Prefetch {
   int cache_level = 1;
 };
 
-// Lane i of an i32 or i64 vector becomes `first + i * step`.
+// Lane i of an integer vector becomes `first + i * step`, which wraps.
 struct Ramp {
   Vec result;
   Scalar first;
@@ -221,8 +228,9 @@ struct Origin {
 };
 
 struct Statement {
-  std::variant<Compute, Load, Store, ScalarLoad, BroadcastLoad, ScalarStore, Gather, Prefetch, Ramp,
-               FirstLane, Blend, Zip, Fold, Require, Arithmetic, Loop, If, Call, Parallel, Origin>
+  std::variant<Compute, Load, Store, StoreInterleaved, ScalarLoad, BroadcastLoad, ScalarStore, Gather,
+               Prefetch, Ramp, FirstLane, Blend, Zip, Fold, Require, Arithmetic, Loop, If, Call, Parallel,
+               Origin>
       node;
 };
 

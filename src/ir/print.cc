@@ -36,6 +36,11 @@ class StatementPrinter {
                        text(node.address), stride(node.stride_bytes, node.value),
                        text(node.lanes, node.value));
   }
+  std::string operator()(const StoreInterleaved& node) const {
+    std::string line = "store_interleaved ";
+    for (const Vec value : node.values) line += text(value) + ", ";
+    return line + text(node.address);
+  }
   std::string operator()(const ScalarLoad& node) const {
     return fmt::format("{} {}", define(node.result, "scalar_load"), text(node.address));
   }

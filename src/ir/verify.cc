@@ -7,13 +7,15 @@
 #include "base/interrupts.h"
 #include "graph/dot.h"
 #include "ir/fields.h"
+#include "ir/lane_widths.h"
 #include "ir/library.h"
 #include "ir/print.h"
 
 namespace kirsch::core::ir {
 namespace {
 
-constexpr int widest_vector_bytes = 64;
+// The back ends check the lanes against their own instruction set.
+constexpr Isa widest_isa = Isa::Avx512;
 
 int argument_count(Op op) {
   switch (op) {
@@ -116,7 +118,7 @@ class Verifier {
     expect(vector.id >= 0 && std::cmp_less(vector.id, function_.vectors.size()), "a vector does not exist");
     const VectorInfo& found = function_.vectors[vector.id];
     expect(found.lanes >= 2 && std::has_single_bit(static_cast<unsigned>(found.lanes)) &&
-               found.lanes <= widest_vector_bytes / lane_bytes_of(found.type),
+               found.lanes <= most_lanes_of(found.type, widest_isa),
            "a vector has an impossible number of lanes");
     expect(lanes_ == 0 || lanes_ == found.lanes, "the vectors differ in lanes");
     lanes_ = found.lanes;
@@ -203,14 +205,16 @@ class Verifier {
                (is_whole(node.lanes, value.lanes) && node.stride_bytes == bytes_of(value.type)),
            "a streaming store is not whole and contiguous");
   }
+  void check_node(const StoreInterleaved& node) {
+    expect(node.values.size() >= 2 && node.values.size() <= 4, "there are not 2 to 4 vectors");
+    for (const Vec value : node.values) expect_same_type(node.values[0], value, value);
+  }
   void check_node(const ScalarStore& node) { info(node.value); }
   void check_node(const Gather& node) { expect(type_of(node.offsets) == DType::I64, "offsets are not i64"); }
   void check_node(const Prefetch& node) {
     expect(node.cache_level == 1 || node.cache_level == 2, "the cache level is not 1 or 2");
   }
-  void check_node(const Ramp& node) {
-    expect(type_of(node.result) == DType::I32 || type_of(node.result) == DType::I64, "it is not i32 or i64");
-  }
+  void check_node(const Ramp& node) { expect(is_integer(type_of(node.result)), "it is no integer"); }
   void check_node(const FirstLane& node) { expect(type_of(node.value) == DType::I64, "it is not i64"); }
   void check_node(const Blend& node) { expect_same_type(node.result, node.active, node.inactive); }
   void check_node(const Zip& node) {

@@ -39,7 +39,8 @@ ir::Statement stand_in_for(const ir::Statement& statement, Trial& trial) {
     return zero(compute->result);
   }
   KIRSCH_CHECK(std::holds_alternative<ir::Store>(statement.node) ||
-               std::holds_alternative<ir::ScalarStore>(statement.node));
+               std::holds_alternative<ir::ScalarStore>(statement.node) ||
+               std::holds_alternative<ir::StoreInterleaved>(statement.node));
   return {ir::Origin{}};
 }
 

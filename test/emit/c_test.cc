@@ -7,15 +7,18 @@
 #include <filesystem>
 #include <set>
 
+#include "emit/back_end.h"
 #include "emit/c/hosted.h"
 #include "emit/standalone_kernel.h"
 #include "emit/trials.h"
+#include "emit/word_trials.h"
 #include "front/kir.h"
 #include "runtime/process.h"
 #include "runtime/temporary_folder.h"
 #include "schedule/search.h"
 #include "support/examples.h"
 #include "support/guarded.h"
+#include "target/dots.h"
 #include "target/host.h"
 
 namespace kirsch::core {
@@ -43,6 +46,33 @@ Trial sample_of_everything(u64 seed, Isa isa) {
   add_as_function(trial, [&] { add_random_program(trial, bytes); });
   add_calls(trial, 9);
   return trial;
+}
+
+Trial sample_of_narrow_work(u64 seed, Isa isa, std::span<const Dot> dots) {
+  const int bytes = vector_bytes_of(isa);
+  constexpr Widths narrow = Widths::Narrow;
+  Trial trial(seed);
+  add_as_function(trial, [&] { add_word_operations(trial, bytes, dots, 0.3); });
+  add_as_function(trial, [&] { add_operations(trial, bytes, 0.25, narrow); });
+  add_as_function(trial, [&] { add_conversions(trial, bytes, 0.5, narrow); });
+  add_as_function(trial, [&] { add_accesses(trial, bytes, 2.0 / bytes, narrow); });
+  add_as_function(trial, [&] { add_shuffles(trial, bytes, 0.25, narrow); });
+  add_as_function(trial, [&] { add_interleaved_accesses(trial, bytes, 0.15, narrow); });
+  add_as_function(trial, [&] { add_interleaved_accesses(trial, bytes, 1.5 / bytes); });
+  return trial;
+}
+
+// Every Dot, or only those that need no feature on this instruction set. What it lacks goes lane by lane.
+enum class Features : std::uint8_t { Any, None };
+std::vector<Dot> dots_to_try(Isa isa, Features features) {
+  std::vector<Dot> dots;
+  for (std::size_t number = 0; number < dot_table.size(); ++number) {
+    const bool needs_feature = std::ranges::any_of(dot_instructions(), [&](const DotInstruction& each) {
+      return each.dot == static_cast<Dot>(number) && each.isa == isa && !each.feature.empty();
+    });
+    if (features == Features::Any || !needs_feature) dots.push_back(static_cast<Dot>(number));
+  }
+  return dots;
 }
 
 constexpr std::string_view run_hosted_source = R"(
@@ -142,18 +172,28 @@ class CTest : public testing::TestWithParam<Isa> {
     return command_for((turn + static_cast<u64>(GetParam())) % 2 == 0 ? Compiler::Clang : Compiler::Gcc,
                        GetParam());
   }
+
+  static std::string fault_of(const Trial& trial, u64 turn) {
+    const std::string source = c::write_hosted_source(trial.module(), GetParam()).append(run_hosted_source);
+    return trial.fault([&](const auto& buffers) {
+      const int status = run_as_program(source, command_in_turn(turn), GetParam(), buffers);
+      return status == 0 ? std::nullopt : std::optional(status - 1);
+    });
+  }
 };
 
 TEST_P(CTest, AgreesWithTheInterpreterAndCompilesCleanly) {
   for (u64 seed = first_test_seed(); seed < first_test_seed() + test_scale(); ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    const Trial trial = sample_of_everything(seed, GetParam());
-    const std::string source = c::write_hosted_source(trial.module(), GetParam()).append(run_hosted_source);
-    const auto run = [&](const auto& buffers) {
-      const int status = run_as_program(source, command_in_turn(seed), GetParam(), buffers);
-      return status == 0 ? std::nullopt : std::optional(status - 1);
-    };
-    ASSERT_EQ(trial.fault(run), "");
+    ASSERT_EQ(fault_of(sample_of_everything(seed, GetParam()), seed), "") << "seed " << seed;
+  }
+}
+
+// qemu's processor has every feature.
+TEST_P(CTest, NarrowWorkAgreesWithTheInterpreter) {
+  const bool has_features = !is_x86(GetParam()) || can_run(Dot::Vpdpbusd, GetParam());
+  const std::vector<Dot> dots = dots_to_try(GetParam(), has_features ? Features::Any : Features::None);
+  for (u64 seed = first_test_seed(); seed < first_test_seed() + test_scale(); ++seed) {
+    ASSERT_EQ(fault_of(sample_of_narrow_work(seed, GetParam(), dots), seed + 1), "") << "seed " << seed;
   }
 }
 
@@ -183,6 +223,26 @@ TEST_P(CTest, EveryExampleIsRight) {
 
 INSTANTIATE_TEST_SUITE_P(, CTest, testing::Values(Isa::Generic, Isa::Neon, Isa::Avx2, Isa::Avx512),
                          [](const auto& isa) { return std::string(name_of(isa.param)); });
+
+TEST(DotsInC, BecomeTheirInstructionsAndAskForAFeatureOnlyIfTheyNeedIt) {
+  const TemporaryFolder folder;
+  for (const DotInstruction& each : dot_instructions()) {
+    const std::string mnemonic(info_of(each.dot).name);
+    SCOPED_TRACE(fmt::format("{} on {}", mnemonic, name_of(each.isa)));
+    Trial trial(0);
+    add_dot_tile(trial, vector_bytes_of(each.isa), {each.dot, 1, 1, true});
+    const std::string source = c::write_hosted_source(trial.module(), each.isa);
+    EXPECT_EQ(source.find(is_x86(each.isa) ? "vnni" : "dotprod") == std::string::npos, each.feature.empty());
+    if (each.feature.empty()) continue;
+    for (const Compiler compiler : {Compiler::Gcc, Compiler::Clang}) {
+      std::vector<std::string> build = command_for(compiler, is_x86(each.isa) ? Isa::Generic : each.isa);
+      build.insert(build.end(), {"-S", "-o", folder.path_of("k.s"), folder.write("k.c", source)});
+      ASSERT_EQ(failure_of_program(build), std::nullopt);
+      EXPECT_NE(folder.read("k.s").find((each.isa == Isa::Avx2 ? "{vex}" : "\t" + mnemonic)),
+                std::string::npos);
+    }
+  }
+}
 
 TEST(StandaloneC, RunsOnOpenMpWithLayoutsOffsetsAndChecks) {
   const Schedule schedule = searched(R"(

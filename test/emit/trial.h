@@ -38,7 +38,7 @@ class Trial {
 
   // Room in the output that is compared as elements of `type`, any NaN being as good as another.
   ir::Address expect_region(DType type, i64 count, std::string label);
-  void expect(ir::Vec vector, std::string label, int lanes = 16);
+  void expect(ir::Vec vector, std::string label, int lanes = 64);
   void expect(ir::Reg number, std::string label);
 
   [[nodiscard]] ir::Module module() const;

@@ -192,6 +192,9 @@ TEST_P(X86Test, EveryInstructionCanBeListed) {
   Trial trial(0);
   add_operations(trial, vector_bytes(), 0.3);
   add_accesses(trial, vector_bytes(), 0.3);
+  add_operations(trial, vector_bytes(), 1, Widths::Narrow);
+  add_accesses(trial, vector_bytes(), 1, Widths::Narrow);
+  add_interleaved_accesses(trial, vector_bytes(), 0.3);
   add_scalar_arithmetic(trial, 0.1);
   add_calls(trial, 9);
   const std::string text = listing_of(trial);

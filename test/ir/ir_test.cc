@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ir/dots_in.h"
 #include "ir/fingerprint.h"
 #include "ir/fold_increments.h"
 #include "ir/print.h"
@@ -21,14 +22,16 @@ constexpr Vec y{1};
 constexpr Vec half{2};
 constexpr Vec flags{3};
 constexpr Vec doubles{4};
+constexpr Vec words{5};
+constexpr Vec sums{6};
+constexpr Vec too_many{7};
 constexpr Lanes all{0, {{}, 8}};
 
 Module module_of(Block body) {
-  const std::vector<VectorInfo> vectors = {{DType::F32, 8},
-                                           {DType::F32, 8},
-                                           {DType::F32, 8, bits_of(0.5, DType::F32)},
-                                           {DType::Bool, 8},
-                                           {DType::F64, 4}};
+  const std::vector<VectorInfo> vectors = {
+      {DType::F32, 8},  {DType::F32, 8}, {DType::F32, 8, bits_of(0.5, DType::F32)},
+      {DType::Bool, 8}, {DType::F64, 4}, {DType::I32, 8, 7},
+      {DType::I32, 8},  {DType::F16, 32}};
   return {{{{"source", "target", "length"}, 4, vectors, std::move(body)}}};
 }
 
@@ -78,12 +81,33 @@ TEST(Verify, NamesTheRuleAndTheStatement) {
       {{Zip{x, half, half, 8}}, "the group is no power of two below the number of lanes"},
       {{Blend{flags, half, half, all}}, "the vectors differ in type"},
       {{Arithmetic{spare, Kind::Divide, {length, 0}, {length, 0}}}, "the divisor is no positive constant"},
+      {{StoreInterleaved{{half}, {target}}}, "there are not 2 to 4 vectors: store_interleaved 0.5, [target]"},
+      {{StoreInterleaved{{half, words}, {target}}}, "the vectors differ in type"},
+      {{Ramp{x, {}, 1}}, "it is no integer"},
+      {{Compute{sums, Op::Dot, {words, words}, static_cast<u64>(Dot::Sdot)}},
+       "the number of arguments is wrong: v6: i32x8 = dot sdot 7, 7"},
+      {{Compute{sums, Op::Dot, {words, half}}}, "a word is not i32"},
+      {{Compute{sums, Op::Dot, {words, words}, dot_table.size()}}, "there is no such dot product"},
+      {{Compute{sums, Op::WidenBytes, {words}}}, "the types do not fit a widening"},
+      {{Compute{sums, Op::MultiplyHigh, {words, words}}}, "the operation does not exist for this type"},
+      {{Fold{x, Op::AddHalves, half}}, "the operation cannot combine this type"},
+      {{BroadcastLoad{too_many, {source}}}, "a vector has an impossible number of lanes"},
       {{Call{0, {}}}, "the function called does not come earlier"},
   };
   for (const auto& [statement, words] : cases) {
     const std::string complaint = complaint_about(module_of({{Loop{{{}, 2}, {statement}}}}));
     EXPECT_NE(complaint.find("bad vector IR in f0: " + words), std::string::npos) << complaint;
   }
+}
+
+TEST(DotsIn, FindsEachOnceInLoopsAndBranches) {
+  const auto dot = [](Dot kind) {
+    return Statement{Compute{sums, Op::Dot, {words, words}, static_cast<u64>(kind)}};
+  };
+  EXPECT_EQ(dots_in(halving()), std::vector<Dot>());
+  const Statement branch = {If{length, {dot(Dot::Vpmaddubsw)}, {dot(Dot::Vpmaddwd), dot(Dot::Vpmaddubsw)}}};
+  EXPECT_EQ(dots_in(module_of({{Loop{{length, 0}, {branch}}}})),
+            (std::vector{Dot::Vpmaddwd, Dot::Vpmaddubsw}));
 }
 
 TEST(Fingerprint, IgnoresOriginsAndNamesAlone) {

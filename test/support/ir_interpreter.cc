@@ -26,7 +26,7 @@ class Activation {
   void run() { run(function_.body); }
 
  private:
-  using LaneBits = std::array<u64, 16>;
+  using LaneBits = std::array<u64, 64>;
 
   void run(const ir::Block& block) {
     for (const ir::Statement& statement : block)
@@ -89,8 +89,19 @@ class Activation {
     }
     registers_[node.address.base.id] += node.address.post_increment;
   }
+  void step(const ir::StoreInterleaved& node) {
+    const i64 bytes = bytes_of(type_of(node.values[0]));
+    ir::Address channel = {node.address.base, node.address.displacement};
+    for (const ir::Vec value : node.values) {
+      step(ir::Store{value, channel, bytes * std::ssize(node.values), {0, {{}, lanes_of(value)}}});
+      channel.displacement += bytes;
+    }
+    registers_[node.address.base.id] += node.address.post_increment;
+  }
   void step(const ir::ScalarLoad& node) { step(ir::Load{node.result, node.address, 0, {0, {{}, 1}}}); }
-  void step(const ir::BroadcastLoad& node) { step(ir::Load{node.result, node.address, 0, {0, {{}, 16}}}); }
+  void step(const ir::BroadcastLoad& node) {
+    step(ir::Load{node.result, node.address, 0, {0, {{}, lanes_of(node.result)}}});
+  }
   void step(const ir::ScalarStore& node) { step(ir::Store{node.value, node.address, 0, {0, {{}, 1}}}); }
   void step(const ir::Gather& node) {
     load(node.result, node.address, node.lanes,

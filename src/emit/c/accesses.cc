@@ -1,10 +1,13 @@
 #include "emit/c/accesses.h"
 
 #include "emit/c/conversions.h"
+#include "emit/c/interleaving.h"
 #include "emit/c/operations.h"
+#include "emit/c/packing.h"
 #include "emit/c/shuffles.h"
 #include "emit/c/text.h"
 #include "ir/fields.h"
+#include "ir/stride.h"
 
 namespace kirsch::core::c {
 namespace {
@@ -25,70 +28,41 @@ bool has_masked_move(const Prelude& prelude, const Access& access) {
          (prelude.isa() == Isa::Avx512 || (prelude.isa() == Isa::Avx2 && !is_narrow(access.shape)));
 }
 
-// Narrow elements are moved as a vector of just their bytes, the packed form.
-struct PackedForm {
-  std::string type;
-  std::string prefix;  // Of its intrinsics.
-};
-
-PackedForm packed_form(const Prelude& prelude, Shape shape) {
-  if (!prelude.is_x86()) return {bytes_of(shape.type) == 1 ? "uint8x8_t" : "uint16x4_t", ""};
-  return shape.lanes * bytes_of(shape.type) == 32 ? PackedForm{"__m256i", "_mm256"}
-                                                  : PackedForm{"__m128i", "_mm"};
+// Whether a few pieces of memory are quicker than an element for each lane.
+bool has_move_in_pieces(const Prelude& prelude, const Access& access) {
+  return is_contiguous(access) && !prelude.is_plain() && !is_first_lane_alone(access) &&
+         is_narrow(access.shape) &&
+         (access.shape.has_narrow_lanes() || (access.shape.lanes >= 8 && !is_fixed(access)));
 }
 
-std::string widened_x86(Shape shape) {
-  if (shape.type == DType::F16) return "$X_cvtph_ps(packed)";
-  return fmt::format("$X_cvtep{}{}_epi32(packed)", is_signed_integer(shape.type) ? 'i' : 'u',
-                     8 * bytes_of(shape.type));
+// (to, from, first, end): copies the active elements as the largest piece that fits, at each end of them.
+std::string copy_in_pieces(Prelude& prelude, Shape shape) {
+  return prelude.function("copy_lanes", shape, [&]() -> Prelude::Definition {
+    std::string body = "int64_t low = first * $Z, high = (end < 0 ? 0 : end < $N ? end : $N) * $Z;";
+    for (int bytes = shape.lanes * bytes_of(shape.type) / 2; bytes >= bytes_of(shape.type); bytes /= 2) {
+      body += fmt::format(
+          "\nif (high - low >= {0}) {{\n  memcpy(KIRSCH_AT(to + low), KIRSCH_AT(from + low), {0});\n"
+          "  memcpy(KIRSCH_AT(to + high - {0}), KIRSCH_AT(from + high - {0}), {0});\n  return;\n}}",
+          bytes);
+    }
+    return {"void", "uint64_t to, uint64_t from, int first, int64_t end", body};
+  });
 }
 
-std::string widened_neon(Shape shape) {
-  if (shape.type == DType::F16) return "vcvt_f32_f16((float16x4_t)packed)";
-  if (shape.type == DType::I8) return "vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)packed)))";
-  if (shape.type == DType::I16) return "vmovl_s16((int16x4_t)packed)";
-  return bytes_of(shape.type) == 1 ? "vmovl_u16(vget_low_u16(vmovl_u8(packed)))" : "vmovl_u16(packed)";
+std::string load_in_pieces(Prelude& prelude, Shape shape) {
+  return prelude.function("load_pieces", shape, [&]() -> Prelude::Definition {
+    return {"$T", "uint64_t at, int first, int64_t end",
+            fmt::format("{} packed = {{0}};\n{}((uintptr_t)&packed, at, first, end);\nreturn {};",
+                        packed_form(prelude, shape).type, copy_in_pieces(prelude, shape),
+                        unpacked(prelude, shape))};
+  });
 }
 
-// An expression for the vector that the variable `packed` holds.
-std::string unpacked(Prelude& prelude, Shape shape) {
-  const std::string wide = prelude.is_x86() ? widened_x86(shape) : widened_neon(shape);
-  if (shape.type == DType::Bool)
-    return fmt::format("{}(($S){})", conversion(prelude, shape.as(DType::I32), shape), wide);
-  return shape.type == DType::BF16 ? fmt::format("($T)(($U){} << 16)", wide) : "($T)" + wide;
-}
-
-// Lines that define `packed` from `value`.
-std::string packing(Prelude& prelude, Shape shape) {
-  const std::string declaration = packed_form(prelude, shape).type + " packed = ";
-  if (shape.type == DType::F16) {
-    return declaration + (prelude.is_x86() ? "$X_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);\n"
-                                           : "(uint16x4_t)vcvt_f16_f32(value);\n");
-  }
-  if (prelude.is_bit_mask(shape)) return declaration + "_mm_maskz_set1_epi8(value, 1);\n";
-  const bool is_bytes = bytes_of(shape.type) == 1;
-  std::string wide = shape.type == DType::BF16 ? "(($U)value >> 16)" : "value";
-  if (shape.type == DType::Bool) wide = conversion(prelude, shape, shape.as(DType::I32)) + "(value)";
-  if (prelude.isa() == Isa::Avx512)
-    return fmt::format("{}$X_cvtepi32_epi{}(($I){});\n", declaration, is_bytes ? 8 : 16, wide);
-  if (prelude.isa() == Isa::Neon) {
-    return fmt::format("uint16x4_t words = vmovn_u32((uint32x4_t){});\n{}{};\n", wide, declaration,
-                       is_bytes ? "vmovn_u16(vcombine_u16(words, words))" : "words");
-  }
-  const std::string_view pack = is_signed_integer(shape.type) ? "_mm_packs" : "_mm_packus";
-  const std::string_view halves =
-      shape.lanes == 8 ? "_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1)" : "wide, wide";
-  return fmt::format("$I wide = ($I){};\n{}{}_epi32({});\n{}", wide, declaration, pack, halves,
-                     is_bytes ? fmt::format("packed = {}_epi16(packed, packed);\n", pack) : "");
-}
-
-std::string whole_load(Prelude& prelude, Shape shape) {
-  return prelude.function("load", shape, [&]() -> Prelude::Definition {
-    if (!is_narrow(shape))
-      return {"$T", "uint64_t at", "$T r = {0}; memcpy(&r, KIRSCH_AT(at), $N * $Z); return r;"};
-    return {"$T", "uint64_t at",
-            fmt::format("{} packed = {{0}};\nmemcpy(&packed, KIRSCH_AT(at), $N * $Z);\nreturn {};",
-                        packed_form(prelude, shape).type, unpacked(prelude, shape))};
+std::string store_in_pieces(Prelude& prelude, Shape shape) {
+  return prelude.function("store_pieces", shape, [&]() -> Prelude::Definition {
+    return {"void", "uint64_t at, int first, int64_t end, $T value",
+            fmt::format("{}{}(at, (uintptr_t)&packed, first, end);", packing(prelude, shape),
+                        copy_in_pieces(prelude, shape))};
   });
 }
 
@@ -174,6 +148,13 @@ std::string load(Prelude& prelude, const Access& access) {
     return fmt::format("{}({}, {}({}))", masked_load(prelude, shape), access.address,
                        lane_range(prelude, shape), access.range);
   }
+  if (has_move_in_pieces(prelude, access))
+    return fmt::format("{}({}, {})", load_in_pieces(prelude, shape), access.address, access.range);
+  if (!prelude.is_plain() && ir::is_whole(access.lanes, shape.lanes) &&
+      stride_kind(access.stride_bytes, shape.type, shape.lanes) == StrideKind::Interleaved) {
+    const int ways = static_cast<int>(access.stride_bytes) / bytes_of(shape.type);
+    return fmt::format("{}({})", interleaved_load(prelude, shape, ways), access.address);
+  }
   if (const std::optional<Access> forward = forwards(prelude, access))
     return fmt::format("{}({})", reversal(prelude, shape), load(prelude, *forward));
   if (prelude.is_x86() && !is_narrow(shape) && shape.lanes >= 4 && is_fixed(access) &&
@@ -206,19 +187,15 @@ std::string store(Prelude& prelude, const Access& access, const std::string& val
     return fmt::format("{}({}, {})", element_store(prelude, shape.type), access.address,
                        prelude.lane(value, shape, "0"));
   }
-  if (has_whole_move(prelude, access)) {
-    const std::string function = prelude.function("store", shape, [&]() -> Prelude::Definition {
-      return {"void", "uint64_t at, $T value",
-              fmt::format("{}memcpy(KIRSCH_AT(at), &{}, $N * $Z);",
-                          is_narrow(shape) ? packing(prelude, shape) : "",
-                          is_narrow(shape) ? "packed" : "value")};
-    });
-    return fmt::format("{}({}, {})", function, access.address, value);
-  }
+  if (has_whole_move(prelude, access))
+    return fmt::format("{}({}, {})", whole_store(prelude, shape), access.address, value);
   if (has_masked_move(prelude, access)) {
     return fmt::format("{}({}, {}({}), {})", masked_store(prelude, shape), access.address,
                        lane_range(prelude, shape), access.range, value);
   }
+  if (has_move_in_pieces(prelude, access))
+    return fmt::format("{}({}, {}, {})", store_in_pieces(prelude, shape), access.address, access.range,
+                       value);
   if (const std::optional<Access> forward = forwards(prelude, access))
     return store(prelude, *forward, fmt::format("{}({})", reversal(prelude, shape), value));
   const std::string function = prelude.function("store_strided", shape, [&]() -> Prelude::Definition {

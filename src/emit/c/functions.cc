@@ -7,11 +7,15 @@
 #include "base/interrupts.h"
 #include "emit/c/accesses.h"
 #include "emit/c/conversions.h"
+#include "emit/c/interleaving.h"
 #include "emit/c/operations.h"
 #include "emit/c/shuffles.h"
 #include "emit/c/text.h"
 #include "emit/c/variables.h"
+#include "emit/c/words.h"
+#include "emit/holdings.h"
 #include "ir/fields.h"
+#include "ir/lane_widths.h"
 #include "ir/passes.h"
 
 namespace kirsch::core::c {
@@ -29,6 +33,7 @@ class FunctionWriter {
         style_(style),
         prelude_(prelude),
         uses_(find_variable_uses(function_)),
+        holdings_(function),
         is_register_declared_(function.register_count),
         shapes_(function.vectors.size()) {}
 
@@ -90,8 +95,11 @@ class FunctionWriter {
 
   [[nodiscard]] Shape declared_shape(ir::Vec vector) const {
     const ir::VectorInfo& info = function_.vectors[vector.id];
-    return {info.type, info.lanes, lane_bytes_of(info.type)};
+    KIRSCH_CHECK(info.lanes <= most_lanes_of(info.type, prelude_.isa()));
+    return {info.type, info.lanes, lane_bytes_in(info.type, info.lanes, prelude_.isa())};
   }
+  // C's compilers see for themselves what else a Holding would save.
+  [[nodiscard]] bool is_widened(ir::Vec vector) const { return holdings_.of(vector) == Holding::Widened; }
 
   [[nodiscard]] Access access_of(ir::Vec vector, const ir::Address& address, i64 stride_bytes = 0,
                                  const ir::Lanes& lanes = {0, {{}, 1}}) const {
@@ -130,8 +138,14 @@ class FunctionWriter {
     if (!type.empty() && !use.is_read) line(fmt::format("(void){};", name));
   }
 
-  // A bool keeps the width of the first value that it is given.
   void assign(ir::Vec vector, const Expression& value) {
+    if (!is_widened(vector)) return hold(vector, value);
+    hold(vector,
+         {fmt::format("{}({})", widening(prelude_, value.shape), value.text), value.shape.as(DType::I32)});
+  }
+
+  // A bool keeps the width of the first value that it is given.
+  void hold(ir::Vec vector, const Expression& value) {
     const bool is_new = !shapes_[vector.id];
     if (is_new) shapes_[vector.id] = value.shape;
     if (!is_new && value.shape.type != DType::Bool && !prelude_.is_plain()) updated_.insert(vector.id);
@@ -183,6 +197,11 @@ class FunctionWriter {
               .text,
           result};
     }
+    if (node.op == Op::Dot)
+      return call(dot(prelude_, static_cast<Dot>(node.immediate), shape), shape, node.arguments);
+    if (node.op == Op::WidenBytes)
+      return is_widened(a) ? read(a)
+                           : Expression{call(widening(prelude_, shape), shape, std::array{a}).text, result};
     if (node.op == Op::Library) {
       return call(library_call(prelude_, static_cast<Op>(node.immediate), shape), shape,
                   std::array{a, b, c.id < 0 ? b : c, d});
@@ -199,13 +218,23 @@ class FunctionWriter {
 
   void write_node(const ir::Load& node) {
     const Access access = access_of(node.result, node.address, node.stride_bytes, node.lanes);
+    if (is_widened(node.result))
+      return hold(node.result, {load_widened(prelude_, access), access.shape.as(DType::I32)});
     assign(node.result, {load(prelude_, access), access.shape});
   }
 
   void write_node(const ir::Store& node) {
     const Access access = access_of(node.value, node.address, node.stride_bytes, node.lanes);
-    line((node.is_streaming ? store_streaming : store)(prelude_, access, read(node.value, 4).text) + ";");
+    const std::string value = read(node.value, access.shape.lane_bytes).text;
+    line((node.is_streaming ? store_streaming : store)(prelude_, access, value) + ";");
     needs_fence_ |= node.is_streaming && prelude_.is_x86();
+  }
+
+  void write_node(const ir::StoreInterleaved& node) {
+    const Access access = access_of(node.values[0], node.address);
+    std::vector<std::string> values;
+    for (const ir::Vec value : node.values) values.push_back(read(value, access.shape.lane_bytes).text);
+    line(store_interleaved(prelude_, access.shape, access.address, values) + ";");
   }
 
   void write_node(const ir::ScalarLoad& node) {
@@ -217,6 +246,8 @@ class FunctionWriter {
 
   void write_node(const ir::BroadcastLoad& node) {
     const Access access = access_of(node.result, node.address);
+    if (is_widened(node.result))
+      return hold(node.result, {broadcast_widened(prelude_, access), access.shape.as(DType::I32)});
     assign(node.result, {broadcast(prelude_, access), access.shape});
   }
 
@@ -359,6 +390,7 @@ class FunctionWriter {
   const ModuleStyle& style_;
   Prelude& prelude_;
   VariableUses uses_;
+  Holdings holdings_;
   std::vector<bool> is_register_declared_;
   std::vector<std::optional<Shape>> shapes_;  // Of the vectors that have been assigned.
   std::string opening_;                       // The declarations that no statement can make.

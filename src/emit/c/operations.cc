@@ -80,6 +80,13 @@ std::string integer_lane(Op op, Shape shape) {
       return "($u){1} < $W ? ($M)(($u){0} << {1}) : 0";
     case Op::ShiftRight:
       return is_signed ? "{0} >> (($u){1} < $W ? {1} : $W - 1)" : "($u){1} < $W ? {0} >> {1} : 0";
+    case Op::Multiply:
+      // Two uint16_t would be multiplied as int, and overflow.
+      return shape.has_narrow_lanes() ? "($M)((uint32_t){0} * (uint32_t){1})" : "($M)(($u){0} * ($u){1})";
+    case Op::MultiplyHigh:
+      return "($M)((uint32_t){0} * (uint32_t){1} >> 16)";
+    case Op::AddHalves:
+      return "($M)(((($u){0} + ($u){1}) & 0xffff) | ((($u){0} >> 16) + (($u){1} >> 16)) << 16)";
     default:
       return sign_of(op).empty() ? "{0}" : fmt::format("($M)(($u){{0}} {} ($u){{1}})", sign_of(op));
   }
@@ -117,7 +124,11 @@ Recipe comparison_recipe(const Prelude& prelude, Op op, Shape shape) {
   return fmt::format("$X_cmp{}_$J_mask(($I)a, ($I)b)", std::array{"eq", "neq", "lt", "le"}[which]);
 }
 
-Recipe select_recipe(const Prelude& prelude) {
+Recipe select_recipe(const Prelude& prelude, Shape shape) {
+  if (prelude.is_x86() && shape.has_narrow_lanes()) {
+    return prelude.isa() == Isa::Avx512 ? "($T)$X_mask_blend_epi$W(a, ($I)c, ($I)b)"
+                                        : "($T)$X_blendv_epi8(($I)c, ($I)b, ($I)a)";
+  }
   if (prelude.isa() == Isa::Avx512) return "($T)$X_mask_blend_$P(a, ($F)c, ($F)b)";
   if (prelude.isa() == Isa::Avx2) return "($T)$X_blendv_$P(($F)c, ($F)b, ($F)a)";
   return "($T)((a & ($B)b) | (~a & ($B)c))";
@@ -203,6 +214,13 @@ Recipe integer_recipe(Prelude& prelude, Op op, Shape shape) {
     case Op::ShiftRight:
       return is_signed ? "a >> ((b | ($T)(($U)b >= $W)) & ($W - 1))"
                        : "(a >> (b & ($W - 1))) & ($T)(($U)b < $W)";
+    case Op::AddHalves:
+      return prelude.is_x86() ? "($T)$X_add_epi16(($I)a, ($I)b)"
+                              : "($T)vaddq_u16((uint16x8_t)a, (uint16x8_t)b)";
+    case Op::MultiplyHigh:
+      if (prelude.is_x86()) return "($T)$X_mulhi_epu16(($I)a, ($I)b)";
+      if (shape.is_extended()) return "($T)(($U)a * ($U)b >> 16)";
+      return "vuzp2q_u16(($V)vmull_u16(vget_low_u16(a), vget_low_u16(b)), ($V)vmull_high_u16(a, b))";
     case Op::FloorDivide:
     case Op::Modulo:
       return std::nullopt;
@@ -214,7 +232,7 @@ Recipe integer_recipe(Prelude& prelude, Op op, Shape shape) {
 Recipe recipe_for(Prelude& prelude, Op op, Shape shape) {
   if (prelude.is_plain()) return std::nullopt;
   if (shape.type == DType::Bool) return bool_recipe(op);
-  if (op == Op::Select) return select_recipe(prelude);
+  if (op == Op::Select) return select_recipe(prelude, shape);
   if (is_comparison(op)) return comparison_recipe(prelude, op, shape);
   return is_float(shape.type) ? float_recipe(prelude, op, shape) : integer_recipe(prelude, op, shape);
 }
@@ -222,10 +240,10 @@ Recipe recipe_for(Prelude& prelude, Op op, Shape shape) {
 }  // namespace
 
 std::string wrapped(Shape shape, std::string_view expression) {
+  if (!shape.is_extended()) return fmt::format("($T)({})", expression);
   const int bits = 8 * bytes_of(shape.type);
-  if (bits >= 32) return fmt::format("($T)({})", expression);
   if (is_signed_integer(shape.type))
-    return fmt::format("($T)(($U)({0}) << {1}) >> {1}", expression, 32 - bits);
+    return fmt::format("($T)(($U)({0}) << {1}) >> {1}", expression, (8 * shape.lane_bytes) - bits);
   return fmt::format("($T)({}) & {:#x}", expression, (1 << bits) - 1);
 }
 
@@ -268,7 +286,7 @@ std::string splat(Prelude& prelude, Shape shape) {
   return prelude.function("splat", shape, [&]() -> Prelude::Definition {
     if (shape.type == DType::Bool) {
       return {"$T", "int x",
-              prelude.is_plain() ? prelude.each_lane(shape, "x") : "return ($T)(($T){0} - (x != 0));"};
+              prelude.is_plain() ? prelude.each_lane(shape, "x") : "return ($T)(($T){0} - ($E)(x != 0));"};
     }
     std::string lanes = "x";
     for (int i = 1; i < (prelude.is_plain() ? shape.lanes : shape.bytes() / shape.lane_bytes); ++i)
@@ -278,6 +296,7 @@ std::string splat(Prelude& prelude, Shape shape) {
 }
 
 std::string any_lane(Prelude& prelude, Shape shape) {
+  KIRSCH_CHECK(!shape.has_narrow_lanes());
   return prelude.function("any", shape, [&]() -> Prelude::Definition {
     std::string test = prelude.lane("a", shape, "0");
     for (int i = 1; i < shape.lanes; ++i) test += " | " + prelude.lane("a", shape, std::to_string(i));

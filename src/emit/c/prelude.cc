@@ -1,6 +1,8 @@
 #include "emit/c/prelude.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 
 namespace kirsch::core::c {
 namespace {
@@ -46,11 +48,43 @@ constexpr std::string_view gnu_macros =
 #include <{1}>
 )";
 
+// gcc 12 declares the intrinsic for Armv8.2 alone, and would take a later architecture's features away with
+// it.
+constexpr std::string_view dot_product_target = R"(#if defined(__ARM_FEATURE_DOTPROD)
+#define KIRSCH_TARGET
+#elif defined(__clang__)
+#define KIRSCH_TARGET target("dotprod")
+#else
+#define KIRSCH_TARGET target("arch=armv8.2-a+dotprod")
+#endif
+)";
+
+struct FeatureNames {
+  std::string_view in_kirsch;
+  std::string_view in_compilers;
+  std::string_view title;
+};
+
+constexpr auto feature_names = std::to_array<FeatureNames>({{"avx_vnni", "avxvnni", "AVX-VNNI"},
+                                                            {"avx512_vnni", "avx512vnni", "AVX-512 VNNI"},
+                                                            {"asimddp", "dotprod", "DotProd"}});
+
+const FeatureNames& names_of_feature(std::string_view feature) {
+  const auto* found = std::ranges::find(feature_names, feature, &FeatureNames::in_kirsch);
+  KIRSCH_CHECK(found != feature_names.end());
+  return *found;
+}
+
+// The integer type that is as wide as the lanes, of the same kind as `narrowest`: I8 or U8.
+DType filling_type(Shape shape, DType narrowest) {
+  return static_cast<DType>(static_cast<int>(narrowest) +
+                            std::countr_zero(static_cast<unsigned>(shape.lane_bytes)));
+}
+
 // The type whose arithmetic the lanes have.
 DType lane_type_of(Shape shape) {
-  if (shape.type == DType::Bool) return shape.lane_bytes == 4 ? DType::I32 : DType::I64;
-  if (bytes_of(shape.type) >= 4) return shape.type;
-  return is_float(shape.type) ? DType::F32 : DType::I32;
+  if (shape.type != DType::Bool && !shape.is_extended()) return shape.type;
+  return is_float(shape.type) ? DType::F32 : filling_type(shape, DType::I8);
 }
 
 std::string indented(std::string_view lines) {
@@ -75,7 +109,7 @@ std::string Prelude::type(Shape shape) {
   if (!names_.insert(name).second) return name;
   const std::string_view lane = memory_type(lane_type_of(shape));
   if (is_bit_mask(shape)) {
-    types_ += fmt::format("typedef __mmask{} {};\n", shape.lanes == 16 ? 16 : 8, name);
+    types_ += fmt::format("typedef __mmask{} {};\n", std::max(shape.lanes, 8), name);
   } else if (is_plain()) {
     types_ += fmt::format("typedef struct {{ {} lane[{}]; }} {};\n", lane, shape.lanes, name);
   } else {
@@ -92,8 +126,8 @@ std::string Prelude::substitute(char letter, Shape shape) {
   // clang-format off
   switch (letter) {
     case 'T': return type(shape);
-    case 'U': return type(shape.as(is_wide ? DType::U64 : DType::U32));
-    case 'S': return type(shape.as(is_wide ? DType::I64 : DType::I32));
+    case 'U': return type(shape.as(filling_type(shape, DType::U8)));
+    case 'S': return type(shape.as(filling_type(shape, DType::I8)));
     case 'B': return type(shape.as(DType::Bool));
     case 'N': return std::to_string(shape.lanes);
     case 'W': return std::to_string(bits);
@@ -146,18 +180,33 @@ std::string Prelude::each_lane(Shape result, std::string_view expression) const 
   std::string assignment = fmt::format("r{}[i] = {}", is_plain() ? ".lane" : "", expression);
   if (result.type == DType::Bool) {
     assignment = is_bit_mask(result)
-                     ? fmt::format("r |= ({}) ? 1 << i : 0", expression)
+                     ? fmt::format("r |= ({}) ? ($B)1 << i : 0", expression)
                      : fmt::format("r{}[i] = ({}) ? -1 : 0", is_plain() ? ".lane" : "", expression);
   }
   return fmt::format("{} r = {{0}};\nKIRSCH_UNROLL for (int i = 0; i < $N; ++i) {};\nreturn r;",
                      result.type == DType::Bool ? "$B" : "$T", assignment);
 }
 
+void Prelude::require(std::string_view feature) {
+  if (!feature.empty()) features_.insert(names_of_feature(feature).in_kirsch);
+}
+
+std::vector<std::string_view> Prelude::required_titles() const {
+  std::vector<std::string_view> titles;
+  for (const std::string_view feature : features_) titles.push_back(names_of_feature(feature).title);
+  return titles;
+}
+
 std::string Prelude::text() const {
   std::string macros(plain_macros);
-  if (isa_ == Isa::Neon) macros = fmt::format(gnu_macros, "", "arm_neon.h", "w");
+  if (isa_ == Isa::Neon) {
+    macros = features_.empty() ? "" : dot_product_target;
+    macros += fmt::format(gnu_macros, features_.empty() ? "" : ", KIRSCH_TARGET", "arm_neon.h", "w");
+  }
   if (is_x86()) {
-    const std::string_view more = isa_ == Isa::Avx512 ? ",avx512f,avx512vl,avx512dq,avx512bw" : "";
+    std::string more = isa_ == Isa::Avx512 ? ",avx512f,avx512vl,avx512dq,avx512bw" : "";
+    for (const std::string_view feature : features_)
+      more += fmt::format(",{}", names_of_feature(feature).in_compilers);
     macros = fmt::format("#define KIRSCH_TARGET target(\"avx2,fma,f16c,bmi2{}\")\n", more) +
              fmt::format(gnu_macros, ", KIRSCH_TARGET", "immintrin.h", "v");
   }

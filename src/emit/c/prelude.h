@@ -4,24 +4,28 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/dtype.h"
 #include "target/isa.h"
 
 namespace kirsch::core::c {
 
-// The type of a vector in C. As in a register, lanes have 4 or 8 bytes: a narrow integer is an int32_t, and
-// an f16 or a bf16 is a float. It is a GNU vector of at least 16 bytes, or a structure in plain C. A bool is
-// a bit mask on AVX-512, and elsewhere 0 or -1 in lanes as wide as those that it was computed from.
+// The type of a vector in C. Its lanes are as wide as a register's: an integer that is shorter is extended to
+// a signed one, and an f16 or a bf16 is a float. It is a GNU vector of at least 16 bytes, or a structure in
+// plain C. A bool is a bit mask on AVX-512, and elsewhere 0 or -1 in lanes as wide as those that it was
+// computed from.
 struct Shape {
   DType type = DType::F32;
   int lanes = 0;
   int lane_bytes = 4;
 
   [[nodiscard]] Shape as(DType other) const {
-    return {other, lanes, other == DType::Bool ? lane_bytes : lane_bytes_of(other)};
+    return {other, lanes, other == DType::Bool || has_narrow_lanes() ? lane_bytes : lane_bytes_of(other)};
   }
   [[nodiscard]] int bytes() const { return lanes * lane_bytes < 16 ? 16 : lanes * lane_bytes; }
+  [[nodiscard]] bool has_narrow_lanes() const { return lane_bytes < 4; }
+  [[nodiscard]] bool is_extended() const { return bytes_of(type) < lane_bytes; }
   [[nodiscard]] bool is_padded() const { return lanes * lane_bytes < 16; }
 };
 
@@ -69,6 +73,11 @@ class Prelude {
   // A body that returns the vector whose lane i is `expression`.
   [[nodiscard]] std::string each_lane(Shape result, std::string_view expression) const;
 
+  // Lets the functions use a feature, as target/dots.h names it.
+  void require(std::string_view feature);
+  // Those so far, as their makers name them.
+  [[nodiscard]] std::vector<std::string_view> required_titles() const;
+
   // With the includes, pragmas and macros.
   [[nodiscard]] std::string text() const;
 
@@ -77,6 +86,7 @@ class Prelude {
 
   Isa isa_;
   std::set<std::string> names_;
+  std::set<std::string_view> features_;
   std::string types_;
   std::string functions_;
 };

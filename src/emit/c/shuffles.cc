@@ -21,11 +21,14 @@ std::string lane_range(Prelude& prelude, Shape shape) {
   return prelude.function("lanes", shape.as(DType::Bool), [&]() -> Prelude::Definition {
     std::string body = "int count = end < 0 ? 0 : end < $N ? (int)end : $N;\n";
     if (prelude.isa() == Isa::Avx512) {
-      body += "return ($T)(((1u << count) - 1) >> first << first);";
+      body += shape.lanes <= 16
+                  ? "return ($T)(((1u << count) - 1) >> first << first);"
+                  : "return ($T)(first < count ? UINT64_MAX >> (64 - count + first) << first : 0);";
     } else if (prelude.is_plain()) {
       body += prelude.each_lane(shape.as(DType::Bool), "i >= first && i < count");
     } else {
-      body += fmt::format("$T i = {{{}}};\nreturn ($T)((i >= first) & (i < count));", lane_numbers(shape));
+      body += fmt::format("$T i = {{{}}};\nreturn ($T)((i >= ($E)first) & (i < ($E)count));",
+                          lane_numbers(shape));
     }
     return {"$T", "int first, int64_t end", body};
   });
@@ -73,8 +76,9 @@ std::string ramp(Prelude& prelude, Shape shape) {
   return prelude.function("ramp", shape, [&]() -> Prelude::Definition {
     return {"$T", "uint64_t first, uint64_t step",
             prelude.is_plain()
-                ? prelude.each_lane(shape, "($E)(first + (uint64_t)i * step)")
-                : fmt::format("return ($T)(($U){{{}}} * ($u)step + ($u)first);", lane_numbers(shape))};
+                ? prelude.each_lane(shape, "($M)(first + (uint64_t)i * step)")
+                : fmt::format("return {};", wrapped(shape, fmt::format("($U){{{}}} * ($u)step + ($u)first",
+                                                                       lane_numbers(shape))))};
   });
 }
 

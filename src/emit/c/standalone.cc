@@ -11,11 +11,13 @@ namespace {
 
 constexpr i64 buffer_alignment = 64;
 
-std::string_view requirement_of(Isa isa) {
+std::string requirement_of(const Prelude& prelude) {
   constexpr std::array requirements = {"any processor", "AArch64 with NEON",
                                        "x86-64 with AVX2, FMA, F16C and BMI2",
                                        "x86-64 with AVX-512 F, VL, DQ and BW"};
-  return requirements.at(static_cast<std::size_t>(isa));
+  std::string text = requirements.at(static_cast<std::size_t>(prelude.isa()));
+  for (const std::string_view title : prelude.required_titles()) text += fmt::format(", and {}", title);
+  return text;
 }
 
 // "f32[64, 32]", and the layout unless it is row-major.
@@ -90,8 +92,7 @@ size_t {0}_packed_bytes(void);
                        scratch_signature());
   }
 
-  [[nodiscard]] std::string definitions() const {
-    Prelude prelude(kernel_.isa);
+  [[nodiscard]] std::string definitions(Prelude& prelude) const {
     const std::string& name = kernel_.name;
     std::string text =
         write_functions(kernel_.pack, {name + "_pack_f", Threads::OpenMp, kernel_.impl_lines}, prelude);
@@ -241,15 +242,17 @@ CFiles write_standalone_c(const StandaloneKernel& kernel) {
         kernel.header_name);
   }
   const c::StandaloneWriter writer(kernel);
+  c::Prelude prelude(kernel.isa);
+  const std::string definitions = writer.definitions(prelude);
   const std::string title = fmt::format("/* The kernel {}, written by Kirsch for {}. */\n", kernel.name,
-                                        c::requirement_of(kernel.isa));
+                                        c::requirement_of(prelude));
   const std::string declarations = writer.declarations();
   return {fmt::format("{0}#ifndef KIRSCH_KERNEL_{1}_H\n#define KIRSCH_KERNEL_{1}_H\n\n{2}\n#endif\n", title,
                       kernel.name, declarations),
           fmt::format("{}{}\n{}", title,
                       kernel.header_name.empty() ? declarations
                                                  : fmt::format("#include \"{}\"\n", kernel.header_name),
-                      writer.definitions())};
+                      definitions)};
 }
 
 }  // namespace kirsch::core

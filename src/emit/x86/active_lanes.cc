@@ -9,9 +9,7 @@ namespace {
 
 Vector mask_below(const ir::Scalar& end, const Vector& shape) {
   Builder& builder = *shape.builder;
-  const Operand at_most =
-      builder.general(Opcode::Minimum, {value_of(builder, end), builder.integer(shape.lanes)});
-  const Operand count = builder.general(Opcode::Maximum, {at_most, builder.integer(0)});
+  const Operand count = clamp_to_lanes(shape, end);
   if (builder.is_avx512()) {
     const Operand bits = builder.general(Opcode::KeepLowBits, {builder.integer(-1), count});
     return shape.shaped(DType::Bool).apply(Opcode::ToMask, {bits});
@@ -25,6 +23,13 @@ Vector mask_below(const ir::Scalar& end, const Vector& shape) {
 }
 
 }  // namespace
+
+Operand clamp_to_lanes(const Vector& shape, const ir::Scalar& end) {
+  Builder& builder = *shape.builder;
+  const Operand at_most =
+      builder.general(Opcode::Minimum, {value_of(builder, end), builder.integer(shape.lanes)});
+  return builder.general(Opcode::Maximum, {at_most, builder.integer(0)});
+}
 
 Vector LaneMasks::mask_of(const ir::Lanes& lanes, const Vector& shape) {
   if (lanes.end.reg.id < 0) {

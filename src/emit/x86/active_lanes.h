@@ -24,6 +24,9 @@ class LaneMasks {
   std::vector<Computed> computed_;
 };
 
+// A general register with `end`, but at least 0 and at most the number of lanes.
+Operand clamp_to_lanes(const Vector& shape, const ir::Scalar& end);
+
 // Calls `emit_lane` for each of `count` lanes from `first` that may be active, inside a test of whether it is
 // where that is not known.
 void for_each_active_lane(Builder& builder, const ir::Lanes& lanes, std::pair<int, int> first_and_count,

@@ -4,6 +4,7 @@
 
 #include "emit/x86/divide.h"
 #include "emit/x86/logic.h"
+#include "emit/x86/shifts.h"
 
 namespace kirsch::core::x86 {
 namespace {
@@ -100,8 +101,31 @@ bool lacks_64_bit_forms(const Vector& x) { return x.lane_bytes == 8 && !x.is_avx
 
 Vector sign_lanes(const Vector& x) { return compare(Op::Less, x, x.splat(0)).as(x.type); }
 
+// An instruction for an unsigned type's own width leaves the zeros above it, and so needs no wrapping.
+Vector add_or_subtract(const BySize& opcodes, const Vector& a, const Vector& b) {
+  if (is_signed_integer(a.type)) return wrap_to_type(a.apply(a.pick(opcodes), {a.operand, b.operand}));
+  return a.apply(for_size(opcodes, bytes_of(a.type)), {a.operand, b.operand});
+}
+
+// No instruction multiplies bytes, so the even and the odd ones are each multiplied as halves of 16 bits.
+Vector multiply_bytes(const Vector& a, const Vector& b) {
+  const std::optional<u64> factor = b.splatted_bits();
+  if (!factor && a.splatted_bits()) return multiply_bytes(b, a);
+  if (factor && std::has_single_bit(*factor)) return a << std::countr_zero(*factor);
+  const Vector left = a.in_pieces_of(2);
+  const Vector right = factor ? left.splat_bits(*factor) : b.in_pieces_of(2);
+  const Vector even = (left * right) & left.splat_bits(0x00ff);
+  const Vector odd_factors = factor ? right : right >> 8;
+  return a.with((even | ((left & left.splat_bits(0xff00)) * odd_factors)).operand);
+}
+
 Vector multiply_integers(const Vector& a, const Vector& b) {
-  if (!lacks_64_bit_forms(a)) return wrap_to_type(binary(Opcode::vpmulld, Opcode::vpmullq, a, b));
+  if (a.lane_bytes == 1) return multiply_bytes(a, b);
+  if (bytes_of(a.type) <= 2) {
+    const Vector product = a.apply(Opcode::vpmullw, {a.operand, b.operand});
+    return a.type == DType::U16 ? product : wrap_to_type(product);
+  }
+  if (!lacks_64_bit_forms(a)) return binary(Opcode::vpmulld, Opcode::vpmullq, a, b);
   const auto low_product = [](const Vector& x, const Vector& y) {
     return x.apply(Opcode::vpmuludq, {x.operand, y.operand});
   };
@@ -116,36 +140,20 @@ Vector multiply_integers(const Vector& a, const Vector& b) {
 Vector integer_extreme(Op op, const Vector& a, const Vector& b) {
   const bool is_minimum = op == Op::Minimum;
   if (lacks_64_bit_forms(a)) return select(compare(Op::Less, a, b), is_minimum ? a : b, is_minimum ? b : a);
-  if (is_signed_integer(a.type))
-    return is_minimum ? binary(Opcode::vpminsd, Opcode::vpminsq, a, b)
-                      : binary(Opcode::vpmaxsd, Opcode::vpmaxsq, a, b);
-  return is_minimum ? binary(Opcode::vpminud, Opcode::vpminuq, a, b)
-                    : binary(Opcode::vpmaxud, Opcode::vpmaxuq, a, b);
-}
-
-// The instructions take the count as unsigned and do not wrap it, which is just what NumPy does.
-Vector shift(std::array<Opcode, 2> by_immediate, std::array<Opcode, 2> by_lanes, const Vector& a,
-             const Vector& b) {
-  if (const std::optional<u64> count = b.splatted_bits()) {
-    return a.apply(a.pick(by_immediate[0], by_immediate[1]), {a.operand},
-                   static_cast<i64>(std::min<u64>(*count, 64)));
-  }
-  return binary(by_lanes[0], by_lanes[1], a, b);
-}
-
-Vector shift_right(const Vector& a, const Vector& b) {
-  if (!is_signed_integer(a.type))
-    return shift({Opcode::vpsrld, Opcode::vpsrlq}, {Opcode::vpsrlvd, Opcode::vpsrlvq}, a, b);
-  if (!lacks_64_bit_forms(a))
-    return shift({Opcode::vpsrad, Opcode::vpsraq}, {Opcode::vpsravd, Opcode::vpsravq}, a, b);
-  const Vector signs = sign_lanes(a);
-  return signs ^ shift_right((a ^ signs).as_unsigned(), b);
+  constexpr BySize signed_minima = {Opcode::vpminsb, Opcode::vpminsw, Opcode::vpminsd, Opcode::vpminsq};
+  constexpr BySize signed_maxima = {Opcode::vpmaxsb, Opcode::vpmaxsw, Opcode::vpmaxsd, Opcode::vpmaxsq};
+  constexpr BySize minima = {Opcode::vpminub, Opcode::vpminuw, Opcode::vpminud, Opcode::vpminuq};
+  constexpr BySize maxima = {Opcode::vpmaxub, Opcode::vpmaxuw, Opcode::vpmaxud, Opcode::vpmaxuq};
+  const BySize& opcodes = is_signed_integer(a.type) ? (is_minimum ? signed_minima : signed_maxima)
+                                                    : (is_minimum ? minima : maxima);
+  return a.apply(a.pick(opcodes), {a.operand, b.operand});
 }
 
 Vector integer_abs(const Vector& a) {
   if (!is_signed_integer(a.type)) return a;
   if (!lacks_64_bit_forms(a))
-    return wrap_to_type(a.apply(a.pick(Opcode::vpabsd, Opcode::vpabsq), {a.operand}));
+    return wrap_to_type(
+        a.apply(a.pick({Opcode::vpabsb, Opcode::vpabsw, Opcode::vpabsd, Opcode::vpabsq}), {a.operand}));
   const Vector signs = sign_lanes(a);
   return (a ^ signs) - signs;
 }
@@ -153,9 +161,9 @@ Vector integer_abs(const Vector& a) {
 Vector compute_integers(Op op, const Vector& a, const Vector& b) {
   switch (op) {
     case Op::Add:
-      return wrap_to_type(binary(Opcode::vpaddd, Opcode::vpaddq, a, b));
+      return add_or_subtract({Opcode::vpaddb, Opcode::vpaddw, Opcode::vpaddd, Opcode::vpaddq}, a, b);
     case Op::Subtract:
-      return wrap_to_type(binary(Opcode::vpsubd, Opcode::vpsubq, a, b));
+      return add_or_subtract({Opcode::vpsubb, Opcode::vpsubw, Opcode::vpsubd, Opcode::vpsubq}, a, b);
     case Op::Multiply:
       return multiply_integers(a, b);
     case Op::AddHalves:
@@ -166,11 +174,12 @@ Vector compute_integers(Op op, const Vector& a, const Vector& b) {
     case Op::Maximum:
       return integer_extreme(op, a, b);
     case Op::ShiftLeft:
-      return wrap_to_type(shift({Opcode::vpslld, Opcode::vpsllq}, {Opcode::vpsllvd, Opcode::vpsllvq}, a, b));
+      return shift_left(a, b);
     case Op::ShiftRight:
       return shift_right(a, b);
     case Op::FloorDivide:
     case Op::Modulo:
+      KIRSCH_CHECK(!a.has_narrow_lanes());
       return divide_integers(op, a, b);
     default:
       KIRSCH_UNREACHABLE();
@@ -202,10 +211,11 @@ Vector multiply_add(const Vector& a, const Vector& b, const Vector& c) {
 }
 
 Vector wrap_to_type(const Vector& x) {
+  if (!x.is_extended()) return x;
   const int bits = 8 * bytes_of(x.type);
-  if (bits >= 32) return x;
   if (!is_signed_integer(x.type)) return x & x.splat_bits(low_bits(bits));
-  return ((x.as_signed() << (32 - bits)) >> (32 - bits)).as(x.type);
+  const int excess = (8 * x.lane_bytes) - bits;
+  return ((x.as_signed() << excess) >> excess).as(x.type);
 }
 
 }  // namespace kirsch::core::x86

@@ -33,7 +33,7 @@ Xbyak::Zmm Assembler::masked_result() const {
   Xbyak::Zmm reg = vector(now_->result);
   if (!now_->mask.is_value()) return reg;
   reg.setOpmaskIdx(opmask(now_->mask).getIdx());
-  const bool is_blend = now_->opcode == Opcode::vblendmps || now_->opcode == Opcode::vblendmpd;
+  const bool is_blend = now_->opcode >= Opcode::vpblendmb && now_->opcode <= Opcode::vblendmpd;
   if (!now_->inputs[2].is_value() && !is_blend) reg.setZero();
   return reg;
 }
@@ -136,12 +136,18 @@ void Assembler::write_move() {
   } else if (reg < first_vector_register) {
     is_store ? mov(address(to), general(from)) : mov(general(to), register_or_memory(from));
   } else if (reg >= first_mask_register) {
-    is_store ? kmovw(address(to), opmask(from)) : kmovw(opmask(to), register_or_memory(from));
+    write_mask_move(to, from);
   } else if (is_store) {
     vmovups(address(to), vector(from));
   } else {
     is_in_memory(from) ? vmovups(vector(to), address(from)) : vmovaps(vector(to), vector(from));
   }
+}
+
+void Assembler::write_mask_move(Operand to, Operand from) {
+  if (is_in_memory(to))
+    return to.bytes == 2 ? kmovw(address(to), opmask(from)) : kmovq(address(to), opmask(from));
+  to.bytes == 2 ? kmovw(opmask(to), register_or_memory(from)) : kmovq(opmask(to), register_or_memory(from));
 }
 
 // None of these changes the flags.
@@ -152,7 +158,8 @@ void Assembler::write_constant_load() {
   if (value.bank == Bank::General) {
     mov(general(to), pattern[0]);
   } else if (value.bank == Bank::Mask) {
-    kmovw(opmask(to), data_address(pattern.data(), 2, 2, false));
+    const Xbyak::Address bits = data_address(pattern.data(), to.bytes, to.bytes, false);
+    to.bytes == 2 ? kmovw(opmask(to), bits) : kmovq(opmask(to), bits);
   } else if (pattern == Pattern{}) {
     vxorps(vector(to.as(16)), vector(to.as(16)), vector(to.as(16)));
   } else if (function_->isa == Isa::Avx512 && repeats_every(pattern, 4)) {
@@ -268,9 +275,10 @@ void Assembler::write_vector_special() {
     case Opcode::CompareDoubles:
       return vcmppd(opmask(r), vector(a), register_or_memory(b), i);
     case Opcode::NotMask:
-      return knotw(opmask(r), opmask(a));
+      return r.bytes == 2 ? knotw(opmask(r), opmask(a)) : knotq(opmask(r), opmask(a));
     case Opcode::BlendBySign:
-      return vblendvps(vector(r), vector(a), register_or_memory(b), vector(c));
+      return i < 4 ? vpblendvb(vector(r), vector(a), register_or_memory(b), vector(c))
+                   : vblendvps(vector(r), vector(a), register_or_memory(b), vector(c));
     case Opcode::PermuteTwo:
       return vpermt2ps(vector(r), vector(a), register_or_memory(b));
     case Opcode::LoadBySign:
@@ -289,7 +297,7 @@ void Assembler::write_vector_special() {
     case Opcode::ToVector:
       return vmovq(vector(r), general(a));
     case Opcode::ToMask:
-      return kmovw(opmask(r), general(a).cvt32());
+      return r.bytes == 2 ? kmovw(opmask(r), general(a).cvt32()) : kmovq(opmask(r), general(a));
     case Opcode::ToGeneral:
       return i == 0 ? vmovq(general(r), vector(a)) : vpextrq(general(r), vector(a), i);
     case Opcode::TestMasks:

@@ -26,6 +26,7 @@ class Assembler : public Xbyak::CodeGenerator {
   void write_vector_special();
   void write_general();
   void write_move();
+  void write_mask_move(Operand to, Operand from);
   void write_constant_load();
   void write_fused();
   void write_dot();

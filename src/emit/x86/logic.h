@@ -5,6 +5,8 @@
 // Bits, comparisons and masks.
 namespace kirsch::core::x86 {
 
+constexpr BySize maskable_moves = {Opcode::vmovdqu8, Opcode::vmovdqu16, Opcode::vmovups, Opcode::vmovupd};
+
 // These take floats too, as their bits.
 Vector operator&(const Vector& a, const Vector& b);
 Vector operator|(const Vector& a, const Vector& b);
@@ -22,6 +24,8 @@ Vector is_not_nan(const Vector& x);
 Vector resize_mask(const Vector& mask, int lane_bytes);
 
 Vector select(const Vector& mask, const Vector& if_true, const Vector& if_false);
+// Likewise, by a mask that is known now. The vectors have one type.
+Vector blend(const std::function<bool(int lane)>& is_true, const Vector& if_true, const Vector& if_false);
 Vector zero_unless(const Vector& mask, const Vector& x);
 
 // Emits what `body` does out of line, to run if any lane of `mask` is true.

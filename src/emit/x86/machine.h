@@ -31,7 +31,7 @@ using Pattern = std::array<u64, 8>;
 // frame for a parameter that arrives there, or a slot in the function's own frame.
 struct Value {
   Bank bank = Bank::General;
-  int bytes = 8;
+  int bytes = 8;             // A mask has 2, or 8 for more than 16 lanes.
   int constant = -1;         // In MachineFunction::constants.
   int stack_parameter = -1;  // Its place among those on the stack.
   int slot_offset = -1;      // From the stack pointer, once allocated, if it is ever spilled.

@@ -4,32 +4,30 @@
 
 #include "emit/x86/logic.h"
 #include "emit/x86/packing.h"
-#include "emit/x86/scalar.h"
+#include "emit/x86/partial_moves.h"
 #include "emit/x86/shuffle.h"
+#include "emit/x86/shuffled_loads.h"
 #include "ir/fields.h"
 #include "ir/stride.h"
 
 namespace kirsch::core::x86 {
 namespace {
 
-using BySize = std::array<Opcode, 4>;
+// No more than these are as quickly inserted as they are shuffled.
+constexpr int most_lanes_one_by_one = 2;
 
-Opcode for_elements(const BySize& opcodes, int bytes) {
-  return opcodes[std::countr_zero(static_cast<unsigned>(bytes))];
+int fixed_count(const Vector& x, const Place& place) {
+  return static_cast<int>(std::min<i64>(place.lanes.end.constant, x.lanes)) - place.lanes.first;
 }
 
-Memory lane_address(Builder& builder, const Place& place, int lane) {
-  return builder.at(place.base,
-                    ir::wrapping_add(place.displacement, ir::wrapping_multiply(place.stride_bytes, lane)));
-}
-
-bool is_fixed(const ir::Lanes& lanes) { return lanes.end.reg.id < 0; }
+// Whether a test for each lane would cost more than finding the pieces of a range at run time.
+bool has_many_short_elements(const Vector& x) { return bytes_of(x.type) < 4 && x.lanes >= 8; }
 
 // The bytes that the active lanes take, if they are a power of two from the start, which need no mask; else
 // 0.
 int plain_bytes(const Vector& x, const Place& place) {
   if (!is_fixed(place.lanes) || place.lanes.first != 0) return 0;
-  const int count = static_cast<int>(std::min<i64>(place.lanes.end.constant, x.lanes));
+  const int count = fixed_count(x, place);
   const bool is_adjacent = count == 1 || place.stride_bytes == bytes_of(x.type);
   return is_adjacent && std::has_single_bit(static_cast<unsigned>(count)) ? count * bytes_of(x.type) : 0;
 }
@@ -48,28 +46,11 @@ bool may_be_active(const ir::Lanes& lanes, int first, int count) {
   return !is_fixed(lanes) || (lanes.first < first + count && first < lanes.end.constant);
 }
 
-Operand zero_register(Builder& builder, int bytes) { return builder.constant(Bank::Vector, {}, bytes); }
-
-// Any instruction that writes part of a register clears the rest.
-Operand load_low(Builder& builder, int bytes, int register_bytes, const Memory& memory) {
-  const Operand result = builder.temporary(Bank::Vector, register_bytes);
-  if (bytes <= 2) {
-    builder.emit(bytes == 1 ? Opcode::vpinsrb : Opcode::vpinsrw, result.as(16),
-                 {zero_register(builder, 16), memory_operand(bytes)});
-  } else {
-    const Opcode opcode = bytes == 4 ? Opcode::vmovss : (bytes == 8 ? Opcode::vmovsd : Opcode::Move);
-    builder.emit(opcode, result.as(std::max(bytes, 16)), {memory_operand(bytes)});
-  }
-  builder.last().memory = memory;
-  return result;
-}
-
 Operand load_masked(const Vector& shape, const Vector& mask, const Memory& memory) {
   Builder& builder = *shape.builder;
   const int bytes = packed_register_bytes(shape);
   if (builder.is_avx512()) {
-    constexpr BySize moves = {Opcode::vmovdqu8, Opcode::vmovdqu16, Opcode::vmovups, Opcode::vmovupd};
-    builder.vector(for_elements(moves, bytes_of(shape.type)), bytes, {memory_operand(bytes)});
+    builder.vector(for_size(maskable_moves, bytes_of(shape.type)), bytes, {memory_operand(bytes)});
     builder.last().mask = mask.operand;
   } else {
     builder.vector(Opcode::LoadBySign, bytes, {mask.operand, memory_operand(bytes)});
@@ -81,7 +62,6 @@ Operand load_masked(const Vector& shape, const Vector& mask, const Memory& memor
 // Builds each 16 bytes of the packed form from single elements.
 Operand load_lane_by_lane(const Vector& shape, const ir::Lanes& lanes,
                           const std::function<Memory(int)>& address_of) {
-  constexpr BySize inserts = {Opcode::vpinsrb, Opcode::vpinsrw, Opcode::vpinsrd, Opcode::vpinsrq};
   Builder& builder = *shape.builder;
   const int bytes = bytes_of(shape.type);
   const int per_part = std::min(shape.lanes, 16 / bytes);
@@ -96,7 +76,7 @@ Operand load_lane_by_lane(const Vector& shape, const ir::Lanes& lanes,
       if (lane == first && bytes >= 4) {
         builder.emit(bytes == 4 ? Opcode::vmovss : Opcode::vmovsd, part, {memory_operand(bytes)});
       } else {
-        builder.emit(for_elements(inserts, bytes), part, {part, memory_operand(bytes)}, lane - first);
+        builder.emit(for_size(insert_opcodes, bytes), part, {part, memory_operand(bytes)}, lane - first);
       }
       builder.last().memory = memory;
     });
@@ -116,15 +96,6 @@ Vector load_alternate(const Vector& shape, const Place& place) {
   };
   const Vector low = half(0);
   return even_lanes(low, half(shape.lanes / 2));
-}
-
-// The address of a gather or a scatter, whose displacement is short.
-Memory indexed_address(Builder& builder, const Place& place, Operand indices, int scale) {
-  Memory memory = builder.at(place.base, place.displacement);
-  if (memory.index.is_value()) memory.base = builder.general(Opcode::Add, {memory.base, memory.index});
-  memory.index = indices;
-  memory.scale = static_cast<std::uint8_t>(scale);
-  return memory;
 }
 
 Memory strided_address(const Vector& x, const Place& place) {
@@ -152,15 +123,6 @@ GatherKind kind_by_int32(const Vector& x) {
   return x.lane_bytes == 4 ? GatherKind::SinglesByInt32 : GatherKind::DoublesByInt32;
 }
 
-void store_element(Builder& builder, Operand part, int position, int bytes, const Memory& memory) {
-  constexpr BySize extracts = {Opcode::vpextrb, Opcode::vpextrw, Opcode::vpextrd, Opcode::vpextrq};
-  const bool is_low = position == 0 && bytes >= 4;
-  builder
-      .emit(is_low ? Opcode::StoreLow : for_elements(extracts, bytes), memory_operand(bytes), {part.as(16)},
-            is_low ? bytes : position)
-      .memory = memory;
-}
-
 void store_lane_by_lane(const Vector& x, Operand packed, const Place& place) {
   Builder& builder = *x.builder;
   const int bytes = bytes_of(x.type);
@@ -171,49 +133,6 @@ void store_lane_by_lane(const Vector& x, Operand packed, const Place& place) {
       store_element(builder, part, lane - first, bytes, lane_address(builder, place, lane));
     });
   }
-}
-
-// Adjacent lanes, as the fewest aligned pieces of the register. AMD's cores take a dozen cycles or more for
-// AVX2's masked store.
-void store_in_pieces(const Vector& x, Operand packed, const Place& place) {
-  Builder& builder = *x.builder;
-  const int element_bytes = bytes_of(x.type);
-  const int end = static_cast<int>(std::min<i64>(place.lanes.end.constant, x.lanes)) * element_bytes;
-  Operand part;
-  for (int at = place.lanes.first * element_bytes; at < end;) {
-    if (!part.is_value() || at % 16 == 0) part = extract_part(builder, packed, 16, at / 16);
-    int bytes = 16;
-    while (at % bytes != 0 || at + bytes > end) bytes /= 2;
-    const Memory memory = lane_address(builder, place, at / element_bytes);
-    bytes == 16 ? builder.store(part, memory) : store_element(builder, part, at % 16 / bytes, bytes, memory);
-    at += bytes;
-  }
-}
-
-// The same where the end is known only at run time. A loop's rows have one length, so the tests are
-// predicted.
-void store_in_tested_pieces(const Vector& x, Operand packed, const Place& place) {
-  Builder& builder = *x.builder;
-  const int bytes = bytes_of(x.type);
-  const int per_part = 16 / bytes;
-  const Operand end = value_of(builder, place.lanes.end);
-  const auto if_active = [&](int lane) {
-    builder.emit(Opcode::Compare, {}, {end}, lane);
-    builder.emit(Opcode::If, {}, {}, static_cast<i64>(Condition::Greater));
-  };
-  const std::function<void(int)> store_from = [&](int first) {
-    const Operand part = extract_part(builder, packed, 16, first / per_part);
-    if_active(first + per_part - 1);
-    builder.store(part, lane_address(builder, place, first));
-    if (first + per_part < x.lanes) store_from(first + per_part);
-    builder.emit(Opcode::Else);
-    for (int lane = 0; lane + 1 < per_part; ++lane) {
-      if_active(first + lane);
-      store_element(builder, part, lane, bytes, lane_address(builder, place, first + lane));
-    }
-    for (int lane = 0; lane < per_part; ++lane) builder.emit(Opcode::EndIf);
-  };
-  store_from(0);
 }
 
 void store_masked(const Vector& x, Operand packed, const Place& place) {
@@ -270,10 +189,18 @@ Vector load(const Vector& shape, const Place& place) {
     return ir::is_whole(place.lanes, shape.lanes) ? all
                                                   : zero_unless(place.masks->mask_of(place.lanes, all), all);
   }
-  if (is_fixed(place.lanes) &&
-      stride_kind(place.stride_bytes, shape.type, shape.lanes) == StrideKind::Alternate) {
-    return load_alternate(shape, place);
+  const StrideKind kind = stride_kind(place.stride_bytes, shape.type, shape.lanes);
+  if (element_bytes < 4 && is_fixed(place.lanes)) {
+    const bool is_close = kind == StrideKind::Unit || kind == StrideKind::Interleaved;
+    if (is_close && fixed_count(shape, place) > most_lanes_one_by_one)
+      return load_by_byte_shuffles(shape, place);
   }
+  if (kind == StrideKind::Unit && has_many_short_elements(shape) && !is_fixed(place.lanes))
+    return unpack(shape, load_in_words(shape, place));
+  if ((kind == StrideKind::Alternate || kind == StrideKind::Interleaved) &&
+      ir::is_whole(place.lanes, shape.lanes))
+    return load_by_lane_shuffles(shape, place);
+  if (kind == StrideKind::Alternate && is_fixed(place.lanes)) return load_alternate(shape, place);
   // A gather took three times as long as 8 single loads on an Ice Lake, so it is only for sparing branches.
   if (!is_fixed(place.lanes) && has_indexed_move(shape, place)) {
     return gather_from(shape, place, strided_address(shape, place), kind_by_int32(shape));
@@ -283,13 +210,11 @@ Vector load(const Vector& shape, const Place& place) {
 }
 
 Operand broadcast_packed(const Vector& shape, const Place& place) {
-  constexpr BySize broadcasts = {Opcode::vpbroadcastb, Opcode::vpbroadcastw, Opcode::vbroadcastss,
-                                 Opcode::vpbroadcastq};
   Builder& builder = *shape.builder;
   const int bytes = bytes_of(shape.type);
   const Memory memory = lane_address(builder, place, 0);
-  const Operand packed =
-      builder.vector(for_elements(broadcasts, bytes), packed_register_bytes(shape), {memory_operand(bytes)});
+  const Operand packed = builder.vector(for_size(broadcast_opcodes, bytes), packed_register_bytes(shape),
+                                        {memory_operand(bytes)});
   builder.last().memory = memory;
   return packed;
 }
@@ -305,9 +230,11 @@ Vector gather(const Vector& shape, const Place& place, const Vector& offsets) {
   if (bytes >= 4)
     return gather_from(shape, place, memory,
                        bytes == 4 ? GatherKind::SinglesByInt64 : GatherKind::DoublesByInt64);
+  // Loading an offset back is one micro-operation, and takes none of the shuffle units that the inserts need.
+  builder.store(offsets.operand, builder.in_frame(0, offsets.operand.bytes));
   return unpack(shape, load_lane_by_lane(shape, place.lanes, [&](int lane) {
-                  memory.index = builder.general(
-                      Opcode::ToGeneral, {extract_part(builder, offsets.operand, 16, lane / 2)}, lane % 2);
+                  memory.index = builder.general(Opcode::Move, {memory_operand(8)});
+                  builder.last().memory = builder.in_frame(sizeof(i64) * lane, sizeof(i64));
                   return memory;
                 }));
 }
@@ -319,10 +246,8 @@ void store(const Vector& x, const Place& place) {
     return;
   }
   const Operand packed = pack(x);
-  if (const int bytes = plain_bytes(x, place); bytes >= 16) {
-    builder.store(packed.as(bytes), lane_address(builder, place, 0));
-  } else if (bytes > 0) {
-    store_element(builder, packed, 0, bytes, lane_address(builder, place, 0));
+  if (const int bytes = plain_bytes(x, place); bytes > 0) {
+    store_low(builder, packed, bytes, lane_address(builder, place, 0));
   } else if (!builder.is_avx512() && is_fixed(place.lanes) && place.stride_bytes == bytes_of(x.type)) {
     store_in_pieces(x, packed, place);
   } else if (!builder.is_avx512() && has_masked_move(x, place) && place.lanes.start == ir::Scalar{} &&
@@ -330,6 +255,8 @@ void store(const Vector& x, const Place& place) {
     store_in_tested_pieces(x, packed, place);
   } else if (has_masked_move(x, place)) {
     store_masked(x, packed, place);
+  } else if (place.stride_bytes == bytes_of(x.type) && has_many_short_elements(x)) {
+    store_in_two_pieces(x, packed, place);
   } else if (builder.is_avx512() && has_indexed_move(x, place) && may_be_active(place.lanes, 8, x.lanes)) {
     scatter(x, place);
   } else {

@@ -1,18 +1,9 @@
 #pragma once
 
-#include "emit/x86/active_lanes.h"
+#include "emit/x86/place.h"
 
-// Loads and stores. None touches a byte of an inactive lane.
+// Loads and stores. None touches a byte of an inactive lane, or one outside the span of the active ones.
 namespace kirsch::core::x86 {
-
-// Where the lanes of a vector are.
-struct Place {
-  Operand base;
-  i64 displacement = 0;
-  i64 stride_bytes = 0;
-  ir::Lanes lanes;
-  LaneMasks* masks = nullptr;
-};
 
 Vector load(const Vector& shape, const Place& place);
 Vector load_broadcast(const Vector& shape, const Place& place);

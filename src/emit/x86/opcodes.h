@@ -32,12 +32,21 @@ namespace kirsch::core::x86 {
   X(vpsravd, Binary, 4) X(vpsravq, Binary, 8)                                                                \
   X(vpslld, RegisterImmediate, 0) X(vpsllq, RegisterImmediate, 0) X(vpsrld, RegisterImmediate, 0)            \
   X(vpsrlq, RegisterImmediate, 0) X(vpsrad, RegisterImmediate, 0) X(vpsraq, RegisterImmediate, 0)            \
-  X(vpaddw, Commutative, 0) X(vpmulhuw, Commutative, 0) X(vpsraw, RegisterImmediate, 0)                      \
-  X(vpmaddwd, Commutative, 0) X(vpmaddubsw, Binary, 0) X(vpshufb, Binary, 0)                                 \
+  X(vpaddb, Commutative, 0) X(vpaddw, Commutative, 0) X(vpsubb, Binary, 0) X(vpsubw, Binary, 0)              \
+  X(vpmullw, Commutative, 0) X(vpmulhuw, Commutative, 0) X(vpabsb, Unary, 0) X(vpabsw, Unary, 0)             \
+  X(vpmaddwd, Commutative, 0) X(vpmaddubsw, Binary, 0)                                                       \
+  X(vpminsb, Commutative, 0) X(vpminsw, Commutative, 0) X(vpminub, Commutative, 0)                           \
+  X(vpminuw, Commutative, 0) X(vpmaxsb, Commutative, 0) X(vpmaxsw, Commutative, 0)                           \
+  X(vpmaxub, Commutative, 0) X(vpmaxuw, Commutative, 0)                                                      \
+  X(vpsllw, RegisterImmediate, 0) X(vpsrlw, RegisterImmediate, 0) X(vpsraw, RegisterImmediate, 0)            \
+  X(vpcmpeqb, Commutative, 0) X(vpcmpeqw, Commutative, 0) X(vpcmpgtb, Binary, 0) X(vpcmpgtw, Binary, 0)      \
+  X(vpcmpb, ToMask, 0) X(vpcmpw, ToMask, 0) X(vpcmpub, ToMask, 0) X(vpcmpuw, ToMask, 0)                      \
   X(vcmpps, BinaryImmediate, 0) X(vcmppd, BinaryImmediate, 0)                                                \
   X(vpcmpeqd, Commutative, 0) X(vpcmpeqq, Commutative, 0) X(vpcmpgtd, Binary, 0) X(vpcmpgtq, Binary, 0)      \
   X(vpcmpd, ToMask, 4) X(vpcmpq, ToMask, 8) X(vpcmpud, ToMask, 4) X(vpcmpuq, ToMask, 8)                      \
   X(kandw, Masks, 0) X(kandnw, Masks, 0) X(korw, Masks, 0) X(kxorw, Masks, 0)                                \
+  X(kandq, Masks, 0) X(kandnq, Masks, 0) X(korq, Masks, 0) X(kxorq, Masks, 0)                                \
+  X(vpblendmb, Binary, 0) X(vpblendmw, Binary, 0)                                                            \
   X(vblendmps, Binary, 4) X(vblendmpd, Binary, 8) X(vblendps, BinaryImmediate, 0)                            \
   X(vcvtdq2ps, Unary, 4) X(vcvtudq2ps, Unary, 4) X(vcvtdq2pd, Unary, 4) X(vcvtudq2pd, Unary, 4)              \
   X(vcvtqq2ps, Unary, 8) X(vcvtuqq2ps, Unary, 8) X(vcvtqq2pd, Unary, 8) X(vcvtuqq2pd, Unary, 8)              \
@@ -46,10 +55,12 @@ namespace kirsch::core::x86 {
   X(vcvtph2ps, Unary, 0) X(vcvtps2ph, RegisterImmediate, 0)                                                  \
   X(vpmovsxbd, Unary, 0) X(vpmovzxbd, Unary, 0) X(vpmovsxwd, Unary, 0) X(vpmovzxwd, Unary, 0)                \
   X(vpmovsxbw, Unary, 0) X(vpmovzxbw, Unary, 0) X(vpmovsxdq, Unary, 0) X(vpmovzxdq, Unary, 0)                \
-  X(vpmovdb, Register, 0) X(vpmovdw, Register, 0) X(vpmovqd, Register, 0)                                    \
+  X(vpmovwb, Register, 0) X(vpmovdb, Register, 0) X(vpmovdw, Register, 0) X(vpmovqd, Register, 0)            \
   X(vpackssdw, Binary, 0) X(vpackusdw, Binary, 0) X(vpacksswb, Binary, 0) X(vpackuswb, Binary, 0)            \
   X(vpbroadcastb, Unary, 0) X(vpbroadcastw, Unary, 0) X(vbroadcastss, Unary, 0) X(vpbroadcastq, Unary, 0)    \
   X(vmovsldup, Unary, 0) X(vmovshdup, Unary, 0) X(vunpcklpd, Binary, 8) X(vunpckhpd, Binary, 8)              \
+  X(vpunpcklbw, Binary, 0) X(vpunpckhbw, Binary, 0) X(vpunpcklwd, Binary, 0) X(vpunpckhwd, Binary, 0)        \
+  X(vunpcklps, Binary, 4) X(vunpckhps, Binary, 4) X(vpshufb, Binary, 0)                                      \
   X(vshufps, BinaryImmediate, 4) X(vpermilps, UnaryImmediate, 4) X(vpermpd, UnaryImmediate, 8)               \
   X(vpermps, Binary, 4) X(vperm2f128, BinaryImmediate, 0) X(vshuff32x4, BinaryImmediate, 4)                  \
   X(vextractf128, RegisterImmediate, 0) X(vextractf32x4, RegisterImmediate, 0)                               \
@@ -76,7 +87,7 @@ namespace kirsch::core::x86 {
   X(CompareSingles, 2, 0, 4)  /* vcmpps into a mask register. */                                             \
   X(CompareDoubles, 2, 0, 8)                                                                                 \
   X(NotMask, 0, 0, 0)                                                                                        \
-  X(BlendBySign, 2, 0, 0)     /* c ? b : a. */                                                               \
+  X(BlendBySign, 2, 0, 0)     /* c ? b : a, in lanes of i bytes. */                                          \
   X(PermuteTwo, 2, 4, 4)      /* vpermt2ps: the lanes of c and b that a picks. */                            \
   X(LoadBySign, 0, 0, 0)      /* vmaskmovps, with the mask in a. */                                          \
   X(StoreBySign, 0, 0, 0)     /* vmaskmovps, with the mask in b. */                                          \

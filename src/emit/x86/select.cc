@@ -2,16 +2,19 @@
 
 #include <utility>
 
+#include "emit/holdings.h"
 #include "emit/x86/abi.h"
 #include "emit/x86/arithmetic.h"
 #include "emit/x86/convert.h"
-#include "emit/x86/holdings.h"
+#include "emit/x86/interleave.h"
 #include "emit/x86/logic.h"
 #include "emit/x86/memory.h"
+#include "emit/x86/packing.h"
 #include "emit/x86/scalar.h"
 #include "emit/x86/shuffle.h"
 #include "emit/x86/words.h"
 #include "ir/fields.h"
+#include "ir/lane_widths.h"
 
 namespace kirsch::core::x86 {
 namespace {
@@ -19,10 +22,7 @@ namespace {
 class Selector {
  public:
   Selector(const ir::Function& function, Isa isa)
-      : source_(function),
-        builder_(isa),
-        holdings_(choose_holdings(function)),
-        vectors_(function.vectors.size()) {}
+      : source_(function), builder_(isa), holdings_(function), vectors_(function.vectors.size()) {}
 
   MachineFunction run() {
     MachineFunction& function = builder_.function();
@@ -65,8 +65,9 @@ class Selector {
 
   Vector shape_of(ir::Vec vector) {
     const ir::VectorInfo& info = source_.vectors[vector.id];
-    KIRSCH_CHECK(info.lanes * lane_bytes_of(info.type) <= (builder_.is_avx512() ? 64 : 32));
-    return {&builder_, {}, info.type, info.lanes, lane_bytes_of(info.type)};
+    const Isa isa = builder_.function().isa;
+    KIRSCH_CHECK(info.lanes <= most_lanes_of(info.type, isa));
+    return {&builder_, {}, info.type, info.lanes, lane_bytes_in(info.type, info.lanes, isa)};
   }
 
   static Vector constant_like(const Vector& shape, u64 bits) {
@@ -85,11 +86,13 @@ class Selector {
     return known;
   }
 
-  [[nodiscard]] bool is_widened(ir::Vec vector) const { return holdings_[vector.id] == Holding::Widened; }
-
-  void write(ir::Vec vector, const Vector& value) {
-    hold(vector, is_widened(vector) ? widen_bytes(value) : value);
+  Vector as_held(ir::Vec vector, const Vector& value) {
+    const Holding holding = holdings_.of(vector);
+    if (holding == Holding::Lanes) return value;
+    return holding == Holding::Widened ? widen_bytes(value) : make_dense(value);
   }
+
+  void write(ir::Vec vector, const Vector& value) { hold(vector, as_held(vector, value)); }
 
   // `value` is in the vector's Holding. A bool keeps the width of the first value that it is given.
   void hold(ir::Vec vector, const Vector& value) {
@@ -123,7 +126,8 @@ class Selector {
         return dot(static_cast<Dot>(node.immediate), argument(0), argument(1),
                    node.arguments[2].id < 0 ? Operand{} : argument(2).operand);
       case Op::WidenBytes:
-        return is_widened(node.arguments[0]) ? argument(0).as(type) : widen_bytes(argument(0));
+        return holdings_.of(node.arguments[0]) == Holding::Widened ? argument(0).as(type)
+                                                                   : widen_bytes(argument(0));
       case Op::Select:
         return select(argument(0), argument(1), argument(2));
       case Op::Library:
@@ -146,11 +150,24 @@ class Selector {
     return (node.op == Op::Minimum || node.op == Op::Maximum) && node.arguments[1] == node.result;
   }
 
-  void select_node(const ir::Compute& node) { write(node.result, result_of(node)); }
+  void select_node(const ir::Compute& node) {
+    const ir::Vec first = node.arguments[0];
+    const Vector value = node.op == Op::Convert && holdings_.of(node.result) == Holding::Dense
+                             ? convert_to_dense(read(first), source_.vectors[node.result.id].type)
+                             : as_held(node.result, result_of(node));
+    if (value.operand.value == vectors_[first.id].operand.value && holdings_.may_share(node.result, first)) {
+      vectors_[node.result.id] = value;
+    } else {
+      hold(node.result, value);
+    }
+  }
 
   void select_node(const ir::Load& node) {
     const Place place = place_of(node.address, node.stride_bytes, node.lanes);
-    hold(node.result, (is_widened(node.result) ? load_widened : load)(shape_of(node.result), place));
+    const Holding holding = holdings_.of(node.result);
+    const Vector shape =
+        holding == Holding::Dense ? dense_shape(shape_of(node.result)) : shape_of(node.result);
+    hold(node.result, holding == Holding::Widened ? load_widened(shape, place) : load(shape, place));
   }
 
   void select_node(const ir::Store& node) {
@@ -158,13 +175,22 @@ class Selector {
                                                   place_of(node.address, node.stride_bytes, node.lanes));
   }
 
+  void select_node(const ir::StoreInterleaved& node) {
+    std::vector<Vector> channels;
+    for (const ir::Vec value : node.values) channels.push_back(read(value));
+    store_interleaved(std::move(channels), place_of(node.address));
+  }
+
   void select_node(const ir::ScalarLoad& node) {
     write(node.result, load(shape_of(node.result), place_of(node.address)));
   }
 
   void select_node(const ir::BroadcastLoad& node) {
-    const auto loader = is_widened(node.result) ? load_broadcast_widened : load_broadcast;
-    hold(node.result, loader(shape_of(node.result), place_of(node.address)));
+    const Vector shape = shape_of(node.result);
+    const Place place = place_of(node.address);
+    if (holdings_.of(node.result) == Holding::Widened)
+      return hold(node.result, load_broadcast_widened(shape, place));
+    write(node.result, load_broadcast(shape, place));
   }
 
   void select_node(const ir::ScalarStore& node) { store(read(node.value), place_of(node.address)); }
@@ -185,13 +211,16 @@ class Selector {
     const Vector shape = shape_of(node.result);
     const bool is_fixed = node.first.reg.id < 0;
     if (!is_fixed && node.step == 0) {
-      write(node.result, broadcast_general(shape, value_of(builder_, node.first)));
+      write(node.result, wrap_to_type(broadcast_general(shape, value_of(builder_, node.first))));
       return;
     }
     const Vector steps = shape.tabulate([&](int lane) {
-      return ir::wrapping_add(node.first.constant, ir::wrapping_multiply(node.step, lane));
+      const i64 number = ir::wrapping_add(node.first.constant, ir::wrapping_multiply(node.step, lane));
+      return to_integer(bits_of_integer(number, shape.type), shape.type);
     });
-    write(node.result, is_fixed ? steps : broadcast_general(shape, {node.first.reg.id}) + steps);
+    if (is_fixed) return write(node.result, steps);
+    const Vector sums = broadcast_general(shape.as_signed(), {node.first.reg.id}) + steps.as_signed();
+    write(node.result, wrap_to_type(sums.as(shape.type)));
   }
 
   void select_node(const ir::FirstLane& node) {
@@ -203,11 +232,11 @@ class Selector {
     const Vector inactive = read(node.inactive);
     if (ir::is_whole(node.lanes, active.lanes)) {
       write(node.result, active);
-    } else if (!builder_.is_avx512() && node.lanes.end.reg.id < 0 && active.type != DType::Bool) {
-      const int words = active.lane_bytes / 4;
-      const int end = static_cast<int>(std::min<i64>(node.lanes.end.constant, active.lanes));
-      const auto chosen = static_cast<i64>(low_bits(end * words) & ~low_bits(node.lanes.first * words));
-      write(node.result, active.apply(Opcode::vblendps, {inactive.operand, active.operand}, chosen));
+    } else if (is_fixed(node.lanes)) {
+      const auto is_active = [&](int lane) {
+        return lane >= node.lanes.first && lane < node.lanes.end.constant;
+      };
+      write(node.result, blend(is_active, active, inactive));
     } else {
       write(node.result, select(masks_.mask_of(node.lanes, active), active, inactive));
     }
@@ -290,7 +319,7 @@ class Selector {
 
   const ir::Function& source_;
   Builder builder_;
-  std::vector<Holding> holdings_;
+  Holdings holdings_;
   std::vector<Vector> vectors_;  // By ir::Vec, from its first appearance.
   LaneMasks masks_;
 };

@@ -1,18 +1,19 @@
 #include "emit/x86/shuffle.h"
 
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
 #include "emit/x86/arithmetic.h"
 #include "emit/x86/convert.h"
 
 namespace kirsch::core::x86 {
 namespace {
 
-// The register as 32-bit words.
-Vector words_of(const Vector& x) { return {x.builder, x.operand, DType::U32, x.register_bytes() / 4, 4}; }
-
 // The indices of words that move lane `source_of(i)` to lane i.
 Operand word_indices(const Vector& x, const std::function<int(int)>& source_of) {
   const int words = x.lane_bytes / 4;
-  return words_of(x)
+  return x.in_pieces_of(4)
       .tabulate([&](int word) { return (source_of(word / words) * words) + (word % words); })
       .operand;
 }
@@ -21,7 +22,7 @@ Operand word_indices(const Vector& x, const std::function<int(int)>& source_of) 
 Vector merge_words(const Vector& kept, u64 mask, Opcode opcode, std::array<Operand, 2> inputs,
                    int immediate = 0) {
   const Vector result = kept.apply(opcode, {inputs[0], inputs[1], kept.operand}, immediate);
-  const Operand bits = kept.builder->constant(Bank::Mask, {mask});
+  const Operand bits = kept.builder->constant(Bank::Mask, {mask}, 2);
   kept.builder->last().mask = bits;
   return result;
 }
@@ -46,6 +47,7 @@ Vector zip_xmms(const Vector& a, const Vector& b, bool is_even) {
 }  // namespace
 
 Vector zip(const Vector& a, const Vector& b, int group, ir::Zip::Half half) {
+  KIRSCH_CHECK(!a.has_narrow_lanes());
   if (a.type == DType::Bool) {
     const Vector left = convert(a, DType::I32);
     return convert(zip(left, convert(b, DType::I32), group, half), DType::Bool);
@@ -66,7 +68,7 @@ Vector zip(const Vector& a, const Vector& b, int group, ir::Zip::Half half) {
 Vector fold(Op combine, const Vector& x) {
   if (x.type == DType::Bool) {
     const Op bitwise = combine == Op::Add ? Op::Or : combine;
-    return convert(fold(bitwise, convert(x, DType::I32)), DType::Bool);
+    return convert(fold(bitwise, convert(x, signed_type_of(std::min(x.lane_bytes, 4)))), DType::Bool);
   }
   Vector rest = x;
   while (rest.lanes > 1) rest = compute(combine, low_half(rest), high_half(rest));
@@ -75,16 +77,53 @@ Vector fold(Op combine, const Vector& x) {
 
 Vector broadcast_general(const Vector& shape, Operand number) {
   const Operand low = shape.builder->vector(Opcode::ToVector, 16, {number});
-  return shape.apply(shape.pick(Opcode::vbroadcastss, Opcode::vpbroadcastq), {low});
+  return shape.apply(shape.pick(broadcast_opcodes), {low});
 }
 
 Vector reverse_lanes(const Vector& x) {
-  if (x.register_bytes() > 16) {
-    return x.apply(Opcode::vpermps,
-                   {word_indices(x, [&](int lane) { return x.lanes - 1 - lane; }), x.operand});
+  if (x.has_narrow_lanes()) {
+    const int last = std::min(x.lanes * x.lane_bytes, 16) - 1;
+    const Vector parts =
+        shuffle_bytes(x, [&](int byte) { return (last - (byte % 16)) ^ (x.lane_bytes - 1); });
+    if (x.register_bytes() == 16) return parts;
+    return x.register_bytes() == 32
+               ? x.apply(Opcode::vpermpd, {parts.operand}, 0b01'00'11'10)
+               : x.apply(Opcode::vshuff32x4, {parts.operand, parts.operand}, 0b00'01'10'11);
   }
+  if (x.register_bytes() > 16) return permute_lanes(x, [&](int lane) { return x.lanes - 1 - lane; });
   const int order = x.lane_bytes == 8 ? 0b01'00'11'10 : (x.lanes == 4 ? 0b00'01'10'11 : 0b11'10'00'01);
   return x.apply(Opcode::vpermilps, {x.operand}, order);
+}
+
+Vector permute_lanes(const Vector& x, const std::function<int(int lane)>& source_of) {
+  return x.apply(Opcode::vpermps, {word_indices(x, source_of), x.operand});
+}
+
+Vector shuffle_bytes(const Vector& x, const std::function<int(int byte)>& source_of) {
+  const Vector indices = x.in_pieces_of(1).tabulate([&](int byte) { return std::max(source_of(byte), -1); });
+  return x.apply(Opcode::vpshufb, {x.operand, indices.operand});
+}
+
+// Each step keeps the lanes that are in place, and takes those of one more vector.
+Vector gather_lanes(std::span<const Vector> sources, const std::function<LaneSource(int lane)>& source_of) {
+  const int lanes = sources[0].register_bytes() / sources[0].lane_bytes;
+  std::optional<Vector> result;
+  bool is_in_place = false;
+  for (int number = 0; std::cmp_less(number, sources.size()); ++number) {
+    const auto is_taken = [&](int lane) { return source_of(lane).vector == number; };
+    if (std::ranges::none_of(std::views::iota(0, lanes), is_taken)) continue;
+    if (!result) {
+      result = sources[number];
+      continue;
+    }
+    const Operand indices = word_indices(*result, [&](int lane) {
+      return is_taken(lane) ? lanes + source_of(lane).lane : (is_in_place ? lane : source_of(lane).lane);
+    });
+    result = result->apply(Opcode::PermuteTwo, {indices, sources[number].operand, result->operand});
+    is_in_place = true;
+  }
+  KIRSCH_CHECK(is_in_place);
+  return *result;
 }
 
 Vector even_lanes(const Vector& a, const Vector& b) {

@@ -1,13 +1,23 @@
 #include "emit/x86/vector.h"
 
 namespace kirsch::core::x86 {
+namespace {
+
+// The low `bytes` of `bits`, as often as they fit.
+u64 repeated(u64 bits, int bytes) { return (bits & low_bits(8 * bytes)) * (~u64{0} / low_bits(8 * bytes)); }
+
+}  // namespace
 
 Vector Vector::shaped(DType other) const {
-  return {builder, {}, other, lanes, other == DType::Bool ? lane_bytes : lane_bytes_of(other)};
+  return {builder,
+          {},
+          other,
+          lanes,
+          other == DType::Bool || has_narrow_lanes() ? lane_bytes : lane_bytes_of(other)};
 }
 
 Vector Vector::fresh() const {
-  if (is_in_mask_register()) return with(builder->temporary(Bank::Mask));
+  if (is_in_mask_register()) return with(builder->temporary(Bank::Mask, mask_bytes()));
   return with(builder->temporary(Bank::Vector, register_bytes()));
 }
 
@@ -23,14 +33,15 @@ Vector Vector::tabulate(const std::function<u64(int lane)>& bits_in) const {
     const int bit = is_in_mask_register() ? lane : lane * lane_bytes * 8;
     pattern[bit / 64] |= (bits_in(lane) & low_bits(is_in_mask_register() ? 1 : lane_bytes * 8)) << (bit % 64);
   }
-  if (is_in_mask_register()) return with(builder->constant(Bank::Mask, pattern));
+  if (is_in_mask_register()) return with(builder->constant(Bank::Mask, pattern, mask_bytes()));
   return with(builder->constant(Bank::Vector, pattern, register_bytes()));
 }
 
 Vector Vector::splat_bits(u64 bits) const {
-  if (is_in_mask_register()) return with(builder->constant(Bank::Mask, {bits == 0 ? 0 : low_bits(16)}));
+  if (is_in_mask_register())
+    return with(builder->constant(Bank::Mask, {bits == 0 ? 0 : low_bits(8 * mask_bytes())}, mask_bytes()));
   Pattern pattern;
-  pattern.fill(lane_bytes == 8 ? bits : (bits & low_bits(32)) * 0x100000001U);
+  pattern.fill(repeated(bits, lane_bytes));
   return with(builder->constant(Bank::Vector, pattern, register_bytes()));
 }
 
@@ -44,7 +55,7 @@ std::optional<u64> Vector::splatted_bits() const {
   const Pattern* pattern = builder->pattern_of(operand);
   if (pattern == nullptr || is_in_mask_register()) return std::nullopt;
   const u64 word = pattern->front();
-  if (lane_bytes == 4 && word >> 32 != (word & low_bits(32))) return std::nullopt;
+  if (word != repeated(word, lane_bytes)) return std::nullopt;
   for (const u64 other : *pattern) {
     if (other != word) return std::nullopt;
   }
@@ -72,6 +83,7 @@ Vector high_half(const Vector& x) {
   const Vector half = low_half(x);
   const int bytes = half.lanes * half.lane_bytes;
   if (bytes >= 16) return half.with(extract_part(*x.builder, x.operand, bytes, 1));
+  if (bytes < 4) return half.apply(Opcode::vpsrld, {half.operand}, i64{8} * bytes);
   return half.apply(Opcode::vpermilps, {half.operand}, bytes == 8 ? 0b11'10'11'10 : 0b01'01'01'01);
 }
 

@@ -1,6 +1,7 @@
 #include "emit/x86/words.h"
 
 #include "emit/x86/packing.h"
+#include "emit/x86/shuffle.h"
 #include "ir/fields.h"
 
 namespace kirsch::core::x86 {
@@ -29,15 +30,13 @@ Vector dot(Dot kind, const Vector& a, const Vector& b, Operand addend) {
   KIRSCH_UNREACHABLE();
 }
 
-// A signed byte goes to the top of its half, and is shifted down. An index with its top bit set gives zero.
+// A signed byte goes to the top of its half, and is shifted down.
 Vector widen_bytes(const Vector& pairs) {
   const bool is_signed = is_signed_integer(pairs.type);
-  const Vector words = pairs.as(DType::I32);
-  const Vector indices = words.tabulate([&](u64 lane) {
-    return is_signed ? 0x01800080 + (lane % 4 * 0x04000400) : 0x80018000 + (lane % 4 * 0x00040004);
+  const Vector spread = shuffle_bytes(pairs.as(DType::I32), [&](int byte) {
+    return byte % 2 == (is_signed ? 1 : 0) ? (byte % 16 / 4 * 4) + (byte % 4 / 2) : -1;
   });
-  const Vector spread = words.apply(Opcode::vpshufb, {words.operand, indices.operand});
-  return is_signed ? words.apply(Opcode::vpsraw, {spread.operand}, 8) : spread;
+  return is_signed ? spread.apply(Opcode::vpsraw, {spread.operand}, 8) : spread;
 }
 
 Vector load_widened(const Vector& shape, const Place& place) {
