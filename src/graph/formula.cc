@@ -30,6 +30,21 @@ std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const s
   return needed;
 }
 
+std::vector<bool> nodes_in_vectors(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots,
+                                   const std::vector<bool>& varies) {
+  if (std::ranges::count(nodes, Op::Subscript, &FormulaNode::op) == 0) return nodes_needed_by(nodes, roots);
+  std::vector<FormulaNode> cut = nodes;
+  std::vector<bool> is_own = varies;
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    is_own[id] =
+        is_own[id] || nodes[id].op == Op::Reduced ||
+        std::ranges::any_of(nodes[id].arguments, [&](NodeId n) { return n != no_node && is_own[n]; });
+    NodeId& subscript = cut[id].arguments[0];
+    if (nodes[id].op == Op::Read && subscript != no_node && !is_own[subscript]) subscript = no_node;
+  }
+  return nodes_needed_by(cut, roots);
+}
+
 std::vector<NodeId> roots_of(const Formula& formula) {
   std::vector<NodeId> roots = formula.results;
   for (int level = 0; level < formula.level_count(); ++level) roots.push_back(formula.level(level).term);

@@ -65,6 +65,10 @@ u64 identity_of(Op combine, DType type);
 
 // For each node, whether one of `roots` depends on it.
 std::vector<bool> nodes_needed_by(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots);
+// The same, but for what only goes into subscripts that all lanes share: those that do not vary, and read no
+// reduction.
+std::vector<bool> nodes_in_vectors(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots,
+                                   const std::vector<bool>& varies);
 
 // Its results, and the term of each level.
 std::vector<NodeId> roots_of(const Formula& formula);

@@ -31,11 +31,18 @@ AccessPlan plan_access(const Spec& tile, int operand, VectorShape vectors, Store
   if (stride == StrideKind::Unit)
     return {Kind::Contiguous, -1,
             wanted == Stores::Streaming && info.is_output() && can_stream(tile, operand, vectors)};
-  if (const int across = transposed_index(tile, operand, vectors.index); across >= 0)
-    return {Kind::Transposed, across};
-  if (stride == StrideKind::Reversed && !info.is_gathered) return {Kind::Reversed};
-  return {stride == StrideKind::Alternate && !info.is_output() && !info.is_gathered ? Kind::Alternate
-                                                                                    : Kind::Strided};
+  if (info.is_gathered) return {Kind::Strided};
+  const int across = transposed_index(tile, operand, vectors.index);
+  const i64 ways = step.is_fixed() ? step.fixed() : 0;
+  const bool is_interleaved = info.is_output()
+                                  ? across >= 0 && ways <= most_interleaved && tile.extent(across) == ways &&
+                                        tile.sizes[vectors.index] >= vectors.lanes
+                                  : stride == StrideKind::Interleaved;
+  if (is_interleaved) return {Kind::Interleaved, across, false, static_cast<int>(ways)};
+  if (stride == StrideKind::Alternate && !info.is_output()) return {Kind::Alternate};
+  // Narrow lanes have no shuffles for squares.
+  if (across >= 0 && tile.operation->lane_bytes >= 4) return {Kind::Transposed, across};
+  return {stride == StrideKind::Reversed ? Kind::Reversed : Kind::Strided};
 }
 
 int row_alignment_bytes(const Spec& tile, int operand, int lanes_index) {

@@ -26,13 +26,15 @@ struct AccessPlan {
     Picked,   // Each lane has a subscript of its own.
     Contiguous,
     Transposed,  // Rows along `across` are moved, and shuffled in squares.
-    Reversed,    // These three are as in StrideKind.
+    Reversed,    // These are as in StrideKind.
     Alternate,
+    Interleaved,  // An output's vectors along `across` are stored together.
     Strided,
   };
   Kind kind = Kind::Single;
   int across = -1;
   bool is_streaming = false;  // Its whole vectors are stored past the caches. That needs them all aligned.
+  int ways = 0;               // The stride, if it is Interleaved.
 };
 
 // `tile` is the Spec above the operand's move to registers.

@@ -43,8 +43,6 @@ void narrow_to_run(Spec& spec, const Cut& cut, i64 origin, Run run);
 // Whether a move takes this operand along. A reduction's outputs share one accumulator, and move as one.
 bool moves_operand(const Spec& spec, const MoveAction& action, int operand);
 
-constexpr int least_vector_bytes = 16;
-
 // The Expansion that a finished node stands for.
 Expansion expansion_of(const ImplData& impl, const Target& target);
 

@@ -166,6 +166,7 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
 }
 
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log) {
+  if (action.kind == RewriteAction::Kind::Narrow) graph = prepare_narrowing(std::move(graph), log);
   graph = action.kind != RewriteAction::Kind::Inline
               ? fuse_elementwise(std::move(graph), log)
               : run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });

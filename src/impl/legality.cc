@@ -90,10 +90,9 @@ Found lanes_obstacle(const Spec& spec, const MoveAction& action, const Target& t
   if (!target.abilities().has_vectors) return Obstacle{Why::NoVectors};
   if (spec.operation->is_nested() && spec.operation->is_reduction(index))
     return Obstacle{Why::LanesAlongNestedSum, 0, index};
-  const int lane_bytes = spec.operation->lane_bytes;
   if (action.width != 0 &&
-      (!std::has_single_bit<unsigned>(action.width) || action.width * lane_bytes < least_vector_bytes ||
-       action.width * lane_bytes > vector_bytes_of(target.isa))) {
+      (!std::has_single_bit<unsigned>(action.width) || action.width < spec.operation->fewest_lanes() ||
+       action.width * spec.operation->lane_bytes_along(index) > vector_bytes_of(target.isa))) {
     return Obstacle{Why::NoSuchWidth, 0, index, action.width};
   }
   for (int number = 0; number < spec.operand_count(); ++number) {

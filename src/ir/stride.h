@@ -6,6 +6,8 @@
 
 namespace kirsch::core {
 
+constexpr int most_interleaved = 4;
+
 // How a vector whose lanes lie a fixed distance apart is moved. The price and the emitters both read this.
 enum class StrideKind : std::uint8_t {
   Unit,
@@ -20,7 +22,7 @@ constexpr StrideKind stride_kind(i64 stride_bytes, DType type, int lanes) {
   if (stride_bytes == element_bytes) return StrideKind::Unit;
   if (stride_bytes == -element_bytes && type != DType::Bool) return StrideKind::Reversed;
   const i64 ways = stride_bytes % element_bytes == 0 ? stride_bytes / element_bytes : 0;
-  if (ways < 2 || ways > 4 || lanes < 4) return StrideKind::Other;
+  if (ways < 2 || ways > most_interleaved || lanes < 4) return StrideKind::Other;
   if (element_bytes >= 4 && ways == 2) return StrideKind::Alternate;
   return element_bytes < 4 || lanes >= 8 ? StrideKind::Interleaved : StrideKind::Other;
 }

@@ -13,14 +13,15 @@ class RowEvaluator {
         inputs_(inputs),
         count_(row.vector_count()),
         values_(nodes_.size() * count_),
-        varies_(nodes_.size()) {}
+        varies_(nodes_.size()),
+        formula_(formula) {
+    for (std::size_t id = 0; id < nodes_.size(); ++id) varies_[id] = varies(nodes_[id]);
+  }
 
   std::vector<RowValues> run(const std::vector<NodeId>& roots) {
-    const std::vector<bool> is_needed = nodes_needed_by(nodes_, roots);
+    is_vector_ = nodes_in_vectors(nodes_, roots, varies_);
     for (NodeId id = 0; id < std::ssize(nodes_); ++id) {
-      if (!is_needed[id]) continue;
-      varies_[id] = varies(nodes_[id]);
-      if (is_deferred(id)) continue;
+      if (!is_vector_[id] || is_deferred(id)) continue;
       for (int vector = 0; vector < count_; ++vector) value_of(id, vector);
     }
     std::vector<RowValues> results(roots.size());
@@ -33,7 +34,8 @@ class RowEvaluator {
  private:
   // A plain read is made just before its first use, so that it holds a register no longer than it must.
   [[nodiscard]] bool is_deferred(NodeId id) const {
-    return nodes_[id].op == Op::Read && nodes_[id].arguments[0] == no_node;
+    const NodeId subscript = nodes_[id].arguments[0];
+    return nodes_[id].op == Op::Read && (subscript == no_node || !is_vector_[subscript]);
   }
 
   [[nodiscard]] bool varies(const FormulaNode& node) const {
@@ -51,6 +53,9 @@ class RowEvaluator {
   }
 
   ir::Vec emit(const FormulaNode& node, int vector) {
+    if (node.op == Op::Read && node.arguments[0] != no_node && !is_vector_[node.arguments[0]])
+      return read_gathered(builder_, row_, static_cast<int>(node.immediate), vector,
+                           shared_offset(node.arguments[0]));
     std::array<ir::Vec, 4> arguments;
     for (std::size_t a = 0; a < arguments.size(); ++a) {
       if (node.arguments.at(a) != no_node) arguments.at(a) = value_of(node.arguments.at(a), vector);
@@ -79,8 +84,7 @@ class RowEvaluator {
       return builder_.ramp(builder_.value_of(row_.cursor_of(operand, vector)),
                            row_.lane_stride(operand).fixed(), {node.type, row_.lanes()});
     }
-    if (offsets.id >= 0)
-      return read_gathered(builder_, row_, operand, vector, offsets, varies_[node.arguments[0]]);
+    if (offsets.id >= 0) return read_gathered(builder_, row_, operand, vector, offsets);
     if (inputs_.readers[operand] != nullptr) return inputs_.readers[operand]->read(row_, vector);
     return TileReader(builder_, row_.spec, operand, row_.position).read(row_, vector);
   }
@@ -101,6 +105,30 @@ class RowEvaluator {
     return earlier.id < 0 ? offset : builder_.compute(Op::Add, {offset, earlier});
   }
 
+  ir::Scalar shared_position(NodeId id) {
+    if (const auto found = scalars_.find(id); found != scalars_.end()) return found->second;
+    VectorRow lone = row_;
+    lone.is_address = true;
+    const ir::Reg position = builder_.new_reg();
+    builder_.emit(ir::FirstLane{position, evaluate_row(builder_, formula_, {id}, lone, inputs_)[0][0]});
+    return scalars_[id] = {position};
+  }
+
+  ir::Scalar shared_offset(NodeId id) {
+    using Kind = FunctionBuilder::Kind;
+    if (const auto found = scalars_.find(id); found != scalars_.end()) return found->second;
+    const FormulaNode& node = nodes_[id];
+    const Axis& axis = row_.spec.axes_of(subscripted_operand(node))[subscripted_dimension(node)];
+    ir::Scalar position = shared_position(node.arguments[0]);
+    ir::Scalar offset = node.arguments[1] == no_node ? ir::Scalar{} : shared_offset(node.arguments[1]);
+    if (axis.block != 0) {
+      offset = builder_.moved(offset, axis.block_stride,
+                              builder_.arithmetic(Kind::Divide, position, {{}, axis.block}));
+      position = builder_.arithmetic(Kind::Remainder, position, {{}, axis.block});
+    }
+    return scalars_[id] = builder_.moved(offset, axis.stride, position);
+  }
+
   FunctionBuilder& builder_;
   const std::vector<FormulaNode>& nodes_;
   const VectorRow& row_;
@@ -108,6 +136,9 @@ class RowEvaluator {
   int count_;
   std::vector<ir::Vec> values_;
   std::vector<bool> varies_;
+  const Formula& formula_;
+  std::vector<bool> is_vector_;
+  std::map<NodeId, ir::Scalar> scalars_;
 };
 
 }  // namespace

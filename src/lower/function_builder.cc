@@ -4,6 +4,7 @@
 
 #include <numeric>
 #include "base/interrupts.h"
+#include "interpret/evaluate.h"
 #include "ir/arithmetic.h"
 
 namespace kirsch::core {
@@ -70,6 +71,16 @@ ir::Vec FunctionBuilder::emit_once(const ValueKey& key, Node node, ir::VectorInf
 
 ir::Vec FunctionBuilder::compute_once(ir::Compute statement, DType type) {
   const auto [a, b, c, d] = statement.arguments;
+  if (statement.op == Op::Select && info(a).constant) return info(a).constant != 0 ? b : c;
+  std::array<u64, 4> known{};
+  bool is_known = !is_float(type) && !is_float(info(a).type) && statement.op != Op::Library;
+  for (std::size_t n = 0; is_known && n < known.size() && statement.arguments.at(n).id >= 0; ++n) {
+    is_known = info(statement.arguments.at(n)).constant.has_value();
+    known.at(n) = info(statement.arguments.at(n)).constant.value_or(0);
+  }
+  if (is_known)
+    return constant(evaluate(statement.op, type, info(a).type, known, statement.immediate), type,
+                    info(a).lanes);
   return emit_once({static_cast<i64>(statement.op), static_cast<i64>(type),
                     static_cast<i64>(statement.immediate), a.id, b.id, c.id, d.id},
                    statement, {type, info(a).lanes});

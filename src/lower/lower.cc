@@ -127,7 +127,7 @@ ir::Module Lowerer::lower_packs(const Lowered& lowered) && {
 }
 
 ir::Module Lowerer::lower_alone() && {
-  add_function(root_->spec, 0, {}, [&](Frame& frame) { lower_inline(root_, frame); });
+  add_function(root_->spec, 0, {}, {}, [&](Frame& frame) { lower_inline(root_, frame); });
   return std::move(module_);
 }
 

@@ -1,3 +1,4 @@
+#include "ir/stride.h"
 #include "lower/lowerer.h"
 
 namespace kirsch::core {
@@ -12,8 +13,20 @@ std::vector<ir::Scalar> Lowerer::arguments_of(const Spec& spec, SymbolSet symbol
   return arguments;
 }
 
+Lowerer::ChannelStarts Lowerer::channel_starts(const Spec& spec, const Frame& frame) {
+  ChannelStarts starts;
+  for (int number = 0; number < spec.operation->input_count; ++number) {
+    const Cursor cursor = frame.cursors[number];
+    if (spec.operand(number).role != Role::Counter || cursor.reg.id >= 0 || !cursor.offset.is_fixed())
+      continue;
+    const double positions = volume_of(spec, spec.operand(number).indices);
+    if (positions > 1 && positions <= most_interleaved) starts[number] = cursor.offset.fixed();
+  }
+  return starts;
+}
+
 int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector<std::string>& leading,
-                          const FrameUser& body) {
+                          const ChannelStarts& starts, const FrameUser& body) {
   FunctionBuilder builder;
   for (const std::string& name : leading) builder.add_parameter(name);
   std::vector<Cursor> cursors;
@@ -22,6 +35,7 @@ int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector
     cursors.emplace_back(builder.add_parameter(number < inputs ? fmt::format("in{}", number)
                                                                : fmt::format("out{}", number - inputs)));
   }
+  for (const auto& [number, start] : starts) cursors[number] = Cursor(ir::Reg{}, start);
   Frame frame{.builder = &builder,
               .packed = {builder.add_parameter("packed")},
               .scratch = {builder.add_parameter("scratch")}};
@@ -38,14 +52,16 @@ int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector
 }
 
 void Lowerer::lower_as_call(const Impl& impl, const Frame& frame) {
-  ImplMap<int>& functions = functions_.at(static_cast<std::size_t>(phase_));
-  if (!functions.contains(impl)) {
-    const int function = add_function(impl->spec, symbols_of(impl->spec), {},
+  auto& functions = functions_.at(static_cast<std::size_t>(phase_));
+  const ChannelStarts starts = channel_starts(impl->spec, frame);
+  if (!functions[impl].contains(starts)) {
+    const int function = add_function(impl->spec, symbols_of(impl->spec), {}, starts,
                                       [&](Frame& inner) { lower_inline(impl, inner); });
-    functions[impl] = function;
+    functions[impl][starts] = function;
   }
   note_origin(impl, frame);
-  frame.builder->emit(ir::Call{functions[impl], arguments_of(impl->spec, symbols_of(impl->spec), frame)});
+  frame.builder->emit(
+      ir::Call{functions[impl][starts], arguments_of(impl->spec, symbols_of(impl->spec), frame)});
 }
 
 }  // namespace kirsch::core

@@ -253,29 +253,31 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
   const Loop& loop = std::get<Loop>(impl->node);
   const Spec& body = impl->children[0]->spec;
   const i64 tiles = tile_count(loop);
-  const int function = add_function(body, symbols_of(impl->spec), {"task"}, [&](Frame& task_frame) {
-    FunctionBuilder& builder = *task_frame.builder;
-    const ir::Scalar task{ir::Reg{0}};
-    const auto lower_numbered = [&](ir::Scalar number) {
-      Frame tile = task_frame;
-      // The Spec's own output is not indexed by a split, so a partial result stays where this puts it.
-      tile.cursors.back() =
-          builder.moved(builder.value_of(tile.cursors.back()), loop.partial_result_bytes, number);
-      lower_task_tile(impl, 0, 0, number, tile);
-    };
-    note_origin(impl, task_frame);
-    task_frame.scratch = builder.moved(task_frame.scratch, memory_.task_scratch_bytes(*impl), task);
-    if (tiles == loop.tasks) return lower_numbered(task);
-    const i64 longer_shares = tiles % loop.tasks;
-    const ir::Reg number = builder.copy(
-        builder.moved(builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / loop.tasks, task));
-    builder.loop(builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Less, task, longer_shares),
-                                    tiles / loop.tasks),
-                 [&] {
-                   lower_numbered({number});
-                   builder.advance(number, 1);
-                 });
-  });
+  const int function = add_function(
+      body, symbols_of(impl->spec), {"task"}, channel_starts(body, frame), [&](Frame& task_frame) {
+        FunctionBuilder& builder = *task_frame.builder;
+        const ir::Scalar task{ir::Reg{0}};
+        const auto lower_numbered = [&](ir::Scalar number) {
+          Frame tile = task_frame;
+          // The Spec's own output is not indexed by a split, so a partial result stays where this puts it.
+          tile.cursors.back() =
+              builder.moved(builder.value_of(tile.cursors.back()), loop.partial_result_bytes, number);
+          lower_task_tile(impl, 0, 0, number, tile);
+        };
+        note_origin(impl, task_frame);
+        task_frame.scratch = builder.moved(task_frame.scratch, memory_.task_scratch_bytes(*impl), task);
+        if (tiles == loop.tasks) return lower_numbered(task);
+        const i64 longer_shares = tiles % loop.tasks;
+        const ir::Reg number = builder.copy(builder.moved(
+            builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / loop.tasks, task));
+        builder.loop(
+            builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Less, task, longer_shares),
+                               tiles / loop.tasks),
+            [&] {
+              lower_numbered({number});
+              builder.advance(number, 1);
+            });
+      });
   frame.builder->emit(ir::Parallel{function, loop.tasks, arguments_of(body, symbols_of(impl->spec), frame)});
 }
 

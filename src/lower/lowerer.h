@@ -100,10 +100,14 @@ class Lowerer {
   void count_uses(const Impl& impl);
 
   // lower_calls.cc
+  // Where each counter of a few positions starts, by operand, if that is a constant. A function is made for
+  // these values, so that a choice by channel is made when it is compiled.
+  using ChannelStarts = std::map<int, i64>;
   void lower_as_call(const Impl& impl, const Frame& frame);
   // Adds a function whose first parameters are `leading`, and whose others are `arguments_of` a frame.
   int add_function(const Spec& spec, SymbolSet symbols, const std::vector<std::string>& leading,
-                   const FrameUser& body);
+                   const ChannelStarts& starts, const FrameUser& body);
+  static ChannelStarts channel_starts(const Spec& spec, const Frame& frame);
   static std::vector<ir::Scalar> arguments_of(const Spec& spec, SymbolSet symbols, const Frame& frame);
 
   // lower_loops.cc
@@ -137,7 +141,8 @@ class Lowerer {
   ir::Module module_;
   ImplMap<int> lines_;
   ImplMap<int> use_counts_;
-  std::array<ImplMap<int>, 2> functions_;  // By phase: a pack calls the copies that fill its buffers.
+  // By phase: a pack calls the copies that fill its buffers.
+  std::array<ImplMap<std::map<ChannelStarts, int>>, 2> functions_;
 };
 
 }  // namespace kirsch::core

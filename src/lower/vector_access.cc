@@ -171,16 +171,17 @@ void TileReader::load_transposed(const VectorRow& row, int vector, int index) {
 }
 
 ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
-                      ir::Vec offsets, bool offsets_vary) {
+                      ir::Scalar offset) {
+  const Cursor cursor = row.cursor_of(operand, vector);
+  const i64 element_bytes = bytes_of(row.spec.operand(operand).type);
+  const ir::Scalar moved = builder.moved(ir::Scalar{cursor.reg}, element_bytes, offset);
+  return load_at(builder, row, operand, vector, Cursor(moved.reg, cursor.offset + moved.constant));
+}
+
+ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
+                      ir::Vec offsets) {
   const Cursor cursor = row.cursor_of(operand, vector);
   if (!inside_lanes(row, operand, vector)) return load_at(builder, row, operand, vector, cursor);
-  if (!offsets_vary) {
-    const ir::Reg offset = builder.new_reg();
-    builder.emit(ir::FirstLane{offset, offsets});
-    const ir::Scalar moved =
-        builder.moved(builder.value_of(cursor), bytes_of(row.spec.operand(operand).type), {offset});
-    return load_at(builder, row, operand, vector, moved);
-  }
   if (row.varies(operand)) {
     const Size stride = row.lane_stride(operand);
     ir::Vec ramp = builder.new_vector(DType::I64, row.lanes());
@@ -201,6 +202,16 @@ void TileWriter::write(const VectorRow& row, int vector, ir::Vec value) {
   const Size stride_bytes = row.lane_stride(operand_) * element_bytes;
   const ir::Lanes lanes = row.active_lanes(vector);
   const AccessPlan plan = plan_access(tile_, operand_, row.shape(), stores_);
+  if (plan.kind == AccessPlan::Kind::Interleaved && row.is_whole(vector)) {
+    const i64 channel = row.position[plan.across] - origin_[plan.across];
+    const Cursor first(cursor.reg, cursor.offset - (channel * element_bytes));
+    std::vector<ir::Vec>& channels = channels_[{first.offset}];
+    channels.resize(plan.ways);
+    channels[channel] = value;
+    if (std::ranges::count(channels, ir::Vec{}) == 0)
+      builder_.emit(ir::StoreInterleaved{channels, address_at(builder_, first)});
+    return;
+  }
   if (plan.kind == AccessPlan::Kind::Transposed) {
     const SquarePlace place = square_place(row, tile_, origin_, plan.across);
     Square& square = squares_[{cursor.offset - (place.row * element_bytes)}];

@@ -20,9 +20,12 @@ struct VectorRow {
       {};  // In a register, if it is known only at run time. Only the last vector is then masked.
   // Whether the row is one result of a reduction whose lanes have been combined.
   bool is_folded = false;
+  // Whether it is for a subscript that all lanes share.
+  bool is_address = false;
 
-  [[nodiscard]] int lanes_index() const { return is_folded ? -1 : spec.lanes_index; }
+  [[nodiscard]] int lanes_index() const { return is_folded || is_address ? -1 : spec.lanes_index; }
   [[nodiscard]] int lanes() const {
+    if (is_address) return 2;
     return spec.lanes_index < 0 ? 16 / spec.operation->lane_bytes : spec.lanes;
   }
   [[nodiscard]] VectorShape shape() const { return {lanes_index(), lanes()}; }
@@ -94,11 +97,14 @@ class TileReader {
   std::map<Key, ir::Vec> loaded_;
 };
 
-// Reads the elements that an i64 vector of offsets picks. If it does not vary, lane 0 holds it.
+// Reads the elements that an i64 vector of offsets picks, or one offset for all lanes.
 ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
-                      ir::Vec offsets, bool offsets_vary);
+                      ir::Vec offsets);
+ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
+                      ir::Scalar offset);
 
-// An output's tile, as it is written. Vectors are stored at once, unless they must be transposed first.
+// An output's tile, as it is written. Vectors are stored at once, unless they must be transposed or
+// interleaved.
 class TileWriter {
  public:
   TileWriter(FunctionBuilder& builder, const Spec& tile, int operand, Sizes position, Stores stores)
@@ -123,6 +129,7 @@ class TileWriter {
   Sizes origin_;
   Stores stores_;
   std::map<OffsetKey, Square> squares_;  // By displacement.
+  std::map<OffsetKey, std::vector<ir::Vec>> channels_;
 };
 
 }  // namespace kirsch::core

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/passes/inline_cheap.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "narrow/derive_constants.h"
@@ -18,6 +19,12 @@ bool is_worth_narrowing(const Graph& graph, const Target& target) {
   return target.abilities().has_vectors && std::ranges::any_of(graph.stages, [&](const Stage& stage) {
            return touches_narrow_numbers(stage, graph.tensors);
          });
+}
+
+Graph prepare_narrowing(Graph graph, const PassLog& log) {
+  static constexpr auto passes = std::to_array<Pass<Graph>>(
+      {{"inline_widenings", inline_widenings}, {"simplify_integers", simplify_integers}});
+  return run_passes<Graph>(std::move(graph), passes, log);
 }
 
 Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {

@@ -11,6 +11,9 @@ namespace kirsch::core {
 // Whether the target has vectors, and some stage reads or writes a number of fewer than 32 bits.
 bool is_worth_narrowing(const Graph& graph, const Target& target);
 
+// What comes before fusing, so that it takes nothing for costly that will not be.
+[[nodiscard]] Graph prepare_narrowing(Graph graph, const PassLog& log = {});
+
 // Every integer keeps its exact value, and every float its formula. Tensors keep their numbers, and the
 // stages that derive constants come first.
 [[nodiscard]] Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log = {});

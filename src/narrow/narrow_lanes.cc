@@ -4,7 +4,7 @@
 
 #include "graph/passes/dataflow.h"
 #include "graph/passes/work.h"
-
+#include "ir/stride.h"
 #include "narrow/retype.h"
 
 namespace kirsch::core {
@@ -12,7 +12,6 @@ namespace {
 
 // The shortest vector has 16 bytes.
 constexpr i64 least_narrow_row = 16;
-constexpr i64 most_interleaved = 4;
 
 // Narrow lanes are never transposed or gathered, so every operand must be nearly contiguous along one index.
 bool has_long_rows(const Stage& stage, const Tensors& tensors) {
@@ -80,8 +79,8 @@ Graph narrow_lanes(Graph graph, const Target& target) {
   for (Stage& stage : std::exchange(graph.stages, {})) {
     const bool has_integers = std::ranges::any_of(
         stage.formula.nodes, [](const FormulaNode& node) { return is_integer(node.type); });
-    const bool has_narrow_lanes = getenv("NL") && target.isa != Isa::Generic && stage.formula.inner.empty() &&
-                                  has_long_rows(stage, graph.tensors);
+    const bool has_narrow_lanes =
+        target.isa != Isa::Generic && stage.formula.inner.empty() && has_long_rows(stage, graph.tensors);
     for (int bytes = has_narrow_lanes ? 1 : 4; has_integers && bytes <= 4; bytes *= 2) {
       // A derived constant cannot read another.
       std::vector<Stage> derived;

@@ -32,7 +32,10 @@ class IntegerSimplifier {
         tensors_(tensors),
         ranges_(node_ranges(stage, tensors)),
         rewriter_(stage),
-        nodes_(rewriter_.nodes()) {}
+        nodes_(rewriter_.nodes()),
+        has_check_(std::ranges::any_of(stage.formula.nodes, [&](const FormulaNode& node) {
+          return node.op == Op::Require && ranges_[node.arguments[1]].low != 1;
+        })) {}
 
   Stage run() && {
     rewriter_.run([&](NodeId id, const FormulaNode& node) { return simplify(id, node); });
@@ -47,17 +50,41 @@ class IntegerSimplifier {
         (node.op == Op::Read && tensors_[old_.inputs[node.immediate].tensor].role != Role::Counter);
     for (const NodeId argument : old.arguments) reads_data |= argument != no_node && reads_data_[argument];
     reads_data_.push_back(reads_data);
+    if (const NodeId same = same_as_argument(old); same != no_node) return rewriter_.renamed(same);
     if (is_float(node.type) || node.op == Op::Subscript) return no_node;
     // A constant's own value stays a read, so that equal layers stay equal.
     if (ranges_[id].is_point() && !reads_data)
       return nodes_.constant_bits(bits_of_number(ranges_[id].low, node.type), node.type);
     if (node.op == Op::Convert) return without_clip(old);
-    if (node.op != Op::FloorDivide && node.op != Op::Modulo) return no_node;
-    const FormulaNode& by = nodes_[node.arguments[1]];
-    const i64 divisor = by.op == Op::Constant ? to_integer(by.immediate, by.type) : 0;
+    const i64 divisor = divisor_of(node);
     if (divisor <= 0) return no_node;
     const NodeId index = divide_index(node, old.arguments[0], divisor);
-    return index != no_node ? index : divide(node, ranges_[old.arguments[0]], divisor);
+    if (index != no_node || (node.op != Op::FloorDivide && node.op != Op::Modulo)) return index;
+    return divide(node, ranges_[old.arguments[0]], divisor);
+  }
+
+  // The constant that a node gives the quotient or the remainder by, or 0.
+  [[nodiscard]] i64 divisor_of(const FormulaNode& node) const {
+    if (node.arguments[1] == no_node || !is_integer(node.type)) return 0;
+    const FormulaNode& by = nodes_[node.arguments[1]];
+    if (by.op != Op::Constant) return 0;
+    const i64 number = to_integer(by.immediate, by.type);
+    if (node.op == Op::FloorDivide || node.op == Op::Modulo) return number;
+    if (number <= 0 || number >= INT32_MAX) return 0;
+    if (node.op == Op::ShiftRight) return number < (8 * bytes_of(node.type)) - 1 ? i64{1} << number : 0;
+    return node.op == Op::And && std::has_single_bit<u64>(number + 1) ? number + 1 : 0;
+  }
+
+  // A check that cannot fail, and a choice that always falls one way.
+  [[nodiscard]] NodeId same_as_argument(const FormulaNode& node) const {
+    const auto [a, b, c, d] = node.arguments;
+    if (node.op == Op::Require) return ranges_[b].low == 1 ? a : no_node;
+    if (has_check_) return no_node;
+    if (node.op == Op::Select && ranges_[a].is_point()) return ranges_[a].low == 1 ? b : c;
+    if ((node.op != Op::Minimum && node.op != Op::Maximum) || !is_integer(node.type)) return no_node;
+    if (ranges_[a].high <= ranges_[b].low) return node.op == Op::Minimum ? a : b;
+    if (ranges_[b].high <= ranges_[a].low) return node.op == Op::Minimum ? b : a;
+    return no_node;
   }
 
   // A conversion from a float saturates by itself.
@@ -89,7 +116,7 @@ class IntegerSimplifier {
     }
     const Access remainder = add_scaled(whole, quotient, -divisor);
     if (!ends_of(remainder, extents_of(old_.indices)).are_within(divisor)) return no_node;
-    const Access& result = node.op == Op::Modulo ? remainder : quotient;
+    const Access& result = node.op == Op::Modulo || node.op == Op::And ? remainder : quotient;
     if (result.terms.empty())
       return nodes_.constant_bits(bits_of_integer(result.offset.fixed(), node.type), node.type);
     return rewriter_.read({use.tensor, {result}}, node.type);
@@ -118,6 +145,7 @@ class IntegerSimplifier {
   std::vector<bool> reads_data_;
   Rewriter rewriter_;
   NodeBuilder& nodes_;
+  bool has_check_;  // One that can fail must not be dropped with the value that it is part of.
 };
 
 }  // namespace

@@ -20,7 +20,8 @@ struct MergedIndex {
 bool is_irregular(const Spec& spec, int operand, std::size_t d) {
   const Operand& info = spec.operand(operand);
   if (info.role == Role::Counter) return false;
-  return info.is_gathered || info.accesses[d].terms.size() > 1 || spec.overhang_of(operand, d) != Overhang{};
+  return d < info.gathered_rank || info.accesses[d].terms.size() > 1 ||
+         spec.overhang_of(operand, d) != Overhang{};
 }
 
 class Merger {

@@ -67,8 +67,22 @@ SymbolSet symbols_in(const Composition& composition) {
   return symbols;
 }
 
+// Notes what the subscripts depend on, and gives the nodes that are vectors along any index.
+std::vector<bool> mark_subscripts(Operation& operation) {
+  const std::vector<FormulaNode>& nodes = operation.formula.nodes;
+  std::vector<IndexSet> indices(nodes.size());
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    if (nodes[id].op == Op::Read) indices[id] = operation.operands[nodes[id].immediate].indices;
+    for (const NodeId argument : nodes[id].arguments)
+      indices[id] |= argument == no_node ? 0 : indices[argument];
+    if (nodes[id].op == Op::Subscript) operation.subscript_indices |= indices[id];
+  }
+  return nodes_in_vectors(nodes, roots_of(operation.formula), std::vector<bool>(nodes.size()));
+}
+
 void mark_readers(Operation& operation) {
   const Formula& formula = operation.formula;
+  const std::vector<bool> is_value = mark_subscripts(operation);
   std::vector<NodeId> roots = roots_of(formula);
   const std::vector<bool> in_term =
       nodes_needed_by(formula.nodes, formula.reduction ? std::vector{roots.back()} : roots);
@@ -77,8 +91,14 @@ void mark_readers(Operation& operation) {
   for (std::size_t id = 0; id < formula.nodes.size(); ++id) {
     const FormulaNode& node = formula.nodes[id];
     if (!in_term[id] && !in_results[id]) continue;
-    operation.lane_bytes = std::max(operation.lane_bytes, bytes_of(node.type));
-    if (in_term[id]) operation.term_lane_bytes = std::max(operation.term_lane_bytes, bytes_of(node.type));
+    if (node.op == Op::Subscript) {
+      std::size_t& rank = operation.operands[subscripted_operand(node)].gathered_rank;
+      rank = std::max<std::size_t>(rank, subscripted_dimension(node) + 1);
+    }
+    if (is_value[id]) {
+      operation.lane_bytes = std::max(operation.lane_bytes, bytes_of(node.type));
+      if (in_term[id]) operation.term_lane_bytes = std::max(operation.term_lane_bytes, bytes_of(node.type));
+    }
     if (node.op != Op::Read) continue;
     Operand& operand = operation.operands[node.immediate];
     operand.is_in_term |= in_term[id];
@@ -182,6 +202,7 @@ const Shared<Operation>& Operation::inner() const {
     Formula& own = within.formula;
     own.reduction = formula.inner.front();
     own.inner.erase(own.inner.begin());
+    own.least_lane_bytes = lane_bytes;
     own.results = {static_cast<NodeId>(own.nodes.size())};
     own.nodes.push_back({.op = Op::Reduced, .type = own.nodes[own.reduction->term].type, .immediate = 1});
     own = remove_dead_nodes(std::move(own));
@@ -197,6 +218,10 @@ int Operation::level_of(int index) const {
   return is_reduction(index) ? 0 : -1;
 }
 
+int Operation::fewest_lanes() const {
+  return least_vector_bytes / (std::ranges::any_of(operands, &Operand::is_gathered) ? 8 : lane_bytes);
+}
+
 bool Composition::operator==(const Composition& other) const {
   const auto& [own_graph, own_indices, own_regions] = *this;
   return own_indices == other.stage_indices && own_regions == other.tensor_regions &&
@@ -205,6 +230,7 @@ bool Composition::operator==(const Composition& other) const {
 
 Shared<Operation> make_operation(Operation operation) {
   operation.input_count = 0;
+  operation.subscript_indices = 0;
   operation.lane_bytes = operation.term_lane_bytes = operation.formula.least_lane_bytes;
   u64 hash = mix_hash(mix_hash(1, operation.index_count), operation.reduction_indices);
   for (const IndexSet set : operation.inner_indices) hash = mix_hash(hash, set);
@@ -219,6 +245,7 @@ Shared<Operation> make_operation(Operation operation) {
     }
     operand.is_in_term = operation.composition && !operand.is_output();
     operand.is_in_epilogue = operand.is_gathered = false;
+    operand.gathered_rank = 0;
     operand.first_axis = axes;
     operand.first_overhang = overhangs;
     axes += static_cast<int>(operand.accesses.size());

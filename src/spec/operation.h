@@ -32,8 +32,9 @@ struct Operand {
   bool is_in_term = false;      // Read by the innermost reduction's term or, with no reduction, by a result.
   bool is_in_epilogue = false;  // Read after that reduction.
   bool is_gathered = false;
-  int first_axis = 0;      // In Spec::axes.
-  int first_overhang = 0;  // In Spec::overhangs, if it has a fill.
+  std::size_t gathered_rank = 0;  // Its dimensions up to the last that a Subscript names.
+  int first_axis = 0;             // In Spec::axes.
+  int first_overhang = 0;         // In Spec::overhangs, if it has a fill.
 
   [[nodiscard]] bool is_output() const { return role == Role::Output; }
   // Whether it has memory that is read or written.
@@ -54,6 +55,8 @@ struct Composition {
   // Names aside, so that the equal layers of a network are one problem.
   bool operator==(const Composition& other) const;
 };
+
+constexpr int least_vector_bytes = 16;
 
 // A factor of the innermost term that is computed, and that a move can compute into a buffer.
 struct Conversion {
@@ -76,8 +79,10 @@ struct Operation {
 
   // The rest is derived by make_operation.
   int input_count = 0;
-  int lane_bytes = 4;       // Of the widest value.
+  int lane_bytes = 4;       // Of the widest value, subscripts aside.
   int term_lane_bytes = 4;  // The same without the epilogue, which a buffer for the sum can set apart.
+  // Those that a Subscript depends on. Along any other it is the same for all lanes, and is no vector.
+  IndexSet subscript_indices = 0;
   // A padded operand that makes the term of a sum zero wherever it overhangs, or -1.
   int annihilator = -1;
   SmallVector<Conversion, 2> conversions = {};
@@ -91,6 +96,10 @@ struct Operation {
     return term_plan.get([&] { return plan_term(formula); });
   }
 
+  [[nodiscard]] int lane_bytes_along(int index) const {
+    return contains(subscript_indices, index) ? 8 : lane_bytes;
+  }
+  [[nodiscard]] int fewest_lanes() const;
   [[nodiscard]] bool is_nested() const { return !inner_indices.empty(); }
   // The same operands and indices, with the reduction of level 1 for a formula.
   [[nodiscard]] const Shared<Operation>& inner() const;

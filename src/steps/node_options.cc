@@ -38,6 +38,8 @@ std::string access_word(const AccessPlan& plan) {
       return "reversed";
     case AccessPlan::Kind::Alternate:
       return "alternate";
+    case AccessPlan::Kind::Interleaved:
+      return "interleaved";
     case AccessPlan::Kind::Strided:
       return "strided";
     case AccessPlan::Kind::Padding:

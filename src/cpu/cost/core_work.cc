@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "impl/access_plan.h"
+#include "ir/stride.h"
 
 namespace kirsch::core {
 namespace {
@@ -79,6 +80,13 @@ Work transposing_work(double elements, double breadth, double vectors, int lanes
   return {.loads = rows * transposed_row_loads, .shuffles = shuffles};
 }
 
+Work interleaving_work(const Operand& operand, int ways, double vectors, int lanes, const Target& target) {
+  const MoveCounts counts = (operand.is_output() ? interleaved_store_counts : interleaved_load_counts)(
+      ways, operand.type, lanes, target.isa);
+  const double times = operand.is_output() ? vectors / ways : vectors;
+  return {.loads = times * counts.accesses, .shuffles = times * counts.shuffles};
+}
+
 Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
   const double vectors = distinct_vector_count(body, operand);
   const double elements = volume_of(spec, spec.operand(operand).indices);
@@ -103,6 +111,8 @@ Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Targe
       return {.loads = vectors * (1 + target.weights.straddling_accesses), .shuffles = vectors};
     case AccessPlan::Kind::Alternate:
       return {.loads = 2 * vectors * (1 + target.weights.straddling_accesses), .shuffles = 2 * vectors};
+    case AccessPlan::Kind::Interleaved:
+      return interleaving_work(spec.operand(operand), plan.ways, vectors, body.lanes, target);
     case AccessPlan::Kind::Strided:
       return {.arithmetic = 2 * vectors,
               .loads = elements * target.core.gather_lane_cycles * target.core.loads_per_cycle};

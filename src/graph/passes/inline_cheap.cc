@@ -111,6 +111,15 @@ Graph inline_views(Graph graph) {
   });
 }
 
+Graph inline_widenings(Graph graph) {
+  return inline_chosen(std::move(graph), [](const Stage& derivation, const Stage&) {
+    const std::vector<FormulaNode>& nodes = derivation.formula.nodes;
+    return nodes.size() == 2 && nodes[0].op == Op::Read && nodes[1].op == Op::Convert &&
+           is_integer(nodes[0].type) && is_integer(nodes[1].type) &&
+           bytes_of(nodes[0].type) < std::min(4, bytes_of(nodes[1].type));
+  });
+}
+
 Graph inline_cheap_values(Graph graph) {
   const std::vector<Demand> demands = demands_of(graph);
   return inline_chosen(std::move(graph), [&](const Stage& derivation, const Stage& writer) {

@@ -8,6 +8,9 @@ namespace kirsch::core {
 // tensor, and just rearranges it, stays: merged with that tensor's stage, it has the result written in place.
 [[nodiscard]] Graph inline_views(Graph graph);
 
+// The same for what only widens small integers, which a load does at no cost.
+[[nodiscard]] Graph inline_widenings(Graph graph);
+
 // Recomputes, in its readers, each intermediate for which that is less work than a store and the loads.
 [[nodiscard]] Graph inline_cheap_values(Graph graph);
 
