@@ -24,9 +24,9 @@ cat >"$script" <<SCRIPT
 export KIRSCH_TEST_IN_BOCHS=1 KIRSCH_TEST_SEED=${KIRSCH_TEST_SEED:-0}
 status=0
 SCRIPT
-# This one fails in a guest without AVX-512, where the others would prove nothing.
+# This one fails in a guest without AVX-512 and its VNNI, where the others would prove nothing.
 add emulated_test 'Bochs.*' 'exit 1'
-add emit_test 'X86Test.*/avx512' 'status=1'
+add emit_test 'X86*/avx512' 'status=1'
 add road_test '*' 'status=1'
 echo 'exit $status' >>"$script"
 

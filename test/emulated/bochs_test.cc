@@ -48,6 +48,12 @@ class Bochs : public testing::Test {
   }
 };
 
+// Without it, the tests of those instructions would skip, and pass.
+TEST_F(Bochs, HasVnni) {
+  if (!is_in_bochs()) GTEST_SKIP() << "is about the guest";
+  EXPECT_TRUE(can_run(Dot::Vpdpbusd, Isa::Avx512));
+}
+
 TEST_F(Bochs, InsertByteDisplacement) {
   std::array<std::uint8_t, 16> bytes{};
   std::iota(bytes.begin(), bytes.end(), 0);

@@ -3,7 +3,8 @@
 #   test/emulated/in_bochs.sh FOLDER SCRIPT [FILE...]
 # The script starts in the current folder, and finds each FILE, and the libraries that it loads, at the same
 # path as here. FOLDER keeps the guest's kernel between runs, and the logs of the last one.
-# BOCHS_MODEL names another processor, as `bochs --help cpu` lists them.
+# BOCHS names another program, as unpack_bochs.sh writes it, and BOCHS_MODEL another processor, as
+# `bochs --help cpu` lists them.
 set -euo pipefail
 mkdir -p "$1"
 folder=$(realpath "$1")
@@ -77,6 +78,8 @@ cat >"$scratch/bochsrc" <<RC
 cpu: model=${BOCHS_MODEL:-corei7_icelake_u}, ips=200000000, reset_on_triple_fault=0
 memory: guest=1024, host=1024
 clock: sync=none
+romimage: file=\$BXSHARE/BIOS-bochs-latest
+vgaromimage: file=\$BXSHARE/VGABIOS-lgpl-latest
 ata0-master: type=cdrom, path="$scratch/boot.iso", status=inserted
 boot: cdrom
 com1: enabled=1, mode=file, dev="$folder/kernel.log"
@@ -88,12 +91,13 @@ speaker: enabled=0
 log: /dev/null
 panic: action=fatal
 RC
-# Debian's Bochs starts in its debugger.
+bochs=("${BOCHS:-bochs}" -q -f "$scratch/bochsrc")
+# Debian 12's Bochs starts in its debugger.
 printf 'continue\nquit\n' >"$scratch/debugger"
+[ -n "${BOCHS:-}" ] || bochs+=(-rc "$scratch/debugger")
 truncate --size=0 "$folder/kernel.log" "$folder/script.log" "$scratch/status"
 
-TERM=vt100 timeout --signal=KILL "$limit_seconds" bochs -q -f "$scratch/bochsrc" -rc "$scratch/debugger" \
-  </dev/null >"$folder/bochs.log" 2>&1 &
+TERM=vt100 timeout --signal=KILL "$limit_seconds" "${bochs[@]}" </dev/null >"$folder/bochs.log" 2>&1 &
 bochs_pid=$!
 tail --lines=+1 --follow --pid="$bochs_pid" "$folder/script.log"
 bochs_pid=""

@@ -48,9 +48,10 @@ constexpr std::string_view gnu_macros =
 #include <{1}>
 )";
 
-// gcc 12 declares the intrinsic for Armv8.2 alone, and would take a later architecture's features away with
-// it.
-constexpr std::string_view dot_product_target = R"(#if defined(__ARM_FEATURE_DOTPROD)
+// gcc 12 has the intrinsic only from Armv8.2 on. Naming that would take a later architecture's features away,
+// so it is not named if the command line has enough. QRDMX tells that from plain Armv8.
+constexpr std::string_view dot_product_target =
+    R"(#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_QRDMX)
 #define KIRSCH_TARGET
 #elif defined(__clang__)
 #define KIRSCH_TARGET target("dotprod")
