@@ -281,6 +281,15 @@ TEST(StandaloneC, UsersTextStaysTextInCAndInCpp) {
   EXPECT_EQ(failure_of_program({"g++", "-Wall", "-Werror", "-fsyntax-only", header}), std::nullopt);
 }
 
+TEST(StandaloneC, TheFirstLineNamesTheFeatureThatADotNeeds) {
+  Trial trial(0);
+  add_dot_tile(trial, vector_bytes_of(Isa::Neon), {Dot::Sdot, 1, 1});
+  const CFiles files = write_standalone_c({.name = "k", .isa = Isa::Neon, .main = trial.module()});
+  const std::string_view title =
+      "/* The kernel k, written by Kirsch for AArch64 with NEON, and DotProd. */\n";
+  EXPECT_TRUE(files.header.starts_with(title) && files.source.starts_with(title)) << files.header;
+}
+
 TEST(StandaloneC, RefusesNamesThatCCannotTake) {
   StandaloneKernel kernel =
       standalone_kernel_of(searched("input x: f32[9]\noutput y[i] = x[i]", {}, Isa::Generic));

@@ -86,6 +86,20 @@ TEST_P(X86Test, RandomPrograms) {
   try_seeds(100, [](Trial& trial) { add_random_program(trial, vector_bytes()); });
 }
 
+// Each is assigned by one statement, but the copy only in the first round.
+TEST_P(X86Test, ACopyKeepsItsValueWhenItsSourceMovesOn) {
+  try_seeds(1, [](Trial& trial) {
+    const ir::Reg is_first = trial.given(1);
+    const ir::Vec source = trial.vec(DType::I32, 4);
+    const ir::Vec copy = trial.vec(DType::U32, 4);
+    trial.add({ir::Loop{{{}, 2},
+                        {{ir::Load{source, {Trial::page, 0, 16}, 4, trial.all_lanes(source)}},
+                         {ir::If{is_first, {{ir::Compute{copy, Op::Convert, {source}}}}, {}}},
+                         {ir::Arithmetic{is_first, ir::Arithmetic::Kind::Copy, {{}, 0}}}}}});
+    trial.expect(copy, "copy");
+  });
+}
+
 TEST_P(X86Test, CallsPassAnyNumberOfArguments) {
   for (const int count : {0, 6, 7, 14, 4100}) try_seeds(1, [&](Trial& trial) { add_calls(trial, count); });
 }

@@ -40,6 +40,18 @@ TEST_P(X86WordsTest, TileLoopHasNoCopyAndNoSpill) {
   }
 }
 
+TEST_P(X86WordsTest, ABroadcastPairIsWidenedByOneMoreInstruction) {
+  Trial trial(0);
+  const ir::Vec pairs = trial.vec(DType::U16, vector_bytes() / 4);
+  trial.add({ir::Loop{{{}, 2}, trial.block([&] {
+                        trial.add({ir::BroadcastLoad{pairs, {Trial::page}}});
+                        trial.expect(trial.compute(Op::WidenBytes, DType::I32, {pairs}), "words");
+                      })}});
+  const std::string loop = inner_loop_of(trial);
+  EXPECT_EQ(count_of("vpbroadcastw", loop) + count_of("vpmovzxbw", loop), 2) << loop;
+  EXPECT_EQ(count_of("\n", loop), 2 + 3) << loop;
+}
+
 TEST_P(X86WordsTest, AnOuterSumCostsAtMostOneMemoryOperandAndOneStoreForEachBlock) {
   const std::string text = listing_of(tile_trial({Dot::Vpmaddubsw, 6, 2, false, true}));
   const std::size_t begin = text.find(".loop0:");
