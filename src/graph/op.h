@@ -19,6 +19,7 @@ enum class Op : std::uint8_t {
 
   // Primitives: every back end has them, for every type that they make sense for.
   Convert,  // From any type. Float to integer truncates and saturates, NaN giving 0; to bool is `!= 0`.
+            // Between integers, an immediate of `value_fits` says that no active lane wraps.
   Bitcast,  // Between f32, i32 and u32, or between f64, i64 and u64.
   Add,
   Subtract,
@@ -91,6 +92,8 @@ enum class Op : std::uint8_t {
   Arccosh,
   Arctanh,
 };
+
+constexpr std::uint64_t value_fits = 1;
 
 constexpr bool is_function(Op op) { return op >= Op::Sign; }
 

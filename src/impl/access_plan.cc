@@ -23,7 +23,8 @@ AccessPlan plan_access(const Spec& tile, int operand, VectorShape vectors, Store
   const Operand& info = tile.operand(operand);
   if (tile.placements[operand].is_outside) return {Kind::Padding};
   if (info.role == Role::Counter) return {Kind::Counter};
-  if (!contains(info.indices, vectors.index)) return {info.is_gathered ? Kind::Picked : Kind::Single};
+  if (info.is_gathered && contains(tile.operation->subscript_indices, vectors.index)) return {Kind::Picked};
+  if (!contains(info.indices, vectors.index)) return {Kind::Single};
   const Size step = step_along(tile, operand, vectors.index, 1);
   const StrideKind stride = step.is_fixed()
                                 ? stride_kind(step.fixed() * bytes_of(info.type), info.type, vectors.lanes)
@@ -31,7 +32,6 @@ AccessPlan plan_access(const Spec& tile, int operand, VectorShape vectors, Store
   if (stride == StrideKind::Unit)
     return {Kind::Contiguous, -1,
             wanted == Stores::Streaming && info.is_output() && can_stream(tile, operand, vectors)};
-  if (info.is_gathered) return {Kind::Strided};
   const int across = transposed_index(tile, operand, vectors.index);
   const i64 ways = step.is_fixed() ? step.fixed() : 0;
   const bool is_interleaved = info.is_output()

@@ -53,9 +53,12 @@ class RowEvaluator {
   }
 
   ir::Vec emit(const FormulaNode& node, int vector) {
-    if (node.op == Op::Read && node.arguments[0] != no_node && !is_vector_[node.arguments[0]])
-      return read_gathered(builder_, row_, static_cast<int>(node.immediate), vector,
-                           shared_offset(node.arguments[0]));
+    if (node.op == Op::Read && node.arguments[0] != no_node && !is_vector_[node.arguments[0]]) {
+      const int operand = static_cast<int>(node.immediate);
+      const Cursor cursor = row_.cursor_of(operand, vector);
+      const ir::Scalar address = shared_address({cursor.reg}, node.arguments[0]);
+      return load_at(builder_, row_, operand, vector, {address.reg, cursor.offset + address.constant});
+    }
     std::array<ir::Vec, 4> arguments;
     for (std::size_t a = 0; a < arguments.size(); ++a) {
       if (node.arguments.at(a) != no_node) arguments.at(a) = value_of(node.arguments.at(a), vector);
@@ -106,27 +109,36 @@ class RowEvaluator {
   }
 
   ir::Scalar shared_position(NodeId id) {
-    if (const auto found = scalars_.find(id); found != scalars_.end()) return found->second;
+    const auto [a, b, c, d] = nodes_[id].arguments;
+    if (nodes_[id].op == Op::Add && nodes_[b].op == Op::Constant)
+      return builder_.moved(shared_position(a), static_cast<i64>(nodes_[b].immediate));
+    const auto [entry, is_new] = positions_.try_emplace(id);
+    if (!is_new) return {entry->second};
     VectorRow lone = row_;
     lone.is_address = true;
-    const ir::Reg position = builder_.new_reg();
-    builder_.emit(ir::FirstLane{position, evaluate_row(builder_, formula_, {id}, lone, inputs_)[0][0]});
-    return scalars_[id] = {position};
+    entry->second = builder_.new_reg();
+    builder_.emit(ir::FirstLane{entry->second, evaluate_row(builder_, formula_, {id}, lone, inputs_)[0][0]});
+    return {entry->second};
   }
 
-  ir::Scalar shared_offset(NodeId id) {
+  // `base + step * position`, with the position's constant part apart, so that neighbours share the rest.
+  ir::Scalar stepped(ir::Scalar base, Size step, ir::Scalar position) {
+    const auto [entry, is_new] = addresses_.try_emplace({base.reg.id, {step}, position.reg.id});
+    if (is_new) entry->second = builder_.moved({base.reg}, step, {position.reg});
+    return builder_.moved(entry->second, (step * position.constant) + base.constant);
+  }
+
+  // Moves `base` to where a Subscript that all lanes share points.
+  ir::Scalar shared_address(ir::Scalar base, NodeId id) {
     using Kind = FunctionBuilder::Kind;
-    if (const auto found = scalars_.find(id); found != scalars_.end()) return found->second;
     const FormulaNode& node = nodes_[id];
     const Axis& axis = row_.spec.axes_of(subscripted_operand(node))[subscripted_dimension(node)];
-    ir::Scalar position = shared_position(node.arguments[0]);
-    ir::Scalar offset = node.arguments[1] == no_node ? ir::Scalar{} : shared_offset(node.arguments[1]);
-    if (axis.block != 0) {
-      offset = builder_.moved(offset, axis.block_stride,
-                              builder_.arithmetic(Kind::Divide, position, {{}, axis.block}));
-      position = builder_.arithmetic(Kind::Remainder, position, {{}, axis.block});
-    }
-    return scalars_[id] = builder_.moved(offset, axis.stride, position);
+    const i64 bytes = bytes_of(row_.spec.operand(subscripted_operand(node)).type);
+    if (node.arguments[1] != no_node) base = shared_address(base, node.arguments[1]);
+    const ir::Scalar position = shared_position(node.arguments[0]);
+    if (axis.block == 0) return stepped(base, axis.stride * bytes, position);
+    base = stepped(base, axis.block_stride * bytes, builder_.arithmetic(Kind::Divide, position, axis.block));
+    return stepped(base, axis.stride * bytes, builder_.arithmetic(Kind::Remainder, position, axis.block));
   }
 
   FunctionBuilder& builder_;
@@ -138,7 +150,8 @@ class RowEvaluator {
   std::vector<bool> varies_;
   const Formula& formula_;
   std::vector<bool> is_vector_;
-  std::map<NodeId, ir::Scalar> scalars_;
+  std::map<NodeId, ir::Reg> positions_;
+  std::map<std::tuple<int, OffsetKey, int>, ir::Scalar> addresses_;
 };
 
 }  // namespace

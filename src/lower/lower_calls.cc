@@ -13,20 +13,31 @@ std::vector<ir::Scalar> Lowerer::arguments_of(const Spec& spec, SymbolSet symbol
   return arguments;
 }
 
-Lowerer::ChannelStarts Lowerer::channel_starts(const Spec& spec, const Frame& frame) {
-  ChannelStarts starts;
+Lowerer::KnownCursors Lowerer::known_cursors(const Spec& spec, const Frame& frame) {
+  KnownCursors known;
   for (int number = 0; number < spec.operation->input_count; ++number) {
+    const Operand& operand = spec.operand(number);
     const Cursor cursor = frame.cursors[number];
-    if (spec.operand(number).role != Role::Counter || cursor.reg.id >= 0 || !cursor.offset.is_fixed())
+    if (!cursor.offset.is_fixed()) continue;
+    if (operand.role == Role::Counter) {
+      const double positions = volume_of(spec, operand.indices);
+      if (cursor.reg.id < 0 && positions > 1 && positions <= most_interleaved)
+        known[number] = {-1, cursor.offset.fixed()};
       continue;
-    const double positions = volume_of(spec, spec.operand(number).indices);
-    if (positions > 1 && positions <= most_interleaved) starts[number] = cursor.offset.fixed();
+    }
+    for (int other = 0; operand.is_twin && cursor.reg.id >= 0 && other < number; ++other) {
+      const Cursor near = frame.cursors[other];
+      if (near.reg != cursor.reg || !near.offset.is_fixed()) continue;
+      const i64 distance = cursor.offset.fixed() - near.offset.fixed();
+      if (!known.contains(number) || std::abs(distance) < std::abs(known[number].second))
+        known[number] = {other, distance};
+    }
   }
-  return starts;
+  return known;
 }
 
 int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector<std::string>& leading,
-                          const ChannelStarts& starts, const FrameUser& body) {
+                          const KnownCursors& known, const FrameUser& body) {
   FunctionBuilder builder;
   for (const std::string& name : leading) builder.add_parameter(name);
   std::vector<Cursor> cursors;
@@ -35,7 +46,10 @@ int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector
     cursors.emplace_back(builder.add_parameter(number < inputs ? fmt::format("in{}", number)
                                                                : fmt::format("out{}", number - inputs)));
   }
-  for (const auto& [number, start] : starts) cursors[number] = Cursor(ir::Reg{}, start);
+  for (const auto& [number, from] : known) {
+    cursors[number] = from.first < 0 ? Cursor() : cursors[from.first];
+    cursors[number].offset += from.second;
+  }
   Frame frame{.builder = &builder,
               .packed = {builder.add_parameter("packed")},
               .scratch = {builder.add_parameter("scratch")}};
@@ -53,15 +67,15 @@ int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector
 
 void Lowerer::lower_as_call(const Impl& impl, const Frame& frame) {
   auto& functions = functions_.at(static_cast<std::size_t>(phase_));
-  const ChannelStarts starts = channel_starts(impl->spec, frame);
-  if (!functions[impl].contains(starts)) {
-    const int function = add_function(impl->spec, symbols_of(impl->spec), {}, starts,
+  const KnownCursors known = known_cursors(impl->spec, frame);
+  if (!functions[impl].contains(known)) {
+    const int function = add_function(impl->spec, symbols_of(impl->spec), {}, known,
                                       [&](Frame& inner) { lower_inline(impl, inner); });
-    functions[impl][starts] = function;
+    functions[impl][known] = function;
   }
   note_origin(impl, frame);
   frame.builder->emit(
-      ir::Call{functions[impl][starts], arguments_of(impl->spec, symbols_of(impl->spec), frame)});
+      ir::Call{functions[impl][known], arguments_of(impl->spec, symbols_of(impl->spec), frame)});
 }
 
 }  // namespace kirsch::core

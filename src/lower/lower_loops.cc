@@ -254,7 +254,7 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
   const Spec& body = impl->children[0]->spec;
   const i64 tiles = tile_count(loop);
   const int function = add_function(
-      body, symbols_of(impl->spec), {"task"}, channel_starts(body, frame), [&](Frame& task_frame) {
+      body, symbols_of(impl->spec), {"task"}, known_cursors(body, frame), [&](Frame& task_frame) {
         FunctionBuilder& builder = *task_frame.builder;
         const ir::Scalar task{ir::Reg{0}};
         const auto lower_numbered = [&](ir::Scalar number) {

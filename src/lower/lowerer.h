@@ -100,14 +100,14 @@ class Lowerer {
   void count_uses(const Impl& impl);
 
   // lower_calls.cc
-  // Where each counter of a few positions starts, by operand, if that is a constant. A function is made for
-  // these values, so that a choice by channel is made when it is compiled.
-  using ChannelStarts = std::map<int, i64>;
+  // What a function takes for granted of some cursors, by operand: each is so far from that of an earlier
+  // operand, or with -1 from zero. Neighbours then share a register, and a choice by channel is no work.
+  using KnownCursors = std::map<int, std::pair<int, i64>>;
   void lower_as_call(const Impl& impl, const Frame& frame);
   // Adds a function whose first parameters are `leading`, and whose others are `arguments_of` a frame.
   int add_function(const Spec& spec, SymbolSet symbols, const std::vector<std::string>& leading,
-                   const ChannelStarts& starts, const FrameUser& body);
-  static ChannelStarts channel_starts(const Spec& spec, const Frame& frame);
+                   const KnownCursors& known, const FrameUser& body);
+  static KnownCursors known_cursors(const Spec& spec, const Frame& frame);
   static std::vector<ir::Scalar> arguments_of(const Spec& spec, SymbolSet symbols, const Frame& frame);
 
   // lower_loops.cc
@@ -142,7 +142,7 @@ class Lowerer {
   ImplMap<int> lines_;
   ImplMap<int> use_counts_;
   // By phase: a pack calls the copies that fill its buffers.
-  std::array<ImplMap<std::map<ChannelStarts, int>>, 2> functions_;
+  std::array<ImplMap<std::map<KnownCursors, int>>, 2> functions_;
 };
 
 }  // namespace kirsch::core

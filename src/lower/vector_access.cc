@@ -52,19 +52,6 @@ void store_lanes(FunctionBuilder& builder, ir::Vec value, Cursor cursor, Size st
   }
 }
 
-ir::Vec load_at(FunctionBuilder& builder, const VectorRow& row, int operand, int vector, Cursor cursor) {
-  return read_padded(builder, row, operand, vector, [&](ir::Vec result, const ir::Lanes& lanes) {
-    if (row.lanes_index() < 0) {
-      builder.emit(ir::ScalarLoad{result, address_at(builder, cursor)});
-    } else if (!row.varies(operand)) {
-      builder.emit(ir::BroadcastLoad{result, address_at(builder, cursor)});
-    } else {
-      load_lanes(builder, result, cursor, row.lane_stride(operand) * bytes_of(row.spec.operand(operand).type),
-                 lanes);
-    }
-  });
-}
-
 // The first `wanted` columns of a square of vectors. Rows that are missing may hold anything.
 std::vector<ir::Vec> transpose_square(FunctionBuilder& builder, std::vector<ir::Vec> rows, i64 wanted) {
   const ir::VectorInfo info = builder.info(rows[0]);
@@ -100,6 +87,19 @@ SquarePlace square_place(const VectorRow& row, const Spec& tile, const Sizes& or
 }
 
 }  // namespace
+
+ir::Vec load_at(FunctionBuilder& builder, const VectorRow& row, int operand, int vector, Cursor cursor) {
+  return read_padded(builder, row, operand, vector, [&](ir::Vec result, const ir::Lanes& lanes) {
+    if (row.lanes_index() < 0) {
+      builder.emit(ir::ScalarLoad{result, address_at(builder, cursor)});
+    } else if (!row.varies(operand)) {
+      builder.emit(ir::BroadcastLoad{result, address_at(builder, cursor)});
+    } else {
+      load_lanes(builder, result, cursor, row.lane_stride(operand) * bytes_of(row.spec.operand(operand).type),
+                 lanes);
+    }
+  });
+}
 
 ir::Lanes VectorRow::active_lanes(int vector) const {
   if (lanes_index() < 0) return {0, {{}, 1}};
@@ -168,14 +168,6 @@ void TileReader::load_transposed(const VectorRow& row, int vector, int index) {
   const std::vector<ir::Vec> columns = transpose_square(builder_, std::move(rows), place.rows);
   for (i64 column = 0; column < place.rows; ++column)
     loaded_[key_of(row, vector, corner.offset + (column * element_bytes), lanes)] = columns[column];
-}
-
-ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
-                      ir::Scalar offset) {
-  const Cursor cursor = row.cursor_of(operand, vector);
-  const i64 element_bytes = bytes_of(row.spec.operand(operand).type);
-  const ir::Scalar moved = builder.moved(ir::Scalar{cursor.reg}, element_bytes, offset);
-  return load_at(builder, row, operand, vector, Cursor(moved.reg, cursor.offset + moved.constant));
 }
 
 ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,

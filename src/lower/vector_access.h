@@ -97,11 +97,11 @@ class TileReader {
   std::map<Key, ir::Vec> loaded_;
 };
 
-// Reads the elements that an i64 vector of offsets picks, or one offset for all lanes.
+// Reads a vector of a row from `cursor`, rather than from the row's own.
+ir::Vec load_at(FunctionBuilder& builder, const VectorRow& row, int operand, int vector, Cursor cursor);
+// Reads the elements that an i64 vector of offsets picks.
 ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
                       ir::Vec offsets);
-ir::Vec read_gathered(FunctionBuilder& builder, const VectorRow& row, int operand, int vector,
-                      ir::Scalar offset);
 
 // An output's tile, as it is written. Vectors are stored at once, unless they must be transposed or
 // interleaved.

@@ -5,6 +5,7 @@
 #include "graph/passes/dataflow.h"
 #include "graph/passes/work.h"
 #include "ir/stride.h"
+#include "narrow/ranges.h"
 #include "narrow/retype.h"
 
 namespace kirsch::core {
@@ -72,6 +73,17 @@ void narrow_intermediates(Graph& graph) {
   }
 }
 
+void mark_fitting_conversions(Stage& stage, const Tensors& tensors) {
+  const std::vector<Range> ranges = node_ranges(stage, tensors);
+  std::vector<FormulaNode>& nodes = stage.formula.nodes;
+  for (FormulaNode& node : nodes) {
+    if (node.op != Op::Convert || !is_integer(node.type)) continue;
+    const DType from = nodes[node.arguments[0]].type;
+    if (is_integer(from) && !range_of_type(from).fits(node.type) && ranges[node.arguments[0]].fits(node.type))
+      node.immediate = value_fits;
+  }
+}
+
 }  // namespace
 
 Graph narrow_lanes(Graph graph, const Target& target) {
@@ -94,6 +106,7 @@ Graph narrow_lanes(Graph graph, const Target& target) {
       stage = *std::move(narrowed);
       break;
     }
+    if (has_integers) mark_fitting_conversions(stage, graph.tensors);
     graph.stages.push_back(std::move(stage));
   }
   return graph;

@@ -51,7 +51,8 @@ class IntegerSimplifier {
     for (const NodeId argument : old.arguments) reads_data |= argument != no_node && reads_data_[argument];
     reads_data_.push_back(reads_data);
     if (const NodeId same = same_as_argument(old); same != no_node) return rewriter_.renamed(same);
-    if (is_float(node.type) || node.op == Op::Subscript) return no_node;
+    if (node.op == Op::Subscript) return with_offset_apart(old, node);
+    if (is_float(node.type)) return no_node;
     // A constant's own value stays a read, so that equal layers stay equal.
     if (ranges_[id].is_point() && !reads_data)
       return nodes_.constant_bits(bits_of_number(ranges_[id].low, node.type), node.type);
@@ -85,6 +86,18 @@ class IntegerSimplifier {
     if (ranges_[a].high <= ranges_[b].low) return node.op == Op::Minimum ? a : b;
     if (ranges_[b].high <= ranges_[a].low) return node.op == Op::Minimum ? b : a;
     return no_node;
+  }
+
+  // i64(p + 1) becomes i64(p) + 1, and so an address's displacement.
+  NodeId with_offset_apart(const FormulaNode& old, FormulaNode subscript) {
+    const FormulaNode& sum = old_.formula.nodes[without_conversions(old_.formula, ranges_, old.arguments[0])];
+    const auto [a, b, c, d] = sum.arguments;
+    if (sum.op != Op::Add || old_.formula.nodes[b].op != Op::Constant || bytes_of(sum.type) == 8 ||
+        !range_of_integers(Op::Add, ranges_[a], ranges_[b]).fits(sum.type))
+      return no_node;
+    subscript.arguments[0] = rewriter_.apply(Op::Add, nodes_.convert(rewriter_.renamed(a), DType::I64),
+                                             static_cast<i64>(ranges_[b].low));
+    return nodes_.add(subscript);
   }
 
   // A conversion from a float saturates by itself.

@@ -11,6 +11,8 @@ namespace {
 
 // Loads for each row that is transposed, since such rows are seldom aligned.
 constexpr double transposed_row_loads = 1.25;
+// A lane with a subscript of its own takes this many times as long as one at a fixed stride.
+constexpr double picking_factor = 2;
 // A split's epilogue runs in one part of several.
 constexpr double split_finishing_share = 0.25;
 // The branch predictor learns the end of a short loop, and never that of one with this many tiles.
@@ -102,7 +104,9 @@ Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Targe
               .broadcasts = vectors,
               .shuffles = is_widened(spec.operand(operand), body, target) ? 2 * vectors : 0};
     case AccessPlan::Kind::Picked:
-      return {.loads = vectors * body.lanes, .broadcasts = vectors};
+      return {.loads = vector_count(body, spec.operand(operand).indices | spec.operation->subscript_indices) *
+                       body.lanes * picking_factor * target.core.gather_lane_cycles *
+                       target.core.loads_per_cycle};
     case AccessPlan::Kind::Contiguous:
       return contiguous_work(spec, body, operand, vectors, target);
     case AccessPlan::Kind::Transposed:
@@ -123,6 +127,12 @@ Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Targe
 // Loading an operand's tile; storing it takes as many accesses and shuffles.
 Work access_work(const Spec& spec, const Spec& body, int operand, const Target& target) {
   Work work = unguarded_work(spec, body, operand, target);
+  if (spec.operand(operand).is_gathered) {
+    const auto reads = std::ranges::count_if(spec.operation->formula.nodes, [&](const FormulaNode& node) {
+      return node.op == Op::Read && std::cmp_equal(node.immediate, operand);
+    });
+    add_work(work, Work(work), static_cast<double>(reads - 1));
+  }
   if (spec.operand(operand).fill)
     work.scalar_instructions += guard_instructions * static_cast<double>(guards_of(spec, operand).size()) *
                                 distinct_vector_count(body, operand);

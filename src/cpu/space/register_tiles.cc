@@ -141,7 +141,8 @@ class TileChooser {
   void add_elementwise_tiles(int index) {
     // Several vectors are interleaved to hide their latency, as far as the registers hold their values.
     const OperationCounts& counts = profile_.term;
-    const int room = counts.depth >= long_chain_operations ? 2 * registers_ : registers_ - 2;
+    const int room =
+        counts.depth >= long_chain_operations && operation_.lane_bytes >= 4 ? 2 * registers_ : registers_ - 2;
     i64 vectors = interleaved_vectors;
     for (double left = counts.arithmetic; left > long_formula_operations && vectors > 1; left /= 2)
       vectors /= 2;

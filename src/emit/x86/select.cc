@@ -117,7 +117,9 @@ class Selector {
     const DType type = source_.vectors[node.result.id].type;
     switch (node.op) {
       case Op::Convert:
-        return convert(argument(0), type);
+        return node.immediate == value_fits && argument(0).lane_bytes <= 4 && bytes_of(type) <= 4
+                   ? argument(0).as(type)
+                   : convert(argument(0), type);
       case Op::Bitcast:
         return argument(0).as(type);
       case Op::MultiplyAdd:
@@ -152,9 +154,10 @@ class Selector {
 
   void select_node(const ir::Compute& node) {
     const ir::Vec first = node.arguments[0];
-    const Vector value = node.op == Op::Convert && holdings_.of(node.result) == Holding::Dense
-                             ? convert_to_dense(read(first), source_.vectors[node.result.id].type)
-                             : as_held(node.result, result_of(node));
+    const Vector value =
+        node.op == Op::Convert && node.immediate != value_fits && holdings_.of(node.result) == Holding::Dense
+            ? convert_to_dense(read(first), source_.vectors[node.result.id].type)
+            : as_held(node.result, result_of(node));
     if (value.operand.value == vectors_[first.id].operand.value && holdings_.may_share(node.result, first)) {
       vectors_[node.result.id] = value;
     } else {
