@@ -47,9 +47,11 @@ enum class Math : std::uint8_t { Default, Strict };
 
 // How to schedule a program.
 struct Options {
-  std::string target = "host";  // "host", "avx512", "avx2", "neon", "generic", "toy", or a JSON file's path.
-  int threads = 0;              // 0 means num_threads().
-  std::string schedule;         // A chain of operators. Empty leaves it to the search.
+  // "host", "avx512", "avx2", "neon", "generic", "toy", or a JSON file's path. "avx512+dot" and the like have
+  // the optional dot products too.
+  std::string target = "host";
+  int threads = 0;       // 0 means num_threads().
+  std::string schedule;  // A chain of operators. Empty leaves it to the search.
   // The schedule database: a path, or "off". Empty means KIRSCH_CACHE if that is set; if not, the default
   // database is used for tuned schedules alone.
   std::string cache;

@@ -11,7 +11,7 @@ from ._options import Path, make_options, size_values
 _CACHED_KERNELS = 64
 # A longer program, or a pickle with large constants, is not worth the memory that keeping it would take.
 _MAX_CACHED_BYTES = 1 << 18
-_NAMED_TARGETS = ("host", "toy", "avx512", "avx2", "neon", "generic")
+_NAMED_TARGETS = ("host", "toy", "avx512", "avx2", "neon", "generic", "avx512+dot", "avx2+dot", "neon+dot")
 
 
 def _machine() -> tuple[int, str | None]:

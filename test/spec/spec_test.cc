@@ -105,10 +105,11 @@ TEST(TermPlan, FusesOnlyASumOfFloatProducts) {
                fmt::format("input a: {0}[9]\ninput b: {0}[9]\noutput y = {1}[k](a[k] * b[k])", type, combine))
         .operation->plan();
   };
-  EXPECT_TRUE(plan_of("f32", "sum").is_fused);
+  const auto is_fused = [](const TermPlan& plan) { return plan.levels[0][0].kind == Addend::Kind::Product; };
+  EXPECT_TRUE(is_fused(plan_of("f32", "sum")));
   EXPECT_EQ(plan_of("f32", "sum").operations, 1);
-  EXPECT_FALSE(plan_of("i64", "sum").is_fused);
-  EXPECT_FALSE(plan_of("f32", "max").is_fused);
+  EXPECT_FALSE(is_fused(plan_of("i64", "sum")));
+  EXPECT_FALSE(is_fused(plan_of("f32", "max")));
   EXPECT_EQ(plan_of("f32", "max").operations, 2);
 }
 

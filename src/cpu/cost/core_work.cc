@@ -11,8 +11,8 @@ namespace {
 
 // Loads for each row that is transposed, since such rows are seldom aligned.
 constexpr double transposed_row_loads = 1.25;
-// A lane with a subscript of its own takes this many times as long as one at a fixed stride.
-constexpr double picking_factor = 2;
+// For each lane that has a subscript of its own.
+constexpr double picking_cycles = 1.25;
 // A split's epilogue runs in one part of several.
 constexpr double split_finishing_share = 0.25;
 // The branch predictor learns the end of a short loop, and never that of one with this many tiles.
@@ -105,8 +105,7 @@ Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Targe
               .shuffles = is_widened(spec.operand(operand), body, target) ? 2 * vectors : 0};
     case AccessPlan::Kind::Picked:
       return {.loads = vector_count(body, spec.operand(operand).indices | spec.operation->subscript_indices) *
-                       body.lanes * picking_factor * target.core.gather_lane_cycles *
-                       target.core.loads_per_cycle};
+                       body.lanes * picking_cycles * target.core.loads_per_cycle};
     case AccessPlan::Kind::Contiguous:
       return contiguous_work(spec, body, operand, vectors, target);
     case AccessPlan::Kind::Transposed:
