@@ -17,12 +17,10 @@ constexpr Opcode for_size(const BySize& opcodes, int bytes) {
 }
 
 constexpr DType signed_type_of(int bytes) {
-  return std::array{DType::I8, DType::I16, DType::I32,
-                    DType::I64}[std::countr_zero(static_cast<unsigned>(bytes))];
+  return bytes == 1 ? DType::I8 : (bytes == 2 ? DType::I16 : (bytes == 4 ? DType::I32 : DType::I64));
 }
 constexpr DType unsigned_type_of(int bytes) {
-  return std::array{DType::U8, DType::U16, DType::U32,
-                    DType::U64}[std::countr_zero(static_cast<unsigned>(bytes))];
+  return bytes == 1 ? DType::U8 : (bytes == 2 ? DType::U16 : (bytes == 4 ? DType::U32 : DType::U64));
 }
 
 // A typed value, whose operations emit instructions. In a register:
