@@ -10,6 +10,10 @@ namespace {
 
 // The requests end this far into the work, so that the last of them has time to arrive.
 constexpr double requesting_share = 0.875;
+// Memory gives one core a third more along a few streams than along one, if each is some pages long. So a
+// long run that is wanted quickly is requested in parts, side by side.
+constexpr i64 most_streams = 4;
+constexpr i64 least_stream_bytes = 8192;
 
 double ticks_of(const ImplData& impl) {
   const auto* move = std::get_if<Move>(&impl.node);
@@ -38,9 +42,18 @@ std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplD
   Side walked{static_cast<i64>(std::ceil(tile.lines / tile.runs)), target.line};
   Side across{static_cast<i64>(tile.runs), tile.run_stride_bytes};
   if (across.count > walked.count) std::swap(walked, across);
+  double ticks = std::ceil(std::max(requesting_share * ticks_of(work), 1.0));
+  const auto lines_per_tick = static_cast<i64>(std::ceil(tile.lines / std::max(ticks_of(work), 1.0)));
+  i64 streams = std::min(most_streams, walked.count * target.line / least_stream_bytes);
+  while (streams > 1 && lines_per_tick % streams != 0) --streams;
+  if (across.count == 1 && streams > 1) {
+    walked.count = ceil_div(walked.count, streams);
+    across = {streams, walked.count * target.line};
+    // Memory is the limit here, and must not rest at the end.
+    ticks = std::max(ticks_of(work), 1.0);
+  }
   // A burst of requests would fill the core's miss buffers and stall its own loads. So where there are
   // ticks enough, the pointer walks the longer side once for each line of the shorter.
-  const double ticks = std::ceil(std::max(requesting_share * ticks_of(work), 1.0));
   const bool has_passes =
       across.count > 1 && tile.runs <= most_revisited_runs && static_cast<double>(2 * walked.count) <= ticks;
   const i64 width = has_passes ? 1 : across.count;

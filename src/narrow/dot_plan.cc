@@ -163,6 +163,24 @@ class DotPlanner {
            (side.source == WordPlan::Source::Staged && !grouping.is_ragged);
   }
 
+  [[nodiscard]] i64 results_in_run(const DotPlan& plan) const {
+    return plan.narrow_terms * plan.words * static_cast<i64>(point_count(stage_, plan.run_indices));
+  }
+
+  void plan_runs(DotPlan& plan) const {
+    const Size terms = plan.grouping.terms;
+    plan.narrow_terms = std::min(plan.run / plan.words, std::abs(terms.divisor()));
+    while (plan.narrow_terms > 1 && terms.divisor() % plan.narrow_terms != 0) --plan.narrow_terms;
+    const std::vector<int> others = indices_in(summed_ & ~plan.grouping.indices());
+    for (auto index = others.rbegin(); terms == plan.narrow_terms && index != others.rend(); ++index) {
+      const Size size = stage_.indices[*index].size;
+      if (!size.is_fixed() || size.fixed() > plan.run / results_in_run(plan)) break;
+      plan.run_indices |= u64{1} << *index;
+    }
+    if (results_in_run(plan) < std::max<i64>(least_level_results, 2 * plan.words))
+      plan.run_indices = plan.narrow_terms = 0;
+  }
+
   // Returns whether the plan can be carried out.
   bool complete(DotPlan& plan) const {
     for (const WordPlan& side : plan.sides)
@@ -175,12 +193,7 @@ class DotPlanner {
     const std::optional<Grouping> grouping = grouping_for(plan);
     if (!grouping) return false;
     plan.grouping = *grouping;
-    for (i64 terms = std::min(plan.run / plan.words, std::abs(grouping->terms.divisor()));
-         terms >= 2 && terms * plan.words >= least_level_results; --terms) {
-      if (grouping->terms.divisor() % terms != 0) continue;
-      plan.narrow_terms = terms;
-      break;
-    }
+    plan_runs(plan);
     return choose_source(plan, plan.sides[0]) && choose_source(plan, plan.sides[1]);
   }
 
@@ -190,7 +203,7 @@ class DotPlanner {
     const double filled = static_cast<double>(typical_extent(stage_.indices[grouping.top].size)) /
                           static_cast<double>(std::max<i64>(grouping.terms.typical(), 1) * grouping.part);
     const i64 unwidened =
-        plan.narrow_terms > 0 ? plan.narrow_terms * plan.words : std::clamp<i64>(plan.run, 1, plan.words);
+        plan.narrow_terms > 0 ? results_in_run(plan) : std::clamp<i64>(plan.run, 1, plan.words);
     double cost = (instruction.instructions - 1 + (1 / static_cast<double>(unwidened))) /
                   info_of(plan.dot).group() / std::min(filled, 1.0);
     for (const int number : {0, 1}) {

@@ -42,6 +42,7 @@ struct DotPlan {
   // terms are added so before they are widened. With 0, each term widens its own.
   i64 run = 0;
   i64 narrow_terms = 0;
+  u64 run_indices = 0;  // If those are all the terms along `top`: other indices that a run covers whole.
 };
 
 // The cheapest exact way to compute a stage's innermost sum with one of these instructions, unless plain

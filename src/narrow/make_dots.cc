@@ -26,7 +26,8 @@ class DotMaker {
         rewriter_(stage),
         nodes_(rewriter_.nodes()) {
     const auto is_alone = [&](int index) {
-      return ((plan.grouping.indices() >> index) & 1) != 0 || stage.indices[index].size == 1;
+      return (((plan.grouping.indices() | plan.run_indices) >> index) & 1) != 0 ||
+             stage.indices[index].size == 1;
     };
     adds_level_ = plan.narrow_terms > 0 && (plan.grouping.terms != plan.narrow_terms ||
                                             !std::ranges::all_of(indices_in(summed_), is_alone));
@@ -165,6 +166,7 @@ class DotMaker {
       if (std::ranges::count(grouping.low, index) != 0) continue;
       values[index] = Access::of_index(static_cast<int>(indices.size()));
       indices.push_back(stage.indices[index]);
+      if (adds_level_ && ((plan_.run_indices >> index) & 1) != 0) indices.back().level = level_ + 1;
     }
     const int top = values[grouping.top].terms[0].index;
     indices[top].size = adds_level_ ? floor_div(grouping.terms, plan_.narrow_terms) : grouping.terms;
