@@ -43,6 +43,7 @@ test-emulated: configure test-arm64
 	@scripts/setup.sh emulated
 	cmake --build $(BUILD) -j $(JOBS) --target emulated_test emit_test road_test
 	test/emulated/avx512.sh $(BUILD)
+	test/emulated/avx_vnni.sh $(BUILD)
 
 wheel:
 	@scripts/setup.sh libraries build wheel

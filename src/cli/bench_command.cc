@@ -50,7 +50,7 @@ Outcome bench_command(const Call& call) {
   const Workload::Check check = workload.check_outputs(std::clamp(seconds / 4, 0.02, 2.0));
   check.throw_if_wrong(schedule);
 
-  const Demand demand = demand_of(problem.graph());
+  const Demand demand = demand_of(problem.graph(), *schedule.target);
   const Cores cores{yardstick_isa(*schedule.target), schedule.root->spec.threads};
   const Benchmark result = benchmark(kernel, demand, cores, seconds);
   return {fmt::format("{} on {}\n"

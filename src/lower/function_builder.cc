@@ -6,6 +6,7 @@
 #include "base/interrupts.h"
 #include "interpret/evaluate.h"
 #include "ir/arithmetic.h"
+#include "lower/loop_invariants.h"
 
 namespace kirsch::core {
 
@@ -34,6 +35,14 @@ ir::Block FunctionBuilder::close_block() {
   ir::Block block = std::move(blocks_.back().statements);
   blocks_.pop_back();
   return block;
+}
+
+void FunctionBuilder::emit_hoisted(ir::Scalar count, ir::Block body) {
+  ir::Block before = take_invariants(body, function_);
+  when(before.empty() ? ir::Scalar{{}, 1} : arithmetic(Kind::Less, {}, count), [&] {
+    std::ranges::move(before, std::back_inserter(blocks_.back().statements));
+    emit(ir::Loop{count, std::move(body)});
+  });
 }
 
 void FunctionBuilder::hide_block() {

@@ -64,6 +64,14 @@ class FunctionBuilder {
     emit(ir::Loop{count, close_block()});
   }
 
+  // The same, with what no pass changes computed beforehand. See take_invariants for what the body may do.
+  template <class Body>
+  void hoisting_loop(ir::Scalar count, Body body) {
+    open_block();
+    body();
+    emit_hoisted(count, close_block());
+  }
+
   // A constant condition leaves just one side.
   template <class Then, class Otherwise>
   void branch(ir::Scalar condition, Then then, Otherwise otherwise) {
@@ -144,6 +152,7 @@ class FunctionBuilder {
   void bind(int number, ir::Scalar value);
   template <class Node>
   ir::Vec emit_once(const ValueKey& key, Node node, ir::VectorInfo shape);
+  void emit_hoisted(ir::Scalar count, ir::Block body);
   void hide_block();
   void show_block();
   // The block whose end a value stays the same until, or -1 if it may change.

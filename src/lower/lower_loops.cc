@@ -41,6 +41,15 @@ class SteppedCursors {
   std::vector<std::pair<Cursor*, Size>> steps_;
 };
 
+// Such a loop writes nothing but its outputs.
+bool is_over_elementwise_tiles(const ImplData& loop) {
+  return !loop.spec.is_compose() && !loop.spec.has_reduction() &&
+         std::ranges::all_of(loop.children, [](const Impl& body) {
+           const auto* move = std::get_if<Move>(&body->node);
+           return move != nullptr && move->action.level == register_level;
+         });
+}
+
 }  // namespace
 
 void Frame::seek(const Spec& spec, int index, ir::Scalar to) {
@@ -141,14 +150,16 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
     }
   };
   const auto lower_passes = [&](ir::Scalar passes, i64 tiles) {
-    builder.loop(passes, [&] {
+    const auto lower_pass = [&] {
       lower_tiles(tiles);
       note_origin(impl, frame);
       if (frame.is_in_registers && tiles == run.unroll) tick(builder, frame.prefetches);
       cursors.emit_advance(tiles);
       cursors.displace(-tiles);
       if (is_counted) builder.advance(counter, tiles);
-    });
+    };
+    is_over_elementwise_tiles(*impl) ? builder.hoisting_loop(passes, lower_pass)
+                                     : builder.loop(passes, lower_pass);
   };
   const ir::Scalar looped = builder.arithmetic(ScalarOp::Subtract, place.count, first);
   lower_passes(builder.arithmetic(ScalarOp::Divide, looped, run.unroll), run.unroll);

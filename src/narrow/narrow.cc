@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/passes/hoist_invariants.h"
 #include "graph/passes/inline_cheap.h"
 #include "graph/print.h"
 #include "graph/verify.h"
@@ -33,6 +34,7 @@ Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
   };
   run("inline_weights", inline_weights);
   run("simplify_integers", simplify_integers);
+  run("hoist_subscripts", hoist_subscripts);
   run("nest_sums", nest_sums);
   run("make_dots", [&](Graph before) { return make_dots(std::move(before), target); });
   run("derive_scales", [&](Graph before) { return derive_scales(std::move(before), target.isa); });

@@ -30,6 +30,10 @@ bool has_long_rows(const Stage& stage, const Tensors& tensors) {
   return false;
 }
 
+bool has_gather(const Stage& stage) {
+  return std::ranges::count(stage.formula.nodes, Op::Subscript, &FormulaNode::op) != 0;
+}
+
 void narrow_intermediates(Graph& graph) {
   const std::vector<Wiring> wirings = wiring_of(graph);
   Tensors& tensors = graph.tensors;
@@ -41,10 +45,12 @@ void narrow_intermediates(Graph& graph) {
       continue;
     Range range{static_cast<Number>(tensor.values->least), static_cast<Number>(tensor.values->most)};
     // A sum of dots needs its output for its partial results, and broadcasts a word faster than a byte.
+    // A subscript goes straight into an address.
     bool is_free = !has_dot(graph.stages[wirings[number].writer.stage]);
     for (const auto [stage, operand] : wirings[number].readers) {
       const std::optional<u64> fill = graph.stages[stage].inputs[operand].fill;
-      is_free &= !has_dot(graph.stages[stage]);
+      is_free &=
+          !has_dot(graph.stages[stage]) && (tensor.type != DType::I64 || !has_gather(graph.stages[stage]));
       if (fill) range = hull(range, {number_of_bits(*fill, tensor.type), number_of_bits(*fill, tensor.type)});
     }
     if (!is_free || bytes_of(smallest_type_for(range)) >= bytes_of(tensor.type)) continue;

@@ -1,6 +1,9 @@
 #include "report/demand.h"
 
 #include "graph/passes/work.h"
+#include "impl/expand.h"
+#include "narrow/narrow.h"
+#include "narrow/rewriter.h"
 #include "spec/term_plan.h"
 
 namespace kirsch::core {
@@ -32,6 +35,22 @@ void add_operations(const Stage& stage, Demand& demand) {
   combine.op == Op::Add ? add(combine, counts[term], {term}) : add(combine, counts[term], {});
 }
 
+// The additions that follow dots run beside them.
+double narrow_slots(const Stage& stage) {
+  const Formula& formula = stage.formula;
+  if (!has_dot(stage)) {
+    Demand demand;
+    add_operations(stage, demand);
+    return demand.lane_slots * formula.least_lane_bytes / 4;
+  }
+  const std::vector<bool> is_in_term =
+      nodes_needed_by(formula.nodes, {formula.level(formula.level_count() - 1).term});
+  double dots = 0;
+  for (std::size_t id = 0; id < is_in_term.size(); ++id)
+    dots += is_in_term[id] && formula.nodes[id].op == Op::Dot ? 1 : 0;
+  return dots * point_count(stage, ~u64{0});
+}
+
 }  // namespace
 
 Demand demand_of(const Graph& graph) {
@@ -53,6 +72,17 @@ Demand demand_of(const Graph& graph) {
       demand.read_bytes += std::min(elements, reads[t]) * bytes_of(tensor.type);
     }
   }
+  return demand;
+}
+
+Demand demand_of(const Graph& graph, const Target& target) {
+  Demand demand = demand_of(graph);
+  if (!is_worth_narrowing(graph, target)) return demand;
+  const Graph narrowed = rewrite_graph(graph, {RewriteAction::Kind::Narrow}, target, {});
+  double slots = 0;
+  for (const Stage& stage : narrowed.stages)
+    slots += is_derived(stage, narrowed.tensors) ? 0 : narrow_slots(stage);
+  demand.lane_slots = std::min(demand.lane_slots, slots);
   return demand;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "target/target.h"
 
 namespace kirsch::core {
 
@@ -20,5 +21,7 @@ struct Demand {
 };
 
 Demand demand_of(const Graph& graph);
+// The same, with the fewer slots that the target's narrow lanes and dot products take.
+Demand demand_of(const Graph& graph, const Target& target);
 
 }  // namespace kirsch::core

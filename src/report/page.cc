@@ -41,7 +41,7 @@ Subject subject_of(const Schedule& schedule) {
 std::string facts_html(const Subject& subject) {
   const Target& target = *subject.schedule.target;
   const std::optional<Summary>& summary = subject.rows.front().summary;
-  const Demand demand = demand_of(*subject.schedule.graph);
+  const Demand demand = demand_of(*subject.schedule.graph, *subject.schedule.target);
   std::string html = R"(<div class="facts">)";
   const auto add = [&](std::string_view label, const std::string& value) {
     html += fmt::format(R"(<div class="card"><small>{}</small><b>{}</b></div>)", label, escape_html(value));

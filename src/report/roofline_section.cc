@@ -60,7 +60,7 @@ std::string roofline_frame(const LogAxis& x, const LogAxis& y) {
 std::string roofline_section(const Subject& subject) {
   const Target& target = *subject.schedule.target;
   const std::optional<Summary>& summary = subject.rows.front().summary;
-  const Demand demand = demand_of(*subject.schedule.graph);
+  const Demand demand = demand_of(*subject.schedule.graph, *subject.schedule.target);
   if (!target.abilities().counts_cycles)
     return "<p>Arithmetic is free on a toy target, so it has no roofline.</p>";
   if (!summary || summary->cost <= 0) return "<p>The schedule has no cost to place on a roofline.</p>";

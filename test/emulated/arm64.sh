@@ -29,6 +29,7 @@ expect() {
 
 expect 'neon: 32 registers' target
 expect 'vfmaq_f32' emit matmul 16 16 16
+expect 'vdotq_s32' emit matmul 16 64 16 --dtype i8
 STATUS=1 expect 'cannot list x86 code' emit matmul 16 16 16 --target avx2 --format asm
 expect '<!' explain matmul 16 16 16 -o -
 # `bench` fails unless the kernel's result is the interpreter's.

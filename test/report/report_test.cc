@@ -26,6 +26,8 @@ Schedule reported_matmul(const Target& target, MatmulSizes sizes) {
 }
 
 TEST(Demand, CountsOperationsAndCompulsoryBytes) {
+  const Graph bytes = matmul_graph(MatmulSizes{64, 64, 64}, DType::I8);
+  EXPECT_LT(demand_of(bytes, typical_target(Isa::Avx2)).lane_slots, 0.3 * demand_of(bytes).lane_slots);
   const Demand matmul = demand_of(matmul_graph(MatmulSizes{3, 5, 7}, DType::F64));
   EXPECT_EQ(matmul.operations, 2 * 3 * 5 * 7);
   EXPECT_EQ(matmul.lane_slots, 2 * 3 * 5 * 7);

@@ -11,7 +11,7 @@ namespace {
 
 // Loads for each row that is transposed, since such rows are seldom aligned.
 constexpr double transposed_row_loads = 1.25;
-// For each lane that has a subscript of its own.
+// For each lane that has a subscript of its own. Little else runs meanwhile.
 constexpr double picking_cycles = 1.25;
 // A split's epilogue runs in one part of several.
 constexpr double split_finishing_share = 0.25;
@@ -104,8 +104,9 @@ Work unguarded_work(const Spec& spec, const Spec& body, int operand, const Targe
               .broadcasts = vectors,
               .shuffles = is_widened(spec.operand(operand), body, target) ? 2 * vectors : 0};
     case AccessPlan::Kind::Picked:
-      return {.loads = vector_count(body, spec.operand(operand).indices | spec.operation->subscript_indices) *
-                       body.lanes * picking_cycles * target.core.loads_per_cycle};
+      return {.serial_cycles =
+                  vector_count(body, spec.operand(operand).indices | spec.operation->subscript_indices) *
+                  body.lanes * picking_cycles};
     case AccessPlan::Kind::Contiguous:
       return contiguous_work(spec, body, operand, vectors, target);
     case AccessPlan::Kind::Transposed:

@@ -54,7 +54,7 @@ i64 aligned_unit(const State& state, int index, const Target& target) {
   const Spec& spec = state.spec;
   i64 unit = 1;
   for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
-    if (state.residences[number].level < memory_level) continue;
+    if (state.residences[number].level < memory_level || bytes_of(spec.operand(number).type) < 4) continue;
     const i64 step = offset_along(spec, number, index, 1) * bytes_of(spec.operand(number).type);
     unit = std::max<i64>(unit, target.line / alignment_after(target.line, step));
   }

@@ -37,6 +37,7 @@ class InputFolder {
         for (const int i : {0, 1, 2}) fold_negation(instruction, i);
       }
       if (instruction.opcode == Opcode::Compare) fold_condition(instruction, function_.code[position + 1]);
+      if (instruction.opcode == Opcode::ToGeneral) fold_scalar_load(instruction);
       if (function_.isa == Isa::Avx512) {
         invert_mask_if_cheaper(instruction);
         for (const int i : {0, 1}) fold_bitwise(instruction, i);
@@ -102,6 +103,16 @@ class InputFolder {
     fused.inputs[input] = source->inputs[0];
     ++facts_[source->inputs[0].value].reads;
     fused.immediate ^= input == 2 ? NegatedAddend : NegatedProduct;
+  }
+
+  void fold_scalar_load(Instruction& move) {
+    const Instruction* source = unchanged_source_of(move.inputs[0]);
+    if (source == nullptr || source->opcode != Opcode::vmovsd || source->inputs[0].value != Operand::memory ||
+        move.immediate != 0)
+      return;
+    move.opcode = Opcode::Move;
+    move.inputs[0] = source->inputs[0];
+    move.memory = source->memory;
   }
 
   void fold_condition(Instruction& test, Instruction& branch) {

@@ -58,6 +58,7 @@ namespace kirsch::core::x86 {
   X(vpmovwb, Register, 0) X(vpmovdb, Register, 0) X(vpmovdw, Register, 0) X(vpmovqd, Register, 0)            \
   X(vpackssdw, Binary, 0) X(vpackusdw, Binary, 0) X(vpacksswb, Binary, 0) X(vpackuswb, Binary, 0)            \
   X(vpbroadcastb, Unary, 0) X(vpbroadcastw, Unary, 0) X(vbroadcastss, Unary, 0) X(vpbroadcastq, Unary, 0)    \
+  X(vbroadcastf128, Load, 0)                                                                                 \
   X(vmovsldup, Unary, 0) X(vmovshdup, Unary, 0) X(vunpcklpd, Binary, 8) X(vunpckhpd, Binary, 8)              \
   X(vpunpcklbw, Binary, 0) X(vpunpckhbw, Binary, 0) X(vpunpcklwd, Binary, 0) X(vpunpckhwd, Binary, 0)        \
   X(vunpcklps, Binary, 4) X(vunpckhps, Binary, 4) X(vpshufb, Binary, 0)                                      \

@@ -1,10 +1,12 @@
 #include "emit/x86/select.h"
 
+#include <unordered_map>
 #include <utility>
 
 #include "emit/holdings.h"
 #include "emit/x86/abi.h"
 #include "emit/x86/arithmetic.h"
+#include "emit/x86/channels.h"
 #include "emit/x86/convert.h"
 #include "emit/x86/interleave.h"
 #include "emit/x86/logic.h"
@@ -57,6 +59,8 @@ class Selector {
     masks_.forget_all();
     for (const ir::Statement& statement : block) {
       builder_.begin_statement();
+      if (std::holds_alternative<ir::Load>(statement.node))
+        load_channels_early({&statement, block.data() + block.size()});
       std::visit([this](const auto& node) { select_node(node); }, statement.node);
     }
     masks_.forget_all();
@@ -165,7 +169,20 @@ class Selector {
     }
   }
 
+  void load_channels_early(std::span<const ir::Statement> statements) {
+    const std::vector<const ir::Load*> loads = find_channels(statements, source_);
+    if (loads.empty() ||
+        std::ranges::any_of(loads, [&](const ir::Load* load) { return channels_.contains(load); }))
+      return;
+    const Place place = place_of(loads[0]->address, loads[0]->stride_bytes, loads[0]->lanes);
+    const std::vector<Vector> values =
+        load_channels(shape_of(loads[0]->result), place, static_cast<int>(loads.size()));
+    for (std::size_t channel = 0; channel < loads.size(); ++channel)
+      channels_[loads[channel]] = values[channel];
+  }
+
   void select_node(const ir::Load& node) {
+    if (const auto early = channels_.extract(&node)) return write(node.result, early.mapped());
     const Place place = place_of(node.address, node.stride_bytes, node.lanes);
     const Holding holding = holdings_.of(node.result);
     const Vector shape =
@@ -323,7 +340,8 @@ class Selector {
   const ir::Function& source_;
   Builder builder_;
   Holdings holdings_;
-  std::vector<Vector> vectors_;  // By ir::Vec, from its first appearance.
+  std::unordered_map<const ir::Load*, Vector> channels_;  // Loaded with an earlier one.
+  std::vector<Vector> vectors_;                           // By ir::Vec, from its first appearance.
   LaneMasks masks_;
 };
 

@@ -45,19 +45,10 @@ class ByteGatherer {
 
   Vector next_round() {
     std::vector<int> starts(parts());
-    Operand windows;
-    for (int part = 0; part < parts(); ++part) {
-      starts[part] = std::clamp(first_pending(part), begin_, end_ - 16);
-      if (part > 0 && first_pending(part) < 0) continue;
-      const Memory memory = byte_address(builder_, place_, starts[part]);
-      if (part == 0) {
-        windows = load_low(builder_, 16, shape_.register_bytes(), memory);
-      } else {
-        windows = insert_part(builder_, windows, memory_operand(16), part);
-        builder_.last().memory = memory;
-      }
-    }
-    return shuffle_bytes(shape_.with(windows), [&](int byte) {
+    for (int part = 0; part < parts(); ++part)
+      starts[part] =
+          part > 0 && first_pending(part) < 0 ? -1 : std::clamp(first_pending(part), begin_, end_ - 16);
+    return shuffle_bytes(load_windows(shape_, place_, starts), [&](int byte) {
       const int position = pending_[byte] - starts[byte / 16];
       if (!is_wanted(pending_[byte]) || position >= 16) return -1;
       pending_[byte] = -1;
@@ -106,6 +97,22 @@ Vector gather_elements(const Vector& shape, const Place& place, int position) {
 }
 
 }  // namespace
+
+Vector load_windows(const Vector& shape, const Place& place, std::span<const int> starts) {
+  Builder& builder = *shape.builder;
+  Operand windows = load_low(builder, 16, shape.register_bytes(), byte_address(builder, place, starts[0]));
+  for (int part = 1; part < std::ssize(starts); ++part) {
+    if (starts[part] < 0) continue;
+    const Memory memory = byte_address(builder, place, starts[part]);
+    // On AVX2, an insertion would take one of Zen's two shuffle units.
+    const Operand loaded = shape.is_avx512()
+                               ? insert_part(builder, windows, memory_operand(16), part)
+                               : builder.vector(Opcode::vbroadcastf128, 32, {memory_operand(16)});
+    builder.last().memory = memory;
+    windows = shape.is_avx512() ? loaded : builder.vector(Opcode::vblendps, 32, {windows, loaded}, 0xf0);
+  }
+  return shape.with(windows);
+}
 
 Vector load_by_byte_shuffles(const Vector& shape, const Place& place) {
   const int excess = shape.lane_bytes - bytes_of(shape.type);

@@ -14,6 +14,9 @@ namespace {
 // Below these, a stage and a load cost about what they save.
 constexpr double fewest_repeats = 4;
 constexpr double fewest_evaluations = 1024;
+constexpr double fewest_position_repeats = 16;
+// No more are tiled together, and a bound keeps the pass linear.
+constexpr std::size_t most_passed_stages = 16;
 
 struct Dependence {
   u64 indices = 0;
@@ -78,6 +81,32 @@ std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage,
   return chosen;
 }
 
+// A constant that is added last stays, and becomes a displacement.
+std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage,
+                                                    const std::vector<TensorInfo>& tensors) {
+  const std::vector<FormulaNode>& nodes = stage.formula.nodes;
+  if (std::ranges::count(nodes, Op::Subscript, &FormulaNode::op) == 0) return {};
+  const std::vector<Dependence> dependences = dependences_of(stage);
+  const std::vector<double> counts = evaluation_counts(stage);
+  std::map<u64, std::vector<NodeId>> chosen;
+  i64 room = max_operands - std::ssize(stage.inputs) - std::ssize(stage.outputs);
+  for (const FormulaNode& node : nodes) {
+    if (node.op != Op::Subscript) continue;
+    NodeId id = node.arguments[0];
+    if (nodes[id].op == Op::Add && nodes[nodes[id].arguments[1]].op == Op::Constant)
+      id = nodes[id].arguments[0];
+    const auto [indices, on_reduction, on_costly] = dependences[id];
+    const double elements = point_count(stage, indices);
+    if (nodes[id].op != Op::Read && !on_reduction && indices != 0 && std::popcount(indices) <= max_rank &&
+        elements <= largest_operand(stage, tensors) &&
+        counts[id] >= std::max(fewest_position_repeats * elements, fewest_evaluations) &&
+        std::ranges::count(chosen[indices], id) == 0 && room-- > 0)
+      chosen[indices].push_back(id);
+  }
+  std::erase_if(chosen, [](const auto& entry) { return entry.second.empty(); });
+  return chosen;
+}
+
 // Inlining renumbers tensors, so one that an earlier pass hoisted may have the next number in its name.
 std::string unused_name(const std::vector<TensorInfo>& tensors, const std::string& stem) {
   for (std::size_t number = tensors.size();; ++number) {
@@ -100,15 +129,15 @@ Use add_intermediate(std::vector<TensorInfo>& tensors, const Stage& stage, u64 i
 }
 
 // Appends the hoisted stages, and then what is left of `stage`.
-void append_hoisted(Stage stage, Graph& graph) {
+void append_hoisted(Stage stage, Graph& graph, decltype(&choose_invariants) choose) {
   std::unordered_map<NodeId, Use> hoisted;
-  for (const auto& [indices, values] : choose_invariants(stage, graph.tensors)) {
+  for (const auto& [indices, values] : choose(stage, graph.tensors)) {
     std::vector<Use> outputs;
     for (const NodeId value : values)
       outputs.push_back(add_intermediate(graph.tensors, stage, indices, stage.formula.nodes[value].type));
     Stage part = extract(stage, values, outputs, hoisted, std::numeric_limits<std::size_t>::max()).value();
     for (IndexInfo& index : part.indices) index.is_reduction = false;
-    append_hoisted(tidy(std::move(part)), graph);
+    append_hoisted(tidy(std::move(part)), graph, choose);
     for (std::size_t i = 0; i < values.size(); ++i) hoisted.emplace(values[i], outputs[i]);
   }
   if (!hoisted.empty()) {
@@ -125,7 +154,30 @@ void append_hoisted(Stage stage, Graph& graph) {
 }  // namespace
 
 Graph hoist_invariants(Graph graph) {
-  for (Stage& stage : std::exchange(graph.stages, {})) append_hoisted(std::move(stage), graph);
+  for (Stage& stage : std::exchange(graph.stages, {}))
+    append_hoisted(std::move(stage), graph, choose_invariants);
+  return graph;
+}
+
+Graph hoist_subscripts(Graph graph) {
+  std::vector<Stage>& stages = graph.stages;
+  for (Stage& stage : std::exchange(stages, {})) {
+    const std::size_t first = stages.size();
+    append_hoisted(std::move(stage), graph, choose_positions);
+    for (std::size_t hoisted = first; hoisted + 1 < stages.size(); ++hoisted) {
+      const auto feeds = [&](const Use& output) {
+        return std::ranges::count(stages[hoisted].inputs, output.tensor, &Use::tensor) != 0;
+      };
+      std::size_t place = hoisted;
+      while (place > 0 && hoisted - place < most_passed_stages &&
+             std::ranges::none_of(stages[place - 1].outputs, feeds))
+        --place;
+      const auto at = [&](std::size_t number) {
+        return stages.begin() + static_cast<std::ptrdiff_t>(number);
+      };
+      std::rotate(at(place), at(hoisted), at(hoisted + 1));
+    }
+  }
   return graph;
 }
 

@@ -9,4 +9,8 @@ namespace kirsch::core {
 // The new intermediates are row-major, and no larger than an operand of the stage that they came from.
 [[nodiscard]] Graph hoist_invariants(Graph graph);
 
+// The same for the positions that gathers read at, with their checks. Those stages run as early as they can,
+// so that they part no two that could be tiled together.
+[[nodiscard]] Graph hoist_subscripts(Graph graph);
+
 }  // namespace kirsch::core
