@@ -7,6 +7,7 @@
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "narrow/derive_constants.h"
+#include "narrow/group_terms.h"
 #include "narrow/inline_weights.h"
 #include "narrow/make_dots.h"
 #include "narrow/narrow_lanes.h"
@@ -40,6 +41,7 @@ Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
   run("derive_scales", [&](Graph before) { return derive_scales(std::move(before), target.isa); });
   // The new stages have indices that are now constants.
   run("simplify_integers", simplify_integers);
+  run("group_terms", group_terms);
   run("narrow_lanes", [&](Graph before) { return narrow_lanes(std::move(before), target); });
   std::ranges::stable_partition(graph.stages,
                                 [&](const Stage& stage) { return is_derived(stage, graph.tensors); });

@@ -4,6 +4,7 @@
 
 #include "cpu/space/cuts.h"
 #include "cpu/space/stage_groups.h"
+#include "ir/stride.h"
 #include "narrow/narrow.h"
 #include "spec/fold.h"
 
@@ -70,6 +71,21 @@ bool has_halo(const Spec& spec, int index) {
     }
   }
   return false;
+}
+
+// Stages of bytes do so little for each line that the nearest cache always pays, unless tiles overlap. The
+// model takes their arithmetic for long enough to hide any cache.
+bool wants_first_level(const Spec& spec, IndexSet indices, Rules rules) {
+  const Graph& graph = spec.operation->composition->graph;
+  const auto is_narrow = [](const TensorInfo& tensor) {
+    return is_integer(tensor.type) && bytes_of(tensor.type) < 4;
+  };
+  for (IndexSet rest = indices; rest != 0; rest &= rest - 1) {
+    if (has_halo(spec, std::countr_zero(rest))) return false;
+  }
+  return rules.has(Rule::FewFusedTiles) && std::ranges::any_of(graph.tensors, is_narrow) &&
+         std::ranges::none_of(graph.stages,
+                              [](const Stage& stage) { return stage.formula.reduction.has_value(); });
 }
 
 // Cuts the outermost indices first, until a tile has at most `bytes`.
@@ -153,13 +169,18 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   }
   const std::span<const TileSize> sizes = has_contraction ? contraction_tile_sizes : light_tile_sizes;
   IndexSizes previous;
-  for (const TileSize size : rules.has(Rule::FewFusedTiles) ? sizes.first(usual_tile_sizes) : sizes) {
+  const std::size_t count = wants_first_level(spec, indices, rules) ? 1 : usual_tile_sizes;
+  // A pixel's channels stay together.
+  if (count == 1 && indices != innermost && spec.sizes[std::countr_zero(innermost)] <= most_interleaved)
+    indices &= ~innermost;
+  for (const TileSize size : rules.has(Rule::FewFusedTiles) ? sizes.first(count) : sizes) {
     LoopAction loop =
         tile_within(state, indices, size.share * static_cast<double>(target.levels[size.level].capacity),
                     size.least_rows, target);
     if (loop.sizes.empty() || loop.sizes == previous) continue;
     previous = loop.sizes;
     choices.push_back({loop, grouped.with(Form::Blocked)});
+    if (count == 1) continue;
     // Stages that wait for memory in turn can have their next inputs fetched by those that do not.
     for (int number = 0; !has_contraction && number < std::min(spec.operation->input_count, 64); ++number) {
       const bool is_stepped = contains(spec.operand(number).indices, loop.sizes.back().index);
@@ -198,8 +219,9 @@ void add_group_choices(const State& state, const Target& target, Rules rules, st
       add_pipeline(inner, {.flags = Form::Fused | Form::Grouped}, choices);
   }
   add_pipeline({}, {.flags = Form::Fused}, choices);
-  for (std::size_t number = tiled; tiled > 0 && bytes > most_intermediate_bytes && number < choices.size();
-       ++number)
+  const bool is_large = bytes > most_intermediate_bytes ||
+                        (level_holding(target, bytes) > l2_level && wants_first_level(spec, indices, rules));
+  for (std::size_t number = tiled; tiled > 0 && is_large && number < choices.size(); ++number)
     choices[number].is_fallback = true;
 }
 
