@@ -129,8 +129,13 @@ def test_emitted_c_takes_other_constants(tmp_path):
 @pytest.mark.parametrize("rows", [1, 50])
 def test_half_precision_weights(rows):
     rng = np.random.default_rng(0)
-    x, w = rng.standard_normal((rows, 90)).astype(np.float16), rng.standard_normal((90, 70)).astype(np.float16)
-    source = f"input x: f16[{rows}, 90]\nconst w: f16[90, 70]\noutput y[m, n] = f32(sum[k](x[m, k] * w[k, n]))"
+    x, w = (
+        rng.standard_normal((rows, 90)).astype(np.float16),
+        rng.standard_normal((90, 70)).astype(np.float16),
+    )
+    source = (
+        f"input x: f16[{rows}, 90]\nconst w: f16[90, 70]\noutput y[m, n] = f32(sum[k](x[m, k] * w[k, n]))"
+    )
     y = kirsch.compile(source, constants={"w": w})(x)
     np.testing.assert_allclose(y, x.astype(float) @ w.astype(float), atol=1e-4)
 

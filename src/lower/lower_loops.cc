@@ -41,7 +41,7 @@ class SteppedCursors {
   std::vector<std::pair<Cursor*, Size>> steps_;
 };
 
-// Such a loop writes nothing but its outputs.
+// If it has no scratch either, such a loop writes nothing but its outputs.
 bool is_over_elementwise_tiles(const ImplData& loop) {
   return !loop.spec.is_compose() && !loop.spec.has_reduction() &&
          std::ranges::all_of(loop.children, [](const Impl& body) {
@@ -158,8 +158,8 @@ void Lowerer::lower_run(const Impl& impl, const RunPlace& place, const Frame& fr
       cursors.displace(-tiles);
       if (is_counted) builder.advance(counter, tiles);
     };
-    is_over_elementwise_tiles(*impl) ? builder.hoisting_loop(passes, lower_pass)
-                                     : builder.loop(passes, lower_pass);
+    const bool can_hoist = is_over_elementwise_tiles(*impl) && memory_.needs_of(impl).scratch_bytes == 0;
+    can_hoist ? builder.hoisting_loop(passes, lower_pass) : builder.loop(passes, lower_pass);
   };
   const ir::Scalar looped = builder.arithmetic(ScalarOp::Subtract, place.count, first);
   lower_passes(builder.arithmetic(ScalarOp::Divide, looped, run.unroll), run.unroll);

@@ -64,8 +64,10 @@ TEST(Unrolling, FollowsTheStep) {
 
 TEST(AccessPlan, FollowsTheStrideAlongTheLanes) {
   const std::vector<std::pair<std::string, Kind>> cases = {
-      {"x[i, j]", Kind::Contiguous},    {"x[i, 0]", Kind::Single},        {"x[j, i]", Kind::Transposed},
-      {"x[i, 63 - j]", Kind::Reversed}, {"x[i, 2 * j]", Kind::Alternate}, {"x[i, 3 * j]", Kind::Strided}};
+      {"x[i, j]", Kind::Contiguous},      {"x[i, 0]", Kind::Single},
+      {"x[j, i]", Kind::Transposed},      {"x[i, 63 - j]", Kind::Reversed},
+      {"x[i, 2 * j]", Kind::Alternate},   {"x[i, 3 * j]", Kind::Interleaved},
+      {"x[i, 48 - 3 * j]", Kind::Strided}};
   for (const auto& [read, kind] : cases) {
     const Spec spec = scheduled("input x: f32[64, 64]\noutput y[i < 16, j < 16] = " + read, "").root->spec;
     EXPECT_EQ(plan_access(spec, 0, {1, 16}).kind, kind) << read;

@@ -21,6 +21,13 @@ std::string answers() {
   for (u64 seed = 0; seed < 24; ++seed)
     problems.push_back(draw_problem(static_cast<ProblemKind>(seed % 6), seed, 2));
   problems.push_back({matmul_source(2048, 2048, 2048), 8});
+  problems.push_back(
+      {"input x: u8[64, 256]\nconst w: i8[256, 96]\noutput y[m, n] = sum[k](x[m, k] * w[k, n])", 2});
+  problems.push_back({R"(input x: i8[20, 8, 32]
+const w: u8[96, 8, 16]
+const ws: f16[96, 8]
+output y[m, n] = sum[b](f32(ws[n, b]) * f32(sum[k](x[m, b, k] * (((w[n, b, k // 2] >> (4 * (k % 2))) & 15) - 8)))))",
+                      1});
   std::string text;
   for (const FitProblem& problem : problems) {
     text += "\n";

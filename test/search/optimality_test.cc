@@ -260,6 +260,12 @@ TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
         layer == 12 ? "output" : "let", layer, layer - 1);
   }
   starts.push_back(unscheduled(*scheduled(network, "").graph, target, 1));
+  // So short a sum does not repay its words.
+  const char* bytes = R"(input x: i8[9, 2]
+input w: i8[2, 9]
+let t[m, n] = sum[k](x[m, k] * w[k, n])
+output y[m, n] = t[m, n] + 1)";
+  starts.push_back(unscheduled(*scheduled(bytes, "").graph, target, 1));
   // The search polls after every so many states.
   const auto effort_and_cost = [&](u64 lifted_rules) {
     std::vector<std::pair<int, i64>> results;

@@ -14,7 +14,8 @@ class NarrowWriter {
   std::string write() && {
     (this->*random_.pick({&NarrowWriter::matmul, &NarrowWriter::matmul, &NarrowWriter::convolution,
                           &NarrowWriter::blocks, &NarrowWriter::blocks, &NarrowWriter::halves,
-                          &NarrowWriter::image, &NarrowWriter::image, &NarrowWriter::image}))();
+                          &NarrowWriter::image, &NarrowWriter::image, &NarrowWriter::image,
+                          &NarrowWriter::resampling}))();
     return std::move(text_);
   }
 
@@ -175,7 +176,7 @@ class NarrowWriter {
   }
 
   std::string pixel(const std::string& image) {
-    const std::string channel = has_channels_ ? fmt::format(", {}", random_.between(0, 1)) : "";
+    const std::string channel = channels_ > 0 ? fmt::format(", {}", random_.between(0, channels_ - 1)) : "";
     if (random_.chance(0.6)) return fmt::format("{}[i, j{}]", image, channel);
     const i64 down = random_.between(-1, 1);
     return fmt::format("pad({}[i + {}, j + {}{}], {})", image, down, random_.between(-2, 2), channel,
@@ -196,6 +197,8 @@ class NarrowWriter {
                                                   "({0} - {1})",
                                                   "({0} * 3 + {1})",
                                                   "({0} * 4)",
+                                                  "({0} * 6 - {1} * 6)",
+                                                  "({1} - 5 * {0} - 5 * {1})",
                                                   "({0} * {1})",
                                                   "({0} >> 1)",
                                                   "({0} >> 7)",
@@ -223,12 +226,17 @@ class NarrowWriter {
 
   void image() {
     size("H", {1, 3, 4}, true);
-    size("W", {16, 31, 32, 33, 70, 131}, true);
-    has_channels_ = random_.chance(0.3);
-    const std::string shape = has_channels_ ? fmt::format("H, W, {}", random_.between(2, 4)) : "H, W";
+    size("W", {16, 31, 32, 33, 70, 131, 300}, true);
+    channels_ = random_.chance(0.4) ? random_.between(2, 4) : 0;
+    const std::string shape = channels_ > 0 ? fmt::format("H, W, {}", channels_) : "H, W";
     for (i64 left = random_.between(1, 2); left > 0; --left)
       images_.push_back(declare(false, narrow_type(), shape, false));
     std::string value = expression(static_cast<int>(random_.between(1, 3)));
+    for (i64 channel = random_.chance(0.6) ? channels_ : 0; channel-- > 0;) {
+      const i64 weight = random_.between(2, 3);
+      value +=
+          fmt::format(" {} {} * i32({}[i, j, {}])", random_.pick({'+', '-'}), weight, images_[0], channel);
+    }
     if (random_.chance(0.3)) {
       text_ += fmt::format("let u[i < H, j < W] = {}\n", value);
       const std::string tap = declare(true, random_.pick({"u8", "i8", "i32"}), "3");
@@ -249,12 +257,30 @@ class NarrowWriter {
     }
   }
 
+  // Rows, and then columns, at computed positions.
+  void resampling() {
+    size("H", {2, 5, 20});
+    size("W", {3, 18, 40});
+    size("C", {1, 3, 4, 20});
+    const std::string image = declare(false, narrow_type(), "H, W, C");
+    const std::string given = declare(random_.chance(0.5), "u8", "23");
+    const auto position = [&](const char* index, const char* extent) {
+      return fmt::format(fmt::runtime(random_.pick({"i32({0} * ({1} - 1) // 23)", "i32({2}[{0}]) % ({1} - 1)",
+                                                    "i32({2}[{0}]) % ({1} - 1) - 1"})),
+                         index, extent, given);
+    };
+    text_ += fmt::format("let v[i < 23] = {}\n", position("i", "H"));
+    text_ += fmt::format("let u[j < 23] = {}\n", position("j", "W"));
+    text_ += fmt::format("let t[i, w, c] = (v[i] & 3) * {0}[v[i], w, c] + {0}[v[i] + 1, w, c]\n", image);
+    text_ += fmt::format("output y[i, j, c] = {}(t[i, u[j], c] - t[i, u[j] + 1, c])\n", narrow_type());
+  }
+
   Random random_;
   double dynamic_chance_;
   std::string text_;
   int tensors_ = 0;
   std::vector<std::string> images_;
-  bool has_channels_ = false;
+  i64 channels_ = 0;
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
      "A register tile prefetches a far output just when its reduction lasts until that arrives."},
     {"few_fused_tiles",
      "Stages that are tiled together try three tile sizes and one cut among threads, since each is a search "
-     "of every stage."},
+     "of every stage. Elementwise stages of bytes try only the size for the first level."},
     {"one_tile_in_networks",
      "In a program with many contractions, a large one that is padded tries only its likeliest register "
      "tile, since its borders make a long search."},
