@@ -133,7 +133,8 @@ class FactorFinder {
     double largest = 1;
     for (int number = 0; number < std::ssize(value.inputs); ++number) {
       const Use& use = value.inputs[number];
-      const double points = point_count(value, varying_indices(use, value));
+      double points = point_count(value, varying_indices(use, value));
+      for (const Access& access : use.accesses) points *= static_cast<double>(access.reach.typical() + 1);
       way.indices |= varying_indices(use, value);
       if (tensors_[use.tensor].role == Role::Counter) continue;
       way.source_bytes += points * bytes_of(tensors_[use.tensor].type);

@@ -9,6 +9,7 @@
 #include "narrow/derive_constants.h"
 #include "narrow/group_terms.h"
 #include "narrow/inline_weights.h"
+#include "narrow/join_indices.h"
 #include "narrow/make_dots.h"
 #include "narrow/narrow_lanes.h"
 #include "narrow/nest_sums.h"
@@ -24,8 +25,9 @@ bool is_worth_narrowing(const Graph& graph, const Target& target) {
 }
 
 Graph prepare_narrowing(Graph graph, const PassLog& log) {
-  static constexpr auto passes = std::to_array<Pass<Graph>>(
-      {{"inline_widenings", inline_widenings}, {"simplify_integers", simplify_integers}});
+  static constexpr auto passes = std::to_array<Pass<Graph>>({{"inline_widenings", inline_widenings},
+                                                             {"settle_counters", settle_counters},
+                                                             {"simplify_integers", simplify_integers}});
   return run_passes<Graph>(std::move(graph), passes, log);
 }
 
@@ -35,12 +37,12 @@ Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
   };
   run("inline_weights", inline_weights);
   run("simplify_integers", simplify_integers);
-  run("hoist_subscripts", hoist_subscripts);
   run("nest_sums", nest_sums);
+  run("join_indices", [&](Graph before) { return join_indices(std::move(before), target); });
   run("make_dots", [&](Graph before) { return make_dots(std::move(before), target); });
   run("derive_scales", [&](Graph before) { return derive_scales(std::move(before), target.isa); });
-  // The new stages have indices that are now constants.
-  run("simplify_integers", simplify_integers);
+  run("lower_divisions", lower_divisions);
+  run("hoist_subscripts", hoist_subscripts);
   run("group_terms", group_terms);
   run("narrow_lanes", [&](Graph before) { return narrow_lanes(std::move(before), target); });
   std::ranges::stable_partition(graph.stages,

@@ -30,10 +30,6 @@ bool has_long_rows(const Stage& stage, const Tensors& tensors) {
   return false;
 }
 
-bool has_gather(const Stage& stage) {
-  return std::ranges::count(stage.formula.nodes, Op::Subscript, &FormulaNode::op) != 0;
-}
-
 void narrow_intermediates(Graph& graph) {
   const std::vector<Wiring> wirings = wiring_of(graph);
   Tensors& tensors = graph.tensors;
@@ -50,7 +46,7 @@ void narrow_intermediates(Graph& graph) {
     for (const auto [stage, operand] : wirings[number].readers) {
       const std::optional<u64> fill = graph.stages[stage].inputs[operand].fill;
       is_free &=
-          !has_dot(graph.stages[stage]) && (tensor.type != DType::I64 || !has_gather(graph.stages[stage]));
+          !has_dot(graph.stages[stage]) && (tensor.type != DType::I64 || !has_subscript(graph.stages[stage]));
       if (fill) range = hull(range, {number_of_bits(*fill, tensor.type), number_of_bits(*fill, tensor.type)});
     }
     if (!is_free || bytes_of(smallest_type_for(range)) >= bytes_of(tensor.type)) continue;

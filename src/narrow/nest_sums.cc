@@ -22,6 +22,13 @@ constexpr std::size_t most_nested_inputs = 64;
 
 bool has_points(const Stage& stage) { return std::ranges::count(stage.indices, 0, &IndexInfo::size) == 0; }
 
+// That of the whole dimension, since a split index will be joined again.
+i64 extent_along(const Use& output, int index, const Tensors& tensors) {
+  const auto has_index = [&](const Access& access) { return access.coefficient_of(index) != 0; };
+  return typical_extent(tensors[output.tensor].shape[std::ranges::find_if(output.accesses, has_index) -
+                                                     output.accesses.begin()]);
+}
+
 bool can_be_inner(const Stage& stage, const Tensors& tensors) {
   const Formula& formula = stage.formula;
   if (!formula.reduction || formula.reduction->combine != Op::Add || stage.outputs.size() != 1 ||
@@ -34,7 +41,10 @@ bool can_be_inner(const Stage& stage, const Tensors& tensors) {
                         std::ranges::all_of(indices_in(reduced),
                                             [&](int index) { return stage.indices[index].size.is_fixed(); });
   const auto is_reduced = [&](const Use& use) {
-    return tensors[use.tensor].role != Role::Counter && (varying_indices(use, stage) & reduced) != 0;
+    const bool is_gathered =
+        std::ranges::any_of(use.accesses, [](const Access& access) { return access.reach != 0; });
+    return tensors[use.tensor].role != Role::Counter &&
+           (is_gathered || (varying_indices(use, stage) & reduced) != 0);
   };
   return (is_integer(type) || (is_float(type) && is_short)) &&
          std::ranges::count_if(stage.inputs, is_reduced) >= 2 && touches_narrow_numbers(stage, tensors);
@@ -111,7 +121,8 @@ Graph nest_sums(Graph graph) {
   for (Stage& outer : graph.stages) {
     if (!outer.formula.reduction || !has_points(outer)) continue;
     const int lanes_index = likely_lanes_index(outer, ~u64{0}, graph.tensors);
-    if (lanes_index < 0 || typical_extent(outer.indices[lanes_index].size) < least_lanes_extent) continue;
+    if (lanes_index < 0 || extent_along(outer.outputs[0], lanes_index, graph.tensors) < least_lanes_extent)
+      continue;
     // Of several, the one with the most work.
     const Stage* inner = nullptr;
     int operand = 0;

@@ -92,6 +92,10 @@ bool has_dot(const Stage& stage) {
   return std::ranges::count(stage.formula.nodes, Op::Dot, &FormulaNode::op) != 0;
 }
 
+bool has_subscript(const Stage& stage) {
+  return std::ranges::count(stage.formula.nodes, Op::Subscript, &FormulaNode::op) != 0;
+}
+
 bool is_known(const Use& use, const Stage& stage, const Tensors& tensors) {
   const TensorInfo& tensor = tensors[use.tensor];
   const Shape extents = extents_of(stage.indices);

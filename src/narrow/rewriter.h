@@ -58,6 +58,7 @@ int likely_lanes_index(const Stage& stage, u64 among, const Tensors& tensors);
 
 bool touches_narrow_numbers(const Stage& stage, const Tensors& tensors);
 bool has_dot(const Stage& stage);
+bool has_subscript(const Stage& stage);
 inline bool is_derived(const Stage& stage, const Tensors& tensors) {
   return tensors[stage.outputs[0].tensor].is_derived;
 }

@@ -27,8 +27,9 @@ std::optional<Reciprocal> reciprocal_of(i64 divisor, i64 most) {
 
 class IntegerSimplifier {
  public:
-  IntegerSimplifier(const Stage& stage, const Tensors& tensors)
-      : old_(stage),
+  IntegerSimplifier(const Stage& stage, const Tensors& tensors, bool multiplies_to_divide)
+      : multiplies_to_divide_(multiplies_to_divide),
+        old_(stage),
         tensors_(tensors),
         ranges_(node_ranges(stage, tensors)),
         rewriter_(stage),
@@ -141,7 +142,7 @@ class IntegerSimplifier {
       return node.op == Op::Modulo ? rewriter_.apply(Op::And, value, divisor - 1)
                                    : rewriter_.apply(Op::ShiftRight, value, std::countr_zero<u64>(divisor));
     }
-    if (!range.fits(DType::U16) || divisor > UINT16_MAX) return no_node;
+    if (!multiplies_to_divide_ || !range.fits(DType::U16) || divisor > UINT16_MAX) return no_node;
     const std::optional<Reciprocal> reciprocal = reciprocal_of(divisor, static_cast<i64>(range.high));
     if (!reciprocal) return no_node;
     NodeId quotient =
@@ -152,6 +153,7 @@ class IntegerSimplifier {
     return nodes_.apply(Op::Subtract, node.type, value, rewriter_.apply(Op::Multiply, quotient, divisor));
   }
 
+  bool multiplies_to_divide_;
   const Stage& old_;
   const Tensors& tensors_;
   std::vector<Range> ranges_;
@@ -161,17 +163,46 @@ class IntegerSimplifier {
   bool has_check_;  // One that can fail must not be dropped with the value that it is part of.
 };
 
-}  // namespace
-
-Graph simplify_integers(Graph graph) {
+Graph simplified(Graph graph, bool multiplies_to_divide) {
   for (Stage& stage : graph.stages) {
     const bool has_integers = std::ranges::any_of(
         stage.formula.nodes, [](const FormulaNode& node) { return is_integer(node.type); });
     if (!has_integers) continue;
     note_ranges(stage, graph.tensors);
-    stage = IntegerSimplifier(stage, graph.tensors).run();
+    stage = IntegerSimplifier(stage, graph.tensors, multiplies_to_divide).run();
   }
   return graph;
 }
+
+}  // namespace
+
+Graph settle_counters(Graph graph) {
+  for (Stage& stage : graph.stages) {
+    const Shape extents = extents_of(stage.indices);
+    const auto settled = [&](const Use& use) -> std::optional<Use> {
+      const std::optional<ValueFacts> values = graph.tensors[use.tensor].values;
+      if (graph.tensors[use.tensor].role != Role::Counter || !values || !is_fixed(use.accesses[0], extents))
+        return std::nullopt;
+      const Ends ends = ends_of(use.accesses[0], extents);
+      if (ends.extent() != values->most - values->least + 1) return std::nullopt;
+      return Use{plain_counter(graph.tensors),
+                 {{use.accesses[0].terms, use.accesses[0].offset - ends.first + values->least}}};
+    };
+    if (std::ranges::none_of(stage.inputs, [&](const Use& use) { return settled(use).has_value(); }))
+      continue;
+    Rewriter rewriter(stage);
+    rewriter.run([&](NodeId /*id*/, const FormulaNode& node) {
+      const std::optional<Use> use =
+          node.op == Op::Read ? settled(stage.inputs[node.immediate]) : std::nullopt;
+      return use ? rewriter.read(*use, node.type) : no_node;
+    });
+    stage = std::move(rewriter).finish();
+  }
+  return graph;
+}
+
+Graph simplify_integers(Graph graph) { return simplified(std::move(graph), false); }
+
+Graph lower_divisions(Graph graph) { return simplified(std::move(graph), true); }
 
 }  // namespace kirsch::core

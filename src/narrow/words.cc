@@ -88,8 +88,8 @@ class WordMaker {
   // value for it all; the sum then reads that as a fill, and skips it if it is zero.
   void count_positions() {
     const Shape extents = extents_of(stage_.indices);
-    const bool has_one_read = value_.inputs.size() == 1 && factor_.value.inputs[0].fill &&
-                              std::ranges::count(value_.formula.nodes, Op::Subscript, &FormulaNode::op) == 0;
+    const bool has_one_read =
+        value_.inputs.size() == 1 && factor_.value.inputs[0].fill && !has_subscript(value_);
     for (std::size_t index = 0; index < extents.size(); ++index)
       positions_.push_back(Access::of_index(static_cast<int>(index)));
     indices_ = factor_.indices;

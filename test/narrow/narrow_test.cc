@@ -108,6 +108,21 @@ TEST(Blocks, AreOneStageWhoseWeightsStayAsSmall) {
   }
 }
 
+TEST(Blocks, MayBePackedAlongTheOutputOrInThrees) {
+  for (const char* weight :
+       {"(w[b, k, n // 2] >> (4 * (n % 2))) & 15", "w[b, k // 3, n // 2] // (1 + 3 * (k % 3) + n % 2) % 3"}) {
+    const Graph graph = narrowed(fmt::format(R"(input x: i8[8, 4, 48]
+const w: u8[4, 48, 32]
+const ws: f32[64, 4]
+output y[m, n] = sum[b](ws[n, b] * f32(sum[k](x[m, b, k] * ({})))))",
+                                             weight));
+    const Stage& product = graph.stages.back();
+    EXPECT_THAT(dots_in(graph), Contains("vpmaddubsw")) << weight;
+    EXPECT_EQ(product.indices[1].size, 64) << weight;
+    EXPECT_THAT(product.formula.inner, Not(IsEmpty())) << weight;
+  }
+}
+
 TEST(Lanes, AreAsNarrowAsTheValues) {
   EXPECT_EQ(lane_bytes_of("minimum(a[i], b[i])"), 1);
   EXPECT_EQ(lane_bytes_of("u8(i32(a[i]) * 300 + b[i])"), 1);

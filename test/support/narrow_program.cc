@@ -114,7 +114,19 @@ class NarrowWriter {
           is_adjacent ? fmt::format("(k % {})", count) : fmt::format("(k // (K // {}))", count),
           (1 << bits) - 1);
     };
-    const i64 kind = random_.between(0, 5);
+    const i64 kind = random_.between(0, 8);
+    if (kind == 6 && is_constant) {
+      const int count = random_.pick({2, 4});
+      const std::string byte =
+          read(true, "u8", fmt::format("(N + {0} - 1) // {0}{1}, K", count, shape.substr(1)),
+               fmt::format("n // {}{}, k", count, place.substr(1)));
+      return fmt::format("((i32({}) >> ({} * (n % {}))) & {})", byte, 8 / count, count,
+                         (1 << (8 / count)) - 1);
+    }
+    if (kind == 7) {
+      const std::string byte = read(is_constant, "u8", shape + ", (K + 2) // 3", place + ", k // 3");
+      return fmt::format("(i32({}) // i32(1 + 5 * (k % 3)) % 6)", byte);
+    }
     if (kind == 0)
       return fmt::format("i32({})", read(is_constant, byte_type(), shape + ", K", place + ", k"));
     const std::string low = field(kind == 1 ? 2 : 4);
@@ -135,7 +147,7 @@ class NarrowWriter {
     const bool is_real = text_.find("f32") != std::string::npos;
     std::string w = unpacked(is_constant, "N, " + shape, "n, " + place);
     if (random_.chance(0.3)) {
-      text_ += fmt::format("let q[n, {}, k < K] = {}\n", place, w);
+      text_ += fmt::format("let q[n < N, {}, k < K] = {}\n", place, w);
       w = fmt::format("q[n, {}, k]", place);
     }
     const std::string zero =
@@ -170,7 +182,7 @@ class NarrowWriter {
       const std::string codes = unpacked(is_constant, "N", "n");
       w = fmt::format("f32({} - 8) * {}", codes, read(is_constant, "f32", "N, K // 4", "n, k // 4"));
     }
-    text_ += fmt::format("let w[k < K, n] = {}\n", w);
+    text_ += fmt::format("let w[k < K, n < N] = {}\n", w);
     text_ += fmt::format("output y[m < M, n] = sum[k{}](f32(pad({}[m{}, k], 1)) * w[k, n])\n",
                          slides ? ", r < 3" : "", x, slides ? " + r - 1" : "");
   }

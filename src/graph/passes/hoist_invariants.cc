@@ -85,7 +85,10 @@ std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage,
 std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage,
                                                     const std::vector<TensorInfo>& tensors) {
   const std::vector<FormulaNode>& nodes = stage.formula.nodes;
-  if (std::ranges::count(nodes, Op::Subscript, &FormulaNode::op) == 0) return {};
+  // A derived constant reads no intermediate.
+  if (std::ranges::count(nodes, Op::Subscript, &FormulaNode::op) == 0 ||
+      tensors[stage.outputs[0].tensor].is_derived)
+    return {};
   const std::vector<Dependence> dependences = dependences_of(stage);
   const std::vector<double> counts = evaluation_counts(stage);
   std::map<u64, std::vector<NodeId>> chosen;
