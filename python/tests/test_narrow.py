@@ -107,13 +107,14 @@ def test_blocks(form, rows):
 @pytest.mark.parametrize("schedule", [None, "tile(n_hi=4).search()", "tile(n_lo=1).search()"])
 @pytest.mark.parametrize("name", ["i8", "f32"])
 def test_weights_that_are_packed_along_the_output(name, schedule):
-    w, x = ends("u8", 32, 20), ends("i8", 6, 32).astype(TYPES.get(name, np.float32))
-    source = f"""input x: {name}[6, 32]
-    const w: u8[32, 20]
-    let t[m, n < 40] = sum[k](x[m, k] * {name}((i32(w[k, n // 2]) >> (4 * (n % 2))) & 15))
-    output y[m, n] = t[m, n] + t[m, n // 2 * 2 + n % 2]"""
+    w, x = ends("u8", 2, 16, 20), ends("i8", 6, 2, 16).astype(TYPES.get(name, np.float32))
+    source = f"""input x: {name}[6, 2, 16]
+    const w: u8[2, 16, 20]
+    output y[m, n < 40] = max[b](
+        sum[k](x[m, b, k] * {name}((i32(w[b, k, n // 2]) >> (4 * (n % 2))) & 15)))"""
     y = kirsch.compile(source, constants={"w": w}, schedule=schedule)(x)
-    np.testing.assert_array_equal(y, 2 * wide(x) @ np.stack([w & 15, w >> 4], -1).reshape(32, 40))
+    codes = np.stack([w & 15, w >> 4], -1).reshape(2, 16, 40)
+    np.testing.assert_array_equal(y, np.einsum("mbk,bkn->mbn", wide(x), codes).max(1))
 
 
 @pytest.mark.parametrize("keyword", ["size", "dynamic"])

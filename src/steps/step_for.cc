@@ -62,10 +62,7 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
     return Argument{"", spec.operation->composition->graph.tensors[tensor].name};
   };
   return match(
-      action,
-      [](const LeafAction&) {
-        return Step{"leaf", {}};
-      },
+      action, [](const LeafAction&) { return Step{"leaf", {}}; },
       [&](const LoopAction& loop) { return loop_step(loop, spec, names); },
       [&](const MoveAction& move) { return move_step(move, names, target); },
       [&](const PipelineAction& pipeline) {

@@ -150,9 +150,8 @@ TEST_P(X86NarrowTest, TheEstimatesForInterleavedChannelsAreTheInstructions) {
       const auto load = [&] {
         loading.add({ir::Load{x, {Trial::page}, i64{ways} * bytes_of(type), loading.all_lanes(x)}});
       };
-      const MoveCounts loads = counts_in(instructions_of(loading, load, [&] {
-        loading.add({ir::ScalarStore{x, {Trial::page}}});
-      }));
+      const MoveCounts loads = counts_in(
+          instructions_of(loading, load, [&] { loading.add({ir::ScalarStore{x, {Trial::page}}}); }));
       const MoveCounts for_loads = interleaved_load_counts(ways, type, lanes, GetParam());
       EXPECT_EQ(loads.accesses, for_loads.accesses) << listing_of(loading);
       EXPECT_NEAR(loads.shuffles, for_loads.shuffles, 1) << listing_of(loading);
@@ -162,9 +161,8 @@ TEST_P(X86NarrowTest, TheEstimatesForInterleavedChannelsAreTheInstructions) {
       for (ir::Vec& value : values) value = storing.given(type, lanes);
       // Keeps the loads from becoming memory operands.
       storing.add({ir::ScalarStore{values[0], {Trial::page}}});
-      const MoveCounts stores = counts_in(instructions_of(storing, [&] {
-        storing.add({ir::StoreInterleaved{values, {Trial::page}}});
-      }));
+      const MoveCounts stores = counts_in(
+          instructions_of(storing, [&] { storing.add({ir::StoreInterleaved{values, {Trial::page}}}); }));
       const MoveCounts for_stores = interleaved_store_counts(ways, type, lanes, GetParam());
       EXPECT_EQ(stores.accesses, for_stores.accesses) << listing_of(storing);
       EXPECT_NEAR(stores.shuffles, for_stores.shuffles, 1) << listing_of(storing);
