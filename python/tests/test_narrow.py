@@ -171,3 +171,52 @@ def test_a_gather_of_rows_still_checks_its_subscripts():
     np.testing.assert_array_equal(kernel(x, np.int32([49, 0, -1, 7])), x[[49, 0, -1, 7]])
     with pytest.raises(kirsch.Error, match="out of range"):
         kernel(x, np.int32([0, 50, 0, 0]))
+
+
+def test_a_gather_stays_in_range_past_the_end_of_a_word():
+    ids, w, table = np.arange(31, dtype=np.int32) + 10**9, ends("i8", 31, 32), ends("u8", 31)
+    source = """input t: u8[31]
+    const ids: i32[31]
+    const w: i8[31, 32]
+    output y[n] = sum[k](t[ids[k] - 1000000000] * w[k, n])"""
+    y = kirsch.compile(source, constants={"ids": ids, "w": w})(table)
+    np.testing.assert_array_equal(y, wide(table) @ wide(w))
+
+
+def test_a_constant_whose_strides_overlap_has_its_whole_sum():
+    w = np.lib.stride_tricks.as_strided(np.uint8([0, 0, 0, 200, 0, 0, 0, 0]), (2, 2, 2), (1, 3, 3))
+    source = """input x: u8[64]
+    const w: u8[2, 2, 2] strides(1, 3, 3)
+    output y[i] = minimum(sum[a, b, c](w[a, b, c] * (x[i] & 1)), 300)"""
+    np.testing.assert_array_equal(kirsch.compile(source, constants={"w": w})(np.ones(64, np.uint8)), 300)
+
+
+def test_stored_weights_have_the_same_bits_for_every_reader():
+    q, s = ends("i8", 64, 32), np.random.default_rng(0).random(32, np.float32)
+    source = """const q: i8[64, 32]
+    const s: f32[32]
+    input x: f32[64, 32]
+    output w[k, n] = f32(q[k, n]) * s[n]
+    output y[n] = max[k](abs(w[k, n] - x[k, n]))"""
+    assert not kirsch.compile(source, constants={"q": q, "s": s})(q * s)[1].any()
+
+
+def test_a_chain_serves_other_constants():
+    source = "input x: u8[16, 64]\nconst w: i8[64, 64]\noutput y[m, n] = sum[k](x[m, k] * w[k, n])"
+    x, full = ends("u8", 16, 64), ends("i8", 64, 64)
+    small = full >> 4
+    found = kirsch.compile(source, constants={"w": small}).schedule.chain
+    assert found.startswith("narrow(ranges=")
+    for chain in (found, kirsch.spec(source).search().chain):
+        for w in (small, full):
+            kernel = kirsch.compile(source, constants={"w": w}, schedule=chain)
+            np.testing.assert_array_equal(kernel(x), wide(x) @ wide(w))
+            assert "kernel_pack" in kernel.schedule.emit("c")
+    with pytest.raises(kirsch.Error, match="no_such"):
+        kirsch.compile(source, constants={"w": small}, schedule=found.split(".")[0] + ".tile(no_such=1)")
+
+
+def test_a_gather_keeps_the_width_that_older_chains_count_on():
+    source = "input t: f32[100, 64]\ninput ids: i32[20]\noutput y[i] = sum[k](t[ids[i], k])"
+    chain = 'tile(i=7).move("y", "reg", lanes="k").split(k=4).move("t", "reg").tile(i=1).move("ids", "reg")'
+    assert kirsch.spec(source, target="avx2").apply(chain).cost > 0

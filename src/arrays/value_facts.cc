@@ -45,6 +45,24 @@ ValueFacts facts_of_integers(const std::byte* start, i64 count) {
   return facts;
 }
 
+bool may_repeat_elements(const TensorInfo& tensor) {
+  std::vector<std::pair<i64, i64>> steps;  // Each stride, and how often it is taken.
+  for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
+    const Axis& axis = tensor.layout[d];
+    const i64 extent = tensor.shape[d].fixed();
+    steps.emplace_back(std::abs(axis.stride.fixed()),
+                       (axis.block == 0 ? extent : std::min(extent, axis.block)) - 1);
+    if (axis.block != 0) steps.emplace_back(std::abs(axis.block_stride.fixed()), (extent - 1) / axis.block);
+  }
+  std::ranges::sort(steps);
+  i64 reach = 0;
+  for (const auto& [stride, count] : steps) {
+    if (count > 0 && stride <= reach) return true;
+    reach += stride * count;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<ValueFacts> value_facts_of(const void* first, const TensorInfo& tensor) {
@@ -64,8 +82,7 @@ std::optional<ValueFacts> value_facts_of(const void* first, const TensorInfo& te
     default: facts = facts_of_integers<std::uint32_t>(start, count);
   }
   // clang-format on
-  // Strides may repeat an element.
-  if (!is_dense(tensor.shape, tensor.layout))
+  if (may_repeat_elements(tensor))
     std::tie(facts.negative_total, facts.positive_total) = std::pair(-HUGE_VAL, HUGE_VAL);
   return facts;
 }

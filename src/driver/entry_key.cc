@@ -1,5 +1,6 @@
 #include "driver/entry_key.h"
 
+#include "narrow/narrow.h"
 #include "schedule/table.h"
 #include "steps/steps_of.h"
 #include "store/fingerprint.h"
@@ -83,6 +84,7 @@ EntryKey key_of(const Schedule& start, const SearchOptions& options) {
   for (const TensorInfo& tensor : start.graph->tensors) {
     if (tensor.values) context.add(tensor.values->least, tensor.values->most);
   }
+  if (const i64 tag = tag_of_ranges(*start.graph); tag != 0) context.add(tag);
   for (const Stage& stage : start.graph->stages) {
     for (const FormulaNode& node : stage.formula.nodes) context.add(node.fusing);
   }

@@ -4,6 +4,7 @@
 
 #include "code/bind.h"
 #include "math/limit_fusing.h"
+#include "narrow/narrow.h"
 #include "runtime/thread_pool.h"
 #include "target/target_file.h"
 
@@ -42,6 +43,17 @@ Schedule first_hole(const Recipe& recipe, Graph graph, int threads) {
   return unscheduled(std::move(graph), *recipe.target, threads);
 }
 
+// Such steps may name tensors and indices that these constants do not get.
+bool is_for_other_constants(const std::vector<Step>& steps, const Schedule& schedule) {
+  if (steps.empty() || steps[0].name != "narrow" || steps[0].arguments.size() != 1 ||
+      !schedule.root->children.empty())
+    return false;
+  const auto& [keyword, value] = steps[0].arguments[0];
+  const i64* tag = std::get_if<i64>(&value);
+  return keyword == "ranges" && tag != nullptr &&
+         *tag != tag_of_ranges(as_compose(schedule).root->spec.operation->composition->graph);
+}
+
 }  // namespace
 
 Math math_named(std::string_view name) {
@@ -76,7 +88,13 @@ std::optional<Store> store_named(const std::string& cache, std::function<void(co
 
 Answer take_steps(const Recipe& recipe, const Schedule& schedule, std::vector<Step> steps) {
   const bool ends_in_search = take_final_search(steps);
-  Schedule start = apply_steps(schedule, steps, search_options_of(recipe.options));
+  Schedule start = schedule;
+  try {
+    start = apply_steps(schedule, steps, search_options_of(recipe.options));
+  } catch (const Error&) {
+    if (!is_for_other_constants(steps, schedule)) throw;
+    return search_or_tune(recipe, schedule);
+  }
   return ends_in_search ? search_or_tune(recipe, start) : Answer{std::move(start)};
 }
 
@@ -85,11 +103,10 @@ Answer follow_recipe(const Recipe& recipe, Graph graph, int threads) {
 }
 
 Schedule for_any_constants(const Draft& draft) {
-  Graph graph = *draft.schedule.graph;
-  bool has_ranges = false;
-  for (TensorInfo& tensor : graph.tensors)
-    has_ranges |= std::exchange(tensor.values, std::nullopt).has_value();
-  return has_ranges ? follow_recipe(draft.recipe, std::move(graph), draft.threads).schedule : draft.schedule;
+  if (tag_of_ranges(*draft.schedule.graph) == 0) return draft.schedule;
+  Recipe recipe = draft.recipe;
+  recipe.options.tune_seconds = 0;
+  return follow_recipe(recipe, without_ranges(*draft.schedule.graph), draft.threads).schedule;
 }
 
 bool has_tuned_schedules(const Recipe& recipe) {

@@ -49,7 +49,8 @@ struct Formula {
   // The rest is set only by the rewrite `narrow`.
   // Reductions within `reduction`, which is level 0. Each is read by the term of the level before it alone.
   std::vector<Reduction> inner = {};
-  int least_lane_bytes = 4;  // With 1 or 2, every value is an integer or a bool of at most that size.
+  int least_lane_bytes = 4;     // With 1 or 2, every value is an integer or a bool of at most that size.
+  bool merges_gathers = false;  // Whether `merge` may join the dimensions after a gather's last subscript.
 
   bool operator==(const Formula&) const = default;
 

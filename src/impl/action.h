@@ -79,6 +79,7 @@ struct RewriteAction {
   };
   Kind kind = Kind::Merge;
   int tensor = 0;
+  bool uses_ranges = false;  // Whether Narrow goes by the constants' values, and not just by their types.
   bool operator==(const RewriteAction&) const = default;
 };
 

@@ -109,10 +109,10 @@ bool moves_operand(const Spec& spec, const MoveAction& action, int operand) {
 }
 
 int lanes_along(const Spec& spec, int index, const Target& target, int width) {
-  const int lane_bytes = spec.operation->lane_bytes_along(index);
+  const int lane_bytes = spec.operation->default_lane_bytes();
   const i64 widest = width != 0 ? width : vector_bytes_of(target.isa) / lane_bytes;
   int lanes = std::max(static_cast<int>(std::bit_ceil<u64>(std::min(spec.extent(index).most(), widest))),
-                       width != 0 ? spec.operation->fewest_lanes() : least_vector_bytes / lane_bytes);
+                       least_vector_bytes / lane_bytes);
   for (int number = 0; number < spec.operand_count(); ++number) {
     while (block_along(spec, number, index) % lanes != 0) lanes /= 2;
   }

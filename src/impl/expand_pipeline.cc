@@ -166,7 +166,8 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
 }
 
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log) {
-  if (action.kind == RewriteAction::Kind::Narrow) graph = prepare_narrowing(std::move(graph), log);
+  if (action.kind == RewriteAction::Kind::Narrow)
+    graph = prepare_narrowing(action.uses_ranges ? std::move(graph) : without_ranges(std::move(graph)), log);
   graph = action.kind != RewriteAction::Kind::Inline
               ? fuse_elementwise(std::move(graph), log)
               : run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });

@@ -91,7 +91,8 @@ Found lanes_obstacle(const Spec& spec, const MoveAction& action, const Target& t
   if (spec.operation->is_nested() && spec.operation->is_reduction(index))
     return Obstacle{Why::LanesAlongNestedSum, 0, index};
   if (action.width != 0 &&
-      (!std::has_single_bit<unsigned>(action.width) || action.width < spec.operation->fewest_lanes() ||
+      (!std::has_single_bit<unsigned>(action.width) ||
+       action.width < least_vector_bytes / spec.operation->default_lane_bytes() ||
        action.width * spec.operation->lane_bytes_along(index) > vector_bytes_of(target.isa))) {
     return Obstacle{Why::NoSuchWidth, 0, index, action.width};
   }

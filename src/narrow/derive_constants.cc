@@ -12,6 +12,9 @@ namespace {
 
 // With one row, the constants' bytes are the limit.
 constexpr double most_growth = 2;
+constexpr double most_unpacked_growth = 16;
+// Each value is extracted to be judged, so a bound keeps the pass linear.
+constexpr std::size_t most_searched_nodes = 512;
 
 class ScaleFinder {
  public:
@@ -30,7 +33,7 @@ class ScaleFinder {
       is_wanted[formula.level(level).term] = true;
     std::map<NodeId, DType> found;
     for (auto id = static_cast<NodeId>(nodes_.size()); id-- > 0;) {
-      if (!is_wanted[id]) continue;
+      if (!is_wanted[id] || std::ssize(found) == most_derived_values) continue;
       if (const std::optional<DType> type = type_to_keep(id)) {
         found[id] = *type;
         continue;
@@ -59,12 +62,12 @@ class ScaleFinder {
     double source_bytes = 0;
     for (const Use& use : value.inputs) {
       if (tensors_[use.tensor].role == Role::Constant)
-        source_bytes +=
-            point_count(stage_, varying_indices(use, stage_)) * bytes_of(tensors_[use.tensor].type);
+        source_bytes += elements_read(use, stage_, tensors_) * bytes_of(tensors_[use.tensor].type);
     }
     // A byte is the least that can be kept, and a gather costs more than any traffic that it saves.
-    const bool is_small = bytes_of(type) == 1 || node.op == Op::Read ||
-                          point_count(stage_, indices) * bytes_of(type) <= most_growth * source_bytes;
+    const bool is_small =
+        point_count(stage_, indices) * bytes_of(type) <=
+        (bytes_of(type) == 1 || has_subscript(value) ? most_unpacked_growth : most_growth) * source_bytes;
     return is_small ? std::optional(type) : std::nullopt;
   }
 
@@ -97,7 +100,9 @@ DerivedValue derive_value(const Stage& stage, NodeId node, DType type, Tensors& 
 Graph derive_scales(Graph graph, Isa isa) {
   for (Stage& stage : std::exchange(graph.stages, {})) {
     const std::map<NodeId, DType> scales =
-        stage.formula.inner.empty() ? std::map<NodeId, DType>{} : ScaleFinder(stage, graph.tensors).find();
+        stage.formula.inner.empty() || stage.formula.nodes.size() > most_searched_nodes
+            ? std::map<NodeId, DType>{}
+            : ScaleFinder(stage, graph.tensors).find();
     if (!scales.empty()) {
       Rewriter rewriter(stage);
       rewriter.run([&](NodeId id, const FormulaNode& node) {

@@ -26,8 +26,11 @@ bool is_worth_inlining(const Stage& derivation, const Tensors& tensors) {
   const auto is_float_function = [](const FormulaNode& node) {
     return is_float(node.type) && is_costly(node);
   };
-  return is_integer(tensors[derivation.outputs[0].tensor].type) ||
-         (std::ranges::any_of(derivation.inputs, is_narrow) &&
+  const TensorInfo& result = tensors[derivation.outputs[0].tensor];
+  if (std::ranges::count(derivation.formula.nodes, Op::Require, &FormulaNode::op) != 0) return false;
+  // A float that is an output must have the same bits wherever it is read.
+  return is_integer(result.type) ||
+         (result.role == Role::Intermediate && std::ranges::any_of(derivation.inputs, is_narrow) &&
           std::ranges::count_if(derivation.formula.nodes, is_float_function) <= 1);
 }
 

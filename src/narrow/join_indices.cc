@@ -5,6 +5,7 @@
 
 #include "graph/passes/align.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/work.h"
 #include "narrow/derive_constants.h"
 #include "narrow/dot_plan.h"
 
@@ -12,6 +13,7 @@ namespace kirsch::core {
 namespace {
 
 constexpr i64 most_fields = 32;
+constexpr std::size_t most_nodes = 256;
 
 // Joins index `low_` with the one before it.
 class Joiner {
@@ -136,7 +138,10 @@ std::optional<Stage> with_derived_bytes(const Stage& stage, Tensors& tensors, Is
     if (nodes[id].op == Op::Subscript) return std::nullopt;
     if (is_integer(nodes[id].type) && indices[id] != ~u64{0} && integer_type_for(ranges[id], 1)) {
       const Stage value = value_of(stage, id);
-      is_chosen[id] = has_subscript(value) && is_known(value, tensors);
+      double source_elements = 0;
+      for (const Use& use : value.inputs) source_elements += elements_read(use, value, tensors);
+      is_chosen[id] = has_subscript(value) && is_known(value, tensors) &&
+                      point_count(stage, indices[id]) <= most_fields * source_elements;
     }
     for (const NodeId argument : nodes[id].arguments) {
       if (argument != no_node && !is_chosen[id]) is_needed[argument] = true;
@@ -157,9 +162,10 @@ std::optional<Stage> with_derived_bytes(const Stage& stage, Tensors& tensors, Is
 
 Graph join_indices(Graph graph, const Target& target) {
   for (Stage& stage : std::exchange(graph.stages, {})) {
+    const bool is_worth_trying = stage.formula.reduction && stage.formula.nodes.size() <= most_nodes;
     Stage joined = stage;
     bool joins_sum = false;
-    for (int low = static_cast<int>(stage.indices.size()) - 1; stage.formula.reduction && low > 0; --low) {
+    for (int low = static_cast<int>(stage.indices.size()) - 1; is_worth_trying && low > 0; --low) {
       if (low >= std::ssize(joined.indices) || !Joiner(joined, low, graph.tensors).is_wanted()) continue;
       joins_sum |= joined.indices[low].is_reduction;
       joined = Joiner(joined, low, graph.tensors).join();

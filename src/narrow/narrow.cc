@@ -1,6 +1,7 @@
 #include "narrow/narrow.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "graph/passes/hoist_invariants.h"
 #include "graph/passes/inline_cheap.h"
@@ -24,6 +25,25 @@ bool is_worth_narrowing(const Graph& graph, const Target& target) {
          });
 }
 
+i64 tag_of_ranges(const Graph& graph) {
+  constexpr u64 tags = 99999;
+  u64 hash = 0;
+  for (const TensorInfo& tensor : graph.tensors) {
+    if (tensor.role != Role::Constant || !tensor.values) continue;
+    const auto [least, most, negative_total, positive_total] = *tensor.values;
+    hash = mix_hash(mix_hash(mix_hash(hash + 1, least), most),
+                    std::bit_cast<u64>(positive_total - negative_total));
+  }
+  return hash == 0 ? 0 : static_cast<i64>(hash % tags) + 1;
+}
+
+Graph without_ranges(Graph graph) {
+  for (TensorInfo& tensor : graph.tensors) {
+    if (tensor.role == Role::Constant) tensor.values.reset();
+  }
+  return graph;
+}
+
 Graph prepare_narrowing(Graph graph, const PassLog& log) {
   static constexpr auto passes = std::to_array<Pass<Graph>>({{"inline_widenings", inline_widenings},
                                                              {"settle_counters", settle_counters},
@@ -45,6 +65,7 @@ Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
   run("hoist_subscripts", hoist_subscripts);
   run("group_terms", group_terms);
   run("narrow_lanes", [&](Graph before) { return narrow_lanes(std::move(before), target); });
+  for (Stage& stage : graph.stages) stage.formula.merges_gathers = has_subscript(stage);
   std::ranges::stable_partition(graph.stages,
                                 [&](const Stage& stage) { return is_derived(stage, graph.tensors); });
   return graph;

@@ -11,6 +11,10 @@ namespace kirsch::core {
 // Whether the target has vectors, and some stage reads or writes a number of fewer than 32 bits.
 bool is_worth_narrowing(const Graph& graph, const Target& target);
 
+// A number that stands for what is known of the constants' values, or 0 if nothing is.
+i64 tag_of_ranges(const Graph& graph);
+[[nodiscard]] Graph without_ranges(Graph graph);
+
 // What comes before fusing, so that it takes nothing for costly that will not be.
 [[nodiscard]] Graph prepare_narrowing(Graph graph, const PassLog& log = {});
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/passes/work.h"
 #include "narrow/derive_constants.h"
 
 namespace kirsch::core {
@@ -93,7 +94,9 @@ class Retyper {
     const Use& use = stage_.inputs[node.immediate];
     if (node.arguments[0] != no_node) return false;
     return !is_wide(id) || tensors_[use.tensor].role == Role::Counter ||
-           (is_whole(id) && is_known(use, stage_, tensors_));
+           (is_whole(id) && is_known(use, stage_, tensors_) &&
+            std::ssize(stage_.inputs) <= most_derived_values &&
+            point_count(stage_, varying_indices(use, stage_)) <= 2 * elements_read(use, stage_, tensors_));
   }
 
   [[nodiscard]] bool can_compute(NodeId id) const {

@@ -96,6 +96,12 @@ bool has_subscript(const Stage& stage) {
   return std::ranges::count(stage.formula.nodes, Op::Subscript, &FormulaNode::op) != 0;
 }
 
+double elements_read(const Use& use, const Stage& stage, const Tensors& tensors) {
+  double points = point_count(stage, varying_indices(use, stage));
+  for (const Access& access : use.accesses) points *= static_cast<double>(access.reach.typical() + 1);
+  return std::min(points, static_cast<double>(typical_count(tensors[use.tensor].shape)));
+}
+
 bool is_known(const Use& use, const Stage& stage, const Tensors& tensors) {
   const TensorInfo& tensor = tensors[use.tensor];
   const Shape extents = extents_of(stage.indices);

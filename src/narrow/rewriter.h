@@ -63,6 +63,12 @@ inline bool is_derived(const Stage& stage, const Tensors& tensors) {
   return tensors[stage.outputs[0].tensor].is_derived;
 }
 
+// Each derived constant is a stage to compile, so no formula gets more.
+constexpr int most_derived_values = 32;
+
+// The different elements that a use reads, at most.
+double elements_read(const Use& use, const Stage& stage, const Tensors& tensors);
+
 // Whether what a use reads is known at compile time.
 bool is_known(const Use& use, const Stage& stage, const Tensors& tensors);
 // Whether that holds for all that a stage reads, and it has no check that could fail.

@@ -119,9 +119,26 @@ class WordMaker {
     }
   }
 
+  // They are in range only at the sum's own points, and a stage of words has more.
+  Stage with_clamped_subscripts() {
+    Rewriter rewriter(value_);
+    rewriter.run([&](NodeId /*id*/, FormulaNode node) {
+      if (node.op != Op::Subscript) return no_node;
+      const Size extent =
+          tensors_[value_.inputs[subscripted_operand(node)].tensor].shape[subscripted_dimension(node)];
+      const NodeId last = rewriter.read({plain_counter(tensors_), {{{}, extent - 1}}}, DType::I64);
+      node.arguments[0] = rewriter.apply(
+          Op::Maximum, rewriter.nodes().apply(Op::Minimum, DType::I64, node.arguments[0], last), 0);
+      return rewriter.nodes().add(node);
+    });
+    return std::move(rewriter).finish();
+  }
+
   // Zero past the end of the top index, which now covers whole terms.
   Stage padded_value() {
-    Stage padded = value_;
+    Stage padded = has_subscript(value_) && (grouping_.is_ragged || !factor_.windows.empty())
+                       ? with_clamped_subscripts()
+                       : value_;
     const Size size = std::exchange(padded.indices[grouping_.top].size, grouping_.terms * grouping_.part);
     if (!grouping_.is_ragged) return padded;
     const DType type = size.most() < INT32_MAX ? DType::I32 : DType::I64;

@@ -78,7 +78,7 @@ Demand demand_of(const Graph& graph) {
 Demand demand_of(const Graph& graph, const Target& target) {
   Demand demand = demand_of(graph);
   if (!is_worth_narrowing(graph, target)) return demand;
-  const Graph narrowed = rewrite_graph(graph, {RewriteAction::Kind::Narrow}, target, {});
+  const Graph narrowed = rewrite_graph(graph, {RewriteAction::Kind::Narrow, 0, true}, target, {});
   double slots = 0;
   for (const Stage& stage : narrowed.stages)
     slots += is_derived(stage, narrowed.tensors) ? 0 : narrow_slots(stage);

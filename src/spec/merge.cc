@@ -20,8 +20,8 @@ struct MergedIndex {
 bool is_irregular(const Spec& spec, int operand, std::size_t d) {
   const Operand& info = spec.operand(operand);
   if (info.role == Role::Counter) return false;
-  return d < info.gathered_rank || info.accesses[d].terms.size() > 1 ||
-         spec.overhang_of(operand, d) != Overhang{};
+  const bool is_picked = spec.operation->formula.merges_gathers ? d < info.gathered_rank : info.is_gathered;
+  return is_picked || info.accesses[d].terms.size() > 1 || spec.overhang_of(operand, d) != Overhang{};
 }
 
 class Merger {

@@ -24,7 +24,7 @@ u64 hash_formula(u64 hash, const Formula& formula) {
   for (int level = 0; level < formula.level_count(); ++level)
     hash =
         mix_hash(mix_hash(hash, static_cast<u64>(formula.level(level).combine)), formula.level(level).term);
-  return mix_hash(hash, formula.least_lane_bytes);
+  return mix_hash(hash, (2 * formula.least_lane_bytes) + (formula.merges_gathers ? 1 : 0));
 }
 
 u64 hash_composition(u64 hash, const Composition& composition) {
@@ -218,8 +218,8 @@ int Operation::level_of(int index) const {
   return is_reduction(index) ? 0 : -1;
 }
 
-int Operation::fewest_lanes() const {
-  return least_vector_bytes / (std::ranges::any_of(operands, &Operand::is_gathered) ? 8 : lane_bytes);
+int Operation::default_lane_bytes() const {
+  return std::ranges::any_of(operands, &Operand::is_gathered) ? 8 : lane_bytes;
 }
 
 bool Composition::operator==(const Composition& other) const {

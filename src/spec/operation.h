@@ -99,7 +99,8 @@ struct Operation {
   [[nodiscard]] int lane_bytes_along(int index) const {
     return contains(subscript_indices, index) ? 8 : lane_bytes;
   }
-  [[nodiscard]] int fewest_lanes() const;
+  // What decides the width of vectors that are given none.
+  [[nodiscard]] int default_lane_bytes() const;
   [[nodiscard]] bool is_nested() const { return !inner_indices.empty(); }
   // The same operands and indices, with the reduction of level 1 for a formula.
   [[nodiscard]] const Shared<Operation>& inner() const;

@@ -68,7 +68,7 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
       return "width= goes with the move that first gives lanes=";
     case Why::NoSuchWidth:
       return fmt::format("width={} must be a power of two from {} to {}, the lanes of {}'s vectors here",
-                         obstacle.asked, spec.operation->fewest_lanes(),
+                         obstacle.asked, least_vector_bytes / spec.operation->default_lane_bytes(),
                          vector_bytes_of(target.isa) / spec.operation->lane_bytes_along(obstacle.index),
                          name_of(target.isa));
     case Why::NoVectors:

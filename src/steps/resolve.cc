@@ -36,7 +36,8 @@ class Resolver {
     } else if (name == "fuse" || name == "merge") {
       result_.action = RewriteAction{name == "fuse" ? RewriteAction::Kind::Fuse : RewriteAction::Kind::Merge};
     } else if (name == "narrow") {
-      result_.action = RewriteAction{RewriteAction::Kind::Narrow};
+      result_.action =
+          RewriteAction{RewriteAction::Kind::Narrow, 0, count_of(take_last("ranges"), 0, INT32_MAX) != 0};
     } else if (name == "leaf") {
       result_.action = LeafAction{};
     } else {
@@ -221,7 +222,7 @@ class Resolver {
     const Argument* lanes = take_option("lanes");
     if (lanes == nullptr) return;
     if (!action.is_ladder) fail("lanes= goes with ladder=True");
-    const int native = std::max(vector_bytes_of(target_.isa) / spec_.operation->lane_bytes, 2);
+    const int native = std::max(vector_bytes_of(target_.isa) / spec_.operation->default_lane_bytes(), 2);
     // The last is the option, if an index has its name too.
     const bool is_index = std::ranges::count(names_.indices, "width") != 0 &&
                           std::ranges::count(step_.arguments, "width", &Argument::keyword) < 2;

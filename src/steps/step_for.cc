@@ -1,4 +1,5 @@
 #include "base/match.h"
+#include "narrow/narrow.h"
 #include "steps/resolve.h"
 
 namespace kirsch::core {
@@ -74,6 +75,8 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
       [&](const RewriteAction& rewrite) {
         if (rewrite.kind == RewriteAction::Kind::Inline)
           return Step{"inline", {tensor_argument(rewrite.tensor)}};
+        const i64 tag = rewrite.uses_ranges ? tag_of_ranges(spec.operation->composition->graph) : 0;
+        if (tag != 0) return Step{"narrow", {{"ranges", tag}}};
         if (rewrite.kind == RewriteAction::Kind::Narrow) return Step{"narrow", {}};
         return Step{rewrite.kind == RewriteAction::Kind::Fuse ? "fuse" : "merge", {}};
       });

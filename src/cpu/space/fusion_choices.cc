@@ -232,7 +232,8 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
   const Graph& graph = state.spec.operation->composition->graph;
   if (!state.form.has(Form::Fused) && !is_narrowed(graph)) {
     const bool narrows = is_worth_narrowing(graph, target);
-    if (narrows) choices.push_back({RewriteAction{RewriteAction::Kind::Narrow}, fused});
+    if (narrows)
+      choices.push_back({RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
     // A single stage is a Compose only so that it can be narrowed.
     if (!narrows || (!rules.has(Rule::AlwaysNarrow) && graph.stages.size() > 1))
       choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});

@@ -122,7 +122,7 @@ class TileChooser {
       candidates.push_back(index);
       longest_contiguous = std::max(longest_contiguous, spec_.sizes[index]);
     }
-    const i64 native = vector_bytes_of(target_.isa) / operation_.lane_bytes;
+    const i64 native = vector_bytes_of(target_.isa) / operation_.default_lane_bytes();
     if (longest >= 0 && longest_contiguous < std::min(native / 2, spec_.sizes[longest]))
       candidates.push_back(longest);
     // Of two that tie, the output's own index is the better guess.
@@ -451,8 +451,19 @@ int window_partner(const Spec& spec, int operand, int window_index) {
 std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& profile, const Target& target,
                                              Rules rules) {
   std::vector<RegisterTile> tiles = TileChooser(spec, profile, target, rules, 0).choose();
+  // Subscripts are no vectors along an index that they do not depend on, which leaves room for more lanes.
+  if (const Operation& operation = *spec.operation; operation.lane_bytes < operation.default_lane_bytes()) {
+    std::vector<RegisterTile> wide =
+        TileChooser(spec, profile, target, rules, vector_bytes_of(target.isa) / operation.lane_bytes)
+            .choose();
+    std::erase_if(wide, [&](const RegisterTile& tile) {
+      return contains(operation.subscript_indices, tile.lanes_index) ||
+             tile.lanes == lanes_along(spec, tile.lanes_index, target);
+    });
+    tiles.insert(tiles.begin(), wide.begin(), wide.end());
+  }
   if (rules.has(Rule::NativeWidth) || vector_bytes_of(target.isa) == least_vector_bytes) return tiles;
-  const int half = vector_bytes_of(target.isa) / spec.operation->lane_bytes / 2;
+  const int half = vector_bytes_of(target.isa) / spec.operation->default_lane_bytes() / 2;
   std::vector<RegisterTile> narrow = TileChooser(spec, profile, target, rules, half).choose();
   std::erase_if(narrow, [&](const RegisterTile& tile) {
     return tile.lanes == lanes_along(spec, tile.lanes_index, target);
