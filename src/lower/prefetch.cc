@@ -43,14 +43,14 @@ std::optional<PrefetchWalk> start_prefetch(FunctionBuilder& builder, const ImplD
   Side across{static_cast<i64>(tile.runs), tile.run_stride_bytes};
   if (across.count > walked.count) std::swap(walked, across);
   double ticks = std::ceil(std::max(requesting_share * ticks_of(work), 1.0));
-  const auto lines_per_tick = static_cast<i64>(std::ceil(tile.lines / std::max(ticks_of(work), 1.0)));
+  const auto lines_per_tick = std::max<i64>(std::llround(tile.lines / std::max(ticks_of(work), 1.0)), 1);
   i64 streams = std::min(most_streams, walked.count * target.line / least_stream_bytes);
   while (streams > 1 && lines_per_tick % streams != 0) --streams;
   if (across.count == 1 && streams > 1) {
     walked.count = ceil_div(walked.count, streams);
     across = {streams, walked.count * target.line};
-    // Memory is the limit here, and must not rest at the end.
-    ticks = std::max(ticks_of(work), 1.0);
+    // Memory is the limit here, and must not rest at the end. It is better that a few lines are left out.
+    ticks = std::ceil(static_cast<double>(walked.count * streams) / static_cast<double>(lines_per_tick));
   }
   // A burst of requests would fill the core's miss buffers and stall its own loads. So where there are
   // ticks enough, the pointer walks the longer side once for each line of the shorter.
