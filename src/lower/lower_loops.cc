@@ -52,14 +52,22 @@ bool is_over_elementwise_tiles(const ImplData& loop) {
 
 }  // namespace
 
+// Cursors that share a register and move alike go on sharing one, so that their loads can be shared too.
 void Frame::seek(const Spec& spec, int index, ir::Scalar to) {
+  std::map<std::tuple<int, int, OffsetKey>, ir::Scalar> moved_registers;
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (!contains(spec.operand(number).indices, index)) continue;
     const auto add = [&](ir::Scalar count, i64 positions) {
       const Size step = step_along(spec, number, index, positions) * cursor_unit(spec.operand(number));
       Cursor& cursor = cursors[number];
-      cursor = count.reg.id < 0 ? Cursor(cursor.reg, cursor.offset + (step * count.constant))
-                                : builder->moved(builder->value_of(cursor), step, count);
+      if (count.reg.id < 0) {
+        cursor.offset += step * count.constant;
+        return;
+      }
+      const ir::Scalar start = builder->value_of(cursor);
+      const auto [entry, is_new] = moved_registers.try_emplace({start.reg.id, count.reg.id, {step}});
+      if (is_new) entry->second = builder->moved({start.reg}, step, count);
+      cursor = {entry->second.reg, entry->second.constant + start.constant};
     };
     const i64 block = block_along(spec, number, index);
     add(block == 0 ? to : builder->arithmetic(ScalarOp::Remainder, to, block), 1);

@@ -107,6 +107,21 @@ TEST(Lower, StreamsAndPrefetchesJustWhereTheTableSays) {
   EXPECT_THAT(ir_of(awkward), testing::AllOf(Not(HasSubstr("stream")), Not(HasSubstr("prefetch"))));
 }
 
+TEST(Lower, ReadsNeighboursThroughOneRegisterInATask) {
+  for (const char* value : {"x[i, 0] + x[i, 1] + x[i, 2]", "x[i, 0] + x[i + 1, 0] + x[i + 2, 0]"}) {
+    const Schedule schedule = scheduled(fmt::format("input x: f32[34, 3]\noutput y[i < 32] = {}", value),
+                                        R"(tile(i=16, parallel=True).move_output(0, lanes="i").complete())",
+                                        typical_target(Isa::Avx512), 2);
+    const Lowered lowered = lower(schedule);
+    std::vector<int> bases;
+    for (const ir::Statement& statement : lowered.main.functions.front().body) {
+      if (const auto* load = std::get_if<ir::Load>(&statement.node)) bases.push_back(load->address.base.id);
+    }
+    ASSERT_EQ(bases.size(), 3) << value;
+    EXPECT_THAT(bases, testing::Each(bases[0])) << value;
+  }
+}
+
 TEST(Lower, SaysWhatAMoveLeavesInMemory) {
   EXPECT_THAT(print_table(scheduled(matmul_source(1, 100, 100), "move_right(0).complete()")),
               HasSubstr("too large to hold"));
