@@ -18,6 +18,8 @@ constexpr double summing_instructions = 1;
 constexpr double correcting_instructions = 1.5;
 // A constant's sums are read with it, at each call.
 constexpr double derived_sum_instructions = 1;
+// To fetch a vector, for words that take more memory than the constant that they come from.
+constexpr double fetching_instructions = 8;
 // Bytes that are used this often are widened beforehand, and not each time that they are loaded.
 constexpr double least_widened_reuse = 4;
 // Fewer results are widened within their term, since a level of sums has to be stored and loaded.
@@ -211,6 +213,8 @@ class DotPlanner {
       const Multiplicand& factor = *side.factor;
       if (side.source != WordPlan::Source::Direct && !factor.is_known)
         cost += (staging_instructions + (grouping.is_ragged ? 1 : 0)) / reuse_of(factor);
+      const double added_bytes = (side.field_bits / 8.0) - (factor.source_bytes / factor.elements);
+      if (factor.is_known) cost += fetching_instructions * std::max(added_bytes, 0.0) / 4 / reuse_of(factor);
       if (!plan.sides.at(1 - number).has_offset()) continue;
       cost += (correcting_instructions + (factor.is_known ? derived_sum_instructions : 0)) /
               point_count(stage_, summed_);

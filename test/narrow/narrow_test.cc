@@ -108,6 +108,13 @@ TEST(Blocks, AreOneStageWhoseWeightsStayAsSmall) {
   }
 }
 
+TEST(Blocks, KeepZeroPointsOutOfTheirWords) {
+  std::string source = "const zero: u8[64, 4]\n" + blocks(4);
+  source.replace(source.find("- 2"), 3, "- (zero[n, b] & 15)");
+  for (const char* target : {"avx2", "avx512+dot", "neon+dot"})
+    EXPECT_EQ(derived_bytes(narrowed(source, target), "w.words"), 64 * 4 * 32 / 2) << target;
+}
+
 TEST(Blocks, MayBePackedAlongTheOutputOrInThrees) {
   for (const char* weight :
        {"(w[b, k, n // 2] >> (4 * (n % 2))) & 15", "w[b, k // 3, n // 2] // (1 + 3 * (k % 3) + n % 2) % 3"}) {
