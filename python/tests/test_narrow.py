@@ -86,6 +86,18 @@ def test_a_convolution_with_zero_points_is_exact(channels, stride):
     np.testing.assert_array_equal(y, np.einsum("hvcrs,fcrs->hvf", windows, wide(w) - 3))
 
 
+@pytest.mark.parametrize("left", TYPES)
+@pytest.mark.parametrize("right", TYPES)
+def test_a_depthwise_convolution_is_exact(left, right):
+    x, w = ends(left, 9, 9, 37), ends(right, 3, 3, 37, seed=1)
+    source = f"""input x: {left}[9, 9, 37]
+    const w: {right}[3, 3, 37]
+    output y[h < 9, v < 9, c] = sum[r, s](i32(pad(x[h + r - 1, v + s - 1, c], 0)) * w[r, s, c])"""
+    windows = sliding_window_view(np.pad(wide(x), [(1, 1), (1, 1), (0, 0)]), (3, 3), (0, 1))
+    expected = np.einsum("hvcrs,rsc->hvc", windows, wide(w)).astype(np.int32)
+    np.testing.assert_array_equal(kirsch.compile(source, constants={"w": w})(x), expected, strict=True)
+
+
 @pytest.mark.parametrize(
     "form",
     [

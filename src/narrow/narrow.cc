@@ -11,6 +11,7 @@
 #include "narrow/group_terms.h"
 #include "narrow/inline_weights.h"
 #include "narrow/join_indices.h"
+#include "narrow/lone_products.h"
 #include "narrow/make_dots.h"
 #include "narrow/narrow_lanes.h"
 #include "narrow/nest_sums.h"
@@ -65,6 +66,7 @@ Graph narrow_arithmetic(Graph graph, const Target& target, const PassLog& log) {
   run("hoist_subscripts", hoist_subscripts);
   run("group_terms", group_terms);
   run("narrow_lanes", [&](Graph before) { return narrow_lanes(std::move(before), target); });
+  run("dot_lone_products", [&](Graph before) { return dot_lone_products(std::move(before), target); });
   for (Stage& stage : graph.stages) stage.formula.merges_gathers = has_subscript(stage);
   std::ranges::stable_partition(graph.stages,
                                 [&](const Stage& stage) { return is_derived(stage, graph.tensors); });

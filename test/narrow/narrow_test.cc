@@ -89,6 +89,19 @@ TEST(Dots, AreTheTargetsOwn) {
   EXPECT_THAT(dots_in(narrowed(matmul("i32", "i8"), "avx512+dot")), IsEmpty());
 }
 
+TEST(Dots, TakeLoneProductsOf16Bits) {
+  const auto depthwise = [](std::string_view type, std::string_view target) {
+    return dots_in(narrowed(fmt::format("input x: {0}[66, 32]\nconst w: {0}[3, 32]\n"
+                                        "output y[i < 64, c] = sum[r](i32(x[i + r, c]) * w[r, c])",
+                                        type),
+                            target));
+  };
+  EXPECT_THAT(depthwise("u8", "avx2"), ElementsAre("vpmaddwd"));
+  EXPECT_THAT(depthwise("i16", "avx512+dot"), ElementsAre("vpdpwssd"));
+  EXPECT_THAT(depthwise("u16", "avx512+dot"), IsEmpty());
+  EXPECT_THAT(depthwise("u8", "neon+dot"), IsEmpty());
+}
+
 TEST(Dots, SaturateNowhere) {
   const auto with_weights = [](i64 least, i64 most) {
     return dots_in(narrowed(matmul("u8", "i8"), "avx2", ValueFacts{least, most, -HUGE_VAL, HUGE_VAL}));

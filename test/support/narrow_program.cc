@@ -85,7 +85,8 @@ class NarrowWriter {
     size("C", {1, 3, 4, 8, 20});
     size("F", {2, 8, 16, 21});
     const bool is_last = random_.chance(0.7);
-    const std::string type = byte_type();
+    const bool is_depthwise = random_.chance(0.3);
+    const std::string type = is_depthwise ? narrow_type() : byte_type();
     const std::string image = declare(false, type, is_last ? "2 * H, 6, C" : "C, 2 * H, 6", false);
     const std::string zero = declare(random_.chance(0.5), type, "");
     const std::string place =
@@ -93,11 +94,15 @@ class NarrowWriter {
     const std::string padded = fmt::format("pad({}[{}], {})", image, is_last ? place + ", c" : "c, " + place,
                                            random_.pick<std::string>({"0", "0", "3", zero}));
     const bool is_constant = random_.chance(0.8);
-    const std::string filter = read(is_constant, byte_type(), "F, C, 3, 3", "f, c, r, s");
-    const std::string filter_zero = read(is_constant, byte_type(), "F", "f");
+    const char* kept = is_depthwise ? "c" : "f";
+    const std::string filter = is_depthwise ? read(is_constant, narrow_type(), "3, 3, C", "r, s, c")
+                                            : read(is_constant, byte_type(), "F, C, 3, 3", "f, c, r, s");
+    const std::string filter_zero = read(is_constant, byte_type(), is_depthwise ? "C" : "F", kept);
     const std::string left = altered(padded, zero);
-    text_ += fmt::format("output y[{}] = {}\n", is_last ? "h < H, w < 6, f" : "f, h < H, w < 6",
-                         finished(fmt::format("sum[c, r, s]({} * {})", left, altered(filter, filter_zero))));
+    text_ += fmt::format("output y[{}] = {}\n",
+                         fmt::format(fmt::runtime(is_last ? "h < H, w < 6, {}" : "{}, h < H, w < 6"), kept),
+                         finished(fmt::format("sum[{}r, s]({} * {})", is_depthwise ? "" : "c, ", left,
+                                              altered(filter, filter_zero))));
   }
 
   // Fields of 2, 4 or 6 bits, in either order, or whole bytes.
