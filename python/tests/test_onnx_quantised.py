@@ -1,7 +1,5 @@
-"""Quantised models and narrow weights, against NumPy, the reference evaluator and, for its own operators,
-ONNX Runtime."""
+"""Quantised operators, against NumPy, the reference evaluator and, for its own operators, ONNX Runtime."""
 
-import pickle
 import re
 from functools import partial
 from types import SimpleNamespace
@@ -9,92 +7,28 @@ from types import SimpleNamespace
 import ml_dtypes
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
+from quantised_helpers import (
+    BYTES,
+    PACKED,
+    assert_close,
+    assert_same,
+    codes,
+    constant_bytes,
+    integer_sums,
+    model_of,
+    onnx_runtime,
+    reference,
+    run,
+    scales,
+    source_of,
+)
 from test_onnx import convolutional_model, floats, make_model
 
 import kirsch
 import kirsch.onnx
-from kirsch.onnx.__main__ import main
-
-PACKED = [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2]
-BYTES = [np.uint8, np.int8]
-
-
-def codes(dtype, *shape, seed=0):
-    """A third of them are at the type's ends."""
-    generator, info = np.random.default_rng([seed, *shape]), ml_dtypes.iinfo(dtype)
-    values = generator.integers(info.min, info.max, shape, endpoint=True)
-    ends = generator.choice([info.min, info.max], shape)
-    return np.where(generator.random(shape) < 1 / 3, ends, values).astype(dtype)
-
-
-def scales(*shape, seed=0, size=0.02):
-    return np.asarray(size * (0.5 + np.abs(floats(*shape, seed=seed))), np.float32)
-
-
-def model_of(body, inputs, outputs="y", opset=25, **constants):
-    """Each input has the type of its array, and any shape."""
-    model = make_model(f"() => ({', '.join(outputs.split())})", body, opset, **constants)
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    for name, array in inputs.items():
-        code = helper.np_dtype_to_tensor_dtype(array.dtype)
-        model.graph.input.append(helper.make_tensor_value_info(name, code, [None] * array.ndim))
-    return model
-
-
-def run(model, inputs):
-    return kirsch.onnx.load(model).run(inputs)
-
-
-def reference(model, inputs):
-    return ReferenceEvaluator(model).run(None, inputs)
-
-
-def onnx_runtime(model, inputs):
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
-
-
-def assert_same(model, inputs):
-    for actual, expected in zip(run(model, inputs), reference(model, inputs), strict=True):
-        assert_array_equal(actual, expected, strict=True)
-
-
-def assert_close(actual, expected, tolerance=1e-5):
-    """Floats to a share of their scale. Codes may differ by one, where a tie was near."""
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    actual, wanted = actual.astype(float), expected.astype(float)
-    if expected.dtype.kind in "iu":
-        assert_allclose(actual, wanted, 0, 1)
-        assert (actual != wanted).sum() <= 1 + expected.size // 50
-    else:
-        assert_allclose(actual, wanted, 0, tolerance * np.abs(wanted).max(initial=0))
-
-
-@pytest.fixture
-def source_of(tmp_path):
-    def translate(model, inputs):
-        onnx.save(model, tmp_path / "m.onnx")
-        shapes = [f"--shape={name}={','.join(map(str, x.shape))}" for name, x in inputs.items()]
-        assert main([str(tmp_path / "m.onnx"), "-o", str(tmp_path / "out"), *shapes]) == 0
-        return (tmp_path / "out/model.kir").read_text()
-
-    return translate
-
-
-def integer_sums(source):
-    return len(re.findall(r"= i32\(sum\[", source))
-
-
-def constant_bytes(source):
-    declared = re.findall(r"^const \w+: [a-z]+(\d+)\[(.*)\]", source, re.MULTILINE)
-    return sum(
-        int(bits) // 8 * np.prod(list(map(int, re.findall(r"\d+", shape)))) for bits, shape in declared
-    )
 
 
 @pytest.mark.parametrize("dtype", [*BYTES, np.int16, np.uint16, *PACKED])
@@ -140,7 +74,7 @@ def test_dynamic_quantisation(x):
     assert_same(model_of("y, s, z = DynamicQuantizeLinear(x)", inputs, "y s z"), inputs)
 
 
-def test_a_dynamic_quantisation_is_shared_and_serves_every_length(source_of):
+def test_a_dynamic_quantisation_is_shared_and_serves_every_length():
     body = """q, s, z = DynamicQuantizeLinear(x)  again, t, u = DynamicQuantizeLinear(x)
     a = MatMulInteger(q, w, z, zeros)  b = MatMulInteger(again, v, u)  y = Add(a, b)"""
     weights = {name: codes(np.int8, 24, 9, seed=seed) for seed, name in enumerate("wv")}
@@ -239,7 +173,7 @@ def qdq_network():
     )
 
 
-def test_a_qdq_graph_runs_in_integers(source_of):
+def test_a_qdq_graph_runs_in_integers():
     model = qdq_network()
     source = source_of(model, {})
     assert integer_sums(source) == source.count("sum[") == 3
@@ -270,7 +204,7 @@ def test_a_qdq_graph_runs_in_integers(source_of):
         ("b = DequantizeLinear(v, s)", {"v": codes(np.int16, 48, 32), "s": scales()}, False),
     ],
 )
-def test_a_product_is_of_integers_only_where_that_is_exact(source_of, between, constants, is_integer):
+def test_a_product_is_of_integers_only_where_that_is_exact(between, constants, is_integer):
     inputs = {"x": codes(np.uint8, 2, 5, 48)}
     body = f"a = DequantizeLinear<axis = 1>(x, sx, zx)  {between}  y = MatMul(a, b)"
     model = model_of(body, inputs, w=codes(np.int8, 48, 32), sx=scales(5), zx=codes(np.uint8, 5), **constants)
@@ -305,7 +239,7 @@ def test_what_follows_a_scaled_sum(after, bias):
 
 
 @pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
-def test_the_files_of_onnx_runtimes_quantiser(tmp_path, source_of, form):
+def test_the_files_of_onnx_runtimes_quantiser(tmp_path, form):
     path, inputs = tmp_path / "quantised.onnx", {"x": floats(2, 3, 9, 11)}
     options = {"weight_type": quantization.QuantType.QUInt8}
     if form == "dynamic":
@@ -325,167 +259,6 @@ def test_a_negative_scale_reverses_the_order_of_codes(function, scale):
     inputs = {"x": codes(np.int8, 1, 3, 9)}
     body = f"a = DequantizeLinear(x, s, z)  y = {function}(a)"
     assert_same(model_of(body, inputs, s=np.float32(scale), z=np.int8(7)), inputs)
-
-
-@pytest.mark.parametrize(
-    ("widen", "constants"),
-    [
-        ("Cast<to = 1>(w)", {"w": floats(64, 48).astype(np.float16)}),
-        ("Cast<to = 1>(w)", {"w": floats(64, 48).astype(ml_dtypes.bfloat16)}),
-        ("DequantizeLinear<axis = 0>(w, s)", {"w": codes(np.int8, 64, 48), "s": scales(64)}),
-        ("DequantizeLinear(w, s)", {"w": codes(ml_dtypes.int4, 64, 48), "s": scales()}),
-        (
-            "DequantizeLinear<block_size = 16>(w, s, z)",
-            {"w": codes(ml_dtypes.uint4, 64, 48), "s": scales(64, 3), "z": codes(ml_dtypes.uint4, 64, 3)},
-        ),
-    ],
-)
-@pytest.mark.parametrize(
-    ("use", "x", "shape"),
-    [
-        ("y = MatMul(x, v)", floats(3, 64), []),
-        ("y = Gemm<transB = 1>(x, v)", floats(3, 48), []),
-        ("r = Reshape(v, c)  t = Transpose(r)  y = MatMul(x, t)", floats(3, 96), [32, 96]),
-        ("r = Reshape(v, c)  y = Conv(x, r)", floats(1, 12, 4, 3), [64, 12, 2, 2]),
-        ("a, b = Split<axis = 1, num_outputs = 2>(v)  y = MatMul(x, b)", floats(3, 64), []),
-        ("y = Gather(v, x)", np.array([[0, -1, 63, -64, 5]]), []),
-    ],
-)
-def test_narrow_weights_stay_narrow(source_of, widen, constants, use, x, shape):
-    inputs = {"x": x}
-    model = model_of(f"v = {widen}  {use}", inputs, c=shape, **constants)
-    weights = constants["w"]
-    size = weights.size // 2 if weights.dtype in PACKED else weights.nbytes
-    source = source_of(model, inputs)
-    assert constant_bytes(source) <= size + 1000
-    assert "Gather" not in use or "< 64" not in source  # Only the rows that are picked are converted.
-    assert_close(run(model, inputs)[0], reference(model, inputs)[0])
-
-
-def test_narrow_constants_still_fold_and_decide_shapes(source_of):
-    body = """v = Cast<to = 1>(w)  t = Transpose(v)  p = MatMul(v, t)  a = Add(x, p)
-    d = DequantizeLinear(q, s)  c = Cast<to = 7>(d)  y = Reshape(a, c)"""
-    inputs = {"x": floats(40, 40)}
-    model = model_of(body, inputs, w=floats(40, 40).astype(np.float16), q=np.uint8([10, 40]), s=np.float32(2))
-    assert "sum[" not in source_of(model, inputs)
-    assert_close(run(model, inputs)[0], reference(model, inputs)[0])
-
-
-def test_packed_tensors_in_every_place_that_a_file_has(tmp_path):
-    values = codes(ml_dtypes.int4, 35, 31)
-    listed = helper.make_tensor("listed", onnx.TensorProto.INT4, values.shape, values.astype(int).ravel())
-    model = model_of(
-        "y = DequantizeLinear(w, s)  z = Cast<to = 1>(listed)", {}, "y z", w=values, s=np.float32(1)
-    )
-    model.graph.initializer.append(listed)
-    for is_external in (False, True):
-        onnx.save(model, tmp_path / "m.onnx", save_as_external_data=is_external, size_threshold=100)
-        for output in pickle.loads(pickle.dumps(kirsch.onnx.load(tmp_path / "m.onnx"))).run({}):
-            assert_array_equal(output, values.astype(np.float32))
-    short = model_of("y = Cast<to = 1>(w)", {}, w=values)
-    short.graph.initializer[0].raw_data = numpy_helper.from_array(values[1:]).raw_data
-    with pytest.raises(kirsch.Error, match=r"the data of 'w' is not that of i4\[35, 31\]"):
-        run(short, {})
-
-
-def packed(fields, bits):
-    """Along the last axis, which is filled up to whole bytes."""
-    count = 8 // bits
-    fields = np.pad(fields, [(0, 0)] * (fields.ndim - 1) + [(0, -fields.shape[-1] % count)])
-    return (fields.reshape(*fields.shape[:-1], -1, count) << np.arange(0, 8, bits)).sum(-1).astype(np.uint8)
-
-
-@pytest.mark.parametrize("bits", [2, 4, 8])
-@pytest.mark.parametrize("level", [0, 4])
-@pytest.mark.parametrize(
-    ("depth", "block", "zeros"), [(64, 32, ""), (128, 16, "packed"), (75, 32, "packed"), (40, 16, "float")]
-)
-def test_matmul_n_bits(source_of, bits, level, depth, block, zeros):
-    columns, blocks = 19, -(-depth // block)
-    q, z = (codes(np.uint8, columns, blocks, n) >> (8 - bits) for n in (block, 1))
-    s, bias = scales(columns, blocks) * np.sign(floats(columns, blocks, seed=1)), floats(columns)
-    z = {"": np.full_like(z, 2 ** (bits - 1)), "packed": z, "float": z + np.float32(0.25)}[zeros]
-    stored = packed(z[..., 0], bits).ravel() if zeros == "packed" else z[..., 0]
-    attributes = f"K = {depth}, N = {columns}, bits = {bits}, block_size = {block}, accuracy_level = {level}"
-    body = f"y = com.microsoft.MatMulNBits<{attributes}>(x, w, s, {'z' * bool(zeros)}, , bias)"
-    x = floats(2, 3, depth)
-    x[0, 1, :block] = 0
-    model = model_of(body, {"x": x}, w=packed(q, bits), s=s.ravel() if zeros else s, bias=bias, z=stored)
-    actual = run(model, {"x": x})[0]
-
-    rows = np.pad(x, [(0, 0), (0, 0), (0, -depth % block)]).reshape(2, 3, blocks, block)
-    is_integer = level == 4 and zeros != "float"
-    if is_integer:
-        top = np.maximum(np.abs(rows).max(-1, keepdims=True), np.float32(1e-20))
-        rows = np.round(rows * (127 / top)) * (top / 127)
-    expected = np.einsum("ijbk,nbk->ijn", rows, (q.astype(float) - z) * s[..., None]) + bias
-    assert_close(actual, expected.astype(np.float32))
-    if bits == 4:
-        assert_close(actual, onnx_runtime(model, {"x": x})[0], 1e-4)
-    source = source_of(model, {"x": x})
-    assert (
-        "f32(sum[k" in source
-    ) == is_integer and f"const w: u8[19, {blocks}, {block * bits // 8}]" in source
-
-
-def test_matmul_n_bits_shares_its_activations_and_serves_every_length(source_of):
-    node = "com.microsoft.MatMulNBits<K = 64, N = 8, block_size = 32, accuracy_level = 4>"
-    weights = {"w": codes(np.uint8, 8, 2, 16), "v": codes(np.uint8, 8, 2, 16, seed=1), "s": scales(8, 2)}
-    body = f"a = {node}(x, w, s)  b = {node}(x, v, s)  y = Add(a, b)"
-    model = make_model("(float[1, n, 64] x) => (float[1, n, 8] y)", body, **weights)
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    assert source_of(model, {}).count("max[") == 1
-    loaded = kirsch.onnx.load(model)
-    for length in range(9, 14):
-        inputs = {"x": floats(1, length, 64)}
-        assert_close(loaded.run(inputs)[0], onnx_runtime(model, inputs)[0], 1e-4)
-    assert loaded.compile_count <= 2
-
-
-@pytest.mark.parametrize(
-    ("level", "dtype", "more"),
-    [
-        *((level, np.float32, {}) for level in (1, 2, 3)),
-        *((level, np.float16, {}) for level in (0, 4)),
-        (0, np.float32, {"w": np.zeros((0, 4, 8), np.uint8)}),
-    ],
-)
-def test_other_forms_of_matmul_n_bits(level, dtype, more):
-    inputs = {"x": floats(3, 64).astype(dtype)}
-    attributes = f"K = 64, N = 8, block_size = 16, accuracy_level = {level}"
-    body = f"y = com.microsoft.MatMulNBits<{attributes}>(x, w, s)"
-    model = model_of(body, inputs, **{"w": codes(np.uint8, 8, 4, 8), "s": scales(8, 4).astype(dtype)} | more)
-    assert_close(run(model, inputs)[0], onnx_runtime(model, inputs)[0], 1e-2 if dtype == np.float16 else 1e-5)
-
-
-def test_matmul_n_bits_with_a_block_for_each_row_of_weights():
-    q, z, s = codes(np.uint8, 8, 60) >> 4, codes(np.uint8, 8, 4) >> 4, scales(8, 4)
-    inputs, groups = {"x": floats(3, 60)}, np.arange(60, dtype=np.int32) * 7 % 4
-    body = "y = com.microsoft.MatMulNBits<K = 60, N = 8, block_size = 16, accuracy_level = 4>(x, w, s, z, g)"
-    model = model_of(body, inputs, w=packed(np.pad(q, [(0, 0), (0, 4)]), 4), s=s, z=packed(z, 4), g=groups)
-    assert_close(run(model, inputs)[0], inputs["x"] @ ((np.float32(q) - z[:, groups]) * s[:, groups]).T)
-
-
-@pytest.mark.parametrize("has_zeros", [False, True])
-@pytest.mark.parametrize(
-    ("dtype", "bits", "axes"),
-    [
-        *((np.uint8, bits, (0, 1)) for bits in (2, 4, 8)),
-        (ml_dtypes.int4, 4, (0, 0)),
-        (ml_dtypes.uint4, 4, (1, 1)),
-    ],
-)
-def test_gather_block_quantized(source_of, dtype, bits, axes, has_zeros):
-    shape, blocks = (40, 48), [(3, 48), (40, 3)][axes[1]]
-    data, zeros = codes(dtype, *shape), codes(dtype, *blocks)
-    if dtype == np.uint8:
-        data, zeros = (packed(fields >> (8 - bits), bits) for fields in (data, zeros))
-    attributes = f"bits = {bits}, block_size = 16, gather_axis = {axes[0]}, quantize_axis = {axes[1]}"
-    body = f"y = com.microsoft.GatherBlockQuantized<{attributes}>(w, x, s{', z' * has_zeros})"
-    inputs = {"x": np.array([[0, 39, -1], [-40, -9, 99]])}
-    model = model_of(body, inputs, w=data, s=scales(*blocks), z=zeros)
-    assert_close(run(model, inputs)[0], onnx_runtime(model, inputs)[0])
-    assert constant_bytes(source_of(model, inputs)) <= 40 * 48 * bits // 8 + 5 * np.prod(blocks) + 1
 
 
 @pytest.mark.parametrize("dtype", BYTES)
