@@ -32,13 +32,11 @@ Stage with_lone_dot(Stage stage, Dot dot, const Tensors& tensors) {
     return stage;
 
   Rewriter rewriter(std::move(stage));
-  NodeBuilder& nodes = rewriter.nodes();
   rewriter.run([](NodeId /*id*/, const FormulaNode& /*node*/) { return no_node; });
   NodeId right = rewriter.renamed(small);
   if (must_clear) right = rewriter.apply(Op::And, right, low_half);
-  const NodeId addend = info_of(dot).has_addend ? nodes.constant_bits(0, DType::I32) : no_node;
-  rewriter.stage().formula.level(level).term = nodes.add(
-      {Op::Dot, DType::I32, {rewriter.renamed(large), right, addend, no_node}, {}, static_cast<u64>(dot)});
+  const NodeId addend = info_of(dot).has_addend ? rewriter.nodes().constant_bits(0, DType::I32) : no_node;
+  rewriter.stage().formula.level(level).term = rewriter.dot(dot, rewriter.renamed(large), right, addend);
   return std::move(rewriter).finish();
 }
 

@@ -45,11 +45,8 @@ class DotMaker {
   }
 
  private:
-  NodeId dot(Dot kind, NodeId left, NodeId right, NodeId addend = no_node) {
-    return nodes_.add({Op::Dot, DType::I32, {left, right, addend, no_node}, {}, static_cast<u64>(kind)});
-  }
   NodeId widened(NodeId halves) {
-    return dot(Dot::Vpmaddwd, halves, nodes_.constant_bits(pair_of_ones, DType::I32));
+    return rewriter_.dot(Dot::Vpmaddwd, halves, nodes_.constant_bits(pair_of_ones, DType::I32));
   }
   NodeId joined(Op op, NodeId sum, NodeId more) {
     return sum == no_node ? more : nodes_.apply(op, DType::I32, sum, more);
@@ -66,11 +63,11 @@ class DotMaker {
     NodeId halves = no_node;
     for (int word = 0; word < plan_.words; ++word) {
       if (info.has_addend) {
-        sum = dot(plan_.dot, left[word], right[word], sum);
+        sum = rewriter_.dot(plan_.dot, left[word], right[word], sum);
       } else if (info.sum == DType::I32) {
-        sum = joined(Op::Add, sum, dot(plan_.dot, left[word], right[word]));
+        sum = joined(Op::Add, sum, rewriter_.dot(plan_.dot, left[word], right[word]));
       } else {
-        halves = joined(Op::AddHalves, halves, dot(plan_.dot, left[word], right[word]));
+        halves = joined(Op::AddHalves, halves, rewriter_.dot(plan_.dot, left[word], right[word]));
         const bool is_full = (word + 1) % plan_.run == 0 || word + 1 == plan_.words;
         if (is_full && plan_.narrow_terms == 0)
           sum = joined(Op::Add, sum, widened(std::exchange(halves, no_node)));

@@ -31,6 +31,10 @@ NodeId Rewriter::apply(Op op, NodeId value, i64 number) {
   return nodes_.apply(op, type, value, nodes_.constant_bits(bits_of_integer(number, type), type));
 }
 
+NodeId Rewriter::dot(Dot kind, NodeId left, NodeId right, NodeId addend) {
+  return nodes_.add({Op::Dot, DType::I32, {left, right, addend, no_node}, {}, static_cast<u64>(kind)});
+}
+
 Stage Rewriter::finish_untidied() && {
   stage_.formula.nodes = nodes_.nodes();
   return std::move(stage_);

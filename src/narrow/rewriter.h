@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/dot.h"
 #include "graph/graph.h"
 #include "target/target.h"
 
@@ -31,6 +32,7 @@ class Rewriter {
   NodeId read(const Use& use, DType type);
   // `op` of a value and a number of its type.
   NodeId apply(Op op, NodeId value, i64 number);
+  NodeId dot(Dot kind, NodeId left, NodeId right, NodeId addend = no_node);
 
   Stage finish_untidied() &&;
   // It is tidied, if it has an output.

@@ -94,13 +94,12 @@ class NarrowWriter {
     const std::string padded = fmt::format("pad({}[{}], {})", image, is_last ? place + ", c" : "c, " + place,
                                            random_.pick<std::string>({"0", "0", "3", zero}));
     const bool is_constant = random_.chance(0.8);
-    const char* kept = is_depthwise ? "c" : "f";
+    const std::string kept = is_depthwise ? "c" : "f";
     const std::string filter = is_depthwise ? read(is_constant, narrow_type(), "3, 3, C", "r, s, c")
                                             : read(is_constant, byte_type(), "F, C, 3, 3", "f, c, r, s");
     const std::string filter_zero = read(is_constant, byte_type(), is_depthwise ? "C" : "F", kept);
     const std::string left = altered(padded, zero);
-    text_ += fmt::format("output y[{}] = {}\n",
-                         fmt::format(fmt::runtime(is_last ? "h < H, w < 6, {}" : "{}, h < H, w < 6"), kept),
+    text_ += fmt::format("output y[{}] = {}\n", is_last ? "h < H, w < 6, " + kept : kept + ", h < H, w < 6",
                          finished(fmt::format("sum[{}r, s]({} * {})", is_depthwise ? "" : "c, ", left,
                                               altered(filter, filter_zero))));
   }
