@@ -25,10 +25,12 @@ Lowerer::KnownCursors Lowerer::known_cursors(const Spec& spec, const Frame& fram
         known[number] = {-1, cursor.offset.fixed()};
       continue;
     }
-    for (int other = 0; operand.is_twin && cursor.reg.id >= 0 && other < number; ++other) {
+    for (int other = 0; cursor.reg.id >= 0 && other < number; ++other) {
       const Cursor near = frame.cursors[other];
       if (near.reg != cursor.reg || !near.offset.is_fixed()) continue;
       const i64 distance = cursor.offset.fixed() - near.offset.fixed();
+      const bool is_channel = std::abs(distance) < i64{most_interleaved} * bytes_of(operand.type);
+      if (!operand.is_twin && !is_channel) continue;
       if (!known.contains(number) || std::abs(distance) < std::abs(known[number].second))
         known[number] = {other, distance};
     }

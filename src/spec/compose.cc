@@ -35,11 +35,11 @@ Access substitute(const Access& access, const Region& indices) {
 }
 
 // Whether `part` adds next to nothing to `first`, whose whole dimensions cover any position.
-bool is_covered(Use part, const Use& first, const TensorInfo& tensor) {
+bool is_covered(Use part, const Use& first) {
   for (std::size_t d = 0; d < part.accesses.size(); ++d) {
     if (first.accesses[d].terms.empty()) part.accesses[d] = first.accesses[d];
   }
-  return are_near(part, first, tensor);
+  return are_near(part, first);
 }
 
 class Composer {
@@ -264,7 +264,7 @@ class Composer {
         if (role != Role::Intermediate) {
           const Use& first = parts_[parts_of_tensor_[part.use.tensor][0]].use;
           Operand& operand = operands.add(part.use, role).operand;
-          operand.is_twin |= &first != &part.use && is_covered(part.use, first, tensor);
+          operand.is_twin |= &first != &part.use && is_covered(part.use, first);
           tensor.role = operand.role;
         }
         composition.tensor_regions.push_back(part.use.accesses);

@@ -90,7 +90,7 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
     if (is_gathered[number]) continue;  // Subscript nodes name its dimensions by number.
     make_plain(view);
     const auto [first, is_new] = first_uses.try_emplace(use.tensor, &use);
-    view.operand.is_twin |= !is_new && are_near(use, *first->second, placed.graph.tensors[use.tensor]);
+    view.operand.is_twin |= !is_new && are_near(use, *first->second);
   }
   operands.add_guards();
   for (const Use& use : stage.outputs) make_plain(operands.add(use, Role::Output));
@@ -99,18 +99,13 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
 
 }  // namespace
 
-bool are_near(const Use& a, const Use& b, const TensorInfo& tensor) {
+bool are_near(const Use& a, const Use& b) {
   constexpr i64 near_positions = 8;
-  for (std::size_t d = 0; d < a.accesses.size(); ++d) {
-    const Access& x = a.accesses[d];
-    const Access& y = b.accesses[d];
-    const bool may_differ = !x.terms.empty() || tensor.layout[d] == Axis{.stride = 1};
-    if (x.terms != y.terms || x.reach != y.reach ||
-        x.offset.without_constant() != y.offset.without_constant() ||
-        std::abs(x.offset.constant() - y.offset.constant()) > (may_differ ? near_positions : 0))
-      return false;
-  }
-  return true;
+  return std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
+    return x.terms == y.terms && x.reach == y.reach &&
+           x.offset.without_constant() == y.offset.without_constant() &&
+           std::abs(x.offset.constant() - y.offset.constant()) <= (x.terms.empty() ? 0 : near_positions);
+  });
 }
 
 Overhang OperandList::overhang_of(const Access& access, const TensorInfo& tensor, std::size_t dimension) {

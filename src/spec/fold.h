@@ -36,9 +36,8 @@ struct Unfolded {
 };
 Unfolded unfold(const Spec& spec);
 
-// Whether two uses of a tensor differ only by a few positions. Where a subscript is a number, those must be
-// neighbours in memory, as a pixel's channels are.
-bool are_near(const Use& a, const Use& b, const TensorInfo& tensor);
+// Whether two uses of a tensor differ only by a few positions.
+bool are_near(const Use& a, const Use& b);
 
 // What fold's two cases share: an operand for a use of a tensor, with its binding and a name of its own.
 class OperandList {

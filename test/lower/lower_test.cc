@@ -122,6 +122,13 @@ TEST(Lower, ReadsNeighboursThroughOneRegisterInATask) {
   }
 }
 
+TEST(Lower, PacksEachChannelThatAProductReads) {
+  const std::string source =
+      "input a: f32[256, 256, 8]\ninput b: f32[256, 256, 8]\n"
+      "output y[i, j] = sum[k](a[i, k, 0] * b[k, j, 0] - a[i, k, 7] * b[k, j, 7])";
+  EXPECT_THAT(print_table(scheduled(source, "search()")), testing::ContainsRegex("b:2L[123] <- b:2"));
+}
+
 TEST(Lower, SaysWhatAMoveLeavesInMemory) {
   EXPECT_THAT(print_table(scheduled(matmul_source(1, 100, 100), "move_right(0).complete()")),
               HasSubstr("too large to hold"));
