@@ -232,3 +232,11 @@ def test_a_gather_keeps_the_width_that_older_chains_count_on():
     source = "input t: f32[100, 64]\ninput ids: i32[20]\noutput y[i] = sum[k](t[ids[i], k])"
     chain = 'tile(i=7).move("y", "reg", lanes="k").split(k=4).move("t", "reg").tile(i=1).move("ids", "reg")'
     assert kirsch.spec(source, target="avx2").apply(chain).cost > 0
+
+
+def test_an_empty_sum_checks_no_subscript():
+    source = "dynamic D = 99\ninput x: u8[D, D, D]\n"
+    kernel = kirsch.compile(source + "output y[] = sum[r < 3, i, j](i32(x[i, j, clip(r - 1, 0, D - 1)]))")
+    x = ends("u8", 99, 99, 99)
+    assert kernel(x) == wide(x)[..., [0, 0, 1]].sum()
+    assert kernel(np.zeros((0, 0, 0), np.uint8)) == 0

@@ -81,6 +81,15 @@ std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage,
   return chosen;
 }
 
+// Whether a value that depends on `indices` may go unused, because a sum over another index can be empty.
+bool may_go_unused(const Stage& stage, u64 indices) {
+  for (std::size_t index = 0; index < stage.indices.size(); ++index) {
+    const IndexInfo& info = stage.indices[index];
+    if (((indices >> index) & 1) == 0 && info.is_reduction && info.size.least() <= 0) return true;
+  }
+  return false;
+}
+
 // A constant that is added last stays, and becomes a displacement.
 std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage,
                                                     const std::vector<TensorInfo>& tensors) {
@@ -100,6 +109,8 @@ std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage,
       id = nodes[id].arguments[0];
     const auto [indices, on_reduction, on_costly] = dependences[id];
     const double elements = point_count(stage, indices);
+    // The check of a read that never happens must not fail.
+    if (may_go_unused(stage, indices)) continue;
     if (nodes[id].op != Op::Read && !on_reduction && indices != 0 && std::popcount(indices) <= max_rank &&
         elements <= largest_operand(stage, tensors) &&
         counts[id] >= std::max(fewest_position_repeats * elements, fewest_evaluations) &&
