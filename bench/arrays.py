@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 DTYPES = {"f32": np.float32, "f64": np.float64, "u8": np.uint8, "i8": np.int8, "i32": np.int32}
+DTYPES |= {"u16": np.uint16, "i64": np.int64, "c64": np.complex64, "c128": np.complex128}
+COMPLEX_PARTS = {"c64": "f32", "c128": "f64"}
 
 
 def empty(shape: Sequence[int], dtype: str = "f32") -> np.ndarray:
@@ -19,6 +21,8 @@ def empty(shape: Sequence[int], dtype: str = "f32") -> np.ndarray:
 
 def random(shape: Sequence[int], seed: int, dtype: str = "f32") -> np.ndarray:
     """Magnitudes from 0.1 to 1, with either sign. They repeat with a prime period, which is quick to fill."""
+    if dtype in COMPLEX_PARTS:
+        return random([*shape, 2], seed, COMPLEX_PARTS[dtype]).view(DTYPES[dtype]).reshape(shape)
     array = empty(shape, dtype)
     generator = np.random.default_rng(seed)
     size = min(array.size, 100_003)
@@ -56,7 +60,7 @@ def find_fault(actual: Any, expected: np.ndarray, where: Any = ...) -> str:
     if actual[where].shape != expected.shape:
         return f"the result has shape {actual.shape}"
     error = np.abs(actual[where] - expected).max() / np.abs(expected).max()
-    allowed = 1e-4 if actual.dtype == np.float32 else 1e-9
+    allowed = 1e-4 if actual.real.dtype == np.float32 else 1e-9
     return "" if error <= allowed else f"the result is off by {error:.2g} of its scale"
 
 

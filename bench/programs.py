@@ -1,8 +1,6 @@
 """The programs of examples/, against ONNX Runtime, PyTorch, SciPy and Halide."""
 
 import math
-import re
-from dataclasses import dataclass, field
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -10,7 +8,8 @@ import numpy as np
 
 import arrays
 import program_peers as peers
-from suite import HELD_TO_AVX2, ROOT, Row, Suite, compile_entry
+from kir_files import Program, parse_shape
+from suite import HELD_TO_AVX2, Row, Suite, compile_entry
 from timing import Contender
 
 # Vector operations for each point of the index space, and its indices. An FMA is one operation.
@@ -21,21 +20,6 @@ VECTOR_WORK = {
     "distances": (3, "MND"),  # Subtract, clear the sign, add.
     "min_plus": (3, "NNN"),  # Add, take the lesser, and one more so that a NaN is kept.
 }
-
-
-@dataclass
-class Program:
-    name: str
-    overrides: dict[str, int] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.source = (ROOT / f"examples/{self.name}.kir").read_text()
-        line = re.search(r"^size (.*)", self.source, re.MULTILINE)[1]
-        self.sizes = {name: int(value) for name, value in re.findall(r"(\w+) = (\d+)", line)} | self.overrides
-
-    def make_tensors(self, role: str) -> dict[str, np.ndarray]:
-        declarations = re.finditer(rf"^{role} (\w+): f32(\[.*\])", self.source, re.MULTILINE)
-        return {d[1]: arrays.random(eval(d[2], dict(self.sizes)), seed=d.start()) for d in declarations}
 
 
 def softmax(x: np.ndarray) -> np.ndarray:
@@ -125,7 +109,7 @@ def make_row(
     settings = {"sizes": program.sizes, "constants": constants}
     return Row(
         group=program.name,
-        name=" ".join([program.name, *(f"{name}={size}" for name, size in program.overrides.items())]),
+        name=program.label,
         enter_kirsch=lambda name, options: compile_entry(
             name, program.source, list(inputs.values()), out, **settings, **options
         ),
@@ -148,19 +132,13 @@ def choose_programs(suite: Suite) -> list[Program]:
         "min_plus",
         "softmax",
     ]
-    listed = [Program(name) for name in names] + [Program("attention", {"H": 2, "S": 8192})]
+    listed = [Program("examples", name) for name in names]
+    listed.append(Program("examples", "attention", {"H": 2, "S": 8192}))
     listed = suite.select(listed, lambda program: [program.name])
-    extra = []
-    for text in suite.options.shape:
-        name, *settings = text.split()
-        extra.append(Program(name, {size: int(value) for size, value in (s.split("=") for s in settings)}))
+    extra = [parse_shape("examples", text) for text in suite.options.shape]
     generator = np.random.default_rng(suite.options.seed)
     for _ in range(suite.options.random):
-        program = listed[generator.integers(len(listed))]
-        sizes = {
-            name: round(size * 2 ** generator.uniform(-1.5, 0.5)) for name, size in program.sizes.items()
-        }
-        extra.append(Program(program.name, sizes))
+        extra.append(listed[generator.integers(len(listed))].resized(generator))
     return extra or listed
 
 

@@ -53,6 +53,7 @@ class Row:
     # Contenders that do other work than the row's. Each gets a ratio of its own, and is never "fastest peer".
     references: list[Contender] = field(default_factory=list)
     tokens: int = 0  # How many a call takes or makes, in a row whose times are shown as tokens a second.
+    subset: str = ""  # The rows of a subset get a mean of their own too.
 
     def show(self, seconds: float) -> str:
         return f"{self.tokens / seconds:.1f}tok/s" if self.tokens else short_time(seconds)
@@ -183,7 +184,7 @@ class Suite:
         for variant, options in variants.items():
             try:
                 entries[variant] = row.enter_kirsch(variant, options)
-            except kirsch.Error as error:
+            except (kirsch.Error, RuntimeError, MemoryError) as error:
                 errors[variant] = str(error)
 
         def spoil_outputs() -> None:
@@ -230,6 +231,9 @@ class Suite:
             text += "".join(f" {name} {ratio:.2f}x" for name, ratio in beside.items())
         for other, ratio in (ratios | beside).items():
             self._scores[f"{ours.name} / {other}"].append((ratio, row.name))
+        if row.subset and "ratio" in record:
+            record["subset"] = row.subset
+            self._scores[f"{ours.name} / fastest peer, {row.subset}"].append((record["ratio"], row.name))
         for limit, floor in row.floors.items():
             record[f"{limit}_share"] = floor / ours.seconds
             text += f" {limit} {floor / ours.seconds:4.0%}"

@@ -32,6 +32,7 @@ class Contender:
     # Gives the outputs of the last call, where `call` does not return them.
     result: Callable[[], Any] | None = None
     is_peer: bool = True
+    runs_rounds: bool = True  # Otherwise it is too slow for them, and its time is the trial's.
     # Checks the result in the place of the race's check, where this contender's arithmetic is another.
     find_fault: Callable[[Any], str] | None = None
 
@@ -104,7 +105,7 @@ def race(
     for contender in contenders:
         spoil_outputs()
         hold_trial(contender, find_fault, pace)
-    sound = [c for c in contenders if not c.fault]
+    sound = [c for c in contenders if not c.fault and c.runs_rounds]
     best_peer = min((c.trial_seconds for c in sound if c.is_peer), default=0)
     racing = [c for c in sound if not c.is_peer or c.trial_seconds <= pace.drop_factor * best_peer]
     gc.disable()
