@@ -1,0 +1,1 @@
+"""The programs of bench/science/ as loops, for numba. Each takes what NumPy does, and then its outputs."""

@@ -1,0 +1,1 @@
+"""The programs of bench/science/ in plain NumPy. None changes its arguments or branches on their values."""
