@@ -46,8 +46,9 @@ def setting(record: Record) -> str:
 
 
 def title(row: Record) -> str:
-    if row["suite"] == "quantised":  # Its groups have different peers, so a mean over them says nothing.
-        return f"quantised, {row['group'].replace('_', ' ')}"
+    # These suites' groups have different peers, so a mean over them says nothing.
+    if row["suite"] in ("quantised", "workloads"):
+        return f"{row['suite']}, {row['group'].replace('_', ' ')}"
     return row["suite"] + ", new shapes" * (row["group"] == "random")
 
 
