@@ -26,22 +26,27 @@ LARGE_MATMULS = [
 ]
 
 
-def compile_seconds(source: str) -> float:
+def compile_seconds(source: str, sizes: dict[str, int] | None = None) -> float:
     # Asking for the scratch size makes sure that the code exists.
-    return timing.timed(lambda: kirsch.compile(source).scratch_bytes)[1]
+    return timing.timed(lambda: kirsch.compile(source, sizes).scratch_bytes)[1]
 
 
 def memory_megabytes(field: str) -> float:
     return int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
-def measure_here(source: str) -> tuple[float, float]:
-    # Loads the compiler's pages and detects the machine, which a process does once.
-    compile_seconds("input x: f32[3, 2]\noutput y[i] = sum[j](x[i, j])")
+def reset_peak_memory() -> float:
+    """Gives the megabytes that are resident now."""
     ctypes.CDLL(None).malloc_trim(0)  # Or free memory that is still resident would hide the growth.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-    before = memory_megabytes("VmRSS")
-    return compile_seconds(source) * 1e3, memory_megabytes("VmHWM") - before
+    return memory_megabytes("VmRSS")
+
+
+def measure_here(source: str, sizes: dict[str, int] | None = None) -> tuple[float, float]:
+    # Loads the compiler's pages and detects the machine, which a process does once.
+    compile_seconds("input x: f32[3, 2]\noutput y[i] = sum[j](x[i, j])")
+    before = reset_peak_memory()
+    return compile_seconds(source, sizes) * 1e3, memory_megabytes("VmHWM") - before
 
 
 def measure_afresh(suite: Suite, source: str) -> tuple[float, float]:
