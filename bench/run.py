@@ -20,9 +20,13 @@ PYTHON_SUITES = [
     "services",
     "quantised",
     "images",
+    "science",
+    "workloads",
+    "causes",
     "sizes",
     "cliffs",
     "compile_time",
+    "growth",
 ]
 # Suites with two element types. A full run takes both.
 TYPED_SUITES = ["matmul", "elementwise"]
