@@ -135,6 +135,15 @@ def fits_for(bits: int) -> list[Fit]:
     both_ways = (-half_ln2, half_ln2)
     squares = (0, half_ln2**2)
     add("exp", "e^r = P(r)", pick(5, 10), both_ways, mp.exp, lambda r: unit * (1 if r < 0 else 2), (1,))
+    add(
+        "exp2",
+        "2^r = P(r)",
+        pick(5, 10),
+        (-0.5, 0.5),
+        lambda r: 2**r,
+        lambda r: unit * (1 if r < 0 else 2),
+        (1,),
+    )
     add("expm1", "e^r - 1 = r P(r)", pick(5, 10), both_ways, lambda r: mp.expm1(r) / r, leading=(1,))
     add(
         "sinh",
@@ -190,6 +199,15 @@ def fits_for(bits: int) -> list[Fit]:
         lambda z: 2 * unit / z**2 / pick(89, 710),
     )
 
+    add(
+        "inverse_cbrt",
+        "(1 + f)^(-1/3) = P(f), as a first guess; a unit is 1e-5",
+        5,
+        (-0.293, 0.4143),
+        lambda f: 1 / mp.cbrt(1 + f),
+        lambda f: 1e-5 / mp.cbrt(1 + f),
+    )
+
     sine = of_square(lambda r: mp.sin(r) / r)
     quarter_turn = (0, pick(1.59, 1.5709) ** 2)
     eighth_turn = (0, pick(0.795, 0.7855) ** 2)
@@ -238,6 +256,20 @@ def fits_for(bits: int) -> list[Fit]:
         (0, pick(3, 5)),
         lambda d: mp.root(mp.erfc(1 + d), erfc_power),
         lambda d: root_tolerance(mp.erfc(1 + d), unit, erfc_power),
+    )
+    centre, last = pick(2, 4), pick(10.06, 27.23)
+
+    def scaled_erfc(t: Real) -> Real:
+        a = centre * (1 + t) / (1 - t)
+        return (1 + 2 * a) * mp.exp(a * a) * mp.erfc(a)
+
+    add(
+        "scaled_erfc",
+        f"(1 + 2 a) e^(a^2) erfc a = 1 + P((a - {centre}) / (a + {centre}))",
+        pick(9, 22),
+        (-1, (last - centre) / (last + centre)),
+        lambda t: scaled_erfc(t) - 1,
+        lambda t: unit * scaled_erfc(t),
     )
     gelu_power = pick(32, 16)
     gelu_error = pick(5e-7, 5e-16)

@@ -104,6 +104,12 @@ double fold_doubles(Op op, double a, double b) {
       return std::log10(a);
     case Op::Erf:
       return std::erf(a);
+    case Op::Erfc:
+      return std::erfc(a);
+    case Op::Exp2:
+      return std::exp2(a);
+    case Op::Cbrt:
+      return static_cast<double>(std::cbrt(static_cast<Number>(a)));
     case Op::Sigmoid:
       return 1 / (1 + std::exp(-a));
     case Op::Gelu:

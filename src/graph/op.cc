@@ -78,6 +78,9 @@ std::string_view name_of(Op op) {
     case Op::Arcsinh: return "arcsinh";
     case Op::Arccosh: return "arccosh";
     case Op::Arctanh: return "arctanh";
+    case Op::Exp2: return "exp2";
+    case Op::Cbrt: return "cbrt";
+    case Op::Erfc: return "erfc";
   }
   // clang-format on
   KIRSCH_UNREACHABLE();

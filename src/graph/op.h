@@ -91,6 +91,9 @@ enum class Op : std::uint8_t {
   Arcsinh,
   Arccosh,
   Arctanh,
+  Exp2,
+  Cbrt,
+  Erfc,
 };
 
 constexpr std::uint64_t value_fits = 1;

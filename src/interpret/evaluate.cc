@@ -44,6 +44,9 @@ long double real_function(Op op, long double a, long double b) {
     case Op::Log2: return std::log2(a);
     case Op::Log10: return std::log10(a);
     case Op::Erf: return std::erf(a);
+    case Op::Erfc: return std::erfc(a);
+    case Op::Exp2: return std::exp2(a);
+    case Op::Cbrt: return std::cbrt(a);
     case Op::Sigmoid: return 1 / (1 + std::exp(-a));
     case Op::Relu: return a <= 0 ? 0 : a;
     case Op::Gelu: return a == -HUGE_VALL ? -0.0L : a * std::erfc(-a / std::numbers::sqrt2_v<long double>) / 2;

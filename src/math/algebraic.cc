@@ -1,6 +1,9 @@
 #include <cmath>
 
+#include "math/coefficients.h"
 #include "math/functions.h"
+#include "math/polynomial.h"
+#include "math/reduction.h"
 
 namespace kirsch::core::math {
 
@@ -15,6 +18,26 @@ Value copy_sign(Value magnitude, Value sign) { return flip_sign(abs(magnitude), 
 Value relu(Value x) { return apply(Op::Maximum, x, 0); }
 
 Value rsqrt(Value x) { return 1 / sqrt(x); }
+
+// |x| = 8^n v, with v within a factor of 3 of 1. Newton's method on v^(-1/3) needs no divide, and the last
+// step, on the root's exact remainder, gives a perfect cube its root.
+Value cbrt(Value x) {
+  constexpr double cbrt_of_2 = 1.2599210498948732;
+  const Value a = abs(x);
+  const auto [exponent, fraction] = split_for_log(a);
+  const Value n = fma(exponent, 1.0 / 3, rounding_shift(x)) - rounding_shift(x);
+  const Value octave = fma(n, -3, exponent);
+  const Value v = (fraction + 1) * power_of_two(octave, 1);
+  Value inverse = polynomial(fraction, inverse_cbrt_f32, inverse_cbrt_f64);
+  inverse = inverse * select(octave < 0, cbrt_of_2, select(octave > 0, x.with_value(1 / cbrt_of_2), 1));
+  if (!x.is_f32()) inverse = fma(fma(-v, inverse * inverse * inverse, 1), inverse * (1.0 / 3), inverse);
+  const Value slope = inverse * inverse;
+  const Value root = v * slope;
+  const Value square = root * root;
+  const Value remainder = fma(fma(-root, root, square), root, fma(-square, root, v));
+  const Value result = fma(remainder, slope * (1.0 / 3), root) * power_of_two(n, 1);
+  return select((a > 0) & (a < HUGE_VAL), flip_sign(result, sign_bit(x)), x);
+}
 
 // Scales the larger argument to about 1, so that no square overflows or underflows.
 Value hypot(Value x, Value y) {

@@ -71,13 +71,16 @@ Value expand_function(Op op, Value x, Value y) {
     case Op::Sign: return sign(x);
     case Op::Relu: return relu(x);
     case Op::Rsqrt: return rsqrt(x);
+    case Op::Cbrt: return cbrt(x);
     case Op::Exp: return exp(x);
+    case Op::Exp2: return exp2(x);
     case Op::Expm1: return expm1(x);
     case Op::Log: return log(x);
     case Op::Log1p: return log1p(x);
     case Op::Log2: return log2(x);
     case Op::Log10: return log10(x);
     case Op::Erf: return erf(x);
+    case Op::Erfc: return erfc(x);
     case Op::Sigmoid: return sigmoid(x);
     case Op::Gelu: return gelu(x);
     case Op::Sin: return sin(x);

@@ -8,17 +8,6 @@
 namespace kirsch::core::math {
 namespace {
 
-// x = n ln 2 + r, with n whole and |r| at most ln(2) / 2.
-struct Octaves {
-  Value n;
-  Value r;
-};
-
-Octaves split_into_octaves(Value x) {
-  const Value n = nearest_multiple_of_ln2(x);
-  return {n, fma(n, -short_ln2(x).low, fma(n, -short_ln2(x).high, x))};
-}
-
 // 2^-n is lost beside 1 from here on.
 constexpr double negligible_octaves = 60;
 
@@ -42,6 +31,13 @@ Value exp(Value x) {
   const auto [is_zero, argument] = limit_for_exp(x);
   const auto [n, r] = split_into_octaves(argument);
   return select(is_zero, 0, scale(polynomial(r, exp_f32, exp_f64), n));
+}
+
+Value exp2(Value x) {
+  const Value is_zero = x <= x.pick(-150, -1075);
+  const Value argument = select(is_zero, 0, at_most(x, x.pick(129, 1025)));
+  const Value n = (argument + rounding_shift(x)) - rounding_shift(x);
+  return select(is_zero, 0, scale(polynomial(argument - n, exp2_f32, exp2_f64), n));
 }
 
 // 2^n ((e^r - 1) - (2^-n - 1)).

@@ -17,6 +17,7 @@ Value sign(Value x);
 Value copy_sign(Value magnitude, Value sign);
 Value relu(Value x);
 Value rsqrt(Value x);
+Value cbrt(Value x);
 Value hypot(Value x, Value y);
 // The correctly rounded quotient with no divide, if the divisor is a small, odd, positive constant.
 std::optional<Value> divide_by_constant(Value x, Value divisor);
@@ -34,6 +35,7 @@ std::optional<Value> power_by_constant(Value x, Value exponent);
 
 // exponential.cc
 Value exp(Value x);
+Value exp2(Value x);
 Value expm1(Value x);
 Value sigmoid(Value x);
 Value sinh(Value x);
@@ -53,6 +55,7 @@ Value arctanh(Value x);
 
 // error_function.cc
 Value erf(Value x);
+Value erfc(Value x);
 Value gelu(Value x);
 
 // trigonometric.cc

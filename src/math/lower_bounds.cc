@@ -18,6 +18,8 @@ double lower_bound_of(const FormulaNode& node, const std::vector<FormulaNode>& n
     case Op::Sqrt:
     case Op::Hypot:
     case Op::Exp:
+    case Op::Exp2:
+    case Op::Erfc:
     case Op::Sigmoid:
     case Op::Cosh:
       return 0;

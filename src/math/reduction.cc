@@ -36,6 +36,11 @@ Value nearest_multiple_of_ln2(Value x) {
   return fma(x, std::numbers::log2e, rounding_shift(x)) - rounding_shift(x);
 }
 
+Octaves split_into_octaves(Value x) {
+  const Value n = nearest_multiple_of_ln2(x);
+  return {n, fma(n, -short_ln2(x).low, fma(n, -short_ln2(x).high, x))};
+}
+
 ExpArgument limit_for_exp(Value x) {
   const Value is_zero = x < x.pick(-103.972, -745.1332);
   return {is_zero, select(is_zero, 0, at_most(x, x.pick(89, 710)))};

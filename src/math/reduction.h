@@ -21,6 +21,13 @@ struct SplitConstant {
 SplitConstant short_ln2(Value x);
 Value nearest_multiple_of_ln2(Value x);
 
+// x = n ln 2 + r, with n whole and |r| at most ln(2) / 2.
+struct Octaves {
+  Value n;
+  Value r;
+};
+Octaves split_into_octaves(Value x);
+
 // An argument brought into the range of Op::Scale. Where e^x rounds to zero it becomes 0, since scaling into
 // an underflow is slow.
 struct ExpArgument {

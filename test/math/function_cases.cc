@@ -21,6 +21,7 @@ constexpr auto all_function_cases = std::to_array<FunctionCase>({
     {Op::Arcsin, 1, 1},   {Op::Arccos, 1, 1},        {Op::Arctan, 1, 3},        {Op::Rsqrt, 1, 4},
     {Op::Sign, 1, 1},     {Op::Power, 2, 10},        {Op::Arctan2, 2, 4},       {Op::Hypot, 2, 4},
     {Op::CopySign, 2, 1}, {Op::Fmod, 2, 100},        {Op::Modulo, 2, 100},      {Op::FloorDivide, 2, 100},
+    {Op::Exp2, 1, 160},   {Op::Cbrt, 1, 30},         {Op::Erfc, 1, 28},
 });
 
 struct FloatFormat {
