@@ -39,7 +39,9 @@ typedef enum kirsch_dtype {
   KIRSCH_F16,
   KIRSCH_BF16,
   KIRSCH_F32,
-  KIRSCH_F64
+  KIRSCH_F64,
+  KIRSCH_C64, /* Two floats, the real part first. */
+  KIRSCH_C128 /* Two doubles. */
 } kirsch_dtype;
 
 /* An array in the caller's memory. */

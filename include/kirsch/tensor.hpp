@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -29,6 +30,13 @@ constexpr DType dtype_of() {
   if (std::is_same_v<std::remove_cv_t<T>, bool>) return DType::Bool;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DType::F32 : DType::F64;
   return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? DType::I8 : DType::U8) + step);
+}
+
+template <class T>
+  requires std::is_same_v<const T, const std::complex<float>> ||
+           std::is_same_v<const T, const std::complex<double>>
+constexpr DType dtype_of() {
+  return sizeof(T) == 8 ? DType::C64 : DType::C128;
 }
 
 // An array in the caller's memory. It copies its shape and strides, and never allocates. `data` is the

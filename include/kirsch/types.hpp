@@ -19,7 +19,24 @@ class KIRSCH_API UnscheduledSpecError : public Error {
   using Error::Error;
 };
 
-// Element types. The values are stored in files, and never change.
-enum class DType : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+// Element types. The values are stored in files, and never change. C64 and C128 are laid out as
+// std::complex<float> and std::complex<double>.
+enum class DType : std::uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  C64,
+  C128
+};
 
 }  // namespace kirsch

@@ -41,7 +41,7 @@ def einsum(
     if dtype is not None:
         # Kirsch has no objects or long doubles, but the caller has asked for another type.
         arrays = tuple(
-            a.astype(computed) if isinstance(a, np.ndarray) and a.dtype.char in "Og" else a for a in arrays
+            a.astype(computed) if isinstance(a, np.ndarray) and a.dtype.char in "OgG" else a for a in arrays
         )
     if not isinstance(out, np.ndarray) or computed is None or out.dtype == computed:
         return _core.einsum(subscripts, arrays, out, computed, order)

@@ -10,7 +10,7 @@ namespace kirsch::python {
 // The views of one call, and the objects whose memory they are.
 class Arguments {
  public:
-  explicit Arguments(std::size_t input_count) { scalars_.resize(input_count); }
+  explicit Arguments(std::size_t input_count) { scalars_.resize(input_count * core::words_per_scalar); }
   Arguments(const Arguments&) = delete;
   Arguments& operator=(const Arguments&) = delete;
   ~Arguments() {
@@ -29,7 +29,7 @@ class Arguments {
     add({scalar_view(views_.size(), type), nb::borrow(number)});
   }
   void convert_scalar(std::size_t n, DType type, std::string_view name) {
-    scalars_[n] = scalar_bits(owners_[n], type, name);
+    write_scalar(owners_[n], type, name, &scalars_[n * core::words_per_scalar]);
     views_[n] = scalar_view(n, type);
   }
   // The inputs that the instance computes from the converted scalars.
@@ -54,7 +54,7 @@ class Arguments {
 
  private:
   [[nodiscard]] View scalar_view(std::size_t n, DType type) const {
-    return {static_cast<const void*>(&scalars_[n]), type, {}};
+    return {static_cast<const void*>(&scalars_[n * core::words_per_scalar]), type, {}};
   }
 
   core::SmallVector<View, 8> views_;

@@ -20,15 +20,17 @@ DType dtype_of_descr(PyArray_Descr* descr, std::string_view name) {
   } else if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) {
     return DType::BF16;
   }
-  refuse_type("'{}' has the type {}, but Kirsch takes only bools, integers and floats of up to 64 bits", name,
-              nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str());
+  refuse_type(
+      "'{}' has the type {}, but Kirsch takes only bools, integers and floats of up to 64 bits, and complex "
+      "numbers made of those floats",
+      name, nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str());
 }
 
 // A new reference.
 PyArray_Descr* descr_of(DType type) {
-  constexpr std::array numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,  NPY_INT64,
-                                  NPY_UINT8,  NPY_UINT16,  NPY_UINT32, NPY_UINT64, NPY_HALF,
-                                  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
+  constexpr std::array numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,   NPY_INT32,     NPY_INT64,
+                                  NPY_UINT8,  NPY_UINT16,  NPY_UINT32,  NPY_UINT64,    NPY_HALF,
+                                  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128};
   if (type != DType::BF16) return PyArray_DescrFromType(numbers[static_cast<int>(type)]);
   const nb::object module = nb::steal(PyImport_ImportModule("ml_dtypes"));
   if (!module.is_valid())
@@ -83,6 +85,7 @@ nb::object buffer_as_numpy(nb::handle object, std::string_view name) {
 }  // namespace
 
 std::optional<DType> dtype_of_kind(char kind, i64 bytes) {
+  if (kind == 'c' && (bytes == 8 || bytes == 16)) return bytes == 8 ? DType::C64 : DType::C128;
   if (bytes != 1 && bytes != 2 && bytes != 4 && bytes != 8) return std::nullopt;
   const int step = __builtin_ctzll(bytes);
   if (kind == 'b' && bytes == 1) return DType::Bool;
@@ -110,7 +113,8 @@ Array read_array(nb::handle object, std::string_view name, std::optional<DType> 
     if (wanted && (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) ||
                    PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr()))) {
       const DType type = dtype_of_descr(PyArray_DESCR(as_numpy(array)), name);
-      if (core::is_float(*wanted) || (core::is_integer(*wanted) && core::is_integer(type))) {
+      if (core::is_complex(*wanted) || (core::is_float(*wanted) && !core::is_complex(type)) ||
+          (core::is_integer(*wanted) && core::is_integer(type))) {
         array = convert_to_numpy(object, name, descr_of(*wanted));
       }
     }
@@ -179,18 +183,25 @@ Array new_array(const View& like, bool has_padding) {
   return {View(static_cast<void*>(first), like.type(), like.shape(), like.byte_strides()), std::move(array)};
 }
 
-core::u64 scalar_bits(nb::handle number, DType type, std::string_view name) {
+void write_scalar(nb::handle number, DType type, std::string_view name, core::u64* words) {
   PyObject* const object = number.ptr();
-  if (core::is_float(type)) {
-    const double value = PyFloat_AsDouble(object);
-    if (PyErr_Occurred() == nullptr) return core::bits_of(value, type);
+  if (core::is_complex(type)) {
+    const Py_complex value = PyComplex_AsCComplex(object);
+    const DType part = core::part_type_of(type);
+    words[1] = core::bits_of(value.imag, part);
+    words[0] = core::bits_of(value.real, part) | (type == DType::C64 ? words[1] << 32 : 0);
+    if (PyErr_Occurred() == nullptr) return;
+  } else if (core::is_float(type)) {
+    *words = core::bits_of(PyFloat_AsDouble(object), type);
+    if (PyErr_Occurred() == nullptr) return;
   } else if (type == DType::Bool) {
-    if (PyBool_Check(object)) return object == Py_True ? 1 : 0;
+    *words = object == Py_True ? 1 : 0;
+    if (PyBool_Check(object)) return;
   } else if (PyLong_Check(object)) {
     const i64 value =
         type == DType::U64 ? static_cast<i64>(PyLong_AsUnsignedLongLong(object)) : PyLong_AsLongLong(object);
-    const core::u64 bits = core::bits_of_integer(value, type);
-    if (PyErr_Occurred() == nullptr && core::to_integer(bits, type) == value) return bits;
+    *words = core::bits_of_integer(value, type);
+    if (PyErr_Occurred() == nullptr && core::to_integer(*words, type) == value) return;
   }
   PyErr_Clear();
   const nb::object text = nb::steal(PyObject_Repr(object));

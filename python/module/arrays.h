@@ -35,8 +35,8 @@ void convert_into(nb::handle out, nb::handle result, nb::handle casting);
 // A NumPy array whose first element is 64-byte aligned. It is zeroed if `has_padding` or if it has gaps.
 Array new_array(const View& like, bool has_padding);
 
-// A Python bool, int or float, as `type`. Refuses one that does not fit.
-core::u64 scalar_bits(nb::handle number, DType type, std::string_view name);
+// Writes a Python bool, int, float or complex as `type`, in one word or two. Refuses one that does not fit.
+void write_scalar(nb::handle number, DType type, std::string_view name, core::u64* words);
 
 // `kind` is NumPy's letter.
 std::optional<DType> dtype_of_kind(char kind, core::i64 bytes);

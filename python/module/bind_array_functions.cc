@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "arguments.h"
 #include "base/interrupts.h"
@@ -53,7 +54,7 @@ std::shared_ptr<const ArrayFunction> array_function(core::Source::Kind kind, std
   return functions->insert(key, function);
 }
 
-// An `inf` or a `nan` that the caller defines as anything but that very value is a variable.
+// An `inf`, a `nan` or a `pi` that the caller defines as anything but that very value is a variable.
 std::shared_ptr<const ArrayFunction> expression_function(std::string_view text, const Variables& variables) {
   std::shared_ptr<const ArrayFunction> function;
   try {
@@ -66,10 +67,19 @@ std::shared_ptr<const ArrayFunction> expression_function(std::string_view text, 
     const nb::object value = variables.find(nb::str(name.c_str()));
     if (!value.is_valid()) continue;
     const double number = PyFloat_CheckExact(value.ptr()) ? PyFloat_AS_DOUBLE(value.ptr()) : 0;
-    if (name == "inf" ? number != HUGE_VAL : !std::isnan(number)) defined.push_back(name);
+    if (name == "nan" ? !std::isnan(number) : number != (name == "pi" ? std::numbers::pi : HUGE_VAL))
+      defined.push_back(name);
   }
   return defined.empty() ? function
                          : array_function(core::Source::Kind::Expression, text, std::nullopt, defined);
+}
+
+// For one of Python's own numbers, which are weak.
+std::optional<DType> kind_of_scalar(PyObject* object) {
+  if (PyBool_Check(object)) return DType::Bool;
+  if (PyLong_CheckExact(object)) return DType::I64;
+  if (PyFloat_CheckExact(object)) return DType::F64;
+  return PyComplex_CheckExact(object) ? std::optional(DType::C128) : std::nullopt;
 }
 
 nb::object finish_call(Arguments& arguments, const ArrayFunction& function, const core::Instance& instance,
@@ -91,12 +101,10 @@ nb::object evaluate_expression(const EvaluateRequest& request) {
     if (!value.is_valid())
       throw AlsoError(AlsoError::Kind::Key,
                       fmt::format("the expression uses '{}', which is not defined", names[n]));
-    PyObject* const object = value.ptr();
-    weak.push_back(PyBool_Check(object) || PyLong_CheckExact(object) || PyFloat_CheckExact(object));
-    if (weak.back()) {
-      arguments.add_scalar(value, PyBool_Check(object)   ? DType::Bool
-                                  : PyLong_Check(object) ? DType::I64
-                                                         : DType::F64);
+    const std::optional<DType> kind = kind_of_scalar(value.ptr());
+    weak.push_back(kind.has_value());
+    if (kind) {
+      arguments.add_scalar(value, *kind);
     } else {
       arguments.add(read_array(value, names[n]));
     }

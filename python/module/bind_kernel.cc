@@ -64,7 +64,8 @@ class KernelCall {
     const Handles given = match_inputs(kernel.inputs(), inputs, keywords, out_);
     for (std::size_t n = 0; n < given.size(); ++n) {
       const Tensor& input = kernel.inputs()[n];
-      if (input.shape.empty() && (PyLong_Check(given[n]) || PyFloat_Check(given[n]))) {
+      if (input.shape.empty() &&
+          (PyLong_Check(given[n]) || PyFloat_Check(given[n]) || PyComplex_CheckExact(given[n]))) {
         arguments.add_scalar(given[n], input.type);
         arguments.convert_scalar(n, input.type, input.name);
       } else {

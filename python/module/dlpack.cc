@@ -71,7 +71,7 @@ const Managed* take_tensor(nb::handle capsule, nb::object& owner) {
 
 View view_of(const nb::dlpack::dltensor& tensor, bool is_writable, std::string_view name) {
   const auto [code, bits, lanes] = tensor.dtype;
-  constexpr std::string_view kinds = "iuf?B?b";  // By DLPack's type code.
+  constexpr std::string_view kinds = "iuf?Bcb";  // By DLPack's type code.
   const char kind = code < kinds.size() && lanes == 1 && bits % 8 == 0 ? kinds[code] : '?';
   const std::optional<DType> type = kind == 'B' && bits == 16 ? DType::BF16 : dtype_of_kind(kind, bits / 8);
   if (!type) refuse_type("'{}' has a type that Kirsch lacks: DLPack's code {}, of {} bits", name, code, bits);
@@ -114,7 +114,8 @@ std::optional<Array> import_tensor(nb::handle object, Purpose purpose, std::stri
   return Array{view_of(*tensor, (flags & read_only_flag) == 0, name), std::move(owner)};
 }
 
-// A PyTorch tensor may stand for the negation of its memory, and may have a gradient. DLPack shows neither.
+// A PyTorch tensor may stand for the negation or the conjugate of its memory, and may have a gradient.
+// DLPack shows none of that.
 bool is_torch_tensor(nb::handle object) { return nb::hasattr(object.type(), "resolve_neg"); }
 
 }  // namespace
@@ -122,7 +123,9 @@ bool is_torch_tensor(nb::handle object) { return nb::hasattr(object.type(), "res
 std::optional<Array> read_dlpack(nb::handle object, std::string_view name) {
   if (!nb::hasattr(object, "__dlpack__")) return std::nullopt;
   if (!is_torch_tensor(object)) return import_tensor(object, Purpose::Read, name);
-  return import_tensor(call_method(call_method(object, "detach"), "resolve_neg"), Purpose::Read, name);
+  const nb::object plain =
+      call_method(call_method(call_method(object, "detach"), "resolve_neg"), "resolve_conj");
+  return import_tensor(plain, Purpose::Read, name);
 }
 
 Array written_dlpack(nb::handle object, std::string_view name) {
@@ -131,6 +134,8 @@ Array written_dlpack(nb::handle object, std::string_view name) {
       refuse("output '{}' requires grad, and Kirsch records none; pass a tensor that does not", name);
     if (nb::cast<bool>(call_method(object, "is_neg")))
       refuse("output '{}' is a negated view; pass its .resolve_neg()", name);
+    if (nb::cast<bool>(call_method(object, "is_conj")))
+      refuse("output '{}' is a conjugated view; pass its .resolve_conj()", name);
   }
   Array array = *import_tensor(object, Purpose::Write, name);
   // As any change in place does, so that a backward pass that saved the old values fails. Those of inference

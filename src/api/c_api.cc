@@ -79,7 +79,7 @@ unsigned number_in(const Enum& value) {
 }
 
 kirsch::View from_c(const kirsch_view& view) {
-  if (number_in(view.type) > KIRSCH_F64) refuse("{} is not an element type", number_in(view.type));
+  if (number_in(view.type) > KIRSCH_C128) refuse("{} is not an element type", number_in(view.type));
   if (view.rank > 0) not_null(view.shape, "shape");
   return {view.data,
           static_cast<kirsch::DType>(view.type),

@@ -102,7 +102,7 @@ struct SaveReader {
 template <class Archive>
 void transfer(Archive& archive, Tensor& tensor) {
   archive.text(tensor.name);
-  archive.choice(tensor.type, DType::F64);
+  archive.choice(tensor.type, DType::C128);
   archive.choice(tensor.is_constant, true);
   for (std::vector<i64>* numbers : {&tensor.shape, &tensor.strides}) {
     archive.list(*numbers, [&](i64& number) { archive.number(number); });
@@ -122,7 +122,7 @@ void transfer(Archive& archive, Source& source) {
   source.sizes = {sizes.begin(), sizes.end()};
   archive.list(source.operands, [&](Tensor& operand) { transfer(archive, operand); });
   std::vector<DType> type(source.type ? 1 : 0, source.type.value_or(DType::F32));
-  archive.list(type, [&](DType& only) { archive.choice(only, DType::F64); });
+  archive.list(type, [&](DType& only) { archive.choice(only, DType::C128); });
   if (!type.empty()) source.type = type[0];
   archive.list(source.parts, [&](auto& part) { archive.source(part); });
 }

@@ -9,7 +9,7 @@ View::View(void* data, DType type, Numbers shape, Numbers byte_strides)
     : data_(data), type_(type), rank_(static_cast<std::uint32_t>(shape.size())) {
   if (shape.size() > max_rank)
     core::refuse("an array has {} dimensions; the limit is {}", shape.size(), max_rank);
-  if (type > DType::F64) core::refuse("{} is not an element type", static_cast<int>(type));
+  if (type > DType::C128) core::refuse("{} is not an element type", static_cast<int>(type));
   if (!byte_strides.empty() && byte_strides.size() != shape.size()) {
     core::refuse("an array has {} dimensions, but {} strides", shape.size(), byte_strides.size());
   }

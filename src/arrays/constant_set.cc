@@ -6,6 +6,7 @@
 #include "arrays/overlap.h"
 #include "arrays/value_facts.h"
 #include "arrays/views.h"
+#include "graph/complex_tensor.h"
 #include "interpret/elements.h"
 #include "runtime/lru.h"
 
@@ -125,11 +126,12 @@ ConstantSet::ConstantSet(const Graph& graph, const Constants& constants, Custody
     if (found == constants.end())
       refuse("constant '{}' has no value; give it one when compiling", tensor.name);
     const auto& [view, owner] = found->second;
-    check_view(view, tensor);
+    const TensorInfo declared = as_declared(tensor);
+    check_view(view, declared);
     if (byte_range(view).end > 0 && view.data() == nullptr)
       refuse("constant '{}' is a null pointer", tensor.name);
     const bool is_kept =
-        owner && view.data() != nullptr && layout_of(view, tensor) == tensor.layout && !has_gaps(tensor);
+        owner && view.data() != nullptr && layout_of(view, declared) == declared.layout && !has_gaps(tensor);
     Value value{tensor,
                 0,
                 {is_kept ? Memory(owner, view.data()) : copy_constant(view, tensor),

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "graph/complex_tensor.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -44,7 +46,8 @@ void copy_nest(const std::byte* from, std::byte* to, std::span<const CopyLoop> l
   } else if (loop.from_step == element_bytes && loop.to_step == element_bytes) {
     std::memcpy(to, from, loop.count * element_bytes);
   } else {
-    constexpr std::array copies = {copy_spaced<1>, copy_spaced<2>, copy_spaced<4>, copy_spaced<8>};
+    constexpr std::array copies = {copy_spaced<1>, copy_spaced<2>, copy_spaced<4>, copy_spaced<8>,
+                                   copy_spaced<16>};
     copies[__builtin_ctz(element_bytes)](from, to, loop);
   }
 }
@@ -52,6 +55,7 @@ void copy_nest(const std::byte* from, std::byte* to, std::span<const CopyLoop> l
 }  // namespace
 
 Tensor describe_tensor(const TensorInfo& tensor) {
+  if (tensor.is_complex) return describe_tensor(as_declared(tensor));
   const Sizes shape = fixed_sizes(tensor.shape);
   Tensor stored{{shape.begin(), shape.end()}, tensor.name, tensor.type, {}, tensor.role == Role::Constant};
   for (const Axis& axis : tensor.layout) stored.strides.push_back(axis.stride.fixed());

@@ -6,7 +6,8 @@
 #include "graph/shape_text.h"
 
 // Between the callers' arrays and the Graph's tensors. A caller sees a blocked tensor in its stored form: a
-// dimension of blocks in place of the blocked one, and a last dimension within the block.
+// dimension of blocks in place of the blocked one, and a last dimension within the block. A caller sees a
+// complex tensor `as_declared`, and so do these functions take it; those that describe take either form.
 namespace kirsch::core {
 
 inline Sizes to_sizes(View::Numbers numbers) { return {numbers.begin(), numbers.end()}; }

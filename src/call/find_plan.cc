@@ -5,6 +5,7 @@
 #include "base/interrupts.h"
 #include "call/kernel_state.h"
 #include "call/run_time_strides.h"
+#include "graph/complex_tensor.h"
 #include "graph/shape_text.h"
 
 namespace kirsch::core {
@@ -56,7 +57,7 @@ struct Detour {
 std::vector<TensorInfo> declared_arguments(const Variant& variant) {
   std::vector<TensorInfo> tensors;
   tensors.reserve(variant.arguments.size());
-  for (const int number : variant.arguments) tensors.push_back(variant.graph->tensors[number]);
+  for (const int number : variant.arguments) tensors.push_back(as_declared(variant.graph->tensors[number]));
   return tensors;
 }
 
@@ -178,7 +179,7 @@ std::shared_ptr<const Routine> KernelState::routine_for(const Variant& variant,
     return declared_routine_;
   if (auto routine = variant.routines.find(key)) return routine;
   Graph graph = *variant.graph;
-  for (std::size_t n = 0; n < tensors.size(); ++n) graph.tensors[variant.arguments[n]] = tensors[n];
+  for (std::size_t n = 0; n < tensors.size(); ++n) graph.tensors[variant.arguments[n]] = as_real(tensors[n]);
   graph.symbols = symbols;
   if (variant.origin == Variant::Origin::Searched) constants_.describe_packed_in(graph);
   return variant.routines.insert(key, compile_routine(variant.graph, std::move(graph), variant.threads));

@@ -1,5 +1,7 @@
 #include "call/instance.h"
 
+#include "graph/complex_tensor.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -21,7 +23,8 @@ Instance::Instance(std::shared_ptr<const Variant> variant, Sizes values)
   check_sizes(graph, this->values);
   tensors.reserve(this->variant->arguments.size());
   for (const int number : this->variant->arguments) {
-    const TensorInfo& tensor = tensors.emplace_back(at_sizes(graph.tensors[number], this->values));
+    const TensorInfo& tensor =
+        tensors.emplace_back(as_declared(at_sizes(graph.tensors[number], this->values)));
     if (tensor.role == Role::Output) outputs.push_back(describe_tensor(tensor));
   }
   input_count = tensors.size() - outputs.size();

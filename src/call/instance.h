@@ -44,7 +44,7 @@ struct Instance {
 
   std::shared_ptr<const Variant> variant;
   Sizes values;                     // Of its symbols.
-  std::vector<TensorInfo> tensors;  // The arguments, at those.
+  std::vector<TensorInfo> tensors;  // The arguments, at those, and as callers see them.
   std::vector<Tensor> outputs;
   std::size_t input_count = 0;
   mutable Lru<Plan> plans;

@@ -12,8 +12,9 @@ std::vector<bool> find_scalar_nodes(const Stage& stage, std::span<const bool> we
   std::vector<bool> is_scalar;
   for (const FormulaNode& node : stage.formula.nodes) {
     if (node.op == Op::Read) {
-      const int tensor = stage.inputs[node.immediate].tensor;
-      is_scalar.push_back(tensor < std::ssize(weak) && weak[tensor]);
+      const Use& use = stage.inputs[node.immediate];
+      const bool is_one_part = use.accesses.empty() || use.accesses[0].terms.empty();
+      is_scalar.push_back(use.tensor < std::ssize(weak) && weak[use.tensor] && is_one_part);
       continue;
     }
     const bool is_pure = node.op == Op::Constant || node.op >= Op::Convert;
@@ -53,27 +54,40 @@ void check_integer(const FormulaNode& node, const Formula& formula, const std::a
     refuse("arithmetic on Python integers gives {:.4g}, which overflows 64 bits; make one a float", exact);
 }
 
+// Appends a stage's nodes to `taken`. Those that become inputs are its results, and `checked` gets those that
+// must be computed all the same.
+void take_from_stage(Graph& graph, Stage& stage, std::span<const bool> weak, Formula& taken,
+                     std::vector<NodeId>& checked) {
+  const std::vector<bool> is_scalar = find_scalar_nodes(stage, weak);
+  const auto first = static_cast<NodeId>(taken.nodes.size());
+  const std::size_t earlier_count = taken.results.size();
+  for (NodeId id = 0; id < std::ssize(is_scalar); ++id) {
+    FormulaNode& node = taken.nodes.emplace_back(stage.formula.nodes[id]);
+    for (NodeId& argument : node.arguments) argument += argument == no_node ? 0 : first;
+    if (!is_scalar[id]) continue;
+    if (node.op == Op::Read) {
+      const Use& use = stage.inputs[node.immediate];
+      node.immediate =
+          (words_per_scalar * use.tensor) + (use.accesses.empty() ? 0 : use.accesses[0].offset.fixed());
+    }
+    if (converts_integer(node, taken) || can_overflow(node)) checked.push_back(first + id);
+    if (!narrows_from_64_bits(node, taken) || std::ssize(graph.tensors) >= max_operands) continue;
+    stage.formula.nodes[id] = {.op = Op::Read, .type = node.type, .immediate = stage.inputs.size()};
+    stage.inputs.push_back({.tensor = static_cast<int>(graph.tensors.size())});
+    graph.tensors.push_back({.name = fmt::format("scalar.{}", taken.results.size() + 1), .type = node.type});
+    taken.results.push_back(first + id);
+  }
+  if (taken.results.size() > earlier_count) stage = tidy(std::move(stage));
+}
+
 }  // namespace
 
 Formula take_scalar_arithmetic(Graph& graph, std::span<const bool> weak) {
   if (std::ranges::count(weak, true) == 0) return {};
-  Stage& stage = graph.stages.back();
-  const std::vector<bool> is_scalar = find_scalar_nodes(stage, weak);
-  Formula taken{.nodes = stage.formula.nodes};
+  Formula taken;
   std::vector<NodeId> checked;
-  for (NodeId id = 0; id < std::ssize(taken.nodes); ++id) {
-    FormulaNode& node = taken.nodes[id];
-    if (node.op == Op::Read) node.immediate = stage.inputs[node.immediate].tensor;
-    if (is_scalar[id] && (converts_integer(node, taken) || can_overflow(node))) checked.push_back(id);
-    if (!is_scalar[id] || !narrows_from_64_bits(node, taken) || std::ssize(graph.tensors) >= max_operands)
-      continue;
-    stage.formula.nodes[id] = {.op = Op::Read, .type = node.type, .immediate = stage.inputs.size()};
-    stage.inputs.push_back({.tensor = static_cast<int>(graph.tensors.size())});
-    graph.tensors.push_back({.name = fmt::format("scalar.{}", taken.results.size() + 1), .type = node.type});
-    taken.results.push_back(id);
-  }
+  for (Stage& stage : graph.stages) take_from_stage(graph, stage, weak, taken, checked);
   const std::size_t count = taken.results.size();
-  if (count > 0) stage = tidy(std::move(stage));
   taken.results.insert(taken.results.end(), checked.begin(), checked.end());
   taken = remove_dead_nodes(std::move(taken));
   taken.results.resize(count);

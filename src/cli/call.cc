@@ -90,7 +90,7 @@ void read_values(Values& values, Call& call) {
   call.inputs = parse_pairs(values["--in"], "--in", "NAME=FILE");
   call.outputs = parse_pairs(values["--out"], "--out", "NAME=FILE");
   if (const auto name = last("--dtype"); name && !(call.dtype = dtype_named(*name))) {
-    misuse("--dtype must be f16, bf16, f32, f64, i8 to i64, u8 to u64 or bool, not '{}'", *name);
+    misuse("--dtype must be f16, bf16, f32, f64, c64, c128, i8 to i64, u8 to u64 or bool, not '{}'", *name);
   }
   if (const auto count = last("--threads")) {
     call.threads = static_cast<int>(parse_integer(*count, "--threads", 1, max_pool_threads));

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/read_file.h"
+#include "graph/complex_tensor.h"
 #include "graph/shape_text.h"
 #include "interpret/elements.h"
 
@@ -14,8 +15,8 @@ constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr std::size_t max_header_bytes = 1 << 20;
 
 // By DType.
-constexpr std::array<std::string_view, 13> type_codes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                         "u4", "u8", "f2", "V2", "f4", "f8"};
+constexpr std::array<std::string_view, 15> type_codes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
+                                                         "u8", "f2", "V2", "f4", "f8", "c8", "c16"};
 
 // The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (8, 4), }
 class HeaderParser {
@@ -110,9 +111,11 @@ std::string read_header_bytes(std::FILE* file, const std::string& name, std::siz
   return bytes;
 }
 
-TensorInfo with_layout(TensorInfo tensor, Layout layout) {
-  tensor.layout = std::move(layout);
-  return tensor;
+// As a file lays it out. The parts of a complex element stay together.
+TensorInfo in_order(const TensorInfo& tensor, Layout (*order)(const Shape&)) {
+  TensorInfo declared = as_declared(tensor);
+  declared.layout = order(declared.shape);
+  return as_real(declared);
 }
 
 }  // namespace
@@ -141,14 +144,14 @@ NpyHeader read_npy_header(std::FILE* file, const std::string& name) {
 
 void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& header,
                    const TensorInfo& tensor, void* first) {
-  const std::string needed = print_type(name_of(tensor.type), fixed_sizes(tensor.shape));
-  if (header.type != tensor.type || header.shape != fixed_sizes(tensor.shape)) {
+  const TensorInfo declared = as_declared(tensor);
+  const std::string needed = print_type(name_of(declared.type), fixed_sizes(declared.shape));
+  if (header.type != declared.type || header.shape != fixed_sizes(declared.shape)) {
     refuse("'{}' holds {}, and '{}' needs {}", name,
            print_type(header.type ? name_of(*header.type) : header.descriptor, header.shape), tensor.name,
            needed);
   }
-  const TensorInfo stored =
-      with_layout(tensor, header.is_fortran_order ? column_major(tensor.shape) : row_major(tensor.shape));
+  const TensorInfo stored = in_order(tensor, header.is_fortran_order ? column_major : row_major);
   const std::size_t element_bytes = bytes_of(tensor.type);
   const std::size_t bytes = checked_multiply(element_count(tensor.shape).fixed(), bytes_of(tensor.type));
   const bool is_direct = stored.layout == tensor.layout;
@@ -166,11 +169,12 @@ void read_npy_data(std::FILE* file, const std::string& name, const NpyHeader& he
   for_each_position(fixed_sizes(tensor.shape), [&](const Sizes& position) {
     if (load_element(tensor, first, position) == load_element(stored, data, position)) return;
     refuse("the strides of '{}' make element [{}] share its memory, and '{}' gives different values for it",
-           tensor.name, join_numbers(position), name);
+           tensor.name, join_numbers(Sizes(position.begin(), position.begin() + header.shape.size())), name);
   });
 }
 
 std::string npy_header_for(const TensorInfo& tensor) {
+  if (tensor.is_complex) return npy_header_for(as_declared(tensor));
   std::string text = fmt::format(
       "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
       bytes_of(tensor.type) == 1 ? '|' : '<', type_codes.at(static_cast<std::size_t>(tensor.type)),
@@ -184,7 +188,7 @@ std::string npy_header_for(const TensorInfo& tensor) {
 }
 
 std::string_view npy_data_of(const TensorInfo& tensor, const void* first, std::string& spare) {
-  const TensorInfo stored = with_layout(tensor, row_major(tensor.shape));
+  const TensorInfo stored = in_order(tensor, row_major);
   const std::size_t bytes = element_count(tensor.shape).fixed() * bytes_of(tensor.type);
   if (stored.layout == tensor.layout) return {static_cast<const char*>(first), bytes};
   spare.resize(bytes);

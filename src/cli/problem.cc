@@ -11,6 +11,7 @@
 #include "cli/terminal.h"
 #include "front/builders.h"
 #include "front/source_text.h"
+#include "graph/complex_tensor.h"
 #include "runtime/thread_pool.h"
 #include "target/host.h"
 #include "target/target_file.h"
@@ -179,11 +180,11 @@ int Problem::tensor_named(const std::string& name, std::string_view option,
 }
 
 void Problem::read_input(int tensor, const std::string& path, void* first) const {
-  const TensorInfo info = at_sizes(graph_.tensors[tensor], typical_values(graph_));
+  const TensorInfo info = as_declared(at_sizes(graph_.tensors[tensor], typical_values(graph_)));
   const File file = open_to_read(path);
   const NpyHeader header = read_npy_header(file.get(), path);
   try {
-    read_npy_data(file.get(), path, header, info, first);
+    read_npy_data(file.get(), path, header, as_real(info), first);
   } catch (const Error& error) {
     std::string fix;
     if (kir() != nullptr && header.shape != fixed_sizes(info.shape))
@@ -200,7 +201,7 @@ Workload Problem::load_data(Rest rest) {
     paths[tensor_named(name, "--in", {Role::Input, Role::Constant})] = &path;
   }
   for (std::size_t t = 0; t < paths.size() && rest == Rest::Refuse; ++t) {
-    const TensorInfo& tensor = graph_.tensors[t];
+    const TensorInfo tensor = as_declared(graph_.tensors[t]);
     if (paths[t] != nullptr || (tensor.role != Role::Input && tensor.role != Role::Constant)) continue;
     misuse("'{0}' needs a file of {1}: --in {0}=FILE.npy", tensor.name,
            print_type(name_of(tensor.type), fixed_sizes(at_sizes(tensor, typical_values(graph_)).shape)));

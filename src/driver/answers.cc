@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 #include "driver/entry_key.h"
+#include "graph/complex_tensor.h"
 #include "graph/shape_text.h"
 #include "schedule/table.h"
 #include "steps/steps_of.h"
@@ -47,7 +48,8 @@ void decode_decisions(std::string_view bytes, Decisions& decisions) {
 std::string signature_of(const Graph& graph) {
   constexpr std::size_t max_side_bytes = 100;
   std::array<std::string, 2> sides;
-  for (const TensorInfo& tensor : graph.tensors) {
+  for (const TensorInfo& held : graph.tensors) {
+    const TensorInfo tensor = as_declared(held);
     if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;
     std::string& side = sides[tensor.role == Role::Output ? 1 : 0];
     if (side.ends_with("...")) continue;

@@ -4,6 +4,7 @@
 #include "front/builders.h"
 #include "front/einsum.h"
 #include "front/einsum_subscripts.h"
+#include "graph/complex_tensor.h"
 
 namespace kirsch::core {
 namespace {
@@ -40,7 +41,7 @@ Graph array_graph(const Source& source, const std::vector<TensorInfo>& operands,
   for (std::size_t i = 0; i < operands.size(); ++i) {
     TensorInfo& tensor = graph.tensors[i];
     tensor.role = operands[i].role;
-    tensor.layout = operands[i].layout;
+    tensor.layout = as_real(operands[i]).layout;
     if (!operands[i].name.empty()) tensor.name = operands[i].name;
   }
   for (std::size_t i = 0; i < source.operands.size() && !source.expression; ++i) {
@@ -68,8 +69,8 @@ std::vector<ProgramSize> kir_sizes(const Source& source, const Graph& declared,
   ShapesByName shapes;
   auto input = inputs.begin();
   for (const TensorInfo& tensor : declared.tensors) {
-    if (tensor.role == Role::Constant) shapes[tensor.name] = fixed_sizes(tensor.shape);
-    if (tensor.role == Role::Input) shapes[tensor.name] = logical_shape(*input++, tensor);
+    if (tensor.role == Role::Constant) shapes[tensor.name] = fixed_sizes(as_declared(tensor).shape);
+    if (tensor.role == Role::Input) shapes[tensor.name] = logical_shape(*input++, as_declared(tensor));
   }
   const std::vector<std::string> names = source.kir->size_names();
   std::vector<ProgramSize> sizes;
@@ -89,7 +90,7 @@ std::vector<TensorInfo> operands_for(const Source& source, const Graph* declared
   for (std::size_t i = 0; i < std::max(source.operands.size(), inputs.size()); ++i) {
     const Tensor* given = i < source.operands.size() ? &source.operands[i] : nullptr;
     if (given != nullptr && given->is_constant) {
-      operands.push_back(declared->tensors[i]);
+      operands.push_back(as_declared(declared->tensors[i]));
     } else {
       operands.push_back(
           dense_tensor(given != nullptr ? given->name : "", input->type(), to_sizes(input->shape())));

@@ -18,7 +18,7 @@ struct Source {
   std::vector<Tensor> operands;  // For all but Kir and Compose.
   std::optional<DType> type;     // An einsum's.
   std::vector<std::shared_ptr<const Source>> parts;
-  std::vector<std::string> defined_names;  // An expression's variables, where they hide `inf` or `nan`.
+  std::vector<std::string> defined_names;  // An expression's variables, where they hide `inf`, `nan` or `pi`.
 
   // Set by make_source.
   std::optional<KirProgram> kir;

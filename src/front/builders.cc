@@ -2,10 +2,11 @@
 
 #include <set>
 
-#include "front/graph_builder.h"
+#include "front/element_reader.h"
 #include "front/operations.h"
 #include "front/source_text.h"
-#include "front/tensor_reader.h"
+#include "front/tensor_writer.h"
+#include "graph/complex_tensor.h"
 
 namespace kirsch::core {
 namespace {
@@ -26,10 +27,10 @@ class SumOfProducts {
     if (tensor.name == "output" || !names_.insert(tensor.name).second) {
       refuse("{}: two tensors are named '{}'; give each its own name", operation_, tensor.name);
     }
-    return graph_.tensor(graph_.add_tensor(std::move(tensor))).shape;
+    return graph_.declared_shape(graph_.add_tensor(std::move(tensor)));
   }
   [[nodiscard]] std::string describe(int operand) const {
-    return fmt::format("'{}' {}", graph_.tensor(operand).name, shape_text(graph_.tensor(operand).shape));
+    return fmt::format("'{}' {}", graph_.tensor(operand).name, shape_text(graph_.declared_shape(operand)));
   }
 
   // The parallel indices come first.
@@ -47,15 +48,15 @@ class SumOfProducts {
     std::vector<Value> subscripts(accesses.size());
     std::ranges::transform(accesses, subscripts.begin(), Value::of_access);
     const Value factor =
-        TensorReader(graph_, values_, source_, LiteralLets()).read({factor_count_++, subscripts, 0, true});
+        ElementReader(graph_, values_, source_, LiteralLets()).read({factor_count_++, subscripts, 0, true});
     term_ = term_ ? call(values_, "*", *term_, factor) : factor;
   }
 
   Graph finish() {
     KIRSCH_CHECK(term_.has_value());
-    const Value sum = reduce(values_, Reducer::Sum, reduced_, *term_);
-    graph_.define(make_tensor("output", sum.type, Role::Output, shape_), statement_,
-                  values_.node_as(sum, sum.type));
+    TensorWriter writer(graph_, values_, "output");
+    const Value sum = writer.reduce(Reducer::Sum, reduced_, *term_);
+    writer.define(make_tensor("output", sum.type, Role::Output, shape_), sum);
     return std::move(graph_).finish();
   }
 
@@ -89,7 +90,7 @@ class Composer {
     std::vector<int> numbers;
     for (TensorInfo tensor : part.tensors) {
       if (numbers.empty() && part_count_ > 1) {
-        require_match(graph_.tensors[previous_output], tensor);
+        require_match(as_declared(graph_.tensors[previous_output]), as_declared(tensor));
         numbers.push_back(previous_output);
         continue;
       }
@@ -214,7 +215,8 @@ Graph conv_graph(ConvSizes sizes, DType type) {
 
 Graph convnet_graph(DType type) {
   const auto result_of = [](const Graph& graph) {
-    return dense_tensor("", graph.tensors.back().type, graph.tensors.back().shape);
+    const TensorInfo result = as_declared(graph.tensors.back());
+    return dense_tensor("", result.type, result.shape);
   };
   const Graph first = conv_graph({8, 8, 3, 3, 4}, type);
   const Graph second = reduce_sum_graph(result_of(first));

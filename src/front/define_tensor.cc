@@ -2,10 +2,12 @@
 
 #include <numeric>
 
+#include "front/complex_value.h"
 #include "front/declared_layout.h"
+#include "front/element_reader.h"
 #include "front/evaluator.h"
 #include "front/operations.h"
-#include "front/tensor_reader.h"
+#include "front/tensor_writer.h"
 
 namespace kirsch::core {
 namespace {
@@ -24,6 +26,11 @@ Size extent_of(ProgramContext& context, const IndexSyntax& index) {
   const auto tensor_of = [&](const LoneSubscript& subscript) -> const TensorInfo& {
     return context.graph.tensor(context.tensors[subscript.tensor]);
   };
+  const auto describe = [&](const LoneSubscript& subscript) {
+    const int tensor = context.tensors[subscript.tensor];
+    return fmt::format("'{}' {}", context.graph.declared_name(tensor),
+                       shape_text(context.graph.declared_shape(tensor)));
+  };
   const LoneSubscript& first = index.subscripts.front();
   const Size extent = tensor_of(first).shape[first.dimension];
   for (const LoneSubscript& other : index.subscripts) {
@@ -35,11 +42,10 @@ Size extent_of(ProgramContext& context, const IndexSyntax& index) {
       continue;
     }
     context.tree.source.refuse_at(other.at,
-                                  "index '{0}' has extent {1} in '{2}' {3}, but {4} in '{5}' {6}; "
-                                  "make them agree, or give it a bound: '{0} < {7}'",
-                                  index.name, extent, tensor_of(first).name,
-                                  shape_text(tensor_of(first).shape), other_extent, tensor_of(other).name,
-                                  shape_text(tensor_of(other).shape), minimum(extent, other_extent));
+                                  "index '{0}' has extent {1} in {2}, but {3} in {4}; "
+                                  "make them agree, or give it a bound: '{0} < {5}'",
+                                  index.name, extent, describe(first), other_extent, describe(other),
+                                  minimum(extent, other_extent));
   }
   return extent;
 }
@@ -58,7 +64,8 @@ class DefinitionEvaluator final : Evaluator {
       : Evaluator(context.tree, Dialect::Kir),
         context_(context),
         syntax_(syntax),
-        reader_(context.graph, values(), context.tree.source, context.literal_lets) {}
+        reader_(context.graph, values(), context.tree.source, context.literal_lets),
+        writer_(context.graph, values(), std::string(syntax.name)) {}
 
   int define() {
     Shape shape;
@@ -74,22 +81,31 @@ class DefinitionEvaluator final : Evaluator {
     }
     const Value value = evaluate(syntax_.value);
     LiteralLets& lets = context_.literal_lets;
-    const bool is_literal_let = syntax_.role == Role::Intermediate &&
-                                (value.is_of_literals || (value.is_weak && value.type == DType::F64));
+    const bool is_literal_let =
+        syntax_.role == Role::Intermediate &&
+        (value.is_of_literals || (value.is_weak && part_type_of(value.type) == DType::F64));
     const bool is_in_f64 = is_literal_let && lets.in_f64().contains(syntax_.name);
-    const Value stored = is_in_f64 ? values().convert(value, DType::F64) : values().settle(value);
+    const Value stored = is_in_f64
+                             ? values().convert(value, is_complex(value.type) ? DType::C128 : DType::F64)
+                             : values().settle(value);
     tensor.type = stored.type;
     apply_offset_to_alignment(tensor);
-    const NodeId node = values().node_as(stored, stored.type);
-    const int number = locating_errors(tree().source, syntax_.at, [&] {
-      return context_.graph.define(std::move(tensor), statement(), node);
-    });
+    const int number =
+        locating_errors(tree().source, syntax_.at, [&] { return writer_.define(std::move(tensor), stored); });
     for (const NodeId widened : values().widened_literals()) lets.widen(statement(), widened);
-    if (is_literal_let) lets.add(number, syntax_.name, statement(), node);
+    if (is_literal_let) add_literal_let(number, stored);
     return number;
   }
 
  private:
+  void add_literal_let(int number, const Value& stored) {
+    const ComplexParts parts = parts_of(stored);
+    const DType type = part_type_of(stored.type);
+    const std::array nodes = {values().node_as(parts.real, type), values().node_as(parts.imag, type)};
+    for (const int plane : context_.graph.planes_of(number).value_or(Planes{number, number}))
+      context_.literal_lets.add(plane, syntax_.name, statement(), nodes);
+  }
+
   // Reductions that are apart may each have a `k`. With one extent, those are one index.
   int add_index(std::string_view name, Size extent) {
     IndexSpace& space = statement().indices;
@@ -129,14 +145,15 @@ class DefinitionEvaluator final : Evaluator {
   }
 
   static int sums_in(const ReductionSyntax& reduction) {
-    return reduction.reducer == Reducer::Sum || reduction.reducer == Reducer::Prod ? 1 : 0;
+    const Reducer reducer = reduction.reducer;
+    return reducer == Reducer::Sum || reducer == Reducer::Prod || reducer == Reducer::Mean ? 1 : 0;
   }
 
   void end_reduction(const ReductionSyntax& reduction) {
     open_sums_ -= sums_in(reduction);
     std::vector<int> reduced;
     for (const int index : reduction.indices) reduced.push_back(indices_[index]);
-    top(1)[0] = reduce(values(), reduction.reducer, reduced, top(1)[0]);
+    top(1)[0] = writer_.reduce(reduction.reducer, reduced, top(1)[0]);
   }
 
   void read(const Instruction& instruction) {
@@ -176,7 +193,8 @@ class DefinitionEvaluator final : Evaluator {
 
   ProgramContext& context_;
   const TensorSyntax& syntax_;
-  TensorReader reader_;
+  ElementReader reader_;
+  TensorWriter writer_;
   std::vector<int> indices_;  // For each of the syntax's, its number in the Definition.
   int open_subscripts_ = 0;
   int open_sums_ = 0;

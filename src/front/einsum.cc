@@ -1,11 +1,12 @@
 #include "front/einsum.h"
 
 #include "front/builders.h"
+#include "front/complex_value.h"
 #include "front/contraction_order.h"
 #include "front/einsum_subscripts.h"
-#include "front/graph_builder.h"
 #include "front/operations.h"
 #include "front/promotion.h"
+#include "front/tensor_writer.h"
 
 namespace kirsch::core {
 namespace {
@@ -41,34 +42,41 @@ Labels order_intermediate(LabelSet own, const Labels& consumer) {
   return order;
 }
 
-// Adds `result` and the stage that computes it. The einsum's own operands are converted to `type`.
-void add_contraction(GraphBuilder& graph, const EinsumEquation& equation, const Contraction& step, DType type,
-                     TensorInfo result, const Labels& result_labels) {
+// Adds `result` and the stages that compute it, and returns its number. `tensors` has the number of each of
+// the equation's operands so far. The einsum's own are converted to `type`, but real ones stay real.
+int add_contraction(GraphBuilder& graph, const EinsumEquation& equation, const Contraction& step,
+                    const std::vector<int>& tensors, DType type, TensorInfo result) {
   Definition statement;
   ValueBuilder values(statement, Dialect::NumPy);
   std::vector<int> indices(equation.labels.size(), -1);
   const auto add_index = [&](int label) {
     return indices[label] = statement.indices.add(equation.labels[label].name, equation.labels[label].size);
   };
-  for (const int label : result_labels) add_index(label);
+  for (const int label : equation.operands[tensors.size()]) add_index(label);
 
   std::vector<int> summed;
   std::optional<Value> term;
   for (const int factor : step.factors) {
-    Use use{.tensor = factor};
+    Use use{.tensor = tensors[factor]};
     for (const int label : equation.operands[factor]) {
       if (label != EinsumEquation::no_label && indices[label] < 0) summed.push_back(add_index(label));
       use.accesses.push_back(label == EinsumEquation::no_label ? Access{} : Access::of_index(indices[label]));
     }
-    const TensorInfo& tensor = graph.tensor(factor);
-    Value element = values.read(std::move(use), tensor.type);
-    if (tensor.role == Role::Input) element = values.convert(element, type);
+    Value element = read_element(graph, values, std::move(use));
+    // As NumPy's unsafe cast does.
+    if (is_complex(element.type) && !is_complex(type) && type != DType::Bool) element = element.parts()->real;
+    if (graph.tensor(tensors[factor]).role == Role::Input)
+      element = values.convert(element, is_complex(element.type) ? type : part_type_of(type));
     term = term ? call(values, "*", *term, element) : element;
   }
   KIRSCH_CHECK(term.has_value());
-  const Value sum = summed.empty() ? *term : accumulate(values, Op::Add, summed, *term);
-  const NodeId value = values.node_as(sum, result.type);
-  graph.define(std::move(result), statement, value);
+  TensorWriter writer(graph, values, result.name);
+  if (!summed.empty()) {
+    term = is_complex(term->type) ? writer.reduce(Reducer::Sum, summed, *term)
+                                  : accumulate(values, Op::Add, summed, *term);
+  }
+  if (result.role == Role::Intermediate && !is_complex(term->type)) result.type = part_type_of(result.type);
+  return writer.define(std::move(result), *term);
 }
 
 }  // namespace
@@ -81,12 +89,13 @@ Graph einsum_graph(std::string_view subscripts, const std::vector<EinsumOperand>
   }
   GraphBuilder graph;
   std::vector<DType> types;
+  std::vector<int> tensors;
   for (const EinsumOperand& operand : operands) {
     constexpr std::size_t letters = 26;
     const std::size_t number = types.size();
     std::string name(1, static_cast<char>('a' + (number % letters)));
     if (number >= letters) name += std::to_string(number / letters);
-    graph.add_tensor(dense_tensor(std::move(name), operand.type, operand.shape));
+    tensors.push_back(graph.add_tensor(dense_tensor(std::move(name), operand.type, operand.shape)));
     types.push_back(operand.type);
   }
   const DType result_type = type.value_or(promote(types));
@@ -117,7 +126,7 @@ Graph einsum_graph(std::string_view subscripts, const std::vector<EinsumOperand>
                             ? make_tensor("output", result_type, Role::Output, shape)
                             : make_tensor(fmt::format("output.{}", s + 1), compute_type_of(result_type),
                                           Role::Intermediate, shape);
-    add_contraction(graph, equation, steps[s], result_type, std::move(result), labels);
+    tensors.push_back(add_contraction(graph, equation, steps[s], tensors, result_type, std::move(result)));
   }
   return std::move(graph).finish();
 }

@@ -19,7 +19,7 @@ class SizeEvaluator final : public Evaluator {
     Evaluator::run(instruction);
     // Only weak constants fold, and a conversion gives a strong one.
     Value& result = top(1)[0];
-    if (instruction.step == Step::Convert) {
+    if (instruction.step == Step::Convert && !is_complex(result.type)) {
       result.is_weak = true;
       if (result.type != DType::Bool) result.type = is_float(result.type) ? DType::F64 : DType::I64;
     }
@@ -62,6 +62,8 @@ Size evaluate_size(const SyntaxTree& tree, const Expression& expression, std::sp
     return sizes[expression.code[0].id];
   const Value value = SizeEvaluator(tree, sizes).evaluate(expression);
   if (const std::optional<Access> access = value.affine()) return access->offset;
+  if (is_complex(value.type))
+    tree.source.refuse_at(expression.at, "a size must be an integer, and this is a complex number");
   if (value.number() == nullptr) {
     tree.source.refuse_at(
         expression.at,

@@ -1,9 +1,10 @@
 #include "front/expression.h"
 
 #include "front/builders.h"
+#include "front/complex_value.h"
 #include "front/evaluator.h"
-#include "front/graph_builder.h"
 #include "front/operations.h"
+#include "front/tensor_writer.h"
 
 namespace kirsch::core {
 namespace {
@@ -34,24 +35,28 @@ Shape broadcast_shape(const std::vector<std::string>& names,
 // A scalar that is only ever converted, and to one type, may as well arrive in it: an f64 among f32 values
 // would halve the lanes of the whole kernel.
 void pass_converted(Graph& graph, int scalar) {
-  Stage& stage = graph.stages.back();
-  const auto reads_scalar = [&](NodeId id) {
-    if (id == no_node) return false;
-    const FormulaNode& node = stage.formula.nodes[id];
-    return node.op == Op::Read && stage.inputs[node.immediate].tensor == scalar;
-  };
-  FormulaNode* conversion = nullptr;
-  for (FormulaNode& node : stage.formula.nodes) {
-    if (std::ranges::none_of(node.arguments, reads_scalar)) continue;
-    if (conversion != nullptr || node.op != Op::Convert || node.type == DType::Bool) return;
-    conversion = &node;
+  std::vector<std::pair<Stage*, FormulaNode*>> conversions;
+  for (Stage& stage : graph.stages) {
+    const auto reads_scalar = [&](NodeId id) {
+      if (id == no_node) return false;
+      const FormulaNode& node = stage.formula.nodes[id];
+      return node.op == Op::Read && stage.inputs[node.immediate].tensor == scalar;
+    };
+    if (std::ranges::any_of(roots_of(stage.formula), reads_scalar)) return;
+    for (FormulaNode& node : stage.formula.nodes) {
+      if (std::ranges::none_of(node.arguments, reads_scalar)) continue;
+      if (node.op != Op::Convert || node.type == DType::Bool) return;
+      if (!conversions.empty() && node.type != conversions[0].second->type) return;
+      conversions.emplace_back(&stage, &node);
+    }
   }
-  if (conversion == nullptr) return;
-  graph.tensors[scalar].type = conversion->type;
-  *conversion = {.op = Op::Read,
-                 .type = conversion->type,
-                 .immediate = stage.formula.nodes[conversion->arguments[0]].immediate};
-  stage.formula = remove_dead_nodes(std::move(stage.formula));
+  for (const auto& [stage, conversion] : conversions) {
+    graph.tensors[scalar].type = conversion->type;
+    *conversion = {.op = Op::Read,
+                   .type = conversion->type,
+                   .immediate = stage->formula.nodes[conversion->arguments[0]].immediate};
+    stage->formula = remove_dead_nodes(std::move(stage->formula));
+  }
 }
 
 class ArrayEvaluator final : Evaluator {
@@ -81,12 +86,12 @@ class ArrayEvaluator final : Evaluator {
     }
     Value value = evaluate(tree().expression);
     value = locating_errors(tree().source, tree().expression.at, [&] { return values().settle(value); });
+    TensorWriter writer(graph_, values(), "output");
     if (const auto& reduction = tree().reduction) {
       value = locating_errors(tree().source, reduction->at,
-                              [&] { return reduce(values(), reduction->reducer, reduced, value); });
+                              [&] { return writer.reduce(reduction->reducer, reduced, value); });
     }
-    graph_.define(make_tensor("output", value.type, Role::Output, kept), statement(),
-                  values().node_as(value, value.type));
+    writer.define(make_tensor("output", value.type, Role::Output, kept), value);
   }
 
  private:
@@ -146,7 +151,12 @@ class ArrayEvaluator final : Evaluator {
       use.accesses.push_back(extent == shape_[d] ? Access::of_index(indices_[d]) : Access{});
       ++d;
     }
-    Value element = values().read(std::move(use), variable.type);
+    Value element = read_element(graph_, values(), std::move(use));
+    if (is_complex(variable.type)) {
+      ComplexParts parts = parts_of(element);
+      parts.real.is_weak = parts.imag.is_weak = variable.is_weak;
+      element = complex_value(std::move(parts));
+    }
     element.is_weak = variable.is_weak;
     push(std::move(element));
   }
@@ -179,7 +189,7 @@ Graph ArrayExpression::elaborate(const std::vector<ExpressionVariable>& values) 
   ArrayEvaluator(*tree_, builder, values, broadcast_shape(variables_, values)).define();
   Graph graph = std::move(builder).finish();
   for (int v = 0; v < std::ssize(values); ++v) {
-    if (values[v].is_weak) pass_converted(graph, v);
+    if (values[v].is_weak && !is_complex(values[v].type)) pass_converted(graph, v);
   }
   return graph;
 }

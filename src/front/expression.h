@@ -14,17 +14,18 @@ struct SyntaxTree;
 struct ExpressionVariable {
   Shape shape;
   DType type = DType::F32;
-  // A Python bool, int or float (rank 0, and Bool, I64 or F64), which takes its neighbour's type.
+  // A Python bool, int, float or complex (rank 0, and Bool, I64, F64 or C128), which takes its neighbour's
+  // type.
   bool is_weak = false;
 };
 
 // A parsed expression in numexpr's syntax. Copies share one immutable tree.
 class ArrayExpression {
  public:
-  // `inf` and `nan` are constants, unless they are among the names in `defined`.
+  // `inf`, `nan` and `pi` are constants, unless they are among the names in `defined`.
   explicit ArrayExpression(std::string text, std::span<const std::string> defined = {});
 
-  // Those of the two that it takes as constants.
+  // Those of the three that it takes as constants.
   [[nodiscard]] std::vector<std::string> named_constants() const;
   // In the order of their first use.
   [[nodiscard]] const std::vector<std::string>& variables() const { return variables_; }

@@ -1,6 +1,7 @@
 #include "front/expression_parser.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "front/foreign_names.h"
 
@@ -121,6 +122,8 @@ void ExpressionParser::append_literal(Literal literal, Offset at, Expression& ou
 bool ExpressionParser::append_named_constant(const Token& name, Expression& out) {
   if (name.text == "inf" || name.text == "nan") {
     append_literal({name.text == "inf" ? HUGE_VAL : std::nan(""), DType::F64}, name.at, out);
+  } else if (name.text == "pi") {
+    append_literal({std::numbers::pi, DType::F64}, name.at, out);
   } else if (name.text == "True" || name.text == "False") {
     append_literal({name.text == "True" ? Number{1} : Number{0}, DType::Bool}, name.at, out);
   } else {

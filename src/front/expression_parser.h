@@ -20,7 +20,7 @@ class ExpressionParser {
   void append_expression(Expression& out);
   // For a `name` that is followed by "(".
   void append_call(const Token& name, Expression& out);
-  // Appends `inf`, `nan`, `True` or `False`, if `name` is one.
+  // Appends `inf`, `nan`, `pi`, `True` or `False`, if `name` is one.
   bool append_named_constant(const Token& name, Expression& out);
 
   [[nodiscard]] const Token& peek(std::size_t ahead = 0) const;

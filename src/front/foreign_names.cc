@@ -17,19 +17,20 @@ constexpr auto foreign_types = std::to_array<Spelling>({
     {"float64", "f64"}, {"double", "f64"}, {"fp64", "f64"},
     {"int8", "i8"}, {"int16", "i16"}, {"int32", "i32"}, {"int64", "i64"}, {"int", "i64"}, {"long", "i64"},
     {"uint8", "u8"}, {"uint16", "u16"}, {"uint32", "u32"}, {"uint64", "u64"},
+    {"complex64", "c64"}, {"cfloat", "c64"}, {"csingle", "c64"},
+    {"complex128", "c128"}, {"cdouble", "c128"}, {"complex", "c128"},
 });
 
 constexpr auto foreign_functions = std::to_array<Spelling>({
-    {"asin", "arcsin(x)"}, {"acos", "arccos(x)"}, {"atan", "arctan(x)"}, {"atan2", "arctan2(y, x)"},
-    {"asinh", "arcsinh(x)"}, {"acosh", "arccosh(x)"}, {"atanh", "arctanh(x)"},
     {"cot", "1 / tan(x)"}, {"coth", "1 / tanh(x)"}, {"sinc", "where(x == 0, 1, sin(x) / x), for x in radians"},
-    {"erfc", "1 - erf(x), which loses the small values above x = 2"},
-    {"exp2", "2 ** x"}, {"exp10", "10 ** x"}, {"expit", "sigmoid(x)"}, {"logit", "log(x / (1 - x))"}, {"ln", "log(x)"},
-    {"pow", "x ** y"}, {"power", "x ** y"}, {"square", "x * x"}, {"cbrt", "copysign(abs(x) ** (1 / 3), x)"},
+    {"exp10", "10 ** x"}, {"expit", "sigmoid(x)"}, {"logit", "log(x / (1 - x))"}, {"ln", "log(x)"},
+    {"power", "x ** y"}, {"square", "x * x"},
     {"fabs", "abs(x)"}, {"absolute", "abs(x)"}, {"rint", "round(x)"}, {"clamp", "clip(x, low, high)"},
     {"fmax", "maximum(x, y), which propagates NaN"}, {"fmin", "minimum(x, y), which propagates NaN"},
     {"mod", "x % y"}, {"remainder", "x % y"}, {"fma", "x * y + z"},
     {"silu", "x * sigmoid(x)"}, {"elu", "where(x > 0, x, expm1(x))"}, {"relu6", "clip(x, 0, 6)"},
+    {"conjugate", "conj(z)"}, {"creal", "real(z)"}, {"cimag", "imag(z)"}, {"cabs", "abs(z)"}, {"cexp", "exp(z)"},
+    {"arg", "angle(z)"}, {"carg", "angle(z)"}, {"phase", "angle(z)"}, {"polar", "r * exp(1j * angle)"},
 });
 // clang-format on
 

@@ -4,8 +4,8 @@
 
 #include "front/functions.h"
 
-// What C, NumPy and PyTorch call things. A name's nearest spelling is a bad guide to these: `atan2` is no
-// `tan`.
+// What C, NumPy and PyTorch call things. A name's nearest spelling is a bad guide to these: `exp10` is no
+// `exp2`.
 namespace kirsch::core {
 
 // For `float32`, `double` and the like. Nothing for one of Kirsch's own names.

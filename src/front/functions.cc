@@ -72,19 +72,32 @@ constexpr auto named_functions = std::to_array<Function>({
     {"isfinite", 1, Rule::IsFinite},
     {"where", 3, Rule::Where},
     {"clip", 3, Rule::Clip},
+    {"pow", 2, Rule::Arithmetic, Op::Power},
+    {"exp2", 1, Rule::Floating, Op::Exp2},
+    {"cbrt", 1, Rule::Floating, Op::Cbrt},
+    {"erfc", 1, Rule::Floating, Op::Erfc},
+    {"asin", 1, Rule::Floating, Op::Arcsin},
+    {"acos", 1, Rule::Floating, Op::Arccos},
+    {"atan", 1, Rule::Floating, Op::Arctan},
+    {"atan2", 2, Rule::Floating, Op::Arctan2},
+    {"asinh", 1, Rule::Floating, Op::Arcsinh},
+    {"acosh", 1, Rule::Floating, Op::Arccosh},
+    {"atanh", 1, Rule::Floating, Op::Arctanh},
+    {"real", 1, Rule::RealPart},
+    {"imag", 1, Rule::ImaginaryPart},
+    {"conj", 1, Rule::Conjugate},
+    {"angle", 1, Rule::Angle},
+    {"complex", 2, Rule::FromParts},
     {"absolute", 1, Rule::Arithmetic, Op::Abs, 0, Dialect::NumPy},
-    {"pow", 2, Rule::Arithmetic, Op::Power, 0, Dialect::NumPy},
     {"signbit", 1, Rule::SignBit, {}, 0, Dialect::NumPy},
     {"nextafter", 2, Rule::NextAfter, {}, 0, Dialect::NumPy},
     {"copy", 1, Rule::Identity, {}, 0, Dialect::NumPy},
-    {"real", 1, Rule::Identity, {}, 0, Dialect::NumPy},
-    {"conj", 1, Rule::Identity, {}, 0, Dialect::NumPy},
-    {"conjugate", 1, Rule::Identity, {}, 0, Dialect::NumPy},
-    {"imag", 1, Rule::Zeros, {}, 0, Dialect::NumPy},
+    {"conjugate", 1, Rule::Conjugate, {}, 0, Dialect::NumPy},
     {"ones_like", 1, Rule::Ones, {}, 0, Dialect::NumPy},
 });
 
-constexpr std::array<std::string_view, 6> reducer_names = {"sum", "prod", "max", "min", "argmax", "argmin"};
+constexpr std::array<std::string_view, 7> reducer_names = {"sum",    "prod",   "max", "min",
+                                                           "argmax", "argmin", "mean"};
 
 bool is_in(const Function& function, Dialect dialect) {
   return function.only_in.value_or(dialect) == dialect;

@@ -28,8 +28,12 @@ enum class Rule : std::uint8_t {
   Where,
   Clip,
   Identity,
-  Zeros,
   Ones,
+  RealPart,
+  ImaginaryPart,
+  Conjugate,
+  Angle,
+  FromParts,
 };
 
 // A named function or an operator.
@@ -50,7 +54,7 @@ const Function* find_function(std::string_view name, Dialect dialect);
 const Function* find_operator(std::string_view symbol, int arity);
 std::vector<std::string_view> function_names(Dialect dialect);
 
-enum class Reducer : std::uint8_t { Sum, Prod, Max, Min, Argmax, Argmin };
+enum class Reducer : std::uint8_t { Sum, Prod, Max, Min, Argmax, Argmin, Mean };
 
 std::optional<Reducer> reducer_named(std::string_view name);
 std::string_view name_of(Reducer reducer);

@@ -1,6 +1,9 @@
 #include "front/graph_builder.h"
 
 #include <bit>
+#include <numeric>
+
+#include "graph/complex_tensor.h"
 
 namespace kirsch::core {
 namespace {
@@ -21,27 +24,41 @@ class StageCutter {
     for (std::size_t bit = 0; bit < leaves_.size(); ++bit) bit_of_[leaves_[bit]] = static_cast<int>(bit);
   }
 
-  int cut(TensorInfo tensor, NodeId value) {
+  int cut(std::vector<GraphBuilder::Result> results, const std::vector<int>& indices) {
     Use output;
-    for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
-      output.accesses.push_back(Access::of_index(static_cast<int>(d)));
-    }
-    const std::vector<NodeId> live = statement_.nodes_under(value);
-    std::vector<NodeId> reductions;
-    for (const NodeId id : live) {
-      free_[id] = free_indices_of(node(id));
-      if (node(id).op == Op::Reduced) reductions.push_back(id);
-    }
-    const NodeId kept = reductions.empty() ? no_node : choose_kept(value, leaves_of(output));
+    for (const int index : indices) output.accesses.push_back(Access::of_index(index));
+    std::vector<NodeId> values;
+    for (const GraphBuilder::Result& result : results) values.push_back(result.value);
+    const std::vector<NodeId> reductions = find_free_indices(values);
+    const NodeId kept = reductions.empty() ? no_node : choose_kept(values, leaves_of(output));
     for (const NodeId id : reductions) {
-      if (id != kept) hoist(id, tensor.name);
+      if (id != kept) hoist(id, results[0].tensor.name);
     }
-    output.tensor = graph_.add_tensor(std::move(tensor));
-    add_stage(output, value, kept);
-    return output.tensor;
+    std::vector<Use> outputs;
+    for (GraphBuilder::Result& result : results)
+      outputs.push_back({graph_.add_tensor(std::move(result.tensor)), output.accesses});
+    add_stage(outputs, values, kept);
+    return outputs[0].tensor;
+  }
+
+  std::vector<int> free_indices(std::span<const NodeId> values) {
+    find_free_indices(values);
+    LeafSet set = 0;
+    for (const NodeId value : values) set |= free_[value];
+    return indices_in(set);
   }
 
  private:
+  // For all that `values` depend on. Returns the reductions among that.
+  std::vector<NodeId> find_free_indices(std::span<const NodeId> values) {
+    std::vector<NodeId> reductions;
+    for (const NodeId id : statement_.nodes_under(values)) {
+      free_[id] = free_indices_of(node(id));
+      if (node(id).op == Op::Reduced) reductions.push_back(id);
+    }
+    return reductions;
+  }
+
   [[nodiscard]] const FormulaNode& node(NodeId id) const { return statement_.nodes[id]; }
 
   [[nodiscard]] LeafSet leaves_of(const Access& access) const {
@@ -73,12 +90,12 @@ class StageCutter {
   }
 
   // The last outermost reduction that no parallel index would repeat. Being last, it is inside no other.
-  NodeId choose_kept(NodeId value, LeafSet parallel) {
+  NodeId choose_kept(std::span<const NodeId> values, LeafSet parallel) {
     NodeId kept = no_node;
     const auto is_outside = [](const FormulaNode& user, const FormulaNode&) {
       return user.op != Op::Reduced;
     };
-    for (const NodeId id : statement_.nodes_under(value, is_outside)) {
+    for (const NodeId id : statement_.nodes_under(values, is_outside)) {
       if (node(id).op == Op::Reduced &&
           is_at_most(statement_.term_count(indices_in(parallel & ~free_[id])), 1))
         kept = id;
@@ -95,7 +112,7 @@ class StageCutter {
     }
     use.tensor = graph_.add_tensor(make_tensor(fmt::format("{}.{}", user_name, hoisted_.size() + 1),
                                                node(reduced).type, Role::Intermediate, shape));
-    add_stage(use, reduced, reduced);
+    add_stage({&use, 1}, {&reduced, 1}, reduced);
     hoisted_.emplace(reduced, std::move(use));
   }
 
@@ -106,14 +123,16 @@ class StageCutter {
     UseTable inputs;
   };
 
-  void add_indices(StageDraft& draft, LeafSet parallel, LeafSet reduced) const {
-    for (const LeafSet set : {parallel, reduced}) {
+  void add_indices(StageDraft& draft, const Use& output, LeafSet reduced) const {
+    const auto add = [&](LeafSet set) {
       for (const int index : indices_in(set)) {
         draft.index_numbers[index] = static_cast<int>(draft.stage.indices.size());
         draft.stage.indices.push_back(
             {statement_.indices.name(index), statement_.indices.size(index), set == reduced});
       }
-    }
+    };
+    for (const Access& access : output.accesses) add(leaves_of(access));
+    add(reduced);
     // Refuses a count of points that overflows.
     typical_count(extents_of(draft.stage.indices));
   }
@@ -158,19 +177,19 @@ class StageCutter {
     return copy;
   }
 
-  void add_stage(const Use& output, NodeId value, NodeId kept) {
+  void add_stage(std::span<const Use> outputs, std::span<const NodeId> values, NodeId kept) {
     StageDraft draft{{}, std::vector<int>(statement_.indices.count()), {}};
-    add_indices(draft, leaves_of(output), kept == no_node ? 0 : leaves_reduced_by(node(kept)));
+    add_indices(draft, outputs[0], kept == no_node ? 0 : leaves_reduced_by(node(kept)));
     const auto is_in_stage = [&](const FormulaNode& user, const FormulaNode&) {
       return user.op != Op::Reduced || (kept != no_node && &user == &node(kept));
     };
     NodeBuilder nodes;
-    for (const NodeId id : statement_.nodes_under(value, is_in_stage)) {
+    for (const NodeId id : statement_.nodes_under(values, is_in_stage)) {
       renamed_[id] = nodes.add(translate(draft, id, kept));
     }
     draft.stage.formula.nodes = nodes.nodes();
-    draft.stage.formula.results = {renamed_[value]};
-    draft.stage.outputs = {renumber(draft, output)};
+    for (const NodeId value : values) draft.stage.formula.results.push_back(renamed_[value]);
+    for (const Use& output : outputs) draft.stage.outputs.push_back(renumber(draft, output));
     draft.stage.inputs = std::move(draft.inputs).release();
     graph_.add_stage(std::move(draft.stage));
   }
@@ -199,6 +218,7 @@ TensorInfo make_tensor(std::string name, DType type, Role role, const Shape& sha
 }
 
 int GraphBuilder::add_tensor(TensorInfo tensor) {
+  tensor = as_real(std::move(tensor));
   check_shape(tensor.name, tensor.shape);
   KIRSCH_CHECK(tensor.layout.size() == tensor.shape.size());
   // Each of these refuses a number of bytes that overflows.
@@ -227,8 +247,15 @@ int GraphBuilder::add_tensor(TensorInfo tensor) {
 }
 
 int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value) {
-  KIRSCH_CHECK(statement.nodes[value].type == tensor.type);
-  const int number = StageCutter(*this, statement).cut(std::move(tensor), value);
+  std::vector<int> indices(tensor.shape.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  return define({{std::move(tensor), value}}, statement, indices);
+}
+
+int GraphBuilder::define(std::vector<Result> results, Definition& statement,
+                         const std::vector<int>& indices) {
+  for (const Result& result : results) KIRSCH_CHECK(statement.nodes[result.value].type == result.tensor.type);
+  const int number = StageCutter(*this, statement).cut(std::move(results), indices);
   for (const Symbol& symbol : statement.indices.assumed()) {
     const i64 bound = IndexSpace::assumed_bound(symbol);
     require(
@@ -237,9 +264,25 @@ int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value)
              "'{}' may be at most {} in a program that computes with it, unless its typical value is larger",
              symbol.name, bound)});
   }
-  for (Requirement& requirement : statement.requirements) require(std::move(requirement));
+  for (Requirement& requirement : std::exchange(statement.requirements, {})) require(std::move(requirement));
   return number;
 }
+
+std::vector<int> free_indices(GraphBuilder& graph, Definition& statement, std::span<const NodeId> nodes) {
+  return StageCutter(graph, statement).free_indices(nodes);
+}
+
+std::optional<Planes> GraphBuilder::planes_of(int tensor) const {
+  if (const auto entry = planes_.find(tensor); entry != planes_.end()) return entry->second;
+  return graph_.tensors[tensor].is_complex ? std::optional(Planes{tensor, tensor}) : std::nullopt;
+}
+
+std::string GraphBuilder::declared_name(int number) const {
+  const std::string& name = tensor(number).name;
+  return tensor(number).role == Role::Intermediate ? name.substr(0, name.find('.')) : name;
+}
+
+Shape GraphBuilder::declared_shape(int number) const { return as_declared(tensor(number)).shape; }
 
 void GraphBuilder::require(Requirement requirement) {
   const Size value = requirement.never_negative;

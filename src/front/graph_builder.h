@@ -5,16 +5,33 @@
 
 namespace kirsch::core {
 
+// The tensors that hold the real and the imaginary parts of a complex one. If the two are one, it holds the
+// parts in its last dimension.
+using Planes = std::array<int, 2>;
+
 // A Graph that grows a tensor at a time.
 class GraphBuilder {
  public:
-  // Returns the tensor's number. Refuses one that is past the limits.
+  // Returns the tensor's number. Refuses one that is past the limits. A complex one is added `as_real`.
   int add_tensor(TensorInfo tensor);
 
   // Adds `tensor`, with the stages that compute it. Its element at the statement's first indices, one for
   // each dimension, is `value`. One reduction that uses all of those stays in its stage; each other one gets
   // a stage and an intermediate of its own.
   int define(TensorInfo tensor, Definition& statement, NodeId value);
+  // The same for tensors of one shape that one stage writes, with these indices for their dimensions. They
+  // get numbers in a row, and it returns the first.
+  struct Result {
+    TensorInfo tensor;
+    NodeId value;
+  };
+  int define(std::vector<Result> results, Definition& statement, const std::vector<int>& indices);
+
+  // Where to read a complex tensor. Nothing for a real one.
+  [[nodiscard]] std::optional<Planes> planes_of(int tensor) const;
+  void set_planes(int tensor, Planes planes) { planes_[tensor] = planes; }
+  // `stem` with the next number that it has not been given.
+  std::string unused_name(const std::string& stem) { return stem + std::to_string(++name_counts_[stem]); }
 
   // The number of the Counter tensor of this type, which is added when first needed.
   int counter(DType type);
@@ -25,6 +42,9 @@ class GraphBuilder {
   u64 add_check(const std::string& message);
 
   [[nodiscard]] const TensorInfo& tensor(int number) const { return graph_.tensors[number]; }
+  // Its name and its shape in the source, whether it is complex, a plane of such a tensor, or neither.
+  [[nodiscard]] std::string declared_name(int number) const;
+  [[nodiscard]] Shape declared_shape(int number) const;
   void add_stage(Stage stage) { graph_.stages.push_back(std::move(stage)); }
   Graph finish() && { return std::move(graph_); }
 
@@ -32,7 +52,12 @@ class GraphBuilder {
   Graph graph_;
   std::unordered_map<DType, int> counters_;
   std::unordered_map<std::string, u64> checks_;
+  std::unordered_map<int, Planes> planes_;
+  std::unordered_map<std::string, int> name_counts_;
 };
+
+// The indices that some nodes depend on, among IndexSpace::leaves() and in that order.
+std::vector<int> free_indices(GraphBuilder& graph, Definition& statement, std::span<const NodeId> nodes);
 
 // A row-major tensor. Refuses a shape that is past the limits.
 TensorInfo make_tensor(std::string name, DType type, Role role, const Shape& shape);

@@ -12,6 +12,11 @@ int IndexSpace::add(std::string name, Size size) {
   return static_cast<int>(indices_.size()) - 1;
 }
 
+std::string IndexSpace::unused_name(std::string wanted) const {
+  while (std::ranges::find(indices_, wanted, &Index::name) != indices_.end()) wanted += '_';
+  return wanted;
+}
+
 void IndexSpace::append_leaves(int index, i64 coefficient, std::vector<Term>& terms) const {
   const int high = indices_[index].high;
   if (high < 0) {
@@ -105,9 +110,8 @@ i64 IndexSpace::low_size_for(Term term, i64 divisor) const {
 
 void IndexSpace::split(int index, i64 low_size) {
   const auto add_part = [&](std::string_view suffix, Size part_size) {
-    std::string part_name = name(index) + std::string(suffix);
-    while (std::ranges::find(indices_, part_name, &Index::name) != indices_.end()) part_name += '_';
-    indices_.push_back({.name = std::move(part_name), .size = part_size, .is_part = true});
+    indices_.push_back(
+        {.name = unused_name(name(index) + std::string(suffix)), .size = part_size, .is_part = true});
   };
   indices_[index].high = static_cast<int>(count());
   add_part("_hi", floor_div(size(index), low_size));

@@ -23,6 +23,8 @@ class IndexSpace {
   [[nodiscard]] std::size_t count() const { return indices_.size(); }
   [[nodiscard]] const std::string& name(int index) const { return indices_[index].name; }
   [[nodiscard]] Size size(int index) const { return indices_[index].size; }
+  // `wanted`, with underscores after it if an index has that name.
+  [[nodiscard]] std::string unused_name(std::string wanted) const;
   // Forbids splitting an index that is still whole.
   void keep_whole(int index) { indices_[index].may_split = false; }
 

@@ -134,11 +134,14 @@ Literal read_number(const SourceText& source, const Token& token, Dialect dialec
   std::string digits(token.text);
   std::erase(digits, '_');
   const int base = base_of(digits);
+  const bool is_imaginary = digits.ends_with('j') || digits.ends_with('J');
+  if (is_imaginary) digits.pop_back();
   const char* first = digits.data() + (base == 10 ? 0 : 2);
   const char* last = digits.data() + digits.size();
 
   u64 integer = 0;
-  if (const auto [end, error] = std::from_chars(first, last, integer, base); end == last && first != last) {
+  if (const auto [end, error] = std::from_chars(first, last, integer, base);
+      end == last && first != last && !is_imaginary) {
     if (error == std::errc()) return {static_cast<Number>(integer), DType::I64};
     // As in Python, it will do beside a float.
     double large = 0;
@@ -149,9 +152,8 @@ Literal read_number(const SourceText& source, const Token& token, Dialect dialec
   double real = 0;
   if (const auto [end, error] = std::from_chars(first, last, real); end == last && base == 10) {
     if (error != std::errc()) real = digits.find('-') == std::string::npos ? HUGE_VAL : 0;
-    return {real, DType::F64};
+    return {real, is_imaginary ? DType::C128 : DType::F64};
   }
-  if (digits.ends_with('j')) source.refuse_at(token.at, "complex numbers are not supported");
   source.refuse_at(token.at, "'{}' is not a number", token.text.substr(0, 40));
 }
 

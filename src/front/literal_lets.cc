@@ -2,7 +2,7 @@
 
 namespace kirsch::core {
 
-std::vector<int> LiteralLets::lets_under(Definition& statement, NodeId value) const {
+std::vector<int> LiteralLets::lets_under(Definition& statement, std::span<const NodeId> value) const {
   const auto is_f32 = [](const FormulaNode&, const FormulaNode& argument) {
     return argument.type == DType::F32;
   };
@@ -15,12 +15,13 @@ std::vector<int> LiteralLets::lets_under(Definition& statement, NodeId value) co
   return tensors;
 }
 
-void LiteralLets::add(int tensor, std::string_view name, Definition& statement, NodeId value) {
+void LiteralLets::add(int tensor, std::string_view name, Definition& statement,
+                      std::span<const NodeId> value) {
   lets_.emplace(tensor, Let{name, lets_under(statement, value)});
 }
 
 void LiteralLets::widen(Definition& statement, NodeId value) {
-  for (std::vector<int> pending = lets_under(statement, value); !pending.empty();) {
+  for (std::vector<int> pending = lets_under(statement, {&value, 1}); !pending.empty();) {
     const Let& let = lets_.at(pending.back());
     pending.pop_back();
     if (in_f64_.insert(let.name).second)

@@ -20,8 +20,8 @@ class LiteralLets {
   // Those given to the constructor, and all that an f64 has met since.
   [[nodiscard]] const Names& in_f64() const { return in_f64_; }
 
-  // The tensor is such a `let`, with this node as its value.
-  void add(int tensor, std::string_view name, Definition& statement, NodeId value);
+  // The tensor is such a `let`, or a plane of one, whose value has these nodes.
+  void add(int tensor, std::string_view name, Definition& statement, std::span<const NodeId> value);
   // An f64 has met this value.
   void widen(Definition& statement, NodeId value);
 
@@ -30,7 +30,7 @@ class LiteralLets {
     std::string_view name;
     std::vector<int> sources;
   };
-  [[nodiscard]] std::vector<int> lets_under(Definition& statement, NodeId value) const;
+  [[nodiscard]] std::vector<int> lets_under(Definition& statement, std::span<const NodeId> value) const;
 
   std::map<int, Let> lets_;
   Names in_f64_;

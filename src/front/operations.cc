@@ -1,5 +1,6 @@
 #include "front/operations.h"
 
+#include "front/complex_rules.h"
 #include "front/promotion.h"
 #include "front/rules.h"
 #include "front/unwrapped_sums.h"
@@ -36,7 +37,12 @@ bool meet_literal_lets(ValueBuilder& values, std::span<Value> arguments) {
   return false;
 }
 
+}  // namespace
+
 Value apply_function(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
+  if (std::ranges::any_of(arguments, is_complex, &Value::type))
+    return apply_to_complex(values, function, arguments);
+  if (function.rule == Rule::FromParts) return apply_rule(values, function, arguments);
   const bool is_of_literals = meet_literal_lets(values, typed_arguments(function, arguments));
   widen(values, function, typed_arguments(function, arguments));
   const bool has_sum =
@@ -49,12 +55,13 @@ Value apply_function(ValueBuilder& values, const Function& function, std::span<V
   return result;
 }
 
-}  // namespace
-
 Value call(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
   Value result = apply_function(values, function, arguments);
-  // NumPy's functions return its own scalars, where operators on Python's return Python's.
-  return values.dialect() == Dialect::NumPy && function.precedence == 0 ? values.settle(result) : result;
+  // NumPy's functions return its own scalars, where operators on Python's, and `.real`, return Python's.
+  const bool takes_part = is_complex(arguments[0].type) &&
+                          (function.rule == Rule::RealPart || function.rule == Rule::ImaginaryPart);
+  return values.dialect() == Dialect::NumPy && function.precedence == 0 && !takes_part ? values.settle(result)
+                                                                                       : result;
 }
 
 Value call(ValueBuilder& values, std::string_view symbol, Value a, Value b) {

@@ -6,6 +6,8 @@ namespace kirsch::core {
 
 // Applies a function or an operator, with NumPy's types. Refuses arguments that it does not take.
 Value call(ValueBuilder& values, const Function& function, std::span<Value> arguments);
+// The same, but a weak result stays weak in either dialect.
+Value apply_function(ValueBuilder& values, const Function& function, std::span<Value> arguments);
 // The same for a binary operator.
 Value call(ValueBuilder& values, std::string_view symbol, Value a, Value b);
 Value where(ValueBuilder& values, Value condition, Value a, Value b);
@@ -20,5 +22,7 @@ inline Value widening(Value read) {
 Value accumulate(ValueBuilder& values, Op combine, std::vector<int> indices, const Value& term);
 // `sum`, `argmax` and the like, with the dialect's types.
 Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indices, const Value& term);
+// The mean, from a sum over these indices.
+Value divide_by_count(ValueBuilder& values, const std::vector<int>& indices, const Value& sum);
 
 }  // namespace kirsch::core

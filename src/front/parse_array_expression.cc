@@ -41,9 +41,9 @@ class ArrayExpressionParser final : ExpressionParser {
     }
   }
 
-  // `inf` and `nan` are constants only where the caller has no such variable.
+  // `inf`, `nan` and `pi` are constants only where the caller has no such variable.
   bool is_variable(std::string_view name) {
-    if (name != "inf" && name != "nan") return false;
+    if (name != "inf" && name != "nan" && name != "pi") return false;
     if (std::ranges::find(defined_, name) != defined_.end()) return true;
     tree().named_constants.emplace(name);
     return false;

@@ -125,7 +125,7 @@ class ProgramParser final : ExpressionParser {
     const std::optional<DType> type = dtype_named(peek().text);
     if (const std::optional<DType> meant = type_meant_by(peek().text))
       source().refuse_at(peek().at, "there is no type '{}'; write {}", peek().text, name_of(*meant));
-    if (!type) refuse_expecting("a type (f16, bf16, f32, f64, i8 to i64, u8 to u64, or bool)");
+    if (!type) refuse_expecting("a type (f16, bf16, f32, f64, c64, c128, i8 to i64, u8 to u64, or bool)");
     take();
     tensor_.type = *type;
     if (!accept("[")) refuse_expecting(fmt::format("'[' and a shape (a scalar is {}[])", name_of(*type)));
@@ -254,7 +254,7 @@ class ProgramParser final : ExpressionParser {
       source().refuse_at(
           name.at, "'{0}' reduces over indices, as in {0}[k](x[k]); for two values, write {0}imum(a, b)",
           name.text);
-    } else if (reducer_named(name.text)) {
+    } else if (reducer_named(name.text) && (name.text != "mean" || find_symbol(name.text) == nullptr)) {
       source().refuse_at(name.at, "'{0}' needs the indices that it reduces over: {0}[k](...)", name.text);
     } else if (const Declared* symbol = find_symbol(name.text);
                symbol != nullptr && !symbol->is_size && find_function(name.text, Dialect::Kir) == nullptr &&

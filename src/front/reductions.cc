@@ -1,3 +1,4 @@
+#include "front/complex_rules.h"
 #include "front/operations.h"
 #include "front/unwrapped_sums.h"
 
@@ -35,7 +36,19 @@ Value find_extreme(ValueBuilder& values, Op combine, const std::vector<int>& ind
 
 }  // namespace
 
+Value divide_by_count(ValueBuilder& values, const std::vector<int>& indices, const Value& sum) {
+  return call(values, "/", sum, Value::of_size(values.statement().term_count(indices)));
+}
+
 Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indices, const Value& term) {
+  if (reducer == Reducer::Mean) {
+    // A sum of narrower integers does not wrap on its way to a float.
+    const bool may_wrap = is_integer(term.type) && bytes_of(term.type) == 8 && !term.is_weak;
+    const Value sum =
+        reduce(values, Reducer::Sum, indices, may_wrap ? values.convert(term, DType::F64) : term);
+    return divide_by_count(values, indices, sum);
+  }
+  if (is_complex(term.type)) return reduce_complex(values, reducer, indices, term);
   if (reducer == Reducer::Sum || reducer == Reducer::Prod) {
     return accumulate_both_ways(values, reducer == Reducer::Sum ? Op::Add : Op::Multiply, indices,
                                 widen_term(values, term));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "front/complex_value.h"
 #include "front/operations.h"
 #include "front/promotion.h"
 
@@ -321,8 +322,17 @@ Value apply_rule(ValueBuilder& values, const Function& function, Arguments argum
     case Rule::Clip:
       return clip(values, arguments);
     case Rule::Identity:
+    case Rule::RealPart:
+    case Rule::Conjugate:
       return first;
-    case Rule::Zeros:
+    case Rule::Angle: {
+      const std::array pair = {Value::of_integer(0), first};
+      return apply_in(values, Op::Arctan2, first.type == DType::Bool ? DType::F64 : floating_type(pair),
+                      pair);
+    }
+    case Rule::FromParts:
+      return complex_of(values, first, arguments[1]);
+    case Rule::ImaginaryPart:
     case Rule::Ones:
       return {Number{function.rule == Rule::Ones ? 1.0 : 0.0}, first.type, first.is_weak};
   }

@@ -80,9 +80,13 @@ Range Definition::range_of(NodeId id) {
   return ranges_[id];
 }
 
-std::vector<NodeId> Definition::nodes_under(NodeId root, const Follow& follow) {
+std::vector<NodeId> Definition::nodes_under(std::span<const NodeId> roots, const Follow& follow) {
   is_visited_.resize(nodes.nodes().size());
-  std::vector<NodeId> found = {root};
+  std::vector<NodeId> found;
+  for (const NodeId root : roots) {
+    if (!is_visited_[root]) found.push_back(root);
+    is_visited_[root] = true;
+  }
   for (std::size_t next = 0; next < found.size(); ++next) {
     const FormulaNode& node = nodes[found[next]];
     for (const NodeId argument : node.arguments) {

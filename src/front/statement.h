@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <unordered_map>
 
 #include "front/index_space.h"
@@ -66,7 +67,10 @@ class Definition {
 
   // `root` and what it depends on, in order. Only the arguments that `follow(user, argument)` accepts count.
   using Follow = std::function<bool(const FormulaNode&, const FormulaNode&)>;
-  std::vector<NodeId> nodes_under(NodeId root, const Follow& follow = nullptr);
+  std::vector<NodeId> nodes_under(NodeId root, const Follow& follow = nullptr) {
+    return nodes_under({&root, 1}, follow);
+  }
+  std::vector<NodeId> nodes_under(std::span<const NodeId> roots, const Follow& follow = nullptr);
 
  private:
   [[nodiscard]] Range range_of_next(const FormulaNode& node) const;

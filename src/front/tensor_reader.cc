@@ -65,13 +65,13 @@ void TensorReader::require_positions(const ReadSite& site, std::size_t dimension
   }
   statement.require(tensor.shape[dimension] - 1, indices, [&] {
     return fmt::format("{}: dimension {} of '{}' is gathered from, so {} must not be 0",
-                       source_.line_label(site.at), dimension + 1, tensor.name, tensor.shape[dimension]);
+                       source_.line_label(site.at), dimension + 1, graph_.declared_name(site.tensor),
+                       tensor.shape[dimension]);
   });
 }
 
 bool TensorReader::settle_margins(const ReadSite& site, int dimension, const Position& position) {
   Definition& statement = values_.statement();
-  const TensorInfo& tensor = graph_.tensor(site.tensor);
   return std::ranges::all_of(position.margins, [&](const Access& margin) {
     if (!pads_.empty()) return is_kept_by_pads(margin);
     std::vector<int> indices;
@@ -79,7 +79,8 @@ bool TensorReader::settle_margins(const ReadSite& site, int dimension, const Pos
     const Size least = statement.indices.ends_of(margin).first;
     statement.require(least, indices, [&] {
       return fmt::format("{}: subscript {} of '{}' is out of range, since {} is negative",
-                         source_.line_label(site.at), dimension + 1, tensor.name, least);
+                         source_.line_label(site.at), dimension + 1, graph_.declared_name(site.tensor),
+                         least);
     });
     return true;
   });
@@ -133,9 +134,12 @@ TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end, Le
   for (std::size_t d = 0; d < rank; ++d) {
     const Value& subscript = site.subscripts[d];
     const Size extent = tensor.shape[d];
+    if (is_complex(subscript.type))
+      refuse("subscript {} of '{}' is a complex number, not an integer", d + 1,
+             graph_.declared_name(site.tensor));
     if (!is_integer(subscript.type)) {
-      refuse("subscript {} of '{}' is {}, not an integer; {}convert it with i64(...)", d + 1, tensor.name,
-             is_float(subscript.type) ? "a float" : "a bool",
+      refuse("subscript {} of '{}' is {}, not an integer; {}convert it with i64(...)", d + 1,
+             graph_.declared_name(site.tensor), is_float(subscript.type) ? "a float" : "a bool",
              is_float(subscript.type) ? "divide with //, or " : "");
     }
     std::optional<Access> access = subscript.affine();
@@ -213,7 +217,7 @@ Value TensorReader::load(Reading reading, u64 fill) {
   return reading.is_in_sum ? widening(value) : value;
 }
 
-NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, const Position& position) {
+NodeId TensorReader::condition_for(int tensor, int dimension, const Position& position) {
   if (position.inside == no_node) return no_node;
   NodeBuilder& nodes = values_.nodes();
   NodeId claim = position.inside;
@@ -236,7 +240,7 @@ NodeId TensorReader::condition_for(const TensorInfo& tensor, int dimension, cons
   refuse(
       "this read can fall outside '{0}': subscript {1} {2}, and the dimension's extent is {3}; "
       "narrow an index with a bound, or write pad({0}[...], 0)",
-      tensor.name, dimension + 1, fault, tensor.shape[dimension]);
+      graph_.declared_name(tensor), dimension + 1, fault, graph_.tensor(tensor).shape[dimension]);
 }
 
 Value TensorReader::read(const ReadSite& site) {
@@ -247,11 +251,12 @@ Value TensorReader::read(const ReadSite& site) {
   for (int d = 0; d < std::ssize(reading.positions); ++d) {
     Position& position = reading.positions[d];
     if (!position.margins.empty() && settle_margins(site, d, position)) continue;
-    const NodeId condition = condition_for(tensor, d, position);
+    const NodeId condition = condition_for(site.tensor, d, position);
     if (condition == no_node) continue;
     const Size extent = tensor.shape[d];
     const u64 check = graph_.add_check(fmt::format(
-        "{}: subscript {} of '{}' is out of range: {}", source_.line_label(site.at), d + 1, tensor.name,
+        "{}: subscript {} of '{}' is out of range: {}", source_.line_label(site.at), d + 1,
+        graph_.declared_name(site.tensor),
         extent == 0
             ? "the dimension is empty"
             : fmt::format("it must be from {} to {}", position.reads_tensor ? -extent : 0, extent - 1)));

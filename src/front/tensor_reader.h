@@ -73,7 +73,7 @@ class TensorReader {
   NodeId all_inside(const Reading& reading, Among among);
   Value load(Reading reading, u64 fill);
   // The condition that must be checked at run time for a subscript, if any.
-  NodeId condition_for(const TensorInfo& tensor, int dimension, const Position& position);
+  NodeId condition_for(int tensor, int dimension, const Position& position);
 
   GraphBuilder& graph_;
   ValueBuilder& values_;

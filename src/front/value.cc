@@ -1,8 +1,14 @@
 #include "front/value.h"
 
+#include "front/complex_value.h"
 #include "front/promotion.h"
 
 namespace kirsch::core {
+
+Value Value::of(Literal literal) {
+  if (!is_complex(literal.type)) return {literal.value, literal.type, true};
+  return complex_value({of({0, DType::F64}), of({literal.value, DType::F64}), {}, true});
+}
 
 std::optional<Access> Value::affine() const {
   if (const auto* access = std::get_if<Access>(&form)) return *access;
@@ -80,12 +86,14 @@ NodeId ValueBuilder::operand(const Value& value, DType type) {
 }
 
 Value ValueBuilder::convert(const Value& value, DType type) {
+  if (is_complex(value.type) || is_complex(type)) return convert_complex(*this, value, type);
   if (const Number* number = value.number()) return {convert_number(*number, value.type, type), type};
   return {node_as(value, type), type};
 }
 
 Value ValueBuilder::settle(const Value& value) {
   if (!value.is_weak) return value;
+  if (is_complex(value.type)) return convert(value, dialect_ == Dialect::Kir ? DType::C64 : DType::C128);
   if (value.type == DType::F64) return convert(value, dialect_ == Dialect::Kir ? DType::F32 : DType::F64);
   if (value.number() != nullptr && !fits_64_bits(*value.number())) refuse("this integer overflows 64 bits");
   const bool needs_u64 = value.number() != nullptr && !range_of(value).fits(DType::I64);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <variant>
 
@@ -8,13 +9,16 @@
 
 namespace kirsch::core {
 
+struct ComplexParts;
+
 // An expression's value, as far as it has been built.
 struct Value {
   // A constant, an affine function of the indices and run-time sizes, or a node. The node of an f16 or a bf16
-  // may be an f32, and that of a weak integer is an i32 if it fits.
-  std::variant<Number, Access, NodeId> form;
+  // may be an f32, and that of a weak integer is an i32 if it fits. A complex one has parts: see
+  // complex_value.h.
+  std::variant<Number, Access, NodeId, std::shared_ptr<const ComplexParts>> form;
   DType type = DType::I64;
-  // Takes its neighbour's type. Its own is Bool, I64 or F64, and says only what kind it is.
+  // Takes its neighbour's type. Its own is Bool, I64, F64 or C128, and says only what kind it is.
   bool is_weak = false;
   // A bool or 8-bit read inside a sum, which arithmetic takes as an i32.
   bool widens = false;
@@ -26,7 +30,7 @@ struct Value {
   // It adds up products of 32 bits, which only a wider result is worth widening.
   bool is_dot_product = false;
 
-  static Value of(Literal literal) { return {literal.value, literal.type, true}; }
+  static Value of(Literal literal);
   static Value of_integer(i64 value) { return of({static_cast<Number>(value), DType::I64}); }
   static Value of_access(const Access& access) {
     const bool is_number = access.terms.empty() && access.offset.is_fixed();
@@ -35,6 +39,10 @@ struct Value {
   static Value of_size(Size size) { return of_access({.offset = size}); }
 
   [[nodiscard]] const Number* number() const { return std::get_if<Number>(&form); }
+  [[nodiscard]] const ComplexParts* parts() const {
+    const auto* held = std::get_if<std::shared_ptr<const ComplexParts>>(&form);
+    return held != nullptr ? held->get() : nullptr;
+  }
   // A weak integer as an Access, if it is one.
   [[nodiscard]] std::optional<Access> affine() const;
   // The same, if it uses no index.
@@ -50,7 +58,7 @@ class ValueBuilder {
   [[nodiscard]] NodeBuilder& nodes() const { return statement_.nodes; }
   [[nodiscard]] Dialect dialect() const { return dialect_; }
 
-  // A node of exactly `type`.
+  // A node of exactly `type`, for a real value.
   NodeId node_as(const Value& value, DType type);
   // A node to do arithmetic of `type` on. Refuses an integer literal that the type cannot hold.
   NodeId operand(const Value& value, DType type);

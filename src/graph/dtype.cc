@@ -8,8 +8,8 @@
 namespace kirsch::core {
 namespace {
 
-constexpr std::array<std::string_view, 13> dtype_names = {"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                                          "u32",  "u64", "f16", "bf16", "f32", "f64"};
+constexpr std::array<std::string_view, 15> dtype_names = {
+    "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "c64", "c128"};
 
 // A 16-bit float format.
 struct HalfFormat {

@@ -27,14 +27,27 @@ constexpr int bytes_of(DType type) {
     case DType::I64:
     case DType::U64:
     case DType::F64:
+    case DType::C64:
       return 8;
+    case DType::C128:
+      return 16;
   }
   return 0;
 }
 
-constexpr bool is_float(DType type) { return type >= DType::F16; }
+constexpr bool is_float(DType type) { return type >= DType::F16 && type <= DType::F64; }
 constexpr bool is_signed_integer(DType type) { return type >= DType::I8 && type <= DType::I64; }
 constexpr bool is_integer(DType type) { return type >= DType::I8 && type <= DType::U64; }
+
+// Only the front end and callers see complex types. A Graph holds their parts: see TensorInfo::is_complex.
+constexpr bool is_complex(DType type) { return type >= DType::C64; }
+// The type of `real(x)`.
+constexpr DType part_type_of(DType type) {
+  if (!is_complex(type)) return type;
+  return type == DType::C64 ? DType::F32 : DType::F64;
+}
+// The least complex type whose parts hold this float type.
+constexpr DType complex_type_of(DType part) { return part == DType::F64 ? DType::C128 : DType::C64; }
 
 // The bytes that a value takes in a vector register: narrow types are widened.
 constexpr int lane_bytes_of(DType type) { return bytes_of(type) == 8 ? 8 : 4; }

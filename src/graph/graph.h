@@ -52,6 +52,9 @@ struct TensorInfo {
   std::optional<ValueFacts> values = std::nullopt;
   // Set for an intermediate that is computed from constants at compile time. Only `narrow` makes those.
   bool is_derived = false;
+  // Set for an input, a constant or an output that callers see as complex. Its last dimension, of 2, holds
+  // the real and the imaginary part side by side, and they do not see that.
+  bool is_complex = false;
 
   bool operator==(const TensorInfo&) const = default;
 };

@@ -14,7 +14,7 @@ static_assert(std::numeric_limits<Number>::digits >= 64);
 
 struct Literal {
   Number value = 0;
-  DType type = DType::I64;  // Bool, I64 or F64.
+  DType type = DType::I64;  // Bool, I64 or F64; or C128, for `value` times the imaginary unit.
 };
 
 // The result of a unary or binary `op` on integers, without wrapping: it is exact if it fits in 64 bits.

@@ -185,7 +185,7 @@ TEST(ArrayExpression, Errors) {
       {"sum(a) + b", "a reduction must be the outermost operation"},
       {"a + sum(b)", "a reduction must be the outermost operation"},
       {"max(a, b)", "write maximum(a, b)"},
-      {"a * 1j + b", "complex numbers are not supported"},
+      {"a * 1jj + b", "'1jj' is not a number"},
       {"a.T + b", "expected 'real' or 'imag'"}};
   for (const auto& entry : cases) {
     EXPECT_TRUE(is_refused([&] { expression_graph(entry.first, {{{2, 3}}, {{2}}}); }, entry.second));

@@ -18,10 +18,9 @@ import kirsch
 
 # By reason, patterns for the error and for the test's name.
 BY_ERROR = {
-    "complex numbers": r"has the type complex|complex numbers are not|no function 'complex'",
     "strings": r"has the type [|<][SU]|there are no strings|no function 'contains'",
     "objects": r"has the type object",
-    "long doubles": r"has the type float128",
+    "long doubles": r"has the type (float128|complex256)",
 }
 BY_NAME = {
     "strings": r"^test_compare_prefix$",

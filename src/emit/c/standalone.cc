@@ -5,6 +5,7 @@
 #include "emit/c/functions.h"
 #include "emit/c/size_checks.h"
 #include "emit/c/text.h"
+#include "graph/complex_tensor.h"
 
 namespace kirsch::core::c {
 namespace {
@@ -31,9 +32,10 @@ std::string describe_tensor(const TensorInfo& tensor) {
     if (axis.block != 0)
       strides += fmt::format(" in blocks of {} that are {} apart", axis.block, axis.block_stride);
   }
-  return fmt::format("{}[{}]{}{}", name_of(tensor.type), sizes,
+  return fmt::format("{}[{}]{}{}{}", name_of(tensor.type), sizes,
                      tensor.layout == row_major(tensor.shape) ? "" : " with strides " + strides,
-                     tensor.offset == 0 ? "" : fmt::format(", from element {}", tensor.offset));
+                     tensor.offset == 0 ? "" : fmt::format(", from element {}", tensor.offset),
+                     is_complex(tensor.type) ? ", as pairs (real, imaginary)" : "");
 }
 
 class StandaloneWriter {
@@ -155,7 +157,7 @@ size_t {0}_packed_bytes(void);
     for (const auto& [tensor, name, copy] : parameters_) {
       if (tensor->role != role) continue;
       text += fmt::format("\n    {}{} *{}, {}", role == Role::Output ? "" : "const ",
-                          memory_type(tensor->type), name, comment(describe_tensor(*tensor)));
+                          memory_type(tensor->type), name, comment(describe_tensor(as_declared(*tensor))));
     }
     return text;
   }
