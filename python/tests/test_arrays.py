@@ -58,7 +58,7 @@ def test_wrong_calls_are_named():
         (lambda: kernel(x, t=2), "no input 't'"),
         (lambda: kernel(floats(9, dtype=np.float64), 2), "input 'x' must be f32, but the array is f64"),
         (lambda: kernel(floats(8), 2), "'x'"),
-        (lambda: kernel(x.astype(complex), 2), "'x' has the type complex128"),
+        (lambda: kernel(x.astype(np.clongdouble), 2), "'x' has the type complex256"),
         (lambda: kernel(None, 2), "'x' has the type object"),
         (lambda: kernel([[1], [2, 3]], 2), "cannot read 'x' as an array"),
         (lambda: kernel(x, 2, out=floats(8)), "output 'y' must have the shape [9], but the array has [8]"),

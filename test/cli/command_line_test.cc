@@ -155,7 +155,7 @@ TEST_F(CommandLine, RunNamesWhatABadFileHasAndNeeds) {
   folder.write("c.npy", "earlier");
   for (const auto& [file, words] : std::vector<std::pair<std::string, std::string>>{
            {npy_file("<f8", "2, 3", left + left), "'a.npy' holds f64[2, 3], and 'left' needs f32[2, 3]"},
-           {npy_file("<c8", "2, 3", left + left), "'a.npy' holds <c8[2, 3]"},
+           {npy_file("<U2", "2, 3", left + left), "'a.npy' holds <U2[2, 3]"},
            {npy_file("<f4", "3, 2", left), "'a.npy' holds f32[3, 2], and 'left' needs f32[2, 3]"},
            {npy_file("<f4", "2, 3", left.substr(4)), "it has 20 bytes of data, and f32[2, 3] needs 24"},
            {npy_file("<f4", "2, 3", left).substr(0, 40), "'a.npy' is cut short, inside its header"},

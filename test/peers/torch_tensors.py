@@ -18,6 +18,13 @@ def test_a_negated_view():
         double(torch.ones(2), x)
 
 
+def test_a_conjugated_view():
+    x = torch.tensor([1 + 2j, 3 + 4j]).conj()
+    assert double(x).tolist() == [2 - 4j, 6 - 8j]
+    with pytest.raises(kirsch.Error, match="conjugated view"):
+        double(torch.ones(2, dtype=torch.complex64), x)
+
+
 def test_gradients_are_never_silently_wrong():
     weight = torch.ones(2, requires_grad=True)
     assert double(weight).tolist() == [2, 2]
