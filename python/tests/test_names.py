@@ -1,4 +1,4 @@
-"""`pi`, `mean` and the functions' other names, which are keywords only where a user's name could not stand."""
+"""`pi`, `mean` and the functions' other names, none of which is reserved."""
 
 import math
 from typing import Any
