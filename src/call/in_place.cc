@@ -44,6 +44,8 @@ bool is_safe_in_place(const ImplData& impl, const Aliases& aliases) {
   if (!has_alias(aliases, Alias::Of::Input) || !has_alias(aliases, Alias::Of::Output)) return true;
   const auto* pipeline = std::get_if<Pipeline>(&impl.node);
   if (pipeline == nullptr) return reads_only_what_it_writes(impl.spec, aliases);
+  if (pipeline->legs && std::get<SweepAction>(pipeline->action).kind != SweepAction::Kind::Regions)
+    return false;
   bool is_written = false;
   for (std::size_t stage = 0; stage < pipeline->stages.size(); ++stage) {
     Aliases inner;

@@ -55,7 +55,7 @@ class SumOfProducts {
   Graph finish() {
     KIRSCH_CHECK(term_.has_value());
     TensorWriter writer(graph_, values_, "output");
-    const Value sum = writer.reduce(Reducer::Sum, reduced_, *term_);
+    const Value sum = writer.reduce(Reducer::Sum, {reduced_}, *term_);
     writer.define(make_tensor("output", sum.type, Role::Output, shape_), sum);
     return std::move(graph_).finish();
   }

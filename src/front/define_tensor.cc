@@ -6,7 +6,9 @@
 #include "front/declared_layout.h"
 #include "front/element_reader.h"
 #include "front/evaluator.h"
+#include "front/index_range.h"
 #include "front/operations.h"
+#include "front/promotion.h"
 #include "front/tensor_writer.h"
 
 namespace kirsch::core {
@@ -67,14 +69,23 @@ class DefinitionEvaluator final : Evaluator {
         reader_(context.graph, values(), context.tree.source, context.literal_lets),
         writer_(context.graph, values(), std::string(syntax.name)) {}
 
+  void define_declared() {
+    const int number = context_.tensors[&syntax_ - tree().tensors.data()];
+    const Value value = evaluate_declared();
+    locating_errors(tree().source, syntax_.at, [&] { writer_.define_declared(number, value); });
+    for (const NodeId widened : values().widened_literals())
+      context_.literal_lets.widen(statement(), widened);
+  }
+
+  std::pair<DType, bool> find_type(DType unknown) {
+    unknown_ = unknown;
+    const Value value = evaluate_declared();
+    return {locating_errors(tree().source, syntax_.at, [&] { return values().settle(value).type; }),
+            value.is_weak};
+  }
+
   int define() {
-    Shape shape;
-    for (const IndexSyntax& index : syntax_.indices) {
-      const Size extent = extent_of(context_, index);
-      if (shape.size() < syntax_.rank) shape.push_back(extent);
-      indices_.push_back(
-          locating_errors(tree().source, index.at, [&] { return add_index(index.name, extent); }));
-    }
+    const Shape shape = add_indices();
     TensorInfo tensor = declare_tensor(tree(), syntax_, shape, context_.sizes, context_.graph);
     for (std::size_t d = 0; d < shape.size(); ++d) {
       if (tensor.layout[d].block != 0) statement().indices.keep_whole(indices_[d]);
@@ -98,6 +109,32 @@ class DefinitionEvaluator final : Evaluator {
   }
 
  private:
+  // Returns the result's shape. An index with a range is added when its bounds are known.
+  Shape add_indices() {
+    Shape shape;
+    for (const IndexSyntax& index : syntax_.indices) {
+      const Size extent = index.has_range() ? 0 : extent_of(context_, index);
+      if (shape.size() < syntax_.rank) shape.push_back(extent);
+      indices_.push_back(index.has_range() ? -1 : locating_errors(tree().source, index.at, [&] {
+        return add_index(index.name, extent);
+      }));
+    }
+    starts_.resize(indices_.size());
+    return shape;
+  }
+
+  // A recurrence's order is along whole indices.
+  Value evaluate_declared() {
+    is_declared_ = true;
+    const std::size_t rank = add_indices().size();
+    for (std::size_t d = 0; d < rank; ++d) statement().indices.keep_whole(indices_[d]);
+    return evaluate(syntax_.value);
+  }
+
+  [[nodiscard]] Access value_of_index(int index) const {
+    return add_scaled(starts_[index], Access::of_index(indices_[index]), 1);
+  }
+
   void add_literal_let(int number, const Value& stored) {
     const ComplexParts parts = parts_of(stored);
     const DType type = part_type_of(stored.type);
@@ -121,7 +158,7 @@ class DefinitionEvaluator final : Evaluator {
         push(Value::of_size(context_.sizes[instruction.id]));
         break;
       case Step::Index:
-        push(Value::of_access(Access::of_index(indices_[instruction.id])));
+        push(Value::of_access(value_of_index(instruction.id)));
         break;
       case Step::BeginSubscripts:
         ++open_subscripts_;
@@ -131,13 +168,31 @@ class DefinitionEvaluator final : Evaluator {
         read(instruction);
         break;
       case Step::EndPad:
-        top(1)[0] = reader_.end_pad(top(1)[0]);
+        top(1)[0] = are_pads_untyped_.back()
+                        ? where(values(), untyped_value(DType::Bool), untyped_value(unknown_), top(1)[0])
+                        : reader_.end_pad(top(1)[0]);
+        are_pads_untyped_.pop_back();
         break;
       case Step::BeginReduction:
         open_sums_ += sums_in(syntax_.reductions[instruction.id]);
+        guards().enter_reduction();
+        open_ranges_.emplace_back();
+        break;
+      case Step::Range:
+        begin_range(instruction.id);
         break;
       case Step::EndReduction:
-        end_reduction(syntax_.reductions[instruction.id]);
+        end_reduction(syntax_.reductions[instruction.id], instruction.at);
+        break;
+      case Step::BeginThen:
+        guards().push(top(1)[0], true);
+        break;
+      case Step::BeginElse:
+        guards().pop();
+        guards().push(top(2)[0], false);
+        break;
+      case Step::EndBranches:
+        guards().pop();
         break;
       default:
         if (!divide_by_splitting(instruction)) Evaluator::run(instruction);
@@ -149,16 +204,70 @@ class DefinitionEvaluator final : Evaluator {
     return reducer == Reducer::Sum || reducer == Reducer::Prod || reducer == Reducer::Mean ? 1 : 0;
   }
 
-  void end_reduction(const ReductionSyntax& reduction) {
+  Guards& guards() { return reader_.parts().guards(); }
+
+  void begin_range(int index) {
+    const IndexSyntax& syntax = syntax_.indices[index];
+    GivenRange given{syntax.name, syntax.at};
+    for (const auto& [bound, is_reached] :
+         {std::pair(&given.upper, syntax.reaches_upper), std::pair(&given.lower, syntax.reaches_lower)}) {
+      if (!is_reached) continue;
+      *bound = {top(1)[0], *is_reached};
+      pop(1);
+    }
+    const bool needs_extent =
+        !given.upper || !given.upper->value.affine() || (given.lower && !given.lower->value.affine());
+    if (needs_extent && !syntax.subscripts.empty()) given.subscripted = extent_of(context_, syntax);
+    const IndexRange range = place_range(std::move(given), values(), reader_.parts());
+    indices_[index] = add_index(syntax.name, range.extent);
+    starts_[index] = range.start;
+    if (!range.needs_mask) return;
+    open_ranges_.back().push_back(
+        {mask_of(range.given, value_of_index(index), values()), is_not_empty(range.given, values())});
+    guards().push(open_ranges_.back().back().mask, true);
+  }
+
+  void end_reduction(const ReductionSyntax& reduction, Offset at) {
     open_sums_ -= sums_in(reduction);
-    std::vector<int> reduced;
-    for (const int index : reduction.indices) reduced.push_back(indices_[index]);
-    top(1)[0] = writer_.reduce(reduction.reducer, reduced, top(1)[0]);
+    const std::vector<OpenRange> ranges = std::move(open_ranges_.back());
+    open_ranges_.pop_back();
+    guards().pop(ranges.size());
+    guards().leave_reduction();
+    Terms terms;
+    for (const int index : reduction.indices) {
+      terms.indices.push_back(indices_[index]);
+      terms.starts.push_back(starts_[index]);
+    }
+    for (const OpenRange& range : ranges)
+      terms.mask = terms.mask ? call(values(), "&", *terms.mask, range.mask) : range.mask;
+    Value& value = top(1)[0];
+    value = terms.mask || is_declared_ ? reduce(values(), reduction.reducer, terms, value)
+                                       : writer_.reduce(reduction.reducer, terms, value);
+    if (!terms.mask || sums_in(reduction) != 0) return;
+    // One range's emptiness can be told from its bounds.
+    const Value has_terms = reduction.indices.size() == 1
+                                ? ranges[0].is_not_empty
+                                : reduce(values(), Reducer::Max, {terms.indices}, *terms.mask);
+    value.form = reader_.parts().checked(
+        values().node_as(value,
+                         value.is_weak && is_integer(value.type) ? DType::I64 : compute_type_of(value.type)),
+        has_terms, {at, fmt::format("'{}' of an empty range has no value", name_of(reduction.reducer))});
+  }
+
+  Value untyped_value(DType type) {
+    return {statement().nodes.convert(statement().counter({.offset = 1}, DType::I32), type), type, true};
   }
 
   void read(const Instruction& instruction) {
     --open_subscripts_;
     const std::size_t rank = tree().tensors[instruction.id].rank;
+    const bool is_untyped = context_.untyped.contains(instruction.id);
+    if (instruction.step == Step::PaddedRead) are_pads_untyped_.push_back(is_untyped);
+    if (is_untyped) {
+      pop(rank);
+      if (instruction.step == Step::Read) push(untyped_value(unknown_));
+      return;
+    }
     const ReadSite site{context_.tensors[instruction.id],
                         top(rank),
                         instruction.at,
@@ -195,12 +304,37 @@ class DefinitionEvaluator final : Evaluator {
   const TensorSyntax& syntax_;
   ElementReader reader_;
   TensorWriter writer_;
-  std::vector<int> indices_;  // For each of the syntax's, its number in the Definition.
+  std::vector<int> indices_;    // For each of the syntax's, its number in the Definition.
+  std::vector<Access> starts_;  // And what it is more than that.
+  struct OpenRange {
+    Value mask;
+    Value is_not_empty;
+  };
+  std::vector<std::vector<OpenRange>> open_ranges_;  // For each open reduction.
+  bool is_declared_ = false;
+  DType unknown_ = DType::Bool;
+  std::vector<bool> are_pads_untyped_;
   int open_subscripts_ = 0;
   int open_sums_ = 0;
 };
 
 }  // namespace
+
+int declare_result(ProgramContext& context, const TensorSyntax& syntax, const Shape& shape, DType type) {
+  TensorInfo tensor = declare_tensor(context.tree, syntax, shape, context.sizes, context.graph);
+  tensor.type = type;
+  apply_offset_to_alignment(tensor);
+  return locating_errors(context.tree.source, syntax.at,
+                         [&] { return declare_with_planes(context.graph, std::move(tensor)); });
+}
+
+void define_declared(ProgramContext& context, const TensorSyntax& syntax) {
+  DefinitionEvaluator(context, syntax).define_declared();
+}
+
+std::pair<DType, bool> type_of_result(ProgramContext& context, const TensorSyntax& syntax, DType unknown) {
+  return DefinitionEvaluator(context, syntax).find_type(unknown);
+}
 
 int define_tensor(ProgramContext& context, const TensorSyntax& syntax) {
   if (syntax.is_computed()) return DefinitionEvaluator(context, syntax).define();

@@ -72,7 +72,7 @@ int add_contraction(GraphBuilder& graph, const EinsumEquation& equation, const C
   KIRSCH_CHECK(term.has_value());
   TensorWriter writer(graph, values, result.name);
   if (!summed.empty()) {
-    term = is_complex(term->type) ? writer.reduce(Reducer::Sum, summed, *term)
+    term = is_complex(term->type) ? writer.reduce(Reducer::Sum, {summed}, *term)
                                   : accumulate(values, Op::Add, summed, *term);
   }
   if (result.role == Role::Intermediate && !is_complex(term->type)) result.type = part_type_of(result.type);

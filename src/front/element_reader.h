@@ -14,6 +14,7 @@ class ElementReader {
   Value read(const ReadSite& site);
   void begin_pad(const ReadSite& site);
   Value end_pad(const Value& other);
+  TensorReader& parts() { return reader_; }
 
  private:
   // Calls `visit` with the site of a real tensor, or with that of each part in turn. Returns how often.

@@ -49,7 +49,7 @@ void Evaluator::run(const Instruction& instruction) {
     push(Value::of(tree_.literals[instruction.id]));
   } else if (instruction.step == Step::Convert) {
     stack_.back() = values_.convert(stack_.back(), static_cast<DType>(instruction.id));
-  } else {
+  } else if (instruction.step < Step::BeginThen) {
     KIRSCH_CHECK(instruction.step == Step::Call || instruction.step == Step::ChainComparison);
     const std::span<Value> arguments = top(instruction.function->arity);
     arguments[0] = call(values_, *instruction.function, arguments);

@@ -89,7 +89,7 @@ class ArrayEvaluator final : Evaluator {
     TensorWriter writer(graph_, values(), "output");
     if (const auto& reduction = tree().reduction) {
       value = locating_errors(tree().source, reduction->at,
-                              [&] { return writer.reduce(reduction->reducer, reduced, value); });
+                              [&] { return writer.reduce(reduction->reducer, {reduced}, value); });
     }
     writer.define(make_tensor("output", value.type, Role::Output, kept), value);
   }

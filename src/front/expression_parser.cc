@@ -69,7 +69,7 @@ Expression ExpressionParser::parse_expression() {
 }
 
 // Operators wait on a stack until one that binds less tightly arrives, so only brackets recurse.
-void ExpressionParser::append_expression(Expression& out) {
+void ExpressionParser::append_expression(Expression& out, Extent extent) {
   SmallVector<PendingOperator, 8> pending;
   const auto flush = [&](int least_precedence, Step step) {
     for (; !pending.empty() && pending.back().precedence >= least_precedence; pending.pop_back()) {
@@ -80,7 +80,9 @@ void ExpressionParser::append_expression(Expression& out) {
     while (const Function* unary = peek_operator(1)) pending.push_back({unary, take().at, unary->precedence});
     append_operand(out);
     const Function* binary = peek_operator(2);
-    if (binary == nullptr) break;
+    if (binary == nullptr ||
+        (extent == Extent::UpToComparison && binary->precedence == comparison_precedence))
+      break;
     const Offset at = take().at;
     const int precedence = binary->precedence;
     const bool is_left_associative = precedence != power_precedence && precedence != comparison_precedence;
@@ -140,7 +142,15 @@ void ExpressionParser::append_call(const Token& name, Expression& out) {
                        fix_for_function(name.text, dialect_));
   }
   expect("(");
-  const std::size_t given = parse_list(")", [&] { append_expression(out); });
+  const bool has_branches = dialect_ == Dialect::Kir && function != nullptr && function->rule == Rule::Where;
+  std::size_t started = 0;
+  const std::size_t given = parse_list(")", [&] {
+    if (has_branches && started > 0)
+      out.code.push_back({started == 1 ? Step::BeginThen : Step::BeginElse, name.at});
+    ++started;
+    append_expression(out);
+  });
+  if (has_branches) out.code.push_back({Step::EndBranches, name.at});
   const std::size_t arity = type ? 1 : function->arity;
   if (given != arity) {
     source().refuse_at(name.at, "'{}' takes {}, not {}", name.text, counted(arity, "argument"), given);

@@ -17,7 +17,8 @@ class ExpressionParser {
   virtual void parse_named(const Token& name, Expression& out) = 0;
 
   Expression parse_expression();
-  void append_expression(Expression& out);
+  enum class Extent : std::uint8_t { Whole, UpToComparison };
+  void append_expression(Expression& out, Extent extent = Extent::Whole);
   // For a `name` that is followed by "(".
   void append_call(const Token& name, Expression& out);
   // Appends `inf`, `nan`, `pi`, `True` or `False`, if `name` is one.

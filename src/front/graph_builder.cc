@@ -36,7 +36,8 @@ class StageCutter {
     }
     std::vector<Use> outputs;
     for (GraphBuilder::Result& result : results)
-      outputs.push_back({graph_.add_tensor(std::move(result.tensor)), output.accesses});
+      outputs.push_back({result.number >= 0 ? result.number : graph_.add_tensor(std::move(result.tensor)),
+                         output.accesses});
     add_stage(outputs, values, kept);
     return outputs[0].tensor;
   }

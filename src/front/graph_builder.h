@@ -1,5 +1,6 @@
 #pragma once
 
+#include "front/order_recurrences.h"
 #include "front/statement.h"
 #include "graph/shape_text.h"
 
@@ -24,6 +25,7 @@ class GraphBuilder {
   struct Result {
     TensorInfo tensor;
     NodeId value;
+    int number = -1;  // If it has been added already.
   };
   int define(std::vector<Result> results, Definition& statement, const std::vector<int>& indices);
 
@@ -46,10 +48,15 @@ class GraphBuilder {
   [[nodiscard]] std::string declared_name(int number) const;
   [[nodiscard]] Shape declared_shape(int number) const;
   void add_stage(Stage stage) { graph_.stages.push_back(std::move(stage)); }
+  [[nodiscard]] int stage_count() const { return static_cast<int>(graph_.stages.size()); }
+  std::optional<Cycle> order_stages_from(int first) {
+    return order_recurrences(graph_, first, recurrence_count_);
+  }
   Graph finish() && { return std::move(graph_); }
 
  private:
   Graph graph_;
+  int recurrence_count_ = 0;
   std::unordered_map<DType, int> counters_;
   std::unordered_map<std::string, u64> checks_;
   std::unordered_map<int, Planes> planes_;

@@ -1,6 +1,6 @@
 #include "front/kir.h"
 
-#include "front/define_tensor.h"
+#include "front/define_program.h"
 #include "front/sizes.h"
 
 namespace kirsch::core {
@@ -60,8 +60,7 @@ Graph KirProgram::elaborate(const SizeValues& sizes) const {
 Graph KirProgram::elaborate_with(const SizeSettings& settings) const {
   const auto define_all = [&](LiteralLets::Names stored_as_f64) {
     ProgramContext context{*tree_, evaluate_sizes(*tree_, settings), LiteralLets(std::move(stored_as_f64))};
-    for (const TensorSyntax& tensor : tree_->tensors)
-      context.tensors.push_back(define_tensor(context, tensor));
+    define_program(context);
     return context;
   };
   ProgramContext first = define_all({});

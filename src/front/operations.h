@@ -20,8 +20,14 @@ inline Value widening(Value read) {
 
 // Combines `term` over some indices, in its own type; for bool, Add is `or` and Multiply is `and`.
 Value accumulate(ValueBuilder& values, Op combine, std::vector<int> indices, const Value& term);
+// What a reduction runs over. Each index stands for itself plus its start, if it has one.
+struct Terms {
+  std::vector<int> indices;
+  std::vector<Access> starts = {};
+  std::optional<Value> mask = std::nullopt;  // Where the terms count, unless all do.
+};
 // `sum`, `argmax` and the like, with the dialect's types.
-Value reduce(ValueBuilder& values, Reducer reducer, const std::vector<int>& indices, const Value& term);
+Value reduce(ValueBuilder& values, Reducer reducer, const Terms& terms, const Value& term);
 // The mean, from a sum over these indices.
 Value divide_by_count(ValueBuilder& values, const std::vector<int>& indices, const Value& sum);
 

@@ -13,6 +13,7 @@ class ProgramParser final : ExpressionParser {
   explicit ProgramParser(SyntaxTree& tree) : ExpressionParser(tree, Dialect::Kir) {}
 
   void parse() {
+    find_results();
     while (peek().kind != TokenKind::EndOfText) {
       if (peek().kind != TokenKind::EndOfLine) parse_statement();
       if (peek().kind == TokenKind::EndOfText) break;
@@ -20,6 +21,7 @@ class ProgramParser final : ExpressionParser {
       take();
     }
     const auto& tensors = tree().tensors;
+    for (const auto& [name, tensor, given] : early_reads_) check_rank(name, tensor, given);
     if (std::ranges::find(tensors, Role::Output, &TensorSyntax::role) == tensors.end()) {
       source().refuse_at(tensors.empty() ? 0 : tensors.back().at,
                          "the program has no output; add a statement such as 'output y[i] = ...'");
@@ -32,6 +34,17 @@ class ProgramParser final : ExpressionParser {
     int id = 0;
     Offset at = 0;
   };
+
+  // A statement may read its own result, or a later one.
+  void find_results() {
+    int tensors = 0;
+    for (std::size_t ahead = 0; peek(ahead).kind != TokenKind::EndOfText; ++ahead) {
+      const std::string_view word = peek(ahead).text;
+      if (ahead > 0 && peek(ahead - 1).kind != TokenKind::EndOfLine) continue;
+      if (word == "let" || word == "output") results_.try_emplace(peek(ahead + 1).text, tensors);
+      tensors += word == "let" || word == "output" || word == "input" || word == "const" ? 1 : 0;
+    }
+  }
 
   void parse_statement() {
     if (const bool is_dynamic = accept("dynamic"); is_dynamic || accept("size")) {
@@ -194,6 +207,74 @@ class ProgramParser final : ExpressionParser {
   }
 
   int declare_index() {
+    const int index = declare_bare_index();
+    if (accept("<")) {
+      // The bound cannot see the index.
+      scope_.pop_back();
+      tensor_.indices[index].bound = parse_size_expression();
+      scope_.push_back(index);
+    }
+    return index;
+  }
+
+  static bool is_comparison(const Token& token) {
+    return token.text == "<" || token.text == "<=" || token.text == ">" || token.text == ">=";
+  }
+
+  // Whether the next of a reduction's indices has a bound before its name.
+  [[nodiscard]] bool starts_with_bound() const {
+    std::vector<std::size_t> comparisons;
+    std::size_t ahead = 0;
+    for (int depth = 0; peek(ahead).kind != TokenKind::EndOfText; ++ahead) {
+      const std::string_view text = peek(ahead).text;
+      depth += text == "(" || text == "[" ? 1 : text == ")" || text == "]" ? -1 : 0;
+      if (depth < 0 || (depth == 0 && text == ",")) break;
+      if (depth == 0 && is_comparison(peek(ahead))) comparisons.push_back(ahead);
+    }
+    if (comparisons.size() != 1) return comparisons.size() > 1;
+    const auto is_new = [&](const Token& token) {
+      const Declared* symbol = find_symbol(token.text);
+      return token.kind == TokenKind::Name && !find_index(token.text) &&
+             (symbol == nullptr || !symbol->is_size);
+    };
+    return !(comparisons[0] == 1 && is_new(peek())) && comparisons[0] + 2 == ahead && is_new(peek(ahead - 1));
+  }
+
+  // `k`, `k < N`, `k <= i`, `i < k`, or `start[i] <= k < start[i + 1]`. The code of a range's bounds goes to
+  // `out`.
+  int declare_reduced_index(Expression& out) {
+    const auto take_comparison = [&]() -> std::optional<bool> {
+      if (peek().text == ">" || peek().text == ">=")
+        source().refuse_at(peek().at, "a range is written from low to high, as in sum[i < j < N](...)");
+      return is_comparison(peek()) ? std::optional(take().text == "<=") : std::nullopt;
+    };
+    std::optional<bool> reaches_lower;
+    if (starts_with_bound()) {
+      append_expression(out, Extent::UpToComparison);
+      reaches_lower = take_comparison();
+    }
+    const int index = declare_bare_index();
+    const std::optional<bool> reaches_upper = take_comparison();
+    Expression upper{peek().at, {}};
+    scope_.pop_back();
+    if (reaches_upper) append_expression(upper, Extent::UpToComparison);
+    scope_.push_back(index);
+    IndexSyntax& syntax = tensor_.indices[index];
+    const auto is_of_sizes = [](const Instruction& instruction) {
+      return instruction.step != Step::Index && instruction.step != Step::BeginSubscripts &&
+             instruction.step != Step::BeginReduction;
+    };
+    if (!reaches_lower && reaches_upper == false && std::ranges::all_of(upper.code, is_of_sizes)) {
+      syntax.bound = std::move(upper);
+    } else if (reaches_lower || reaches_upper) {
+      std::tie(syntax.reaches_lower, syntax.reaches_upper) = std::pair(reaches_lower, reaches_upper);
+      out.code.insert(out.code.end(), upper.code.begin(), upper.code.end());
+      out.code.push_back({Step::Range, syntax.at, index});
+    }
+    return index;
+  }
+
+  int declare_bare_index() {
     const Token& name = expect_name("an index's name");
     if (find_index(name.text)) {
       source().refuse_at(name.at, "index '{}' is already in use here; choose another name", name.text);
@@ -205,17 +286,15 @@ class ProgramParser final : ExpressionParser {
     if (scope_.size() == max_indices) {
       source().refuse_at(name.at, "a statement may have at most {} indices", max_indices);
     }
-    IndexSyntax index{name.text, name.at};
-    if (accept("<")) index.bound = parse_size_expression();
     scope_.push_back(static_cast<int>(tensor_.indices.size()));
-    tensor_.indices.push_back(std::move(index));
+    tensor_.indices.push_back({name.text, name.at});
     return scope_.back();
   }
 
   void close_indices(std::size_t kept) {
     for (std::size_t position = kept; position < scope_.size(); ++position) {
       const IndexSyntax& index = tensor_.indices[scope_[position]];
-      if (!index.bound && index.subscripts.empty()) {
+      if (!index.bound && !index.reaches_upper && index.subscripts.empty()) {
         source().refuse_at(index.at,
                            "index '{0}' has no extent, since it subscripts no dimension alone; "
                            "give it a bound: '{0} < N'",
@@ -278,14 +357,17 @@ class ProgramParser final : ExpressionParser {
   void parse_reduction(const Token& name, Reducer reducer, Expression& out) {
     require_outside_size(name);
     const std::size_t outer_indices = scope_.size();
-    ReductionSyntax reduction{reducer, {}};
+    const int id = static_cast<int>(tensor_.reductions.size());
+    tensor_.reductions.push_back({reducer, {}});
+    out.code.push_back({Step::BeginReduction, name.at, id});
     expect("[");
-    if (parse_list("]", [&] { reduction.indices.push_back(declare_index()); }) == 0) {
+    const auto parse_index = [&] {
+      const int index = declare_reduced_index(out);
+      tensor_.reductions[id].indices.push_back(index);
+    };
+    if (parse_list("]", parse_index) == 0) {
       source().refuse_at(name.at, "'{0}' needs the indices that it reduces over: {0}[k](...)", name.text);
     }
-    const int id = static_cast<int>(tensor_.reductions.size());
-    tensor_.reductions.push_back(std::move(reduction));
-    out.code.push_back({Step::BeginReduction, name.at, id});
     expect("(");
     append_expression(out);
     expect(")");
@@ -316,12 +398,18 @@ class ProgramParser final : ExpressionParser {
       ++dimension;
     };
     const std::size_t given = accept("[") ? parse_list("]", parse_subscript) : 0;
+    tensor < std::ssize(tree().tensors) ? check_rank(name, tensor, given)
+                                        : early_reads_.push_back({name, tensor, given});
+    tensor_.last_read = std::max(tensor_.last_read, tensor);
+    out.code.push_back({step, name.at, tensor, nullptr, indirect, listed});
+    ++read_count_;
+  }
+
+  void check_rank(const Token& name, int tensor, std::size_t given) const {
     if (const std::size_t rank = tree().tensors[tensor].rank; given != rank) {
       source().refuse_at(name.at, "'{}' has {}, but is read with {}", name.text, counted(rank, "dimension"),
                          counted(given, "subscript"));
     }
-    out.code.push_back({step, name.at, tensor, nullptr, indirect, listed});
-    ++read_count_;
   }
 
   [[nodiscard]] int find_tensor(const Token& name) const {
@@ -331,7 +419,8 @@ class ProgramParser final : ExpressionParser {
       source().refuse_at(name.at, "'{}' is {}, not a tensor", name.text,
                          symbol != nullptr ? "a size" : "an index");
     }
-    if (name.text == tensor_.name) source().refuse_at(name.at, "'{}' cannot read itself", name.text);
+    if (const auto result = results_.find(name.text); result != results_.end() && !is_in_size_)
+      return result->second;
     std::vector<std::string_view> known;
     for (const SizeSyntax& size : tree().sizes) known.push_back(size.name);
     for (const TensorSyntax& tensor : tree().tensors) known.push_back(tensor.name);
@@ -345,6 +434,8 @@ class ProgramParser final : ExpressionParser {
   }
 
   std::unordered_map<std::string_view, Declared> symbols_;
+  std::unordered_map<std::string_view, int> results_;  // The numbers of all lets and outputs.
+  std::vector<std::tuple<Token, int, std::size_t>> early_reads_;
   int operand_count_ = 0;
   int dynamic_count_ = 0;
   std::size_t read_count_ = 0;

@@ -23,7 +23,12 @@ enum class Step : std::uint8_t {
   PaddedRead,  // Pops the subscripts of a `pad`; its second argument follows.
   EndPad,
   BeginReduction,  // A reduction of the statement.
+  Range,           // Pops the bounds of an index of the statement, which that reduction runs over.
   EndReduction,
+  // Around the branches of a `where`, whose condition is then below their values.
+  BeginThen,
+  BeginElse,
+  EndBranches,
 };
 
 struct Instruction {
@@ -61,6 +66,12 @@ struct IndexSyntax {
   Offset at = 0;
   std::optional<Expression> bound;
   std::vector<LoneSubscript> subscripts;
+  // A reduction's index may have a range instead of a bound. Each end, if it is given, says whether it is
+  // reached.
+  std::optional<bool> reaches_lower = std::nullopt;
+  std::optional<bool> reaches_upper = std::nullopt;
+
+  [[nodiscard]] bool has_range() const { return reaches_lower || reaches_upper; }
 };
 
 struct ReductionSyntax {
@@ -92,6 +103,7 @@ struct TensorSyntax {
   std::vector<IndexSyntax> indices;
   std::vector<ReductionSyntax> reductions;
   Expression value;
+  int last_read = -1;  // Of the tensors that it reads, which may be itself or a later one.
 
   [[nodiscard]] bool is_computed() const { return role == Role::Output || role == Role::Intermediate; }
 };

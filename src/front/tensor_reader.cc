@@ -153,8 +153,14 @@ TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end, Le
     if (is_blocked) indices.keep_whole(access->terms[0].index);
     reading.use.accesses.push_back(*access);
     never_happens |= indices.has_empty_index(*access);
+    std::vector<Access> margins = margins_of(*access, extent);
+    if (leaving == Leaving::Forbidden && !never_happens &&
+        std::erase_if(margins, [&](const Access& margin) { return guards_.imply(margin); }) != 0) {
+      reading.use.fill = 0;
+      if (margins.empty()) continue;
+    }
     if (indices.symbols_of(*access) != 0 || !extent.is_fixed()) {
-      Position position{.margins = margins_of(*access, extent)};
+      Position position{.margins = std::move(margins)};
       const bool is_settled = never_happens || (leaving == Leaving::Forbidden && pads_.empty() &&
                                                 settle_margins(site, static_cast<int>(d), position));
       if (is_settled || position.margins.empty()) continue;
@@ -224,19 +230,20 @@ NodeId TensorReader::condition_for(int tensor, int dimension, const Position& po
   if (!pads_.empty()) {
     claim = nodes.apply(Op::Or, DType::Bool, nodes.apply(Op::Not, DType::Bool, pads_.back().guard), claim);
   }
-  if (position.reads_tensor || !position.margins.empty()) return claim;
+  if (position.reads_tensor || !position.margins.empty()) return guards_.excuse(claim, claim);
 
-  std::string fault;
-  if (position.range.is_point() && pads_.empty()) {
-    fault = fmt::format("is {}", integer_text(position.range.low));
-  } else if (position.gathered == no_node && pads_.empty()) {
-    fault = fmt::format("runs from {} to {}", integer_text(position.range.low),
-                        integer_text(position.range.high));
-  } else {
-    const Verdict verdict = prove(values_.statement(), claim);
-    if (verdict.kind != Verdict::Kind::MayFail) return verdict.kind == Verdict::Kind::Holds ? no_node : claim;
-    fault = verdict.example.empty() ? "can be out of range" : "can be out of range at " + verdict.example;
-  }
+  const bool is_plain = (position.range.is_point() || position.gathered == no_node) && pads_.empty();
+  Verdict verdict = is_plain ? Verdict{Verdict::Kind::MayFail, ""} : prove(values_.statement(), claim);
+  if (verdict.kind == Verdict::Kind::Undecided) return guards_.excuse(claim, claim);
+  if (verdict.kind == Verdict::Kind::MayFail && !guards_.empty())
+    verdict = prove(values_.statement(), claim = guards_.excuse(claim));
+  if (verdict.kind != Verdict::Kind::MayFail) return verdict.kind == Verdict::Kind::Holds ? no_node : claim;
+  const std::string fault =
+      !is_plain
+          ? (verdict.example.empty() ? "can be out of range" : "can be out of range at " + verdict.example)
+      : position.range.is_point() ? fmt::format("is {}", integer_text(position.range.low))
+                                  : fmt::format("runs from {} to {}", integer_text(position.range.low),
+                                                integer_text(position.range.high));
   refuse(
       "this read can fall outside '{0}': subscript {1} {2}, and the dimension's extent is {3}; "
       "narrow an index with a bound, or write pad({0}[...], 0)",
@@ -278,6 +285,30 @@ Value TensorReader::read(const ReadSite& site) {
     value.form = nodes.add(require);
   }
   return value;
+}
+
+NodeId TensorReader::checked(NodeId value, const Value& claim, const Failure& failure) {
+  Definition& statement = values_.statement();
+  NodeId holds = values_.node_as(claim, DType::Bool);
+  // It holds if its opposite contradicts the guards.
+  guards_.push({holds, DType::Bool}, false);
+  const bool is_sure = guards_.imply({.offset = -1});
+  guards_.pop();
+  if (is_sure) return value;
+  const auto is_data = [&](NodeId id) {
+    const FormulaNode& node = statement.nodes[id];
+    return node.op == Op::Reduced || (node.op == Op::Read && statement.counted_by(node) == nullptr);
+  };
+  const bool is_of_data = std::ranges::any_of(statement.nodes_under(holds), is_data);
+  holds = guards_.excuse(holds, is_of_data ? holds : no_node);
+  const Verdict verdict = is_of_data ? Verdict{Verdict::Kind::Undecided, ""} : prove(statement, holds);
+  if (verdict.kind == Verdict::Kind::Holds) return value;
+  if (verdict.kind == Verdict::Kind::MayFail)
+    refuse("{}{}; keep it from there with where(...)", failure.text,
+           verdict.example.empty() ? "" : ", as at " + verdict.example);
+  const u64 check = graph_.add_check(fmt::format("{}: {}", source_.line_label(failure.at), failure.text));
+  return statement.nodes.add(
+      {Op::Require, statement.nodes[value].type, {value, holds, failure.culprit, no_node}, {}, check});
 }
 
 void TensorReader::begin_pad(const ReadSite& site) {

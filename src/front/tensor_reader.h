@@ -1,6 +1,7 @@
 #pragma once
 
 #include "front/graph_builder.h"
+#include "front/guards.h"
 #include "front/literal_lets.h"
 #include "front/source_text.h"
 #include "front/value.h"
@@ -22,7 +23,14 @@ class TensorReader {
  public:
   TensorReader(GraphBuilder& graph, ValueBuilder& values, const SourceText& source,
                const LiteralLets& literal_lets)
-      : graph_(graph), values_(values), source_(source), literal_lets_(literal_lets) {}
+      : graph_(graph),
+        values_(values),
+        source_(source),
+        literal_lets_(literal_lets),
+        guards_(graph, values) {}
+
+  // A read needs to be valid only where those hold.
+  Guards& guards() { return guards_; }
 
   // Refuses a read that can fall outside, unless only the tensors' values can tell: that is checked at run
   // time.
@@ -31,6 +39,15 @@ class TensorReader {
   // `pad(site, other)`. The reads made between the two calls need to be valid only outside the tensor.
   void begin_pad(const ReadSite& site);
   Value end_pad(const Value& other);
+
+  // `value`, with a check at run time that a claim holds wherever the guards do, unless that can be proved.
+  // Refuses a claim about indices alone that is false.
+  struct Failure {
+    Offset at = 0;
+    std::string text;
+    NodeId culprit = no_node;
+  };
+  NodeId checked(NodeId value, const Value& claim, const Failure& failure);
 
  private:
   // What is known of one subscript.
@@ -79,6 +96,7 @@ class TensorReader {
   ValueBuilder& values_;
   const SourceText& source_;
   const LiteralLets& literal_lets_;
+  Guards guards_;
   std::vector<OpenPad> pads_;
 };
 

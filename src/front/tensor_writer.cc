@@ -16,6 +16,12 @@ std::vector<int> first_indices(std::size_t count) {
   return indices;
 }
 
+TensorInfo plane_of(TensorInfo tensor, int part) {
+  tensor.type = part_type_of(tensor.type);
+  tensor.name += part == 0 ? ".real" : ".imag";
+  return tensor;
+}
+
 // Whether a formula is worth no buffer. The two parts of one element share its work once their loop is
 // unrolled, but a schedule need not unroll that.
 bool is_light(Definition& statement, NodeId value) {
@@ -29,11 +35,12 @@ bool is_light(Definition& statement, NodeId value) {
 
 }  // namespace
 
-Value TensorWriter::reduce(Reducer reducer, const std::vector<int>& indices, const Value& term) {
+Value TensorWriter::reduce(Reducer reducer, const Terms& terms, const Value& term) {
+  const std::vector<int>& indices = terms.indices;
   const bool adds = reducer == Reducer::Sum || reducer == Reducer::Mean;
   const std::optional<Value> sum =
       adds ? contract_complex(graph_, values_, parts_, name_, indices, term) : std::nullopt;
-  if (!sum) return core::reduce(values_, reducer, indices, term);
+  if (!sum) return core::reduce(values_, reducer, terms, term);
   return reducer == Reducer::Mean ? divide_by_count(values_, indices, *sum) : *sum;
 }
 
@@ -62,13 +69,7 @@ int TensorWriter::define_output(const TensorInfo& tensor, NodeId real, NodeId im
     if (!is_light(statement, value)) {
       planes =
           define_planes(make_tensor(tensor.name, tensor.type, Role::Intermediate, tensor.shape), real, imag);
-      const auto read = [&](int plane) {
-        Use use{.tensor = plane};
-        for (const int index : indices) use.accesses.push_back(Access::of_index(index));
-        return statement.nodes.read(statement.add_use(std::move(use)), part_type_of(tensor.type));
-      };
-      real = read((*planes)[0]);
-      value = pick_part(statement, part, real, read((*planes)[1]));
+      value = interleave(*planes, indices.size());
     }
     graph_.counter(DType::I32);  // An einsum's or an expression's output is its last tensor.
   }
@@ -78,14 +79,51 @@ int TensorWriter::define_output(const TensorInfo& tensor, NodeId real, NodeId im
   return number;
 }
 
+NodeId TensorWriter::interleave(Planes planes, std::size_t rank) {
+  Definition& statement = values_.statement();
+  const auto read = [&](int plane) {
+    Use use{.tensor = plane};
+    for (const int index : first_indices(rank)) use.accesses.push_back(Access::of_index(index));
+    return statement.nodes.read(statement.add_use(std::move(use)), graph_.tensor(plane).type);
+  };
+  const NodeId real = read(planes[0]);
+  return pick_part(statement, parts_.result(), real, read(planes[1]));
+}
+
 // One stage writes both, so that they share their work.
 Planes TensorWriter::define_planes(TensorInfo tensor, NodeId real, NodeId imag) {
-  tensor.type = part_type_of(tensor.type);
-  std::vector<GraphBuilder::Result> results = {{tensor, real}, {tensor, imag}};
-  results[0].tensor.name += ".real";
-  results[1].tensor.name += ".imag";
-  const int first = graph_.define(results, values_.statement(), first_indices(tensor.shape.size()));
+  const int first = graph_.define({{plane_of(tensor, 0), real}, {plane_of(tensor, 1), imag}},
+                                  values_.statement(), first_indices(tensor.shape.size()));
   return {first, first + 1};
+}
+
+void TensorWriter::define_declared(int number, const Value& value) {
+  const auto result = [&](int tensor, const Value& part) {
+    return GraphBuilder::Result{graph_.tensor(tensor), values_.node_as(part, graph_.tensor(tensor).type),
+                                tensor};
+  };
+  std::vector<int> indices = first_indices(graph_.declared_shape(number).size());
+  const std::optional<Planes> planes = graph_.planes_of(number);
+  if (!planes) return void(graph_.define({result(number, value)}, values_.statement(), indices));
+  const ComplexParts parts = parts_of(value);
+  graph_.define({result((*planes)[0], parts.real), result((*planes)[1], parts.imag)}, values_.statement(),
+                indices);
+  if (number == (*planes)[0]) return;
+  const NodeId both = interleave(*planes, indices.size());
+  indices.push_back(parts_.result());
+  graph_.define({{graph_.tensor(number), both, number}}, values_.statement(), indices);
+}
+
+int declare_with_planes(GraphBuilder& graph, TensorInfo tensor) {
+  if (!is_complex(tensor.type)) return graph.add_tensor(std::move(tensor));
+  const bool is_output = tensor.role == Role::Output;
+  const TensorInfo planar =
+      is_output ? make_tensor(tensor.name, tensor.type, Role::Intermediate, tensor.shape) : tensor;
+  const int real = graph.add_tensor(plane_of(planar, 0));
+  const Planes planes = {real, graph.add_tensor(plane_of(planar, 1))};
+  const int number = is_output ? graph.add_tensor(std::move(tensor)) : real;
+  graph.set_planes(number, planes);
+  return number;
 }
 
 Value read_element(const GraphBuilder& graph, ValueBuilder& values, Use use) {

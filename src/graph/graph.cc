@@ -14,20 +14,34 @@ bool equal_but_for_name(Named a, const Named& b) {
 
 // Here and below, a new field stops the binding from compiling.
 bool are_stages_alike(const Stage& a, const Stage& b) {
-  const auto& [indices, inputs, outputs, formula] = a;
-  return inputs == b.inputs && outputs == b.outputs && formula == b.formula &&
+  const auto& [indices, inputs, outputs, formula, orders] = a;
+  return inputs == b.inputs && outputs == b.outputs && formula == b.formula && orders == b.orders &&
          std::ranges::equal(indices, b.indices, equal_but_for_name<IndexInfo>);
 }
 
 }  // namespace
 
 bool are_alike(const Graph& a, const Graph& b) {
-  const auto& [tensors, stages, checks, symbols, requirements] = a;
-  return checks.size() == b.checks.size() && symbols == b.symbols &&
+  const auto& [tensors, stages, checks, symbols, requirements, is_exposed] = a;
+  return checks.size() == b.checks.size() && is_exposed == b.is_exposed && symbols == b.symbols &&
          std::ranges::equal(requirements, b.requirements, {}, &Requirement::never_negative,
                             &Requirement::never_negative) &&
          std::ranges::equal(tensors, b.tensors, equal_but_for_name<TensorInfo>) &&
          std::ranges::equal(stages, b.stages, are_stages_alike);
+}
+
+StageRange unit_from(const std::vector<Stage>& stages, int first, std::size_t depth) {
+  const auto recurrence_of = [&](int stage) {
+    return stages[stage].orders.size() > depth ? stages[stage].orders[depth].recurrence : -1;
+  };
+  int end = first + 1;
+  while (recurrence_of(first) >= 0 && end < std::ssize(stages) && recurrence_of(end) == recurrence_of(first))
+    ++end;
+  return {first, end};
+}
+
+bool has_recurrence(const Graph& graph) {
+  return std::ranges::any_of(graph.stages, [](const Stage& stage) { return !stage.orders.empty(); });
 }
 
 void check_sizes(const Graph& graph, std::span<const i64> values) {

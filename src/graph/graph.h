@@ -87,6 +87,17 @@ struct Use {
   bool operator==(const Use&) const = default;
 };
 
+// A stage of a recurrence takes the positions of an index in order. At each, the recurrence's stages all run,
+// and read their own and each other's results only there or at earlier positions.
+struct Order {
+  int recurrence = 0;  // Its stages are neighbours in the Graph, and have this number at the same depth.
+  int index = 0;       // It is the whole subscript of one dimension of each output.
+  bool is_backward = false;
+  i64 shift = 0;  // The step that computes position 0. Only `recur` gives a stage one.
+
+  bool operator==(const Order&) const = default;
+};
+
 // One loop nest. Op::Read number i is `inputs[i]`, and result i goes to `outputs[i]`. Each output's
 // accesses have positive coefficients and no offset, use every parallel index, and hit each element once.
 // Parallel indices come first, in the order of the first output's dimensions.
@@ -95,6 +106,7 @@ struct Stage {
   std::vector<Use> inputs;
   std::vector<Use> outputs;
   Formula formula;
+  std::vector<Order> orders = {};  // The outermost first. Each later one is within a step of the one before.
 };
 
 // What the sizes that are given at run time must satisfy.
@@ -105,7 +117,7 @@ struct Requirement {
 
 // A whole program, with the user's names: what every front end makes, and Specs are cut from. Tensors
 // are in the order of their declarations. One stage writes each output and intermediate, and it comes
-// before all that read it.
+// before all that read it, except within a recurrence.
 struct Graph {
   std::vector<TensorInfo> tensors;
   std::vector<Stage> stages;
@@ -114,7 +126,18 @@ struct Graph {
   // access stays within its tensor, holds for all values of these that meet the requirements.
   std::vector<Symbol> symbols = {};
   std::vector<Requirement> requirements = {};
+  // Set by the rewrite `expose`: a stage with conditions on its indices folds into a Compose of its own.
+  bool is_exposed = false;
 };
+
+// The stages from `first` up to `end`.
+struct StageRange {
+  int first = 0;
+  int end = 0;
+};
+// The stages of the recurrence at this depth that `first` starts, or that stage alone if it has none there.
+StageRange unit_from(const std::vector<Stage>& stages, int first, std::size_t depth = 0);
+bool has_recurrence(const Graph& graph);
 
 // Whether two Graphs differ in nothing but names, messages and their constants' values.
 bool are_alike(const Graph& a, const Graph& b);

@@ -77,7 +77,11 @@ std::string print_stage(const Stage& stage, const Graph& graph) {
   for (const IndexInfo& index : stage.indices)
     indices.push_back(
         fmt::format("{}{} < {}", index.is_reduction ? reduce_word(index.level) : "", index.name, index.size));
-  std::string text = fmt::format("stage({}):\n", fmt::join(indices, ", "));
+  std::string text = fmt::format("stage({})", fmt::join(indices, ", "));
+  for (const Order& order : stage.orders)
+    text += fmt::format(", recurrence {} {} {}", order.recurrence, order.is_backward ? "down" : "up",
+                        name_at(stage.indices, order.index));
+  text += ":\n";
   const Formula& formula = stage.formula;
   for (std::size_t id = 0; id < formula.nodes.size(); ++id)
     text += fmt::format("  %{}: {} = {}\n", id, name_of(formula.nodes[id].type),

@@ -11,9 +11,13 @@ class GraphVerifier {
   explicit GraphVerifier(const Graph& graph) : graph_(graph), is_written_(graph.tensors.size()) {}
 
   void run() {
-    for (const Stage& stage : graph_.stages) {
-      check_stage(stage);
-      ++stage_number_;
+    while (stage_number_ < std::ssize(graph_.stages)) {
+      const auto [first, end] = unit_from(graph_.stages, stage_number_);
+      recurring_.clear();
+      for (int number = first; number < end && !graph_.stages[first].orders.empty(); ++number) {
+        for (const Use& output : graph_.stages[number].outputs) recurring_.push_back(output.tensor);
+      }
+      for (; stage_number_ < end; ++stage_number_) check_stage(graph_.stages[stage_number_]);
     }
     for (std::size_t number = 0; number < is_written_.size(); ++number) {
       const TensorInfo& tensor = graph_.tensors[number];
@@ -39,7 +43,8 @@ class GraphVerifier {
     for (const Use& use : stage.inputs) {
       const TensorInfo& tensor = check_use(use, sizes);
       const bool is_computed = tensor.role == Role::Output || tensor.role == Role::Intermediate;
-      expect(!is_computed || is_written_[use.tensor], "a tensor is read before it is written", tensor.name);
+      expect(!is_computed || is_written_[use.tensor] || std::ranges::count(recurring_, use.tensor) != 0,
+             "a tensor is read before it is written", tensor.name);
     }
     for (const Use& use : stage.outputs) check_output(use, check_use(use, sizes), stage);
     check_formula(stage);
@@ -114,6 +119,7 @@ class GraphVerifier {
 
   const Graph& graph_;
   std::vector<bool> is_written_;
+  std::vector<int> recurring_;  // What the present recurrence writes.
   int stage_number_ = 0;
 };
 

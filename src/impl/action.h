@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "spec/spec.h"
+#include "sweep/sweep.h"
 
 namespace kirsch::core {
 
@@ -76,6 +77,7 @@ struct RewriteAction {
     Fuse,    // Inlines and merges a Compose's elementwise stages where that is sure to pay.
     Inline,  // Computes `tensor` where it is read.
     Narrow,  // Fuses, and then restates narrow arithmetic in dots and narrow lanes; see narrow/narrow.h.
+    Expose,  // Fuses, and leaves each stage that has conditions a Compose, for a SweepAction to take.
   };
   Kind kind = Kind::Merge;
   int tensor = 0;
@@ -88,6 +90,6 @@ struct LeafAction {
 };
 
 // One scheduling decision, in numbers. Users' steps and the search both come down to these.
-using Action = std::variant<LeafAction, LoopAction, MoveAction, PipelineAction, RewriteAction>;
+using Action = std::variant<LeafAction, LoopAction, MoveAction, PipelineAction, RewriteAction, SweepAction>;
 
 }  // namespace kirsch::core

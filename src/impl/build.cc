@@ -23,7 +23,9 @@ std::optional<Action> finest_loop(const Spec& spec, IndexSet indices) {
 }
 
 Action naive_action(const Spec& spec) {
-  if (spec.is_compose()) return PipelineAction{};
+  if (spec.is_compose())
+    return has_recurrence(spec.operation->composition->graph) ? Action(SweepAction{SweepAction::Kind::Recur})
+                                                              : PipelineAction{};
   const Operation& operation = *spec.operation;
   if (auto tile = finest_loop(spec, ~operation.reduction_indices)) return *tile;
   for (int number = operation.input_count; number < spec.operand_count(); ++number) {

@@ -26,7 +26,8 @@ void expand(const Spec& spec, const Action& action, const Target& target, Expans
       [&](const LoopAction& loop) { expand_loop(spec, loop, target, expansion); },
       [&](const MoveAction& move) { expand_move(spec, move, target, expansion); },
       [&](const PipelineAction& pipeline) { expand_pipeline(spec, pipeline, target, expansion); },
-      [&](const RewriteAction& rewrite) { expand_rewrite(spec, rewrite, target, expansion); });
+      [&](const RewriteAction& rewrite) { expand_rewrite(spec, rewrite, target, expansion); },
+      [&](const SweepAction& sweep) { expand_sweep(spec, sweep, target, expansion); });
   count_helper_runs(spec, target, expansion);
   if (target.abilities().has_vectors) return;
   // Scalars suit any alignment, so it would only tell equal sub-problems apart.
@@ -38,10 +39,13 @@ void expand(const Spec& spec, const Action& action, const Target& target, Expans
 Expansion expansion_of(const ImplData& impl, const Target& target) {
   Expansion expansion{impl.node, {}, impl.children.size() - scheduled_child_count(impl)};
   const auto* loop = std::get_if<Loop>(&impl.node);
+  const auto* pipeline = std::get_if<Pipeline>(&impl.node);
   expansion.children.reserve(impl.children.size());
   for (int child = 0; child < std::ssize(impl.children); ++child)
-    expansion.children.emplace_back(impl.children[child]->spec,
-                                    loop != nullptr ? runs_of_child(*loop, child) : 1);
+    expansion.children.emplace_back(impl.children[child]->spec, loop != nullptr ? runs_of_child(*loop, child)
+                                                                : pipeline != nullptr
+                                                                    ? pipeline->stages[child].runs
+                                                                    : 1);
   count_helper_runs(impl.spec, target, expansion);
   return expansion;
 }

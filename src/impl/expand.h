@@ -32,6 +32,7 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
                      Expansion& expansion);
 void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target& target,
                     Expansion& expansion);
+void expand_sweep(const Spec& spec, const SweepAction& action, const Target& target, Expansion& expansion);
 
 // What a rewrite other than a merge makes of an unfolded Compose.
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log);

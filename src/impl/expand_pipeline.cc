@@ -8,6 +8,7 @@
 #include "narrow/narrow.h"
 #include "spec/fold.h"
 #include "spec/merge.h"
+#include "sweep/expose.h"
 
 namespace kirsch::core {
 namespace {
@@ -44,10 +45,13 @@ class Stager {
     std::vector<bool> is_end(stage_count(), action.ends.empty());
     for (const int tensor : action.ends) is_end[lifetimes_[tensor].first_stage] = true;
     std::vector<StageRange> ranges;
-    for (int stage = 0, first = 0; stage < stage_count(); ++stage) {
-      if (!is_end[stage] && stage + 1 < stage_count()) continue;
-      ranges.push_back({first, stage + 1});
-      first = stage + 1;
+    for (int stage = 0, first = 0; stage < stage_count();) {
+      // A recurrence stays whole.
+      const auto [start, end] = unit_from(placed_.graph.stages, stage);
+      stage = end;
+      if (end < stage_count() && std::count(is_end.begin() + start, is_end.begin() + end, true) == 0)
+        continue;
+      ranges.push_back({std::exchange(first, end), end});
     }
     return ranges;
   }
@@ -161,17 +165,24 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
                      Expansion& expansion) {
   Pipeline& pipeline = expansion.node.emplace<Pipeline>();
   pipeline.action = action;
-  Stager stager(spec, unfold(spec), target);
+  Unfolded unfolded = unfold(spec);
+  // A stage that was left a Compose runs as it stands.
+  unfolded.placed.graph.is_exposed &= unfolded.placed.graph.stages.size() > 1;
+  Stager stager(spec, std::move(unfolded), target);
   stager.run(stager.ranges_for(action), action.level, pipeline, expansion);
 }
 
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log) {
+  if (action.kind == RewriteAction::Kind::Narrow || action.kind == RewriteAction::Kind::Expose)
+    graph.is_exposed = action.kind == RewriteAction::Kind::Expose;
   if (action.kind == RewriteAction::Kind::Narrow)
     graph = prepare_narrowing(action.uses_ranges ? std::move(graph) : without_ranges(std::move(graph)), log);
+  if (action.kind == RewriteAction::Kind::Expose) graph = prepare_exposing(std::move(graph), log);
   graph = action.kind != RewriteAction::Kind::Inline
               ? fuse_elementwise(std::move(graph), log)
               : run_pass("inline", log, [&] { return inline_tensor(std::move(graph), action.tensor); });
   graph = run_pass("limit_fusing", log, [&] { return limit_fusing_of_shared_values(std::move(graph)); });
+  if (action.kind == RewriteAction::Kind::Expose) return finish_exposing(std::move(graph), log);
   return action.kind == RewriteAction::Kind::Narrow ? narrow_arithmetic(std::move(graph), target, log)
                                                     : graph;
 }
@@ -186,7 +197,8 @@ void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target&
     expansion.children.emplace_back(piece.spec);
     return;
   }
-  Unfolded unfolded = unfold(spec);
+  Unfolded unfolded =
+      unfold(spec, action.kind == RewriteAction::Kind::Expose ? Counters::Placed : Counters::AsTheyAre);
   Graph& graph = unfolded.placed.graph;
   graph = rewrite_graph(std::move(graph), action, target, {});
   Stager stager(spec, std::move(unfolded), target);

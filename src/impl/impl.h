@@ -76,20 +76,29 @@ struct Buffer {
   int first_stage = 0;
   int last_stage = 0;
   double touched_bytes = 0;  // What each thread touches in its writer or its last reader, whichever is more.
+  Shape shape = {};          // An itinerary's, for the table.
 };
 
 struct StageCall {
   std::vector<Binding> bindings;
   Names names;
   double touched_bytes = 0;  // What each thread touches in its last stage.
+  // The rest is for a part of an itinerary.
+  double runs = 1;  // On the busiest thread, at the typical sizes.
+  // For each operand, the bytes that are touched before it is again; negative if it is not.
+  std::vector<double> reuse_bytes = {};
 };
 
 // Runs its children in order. A rewrite is a pipeline of one stage. Any further children of one are helpers,
 // which run at compile time and fill its buffers with derived constants.
 struct Pipeline {
-  std::variant<PipelineAction, RewriteAction> action;
+  std::variant<PipelineAction, RewriteAction, SweepAction> action;
   std::vector<Buffer> buffers;
   std::vector<StageCall> stages;
+  // Of a SweepAction: what runs the children in place of their order, as sweep/itinerary.h has it. Its
+  // fetches' sources are numbered as bindings' are.
+  Shared<Leg> legs = {};
+  double far_bytes = 0;
 
   [[nodiscard]] bool is_rewrite() const { return std::holds_alternative<RewriteAction>(action); }
 };

@@ -8,6 +8,7 @@
 #include "impl/run_time_cuts.h"
 #include "narrow/narrow.h"
 #include "spec/conversion.h"
+#include "spec/fold.h"
 
 namespace kirsch::core {
 namespace {
@@ -179,13 +180,16 @@ Found move_obstacle(const Spec& spec, const MoveAction& action, const Target& ta
 
 Found pipeline_obstacle(const Spec& spec, const PipelineAction& action, const Target& target) {
   if (!spec.is_compose()) return Obstacle{Why::NeedsCompose};
-  if (action.level != register_level) return {};
   const Graph& graph = spec.operation->composition->graph;
+  if (has_recurrence(graph) && unit_from(graph.stages, 0).end == std::ssize(graph.stages))
+    return Obstacle{Why::Recurs};
+  if (action.level != register_level) return {};
   // The stages' Specs must be able to accumulate in place, and a Compose has no register operands.
-  const bool is_simple = std::ranges::all_of(graph.stages, [](const Stage& stage) {
+  const bool is_simple = std::ranges::all_of(graph.stages, [&](const Stage& stage) {
     const Formula& formula = stage.formula;
-    return stage.outputs.size() == 1 && (!formula.reduction || formula.nodes[formula.reduction->term].type ==
-                                                                   formula.nodes[formula.results[0]].type);
+    return stage.outputs.size() == 1 && stage.orders.empty() && !graph.is_exposed &&
+           (!formula.reduction ||
+            formula.nodes[formula.reduction->term].type == formula.nodes[formula.results[0]].type);
   });
   return !target.abilities().has_vectors && is_simple ? Found{} : Obstacle{Why::NoIntermediatesInRegisters};
 }
@@ -218,7 +222,16 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
         if (is_merge) return has_operand_in_registers(spec) ? Obstacle{Why::MergeInRegisters} : Found{};
         if (rewrite.kind == RewriteAction::Kind::Narrow && !target.abilities().has_vectors)
           return Obstacle{Why::NarrowsWithoutVectors};
+        if (has_recurrence(spec.operation->composition->graph)) return Obstacle{Why::Recurs};
         return is_narrowed(spec.operation->composition->graph) ? Obstacle{Why::AlreadyNarrowed} : Found{};
+      },
+      [&](const SweepAction& sweep) -> Found {
+        if (!spec.is_compose())
+          return Obstacle{.kind = Why::CannotSweep,
+                          .cause = "it takes a Compose; to keep a stage one, start with expose()"};
+        if (is_narrowed(spec.operation->composition->graph)) return Obstacle{Why::AlreadyNarrowed};
+        const char* cause = why_not_sweep(unfold(spec, Counters::Placed).placed.graph, sweep);
+        return cause == nullptr ? Found{} : Obstacle{.kind = Why::CannotSweep, .cause = cause};
       });
 }
 

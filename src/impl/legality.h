@@ -39,12 +39,15 @@ struct Obstacle {
     LanesAlongNestedSum,
     NothingToConvert,
     ReadInWords,
+    Recurs,
+    CannotSweep,
   };
   Kind kind = Kind::NotFaster;
   int operand = 0;
   int index = 0;
   i64 asked = 0;
   i64 unit = 0;
+  const char* cause = nullptr;  // For CannotSweep.
 };
 
 std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target);

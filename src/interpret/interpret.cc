@@ -3,6 +3,7 @@
 #include "base/failed_check.h"
 
 #include <cmath>
+#include <utility>
 
 #include "graph/shape_text.h"
 #include "interpret/elements.h"
@@ -88,7 +89,10 @@ Sizes sample_position(const Sizes& shape, i64 sample) {
 }  // namespace
 
 Interpreter::Interpreter(const Graph& graph, TensorAddresses addresses)
-    : graph_(graph), addresses_(addresses), tensors_(graph.tensors.size()) {
+    : graph_(graph),
+      addresses_(addresses),
+      tensors_(graph.tensors.size()),
+      runs_whole_(graph.stages.size() > deepest_recursion || has_recurrence(graph)) {
   for (const Stage& stage : graph.stages) {
     for (const Use& output : stage.outputs) tensors_[output.tensor].writer = static_cast<int>(stages_.size());
     const Formula& formula = stage.formula;
@@ -98,18 +102,43 @@ Interpreter::Interpreter(const Graph& graph, TensorAddresses addresses)
     state.values.resize(formula.nodes.size());
     state.point.resize(stage.indices.size());
   }
-  if (stages_.size() > deepest_recursion) run_all_stages();
 }
 
 void Interpreter::run_all_stages() {
-  for (std::size_t number = 0; number < stages_.size(); ++number) {
-    const Stage& stage = graph_.stages[number];
-    StageState& state = stages_[number];
+  if (std::exchange(has_run_all_, true)) return;
+  for (const Stage& stage : graph_.stages) {
     for (const Use& output : stage.outputs) {
       tensors_[output.tensor].whole.resize(element_count(graph_.tensors[output.tensor].shape).fixed());
     }
-    for_each_position(sizes_where(stage, false), [&](const Sizes& parallel) {
+  }
+  Sizes positions;
+  run_stages({0, static_cast<int>(stages_.size())}, 0, positions);
+}
+
+// `positions` has those of the orders around them.
+void Interpreter::run_stages(StageRange range, std::size_t depth, Sizes& positions) {
+  for (int first = range.first; first < range.end;) {
+    const StageRange unit = unit_from(graph_.stages, first, depth);
+    first = unit.end;
+    const Stage& stage = graph_.stages[unit.first];
+    if (stage.orders.size() > depth) {
+      i64 steps = 0;
+      for (const Stage& each : std::span(graph_.stages).subspan(unit.first, unit.end - unit.first))
+        steps = std::max(steps, each.indices[each.orders[depth].index].size.fixed());
+      for (i64 step = 0; step < steps; ++step) {
+        positions.push_back(stage.orders[depth].is_backward ? steps - 1 - step : step);
+        run_stages(unit, depth + 1, positions);
+        positions.pop_back();
+      }
+      continue;
+    }
+    Sizes sizes = sizes_where(stage, false);
+    for (std::size_t n = 0; n < depth; ++n)
+      sizes[stage.orders[n].index] = positions[n] < sizes[stage.orders[n].index] ? 1 : 0;
+    StageState& state = stages_[unit.first];
+    for_each_position(sizes, [&](const Sizes& parallel) {
       std::ranges::copy(parallel, state.point.begin());
+      for (std::size_t n = 0; n < depth; ++n) state.point[stage.orders[n].index] = positions[n];
       run_point(stage, state);
     });
   }
@@ -124,6 +153,7 @@ Estimate Interpreter::element(int tensor, const Sizes& position) {
     const u64 bits = load_element(info, addresses_[tensor], position);
     return {info.type == DType::Bool ? u64{bits != 0} : bits};
   }
+  if (runs_whole_) run_all_stages();
   TensorState& state = tensors_[tensor];
   if (!state.whole.empty()) return state.whole[*number];
   if (!state.some.contains(*number)) {

@@ -34,7 +34,8 @@ class Interpreter {
 
   // Computes every stage whole: the quicker way to most of the elements, and the one that runs every check.
   void run_all_stages();
-  // Before `run_all_stages`, computes what the element depends on, and remembers it.
+  // Before `run_all_stages`, computes what the element depends on, and remembers it. With a recurrence, that
+  // is all.
   Estimate element(int tensor, const Sizes& position);
 
  private:
@@ -52,6 +53,7 @@ class Interpreter {
     std::unordered_map<i64, Estimate> some;
   };
 
+  void run_stages(StageRange range, std::size_t depth, Sizes& positions);
   void run_point(const Stage& stage, StageState& state);
   void run_nodes(const Stage& stage, StageState& state, const std::vector<NodeId>& nodes);
   Estimate read(const Stage& stage, const StageState& state, const FormulaNode& node);
@@ -60,6 +62,8 @@ class Interpreter {
   TensorAddresses addresses_;
   std::vector<StageState> stages_;
   std::vector<TensorState> tensors_;
+  bool runs_whole_;
+  bool has_run_all_ = false;
 };
 
 }  // namespace kirsch::core

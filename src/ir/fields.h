@@ -39,6 +39,8 @@ void for_each_field(Node& node, Visitor&& visit) {
     each(node.first, node.step);
   } else if constexpr (std::is_same_v<Plain, FirstLane>) {
     each(node.value);
+  } else if constexpr (std::is_same_v<Plain, LoadInteger>) {
+    each(node.type, node.address);
   } else if constexpr (std::is_same_v<Plain, Blend>) {
     each(node.active, node.inactive, node.lanes);
   } else if constexpr (std::is_same_v<Plain, Zip>) {

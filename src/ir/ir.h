@@ -135,6 +135,13 @@ struct FirstLane {
   Vec value;
 };
 
+// An integer in memory, extended as its type is.
+struct LoadInteger {
+  Reg result;
+  Address address;
+  DType type = DType::I64;
+};
+
 // The active lanes from `active`, the others from `inactive`.
 struct Blend {
   Vec result;
@@ -229,8 +236,8 @@ struct Origin {
 
 struct Statement {
   std::variant<Compute, Load, Store, StoreInterleaved, ScalarLoad, BroadcastLoad, ScalarStore, Gather,
-               Prefetch, Ramp, FirstLane, Blend, Zip, Fold, Require, Arithmetic, Loop, If, Call, Parallel,
-               Origin>
+               Prefetch, Ramp, FirstLane, LoadInteger, Blend, Zip, Fold, Require, Arithmetic, Loop, If, Call,
+               Parallel, Origin>
       node;
 };
 

@@ -63,6 +63,9 @@ class StatementPrinter {
   std::string operator()(const FirstLane& node) const {
     return fmt::format("{} = first_lane {}", text(node.result), text(node.value));
   }
+  std::string operator()(const LoadInteger& node) const {
+    return fmt::format("{} = load_{} {}", text(node.result), name_of(node.type), text(node.address));
+  }
   std::string operator()(const Blend& node) const {
     return fmt::format("{} {}, {}{}", define(node.result, "blend"), text(node.active), text(node.inactive),
                        text(node.lanes, node.result));

@@ -216,6 +216,7 @@ class Verifier {
   }
   void check_node(const Ramp& node) { expect(is_integer(type_of(node.result)), "it is no integer"); }
   void check_node(const FirstLane& node) { expect(type_of(node.value) == DType::I64, "it is not i64"); }
+  void check_node(const LoadInteger& node) { expect(is_integer(node.type), "it is no integer"); }
   void check_node(const Blend& node) { expect_same_type(node.result, node.active, node.inactive); }
   void check_node(const Zip& node) {
     expect_same_type(node.result, node.a, node.b);

@@ -6,6 +6,7 @@
 #include "base/interrupts.h"
 #include "interpret/evaluate.h"
 #include "ir/arithmetic.h"
+#include "lower/carry_stores.h"
 #include "lower/loop_invariants.h"
 
 namespace kirsch::core {
@@ -39,9 +40,18 @@ ir::Block FunctionBuilder::close_block() {
 
 void FunctionBuilder::emit_hoisted(ir::Scalar count, ir::Block body) {
   ir::Block before = take_invariants(body, function_);
-  when(before.empty() ? ir::Scalar{{}, 1} : arithmetic(Kind::Less, {}, count), [&] {
+  emit_after(std::move(before), {count, std::move(body)});
+}
+
+void FunctionBuilder::emit_carrying(ir::Scalar count, ir::Block body) {
+  ir::Block before = carry_stores(body, function_);
+  emit_after(std::move(before), {count, std::move(body)});
+}
+
+void FunctionBuilder::emit_after(ir::Block before, ir::Loop loop) {
+  when(before.empty() ? ir::Scalar{{}, 1} : arithmetic(Kind::Less, {}, loop.count), [&] {
     std::ranges::move(before, std::back_inserter(blocks_.back().statements));
-    emit(ir::Loop{count, std::move(body)});
+    emit(std::move(loop));
   });
 }
 

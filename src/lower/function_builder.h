@@ -72,6 +72,14 @@ class FunctionBuilder {
     emit_hoisted(count, close_block());
   }
 
+  // The same, with what a pass loads of the last one's stores kept in registers; see lower/carry_stores.h.
+  template <class Body>
+  void carrying_loop(ir::Scalar count, Body body) {
+    open_block();
+    body();
+    emit_carrying(count, close_block());
+  }
+
   // A constant condition leaves just one side.
   template <class Then, class Otherwise>
   void branch(ir::Scalar condition, Then then, Otherwise otherwise) {
@@ -153,6 +161,8 @@ class FunctionBuilder {
   template <class Node>
   ir::Vec emit_once(const ValueKey& key, Node node, ir::VectorInfo shape);
   void emit_hoisted(ir::Scalar count, ir::Block body);
+  void emit_carrying(ir::Scalar count, ir::Block body);
+  void emit_after(ir::Block before, ir::Loop loop);
   void hide_block();
   void show_block();
   // The block whose end a value stays the same until, or -1 if it may change.

@@ -39,10 +39,8 @@ Frame frame_at(const Frame& entry, std::span<const ir::Reg> addresses, std::span
 Cursor find_derived(const Frame& frame, DerivedPlace place) {
   FunctionBuilder& builder = *frame.builder;
   const ir::Scalar slot = builder.moved(frame.packed, place.slot_bytes);
-  const ir::Vec loaded = builder.new_vector(DType::I64, 2);
   const ir::Reg distance = builder.new_reg();
-  builder.emit(ir::ScalarLoad{loaded, {slot.reg, slot.constant}});
-  builder.emit(ir::FirstLane{distance, loaded});
+  builder.emit(ir::LoadInteger{distance, {slot.reg, slot.constant}});
   return builder.arithmetic(FunctionBuilder::Kind::Add, slot, {distance});
 }
 
@@ -71,6 +69,7 @@ Frame Frame::rebound(std::vector<Cursor> operands, const Spec& spec) const {
           .is_first = is_first,
           .is_last = is_last,
           .prefetches = prefetches,
+          .is_in_line = is_in_line,
           .position = Sizes(spec.sizes.size(), 0),
           .readers = std::vector<TileReader*>(spec.operand_count()),
           .writers = std::vector<TileWriter*>(spec.operand_count())};
@@ -178,20 +177,21 @@ void Lowerer::lower_inline(const Impl& impl, const Frame& frame) {
       });
 }
 
+Cursor Lowerer::source_cursor(const Impl& pipeline, int source, const Frame& frame) {
+  const MemoryNeeds& needs = memory_.needs_of(pipeline);
+  const int buffer = source - pipeline->spec.operand_count();
+  if (buffer < 0) return source == Binding::no_source ? Cursor{} : frame.cursors[source];
+  if (needs.derived.empty()) return frame.builder->moved(frame.scratch, needs.buffer_offsets[buffer]);
+  return phase_ == Phase::Call ? find_derived(frame, needs.derived[buffer]) : Cursor{};
+}
+
 Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) {
   const MemoryNeeds& needs = memory_.needs_of(pipeline);
   const Spec& spec = pipeline->children[stage]->spec;
-  const int operands = pipeline->spec.operand_count();
   std::vector<Cursor> cursors;
   for (const Binding& binding : std::get<Pipeline>(pipeline->node).stages[stage].bindings) {
-    const int buffer = binding.source - operands;
-    Cursor source =
-        binding.source == Binding::no_source || buffer >= 0 ? Cursor{} : frame.cursors[binding.source];
-    if (buffer >= 0 && needs.derived.empty())
-      source = frame.builder->moved(frame.scratch, needs.buffer_offsets[buffer]);
-    if (buffer >= 0 && !needs.derived.empty() && phase_ == Phase::Call)
-      source = find_derived(frame, needs.derived[buffer]);
-    cursors.push_back(frame.moved(source, spec.operand(static_cast<int>(cursors.size())), binding.offset));
+    cursors.push_back(frame.moved(source_cursor(pipeline, binding.source, frame),
+                                  spec.operand(static_cast<int>(cursors.size())), binding.offset));
   }
   Frame inner = frame.rebound(std::move(cursors), spec);
   inner.scratch = frame.builder->moved(frame.scratch, needs.own_scratch_bytes);
@@ -199,9 +199,11 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
 }
 
 void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
+  if (std::get<Pipeline>(impl->node).legs && phase_ == Phase::Call) return lower_legs(impl, frame);
   const int stages = scheduled_child_count(*impl);
   // Stages are functions of their own, so that none grows with the program.
-  const bool are_called = phase_ == Phase::Call && stages > 1 && frame.prefetches.empty();
+  const bool are_called =
+      phase_ == Phase::Call && stages > 1 && frame.prefetches.empty() && !frame.is_in_line;
   const MemoryNeeds& needs = memory_.needs_of(impl);
   for (int helper = stages; phase_ == Phase::Pack && helper < std::ssize(impl->children); ++helper) {
     std::vector<DerivedPlace> places;

@@ -33,6 +33,7 @@ struct Frame {
   ir::Scalar is_first = {{}, 1};
   ir::Scalar is_last = {{}, 1};
   std::vector<PrefetchWalk> prefetches;
+  bool is_in_line = false;  // It is in a loop of such small turns that nothing is called.
 
   // The rest is for the nodes below a move to registers.
   bool is_in_registers = false;
@@ -95,6 +96,7 @@ class Lowerer {
   // While packing, runs a helper whose outputs are derived constants at these places past `frame.packed`.
   void derive(const Impl& helper, std::span<const DerivedPlace> places, Frame frame);
   void lower_buffer_move(const Impl& impl, const Frame& frame);
+  Cursor source_cursor(const Impl& pipeline, int source, const Frame& frame);
   Frame stage_frame(const Impl& pipeline, int stage, const Frame& frame);
   void note_origin(const Impl& impl, const Frame& frame) const;
   void count_uses(const Impl& impl);
@@ -126,6 +128,10 @@ class Lowerer {
   void lower_blocks(const Impl& impl, const RunPlace& place, const Frame& frame);
   static void in_share(const ImplData& impl, const Cut& cut, ir::Scalar number, const Frame& frame,
                        const FrameUser& body);
+
+  // lower_legs.cc
+  class LegLowerer;
+  void lower_legs(const Impl& impl, const Frame& frame);
 
   // lower_registers.cc
   void lower_register_move(const Impl& impl, Frame frame);

@@ -102,7 +102,21 @@ Size for_largest_tile(const ImplData& impl, int child, Size bytes) {
   return substitute(bytes, tiles, [&](const Symbol& symbol) { return largest.at(symbol.number); });
 }
 
+// The same for the parts below a leg, of which each task of a parallel one needs as much.
+Size for_largest_turn(const Leg& leg, const std::function<Size(int)>& bytes_of_part) {
+  Size bytes = leg.part < 0 ? 0 : bytes_of_part(leg.part);
+  for (const Leg& inner : leg.legs) bytes = maximum(bytes, for_largest_turn(inner, bytes_of_part));
+  for (const Setting& setting : leg.settings)
+    bytes = substitute(bytes, setting.symbol.symbols(),
+                       [&](const Symbol&) { return maximum(setting.largest, 0); });
+  return leg.is_parallel ? bytes * leg.count : bytes;
+}
+
 }  // namespace
+
+Size MemoryPlan::leg_scratch_bytes(const ImplData& pipeline, const Leg& leg) {
+  return for_largest_turn(leg, [&](int part) { return needs_of(pipeline.children[part]).scratch_bytes; });
+}
 
 bool steps_through_constant(const Spec& spec, int index) {
   return std::ranges::any_of(spec.operation->operands, [&](const Operand& operand) {
@@ -146,6 +160,13 @@ void MemoryPlan::measure_pipeline(const ImplData& impl, MemoryNeeds& needs) {
     needs.packed_bytes = needs.own_packed_bytes = place_derived(pipeline.buffers, needs.derived);
   } else {
     needs.own_scratch_bytes = place_buffers(pipeline.buffers, needs.buffer_offsets);
+  }
+  if (pipeline.legs) {
+    for_each_leg(*pipeline.legs, [&](const Leg& leg) {
+      for (const Fetch& fetch : leg.fetches) {
+        if (fetch.source < impl.spec.operand_count()) needs.is_touched[fetch.source] = true;
+      }
+    });
   }
   for (int stage = 0; stage < scheduled_child_count(impl); ++stage) {
     const MemoryNeeds& inner = needs_of(impl.children[stage]);
@@ -207,7 +228,10 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
             reads_all_inputs(spec, move.action))
           inherit_inputs(impl.children[1]);
       },
-      [&](const Pipeline&) { measure_pipeline(impl, needs); });
+      [&](const Pipeline& pipeline) {
+        measure_pipeline(impl, needs);
+        if (pipeline.legs) inner_scratch = leg_scratch_bytes(impl, *pipeline.legs);
+      });
   needs.scratch_bytes = needs.own_scratch_bytes + inner_scratch;
   return needs;
 }

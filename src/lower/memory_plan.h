@@ -32,6 +32,8 @@ class MemoryPlan {
   i64 packed_tile_bytes(const ImplData& loop, std::size_t depth, int body);
   // The scratch that each task of a parallel loop has to itself.
   Size task_scratch_bytes(const ImplData& loop);
+  // What the parts below one of a pipeline's legs need, with all their tasks.
+  Size leg_scratch_bytes(const ImplData& pipeline, const Leg& leg);
 
  private:
   MemoryNeeds measure(const ImplData& impl);

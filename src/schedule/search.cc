@@ -1,13 +1,23 @@
 #include "schedule/search.h"
 
+#include "cpu/space/sweep_choices.h"
 #include "narrow/narrow.h"
 #include "schedule/searcher.h"
 
 namespace kirsch::core {
+namespace {
+
+bool takes_graph(const Step& step) {
+  return step.name == "narrow" || step.name == "expose" || sweep_named(step.name);
+}
+
+}  // namespace
 
 Schedule ready_for_search(const Schedule& schedule) {
-  const bool is_narrow = schedule.root->has_hole && is_worth_narrowing(*schedule.graph, *schedule.target);
-  return is_narrow ? as_compose(schedule) : schedule;
+  const bool is_rewritten =
+      schedule.root->has_hole && (is_worth_narrowing(*schedule.graph, *schedule.target) ||
+                                  is_worth_exposing(*schedule.graph, *schedule.target));
+  return is_rewritten ? as_compose(schedule) : schedule;
 }
 
 Schedule search(const Schedule& schedule, const SearchOptions& options) {
@@ -17,7 +27,7 @@ Schedule search(const Schedule& schedule, const SearchOptions& options) {
 
 Schedule apply_steps(const Schedule& schedule, const std::vector<Step>& steps, const SearchOptions& options) {
   if (steps.empty()) return schedule;
-  const Schedule start = steps[0].name == "narrow"   ? as_compose(schedule)
+  const Schedule start = takes_graph(steps[0])       ? as_compose(schedule)
                          : steps[0].name == "search" ? ready_for_search(schedule)
                                                      : schedule;
   return start.with_root(Searcher(start, options).apply(start.root, start.call->names, steps));

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cost/pricer.h"
+#include "graph/complex_tensor.h"
 #include "impl/build.h"
 #include "impl/describe.h"
 #include "schedule/machine.h"
@@ -36,7 +37,7 @@ std::string breakdown_of(const Impl& impl, const Pricer::Priced& priced, const T
   if (own >= 0.05 || (!counts_cycles && std::holds_alternative<Move>(impl->node)))
     parts.push_back(shown(own));
   for (const double count : priced.counts) {
-    if (count != 0) parts.push_back(is_loop ? fmt::format("{:.15g} * _", count) : "_");
+    if (count != 0) parts.push_back(is_loop || count != 1 ? fmt::format("{:.15g} * _", count) : "_");
   }
   constexpr std::size_t most_parts = 5;
   if (parts.size() > most_parts) {
@@ -77,8 +78,9 @@ std::size_t display_width(std::string_view text) {
 
 std::string tensor_list(const Graph& graph, std::initializer_list<Role> roles) {
   std::vector<std::string> tensors;
-  for (const TensorInfo& tensor : graph.tensors) {
-    if (std::ranges::count(roles, tensor.role) == 0) continue;
+  for (const TensorInfo& held : graph.tensors) {
+    if (std::ranges::count(roles, held.role) == 0) continue;
+    const TensorInfo tensor = as_declared(held);
     const std::string type = tensor.type == DType::F32 ? "" : fmt::format(", {}", name_of(tensor.type));
     const bool is_column_major =
         tensor.layout != row_major(tensor.shape) && tensor.layout == column_major(tensor.shape);

@@ -36,6 +36,8 @@ struct Form {
     Helper = 64,      // It fills or empties a buffer, and takes none itself.
     Staged = 128,     // It must now reduce into a buffer.
     InNetwork = 256,  // It is one of many contractions. Choosing its tile clears this.
+    Settled = 512,    // It is a region, or its conditions are to stay.
+    Swept = 1024,     // It is a block of a sweep, and is cut into no more blocks for its masks or its reuse.
   };
   RegisterTile tile;
   std::uint16_t flags = 0;

@@ -10,7 +10,7 @@
 namespace kirsch::core {
 namespace {
 
-using Region = std::vector<Access>;
+using Cover = std::vector<Access>;
 
 Access whole(Size extent) { return {.reach = extent - 1}; }
 
@@ -21,7 +21,7 @@ IndexSet indices_in(const Access& access) {
 }
 
 // What `access` touches when each of its indices covers its entry in `indices`.
-Access substitute(const Access& access, const Region& indices) {
+Access substitute(const Access& access, const Cover& indices) {
   Access result{.offset = access.offset, .reach = access.reach};
   for (const Term& term : access.terms) {
     Access inner = indices[term.index];
@@ -64,12 +64,13 @@ class Composer {
            lifetimes_[tensor].first_stage >= range_.first;
   }
   [[nodiscard]] const Stage& last() const { return graph_.stages[range_.end - 1]; }
-  Region& indices_of(int stage) { return stage_indices_[stage - range_.first]; }
+  Cover& indices_of(int stage) { return stage_indices_[stage - range_.first]; }
 
   [[nodiscard]] IndexSet candidate_indices() const {
     if (range_.first == range_.end) return 0;
     for (int stage = range_.first; stage < range_.end; ++stage) {
-      if (std::ranges::count(graph_.stages[stage].indices, 0, &IndexInfo::size) != 0) return 0;
+      const Stage& each = graph_.stages[stage];
+      if (!each.orders.empty() || std::ranges::count(each.indices, 0, &IndexInfo::size) != 0) return 0;
     }
     IndexSet set = 0;
     for (int index = 0; index < std::ssize(last().indices); ++index) {
@@ -95,7 +96,7 @@ class Composer {
     }
   }
 
-  void derive_producer(const Stage& stage, Region& indices) {
+  void derive_producer(const Stage& stage, Cover& indices) {
     std::vector<std::optional<Access>> needed(stage.indices.size());
     for (const Use& use : stage.outputs) {
       const auto need = needs_.find(use.tensor);
@@ -119,7 +120,7 @@ class Composer {
            !ends_of(touched, extents).are_within(extent);
   }
 
-  void note_use(const Use& use, const Stage& stage, const Region& indices) {
+  void note_use(const Use& use, const Stage& stage, const Cover& indices) {
     const TensorInfo& tensor = graph_.tensors[use.tensor];
     for (std::size_t d = 0; d < use.accesses.size(); ++d) {
       const Access touched = substitute(use.accesses[d], indices);
@@ -136,7 +137,7 @@ class Composer {
   }
 
   // A stage that writes a result must take each tiled index as one of its own, with no halo.
-  void refuse_inexact(const Shape& sizes, const Region& indices, IndexSet tiled) {
+  void refuse_inexact(const Shape& sizes, const Cover& indices, IndexSet tiled) {
     IndexSet covered = 0;
     for (const Access& access : indices) {
       if (!access.is_plain() || (covered & indices_in(access)) != 0) refused_ |= indices_in(access);
@@ -157,7 +158,7 @@ class Composer {
     stage_indices_.assign(range_.end - range_.first, {});
     for (int number = range_.end - 1; number >= range_.first; --number) {
       const Stage& stage = graph_.stages[number];
-      Region& indices = indices_of(number);
+      Cover& indices = indices_of(number);
       for (int index = 0; index < std::ssize(stage.indices); ++index) {
         const bool is_tiled = number == range_.end - 1 && contains(tiled, index);
         indices.push_back(is_tiled ? Access::of_index(index) : whole(stage.indices[index].size));
@@ -180,8 +181,8 @@ class Composer {
   }
 
   // A dimension that does not move with the tile is taken whole.
-  [[nodiscard]] Region region_of(const Use& use, const Region& indices) const {
-    Region region;
+  [[nodiscard]] Cover region_of(const Use& use, const Cover& indices) const {
+    Cover region;
     for (std::size_t d = 0; d < use.accesses.size(); ++d) {
       const Access touched = substitute(use.accesses[d], indices);
       region.push_back(touched.terms.empty() ? whole(graph_.tensors[use.tensor].shape[d]) : touched);
@@ -191,7 +192,7 @@ class Composer {
 
   // Numbers the Compose's indices from 0.
   void renumber(IndexSet tiled) {
-    for (Region& indices : stage_indices_) {
+    for (Cover& indices : stage_indices_) {
       for (Access& access : indices) {
         for (Term& term : access.terms)
           term.index = __builtin_popcountll(tiled & (index_bit(term.index) - 1));
@@ -206,7 +207,7 @@ class Composer {
     int number = 0;
   };
 
-  int part_for(const Use& use, const Region& indices, Role role) {
+  int part_for(const Use& use, const Cover& indices, Role role) {
     std::vector<int>& known = parts_of_tensor_[use.tensor];
     Use touched{use.tensor, region_of(use, indices), use.fill};
     if (std::ranges::all_of(touched.accesses, [](const Access& a) { return a.terms.empty(); }))
@@ -245,18 +246,27 @@ class Composer {
       sizes.push_back(last().indices[index].size);
       index_names.push_back(last().indices[index].name);
     }
-    Composition composition;
+    Composition composition{.whole_extents = sizes};
+    composition.graph.is_exposed = graph_.is_exposed;
+    // A recurrence reads its results before it writes them.
+    for (int number = range_.first; number < range_.end; ++number) {
+      const Stage& stage = graph_.stages[number];
+      for (const Use& use : stage.orders.empty() ? std::span<const Use>() : stage.outputs)
+        part_for(use, indices_of(number), Role::Output);
+    }
     composition.graph.stages.reserve(range_.end - range_.first);
     composition.graph.tensors.reserve(parts_.size());
     for (int number = range_.first; number < range_.end; ++number)
       composition.graph.stages.push_back(localize(number));
-    OperandList operands(placed_, sizes);
+    OperandList operands(placed_, sizes, OperandList::Padding::Counted);
     for (const Role role : {Role::Input, Role::Output, Role::Intermediate}) {
       for (Part& part : parts_) {
         if (part.role != role) continue;
         part.number = static_cast<int>(composition.graph.tensors.size());
         TensorInfo& tensor = composition.graph.tensors.emplace_back(graph_.tensors[part.use.tensor]);
         if (tensor.role != Role::Constant && tensor.role != Role::Counter) tensor.role = role;
+        if (tensor.role == Role::Counter && !tensor.values)
+          composition.counter_starts.emplace_back(part.number, part.use.accesses[0].offset);
         if (tensor.role == Role::Counter && !tensor.values && !part.use.accesses[0].terms.empty()) {
           const Ends ends = ends_of(part.use.accesses[0], sizes);
           tensor.values = {ends.first.least(), ends.last.most()};
@@ -276,7 +286,7 @@ class Composer {
     }
     composition.stage_indices = std::move(stage_indices_);
     for (auto* regions : {&composition.stage_indices, &composition.tensor_regions}) {
-      for (Region& region : *regions) {
+      for (Cover& region : *regions) {
         for (Access& access : region) access.offset = 0;
       }
     }
@@ -288,7 +298,7 @@ class Composer {
   const std::vector<Lifetime>& lifetimes_;
   StageRange range_;
   IndexSet refused_ = 0;
-  std::vector<Region> stage_indices_;
+  std::vector<Cover> stage_indices_;
   std::map<int, std::vector<std::optional<Access>>> needs_;  // By intermediate, for each dimension.
   std::vector<Part> parts_;
   std::map<int, std::vector<int>> parts_of_tensor_;

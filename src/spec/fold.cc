@@ -2,6 +2,9 @@
 
 #include <cstdlib>
 
+#include "narrow/rewriter.h"
+#include "sweep/regions.h"
+
 namespace kirsch::core {
 namespace {
 
@@ -25,6 +28,18 @@ void append_plain_dimensions(Dimension dimension, const Shape& sizes, std::vecto
     dimensions.push_back(
         {Access::of_index(term.index), {.stride = dimension.axis.stride * term.coefficient}, {}});
   }
+}
+
+// Each amount of padding that a tile can have is a body of its own. Past this many, padding is tested
+// instead.
+constexpr i64 most_borders = 24;
+
+// They are many only where the padding is deep, and a second index slides far along it.
+i64 border_count(const Access& access, Overhang overhang, const Shape& sizes) {
+  Sizes lengths = {1, 1};
+  for (const Term& term : access.terms) lengths.push_back(sizes[term.index].fixed());
+  std::ranges::sort(lengths, std::greater{});
+  return std::min(std::max(overhang.before, overhang.after), lengths[1]);
 }
 
 // The tensor that has the same memory, and words for its elements.
@@ -77,7 +92,7 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   for (const FormulaNode& node : operation.formula.nodes) {
     if (node.op == Op::Subscript) is_gathered[subscripted_operand(node)] = true;
   }
-  OperandList operands(placed, sizes);
+  OperandList operands(placed, sizes, OperandList::Padding::TestedIfDeep);
   const auto make_plain = [&](OperandView& view) {
     std::vector<Dimension> dimensions;
     for (const Dimension& dimension : view.dimensions) append_plain_dimensions(dimension, sizes, dimensions);
@@ -97,6 +112,38 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   return operands.finish(std::move(operation), std::move(index_names), threads);
 }
 
+bool needs_compose(const Stage& stage, const Graph& graph) {
+  return !stage.orders.empty() || (graph.is_exposed && (has_conditions(stage, graph.tensors) ||
+                                                        touches_narrow_numbers(stage, graph.tensors)));
+}
+
+// `firsts` has the position of each tensor's first element, counted from index 0.
+void place_counters(const Spec& spec, const std::vector<Shape>& firsts, PlacedGraph& placed) {
+  const Composition& composition = *spec.operation->composition;
+  std::vector<TensorInfo>& tensors = placed.graph.tensors;
+  std::unordered_map<int, Size> starts;
+  for (const auto& [tensor, start] : composition.counter_starts) {
+    const auto is_uncut = [&](Term term) {
+      return spec.extent(term.index) == composition.whole_extents[term.index];
+    };
+    if (std::ranges::all_of(composition.tensor_regions[tensor][0].terms, is_uncut))
+      starts[tensor] = start + firsts[tensor][0];
+  }
+  if (starts.empty()) return;
+  // No cursor tells the new counter's start, so the old ones must not be taken for it.
+  for (const auto& [tensor, start] : starts) tensors[tensor].values.emplace();
+  const int counter = plain_counter(tensors);
+  placed.placements.resize(tensors.size(), placed.placements[starts.begin()->first]);
+  for (Stage& stage : placed.graph.stages) {
+    for (Use& use : stage.inputs) {
+      const auto start = starts.find(use.tensor);
+      if (start == starts.end()) continue;
+      use.tensor = counter;
+      use.accesses[0].offset += start->second;
+    }
+  }
+}
+
 }  // namespace
 
 bool are_near(const Use& a, const Use& b) {
@@ -112,8 +159,11 @@ Overhang OperandList::overhang_of(const Access& access, const TensorInfo& tensor
   const Ends ends = ends_of(access, sizes_);
   const Size extent = tensor.shape[dimension];
   if (ends.are_within(extent)) return {};
-  if (is_fixed(access, sizes_) && extent.is_fixed())
-    return {std::max<i64>(-ends.first.fixed(), 0), std::max<i64>(ends.last.fixed() + 1 - extent.fixed(), 0)};
+  if (is_fixed(access, sizes_) && extent.is_fixed()) {
+    const Overhang fixed{std::max<i64>(-ends.first.fixed(), 0),
+                         std::max<i64>(ends.last.fixed() + 1 - extent.fixed(), 0)};
+    if (padding_ == Padding::Counted || border_count(access, fixed, sizes_) <= most_borders) return fixed;
+  }
   // Until `add_guards`, a guard is numbered among the guards.
   const auto guard = [&](Access margin, const char* end) {
     guards_.emplace_back(std::move(margin), fmt::format("{}.{}{}", tensor.name, end, dimension));
@@ -200,11 +250,13 @@ std::vector<Lifetime> lifetimes_of(const Graph& graph) {
 }
 
 Piece fold(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads) {
-  if (range.end - range.first == 1) return fold_stage(placed, placed.graph.stages[range.first], threads);
-  return compose(placed, lifetimes, range, threads);
+  const Graph& graph = placed.graph;
+  const bool is_plain = range.end - range.first == 1 && !needs_compose(graph.stages[range.first], graph);
+  return is_plain ? fold_stage(placed, graph.stages[range.first], threads)
+                  : compose(placed, lifetimes, range, threads);
 }
 
-Unfolded unfold(const Spec& spec) {
+Unfolded unfold(const Spec& spec, Counters counters) {
   const Composition& composition = *spec.operation->composition;
   Unfolded result{{composition.graph, {}}, {}};
   Graph& graph = result.placed.graph;
@@ -244,6 +296,7 @@ Unfolded unfold(const Spec& spec) {
       }
     }
   }
+  if (counters == Counters::Placed || graph.is_exposed) place_counters(spec, starts, result.placed);
   return result;
 }
 

@@ -19,13 +19,9 @@ struct Lifetime {
 };
 std::vector<Lifetime> lifetimes_of(const Graph& graph);
 
-// The stages from `first` up to `end`.
-struct StageRange {
-  int first = 0;
-  int end = 0;
-};
-
 // The Spec of one stage, or the Compose of several. Bindings are from the graph's tensors' first elements.
+// A Spec has no order and no position, so one stage is a Compose too if it recurs, or if the Graph is exposed
+// and the stage has conditions or is still to be narrowed.
 Piece fold(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads);
 
 // A Compose's tile as a graph of its own. Tensor n is the part of operand n that is not padding, and
@@ -34,7 +30,10 @@ struct Unfolded {
   PlacedGraph placed;
   std::vector<Size> offsets;
 };
-Unfolded unfold(const Spec& spec);
+// Counters are placed, if the Graph is exposed or this is asked for: those that no loop has moved are
+// replaced by one that starts from 0.
+enum class Counters : std::uint8_t { AsTheyAre, Placed };
+Unfolded unfold(const Spec& spec, Counters counters = Counters::AsTheyAre);
 
 // Whether two uses of a tensor differ only by a few positions.
 bool are_near(const Use& a, const Use& b);
@@ -42,7 +41,9 @@ bool are_near(const Use& a, const Use& b);
 // What fold's two cases share: an operand for a use of a tensor, with its binding and a name of its own.
 class OperandList {
  public:
-  OperandList(const PlacedGraph& placed, Shape sizes) : placed_(placed), sizes_(std::move(sizes)) {}
+  enum class Padding : std::uint8_t { Counted, TestedIfDeep };
+  OperandList(const PlacedGraph& placed, Shape sizes, Padding padding)
+      : placed_(placed), sizes_(std::move(sizes)), padding_(padding) {}
   OperandView& add(const Use& use, Role role);
   // Adds the guards of all the inputs, which come first.
   void add_guards();
@@ -54,6 +55,7 @@ class OperandList {
 
   const PlacedGraph& placed_;
   Shape sizes_;
+  Padding padding_;
   std::vector<std::pair<Access, std::string>> guards_;  // Those that are still to be added, with their names.
   std::vector<OperandView> views_;
   Piece piece_;

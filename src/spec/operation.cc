@@ -30,6 +30,8 @@ u64 hash_formula(u64 hash, const Formula& formula) {
 u64 hash_composition(u64 hash, const Composition& composition) {
   for (const Stage& stage : composition.graph.stages) {
     hash = hash_formula(hash, stage.formula);
+    for (const Order& order : stage.orders)
+      hash = mix_hash(mix_hash(hash, order.recurrence), (2 * order.index) + (order.is_backward ? 1 : 0));
     for (const IndexInfo& index : stage.indices)
       hash = mix_hash(hash, index.is_reduction ? 1 + index.level : 0);
     for (const auto* uses : {&stage.inputs, &stage.outputs}) {
@@ -41,6 +43,11 @@ u64 hash_composition(u64 hash, const Composition& composition) {
     hash = mix_hash(hash, static_cast<u64>(tensor.type));
     for (const Axis& axis : tensor.layout) hash = mix_hash(mix_hash(hash, axis.stride.hash()), axis.block);
   }
+  for (const auto& [tensor, start] : composition.counter_starts) hash = mix_hash(hash, start.hash());
+  if (!composition.counter_starts.empty()) {
+    for (const Size extent : composition.whole_extents) hash = mix_hash(hash, extent.hash());
+  }
+  if (composition.graph.is_exposed) hash = mix_hash(hash, 1);
   for (const auto& accesses : composition.stage_indices) hash = hash_accesses(hash, accesses);
   for (const auto& accesses : composition.tensor_regions) hash = hash_accesses(hash, accesses);
   return hash;
@@ -62,6 +69,7 @@ SymbolSet symbols_in(const Composition& composition) {
     if (tensor.role != Role::Intermediate) continue;
     for (const Axis& axis : tensor.layout) symbols |= axis.stride.symbols() | axis.block_stride.symbols();
   }
+  for (const auto& [tensor, start] : composition.counter_starts) symbols |= start.symbols();
   for (const auto& accesses : composition.stage_indices) symbols |= symbols_in(accesses);
   for (const auto& accesses : composition.tensor_regions) symbols |= symbols_in(accesses);
   return symbols;
@@ -223,8 +231,9 @@ int Operation::default_lane_bytes() const {
 }
 
 bool Composition::operator==(const Composition& other) const {
-  const auto& [own_graph, own_indices, own_regions] = *this;
+  const auto& [own_graph, own_indices, own_regions, own_starts, own_extents] = *this;
   return own_indices == other.stage_indices && own_regions == other.tensor_regions &&
+         own_starts == other.counter_starts && (own_starts.empty() || own_extents == other.whole_extents) &&
          are_alike(own_graph, other.graph);
 }
 

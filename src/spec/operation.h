@@ -51,6 +51,9 @@ struct Composition {
   Graph graph;
   std::vector<std::vector<Access>> stage_indices;
   std::vector<std::vector<Access>> tensor_regions;
+  // The counters whose value at index 0 is known, for as long as their indices have their whole extents.
+  std::vector<std::pair<int, Size>> counter_starts;
+  Shape whole_extents;
 
   // Names aside, so that the equal layers of a network are one problem.
   bool operator==(const Composition& other) const;

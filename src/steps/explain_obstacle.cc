@@ -112,6 +112,10 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
              "sum's term is computed from";
     case Why::ReadInWords:
       return fmt::format("'{}' is read in words, which a buffer could break up; pipeline first", operand());
+    case Why::Recurs:
+      return "these stages have a recurrence; recur() first";
+    case Why::CannotSweep:
+      return obstacle.cause;
     case Why::MergeInRegisters:
       return "indices must be merged before any move to level 0";
   }

@@ -142,7 +142,8 @@ class LineWriter {
 
   void write_pipeline(const ImplData& impl, const Pipeline& pipeline, LinePlace place) {
     std::string& text = lines_[place.parent].text;
-    if (!std::holds_alternative<PipelineAction>(pipeline.action)) {
+    if (pipeline.legs) return write_parts(impl, pipeline, place);
+    if (pipeline.is_rewrite()) {
       text = print_step(step_for(action_of(impl.node), impl.spec, place.names, target_));
       if (!impl.spec.is_compose())
         text = fmt::format("merge ({}) <- ({})", fmt::join(child_names(impl, place.names, 0).indices, ", "),
@@ -158,6 +159,20 @@ class LineWriter {
     text = fmt::format("pipeline ({})", list_briefly(buffers));
     ++place.indent;
     write_stages(impl, place);
+  }
+
+  void write_parts(const ImplData& impl, const Pipeline& pipeline, LinePlace place) {
+    std::vector<std::string> buffers;
+    for (const Buffer& buffer : pipeline.buffers)
+      buffers.push_back(fmt::format("{}: {}", buffer.name, describe_shape(buffer.shape)));
+    lines_[place.parent].text = print_step(step_for(action_of(impl.node), impl.spec, place.names, target_)) +
+                                (buffers.empty() ? "" : fmt::format(" ({})", list_briefly(buffers)));
+    ++place.indent;
+    const double executions = place.executions;
+    for (int child = 0; child < std::ssize(impl.children); ++child) {
+      place.executions = executions * pipeline.stages[child].runs;
+      write_child(impl, child, place);
+    }
   }
 
   static bool is_staged(const ImplData& impl) {

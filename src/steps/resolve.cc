@@ -10,6 +10,7 @@ namespace {
 
 constexpr i64 max_accumulators = 32;
 constexpr i64 max_unroll = 64;
+constexpr i64 max_steps_together = 1024;
 constexpr i64 max_width = 64;
 constexpr i64 max_run_time_tile = i64{1} << 48;
 
@@ -38,6 +39,10 @@ class Resolver {
     } else if (name == "narrow") {
       result_.action =
           RewriteAction{RewriteAction::Kind::Narrow, 0, count_of(take_last("ranges"), 0, INT32_MAX) != 0};
+    } else if (name == "expose") {
+      result_.action = RewriteAction{RewriteAction::Kind::Expose};
+    } else if (const std::optional<SweepAction::Kind> kind = sweep_named(name)) {
+      sweep(*kind);
     } else if (name == "leaf") {
       result_.action = LeafAction{};
     } else {
@@ -58,7 +63,8 @@ class Resolver {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
         "move_inputs, "
-        "move_outputs, inline, pipeline, fuse, narrow, merge, leaf, complete and search");
+        "move_outputs, inline, pipeline, fuse, narrow, merge, expose, regions, sweep, recur, scatter, leaf, "
+        "complete and search");
   }
 
   // The first argument with this keyword that is not yet taken, if `accept` takes it.
@@ -327,6 +333,40 @@ class Resolver {
     const int tensor = intermediate_named(as<std::string>(*argument, "an intermediate's name"));
     if (const auto cause = why_not_inline(unfold(spec_).placed.graph, tensor)) fail(*cause);
     result_.action = RewriteAction{RewriteAction::Kind::Inline, tensor};
+  }
+
+  void sweep(SweepAction::Kind kind) {
+    SweepAction action{kind};
+    if (kind != SweepAction::Kind::Regions) action.is_parallel = flag("parallel");
+    if (kind == SweepAction::Kind::Recur) {
+      action.steps = count_of(take("steps"), 0, max_steps_together);
+      action.size = count_of(take("wave"), 0, INT32_MAX);
+      if ((action.steps == 0) != (action.size == 0) || (action.is_parallel && action.steps == 0))
+        fail("steps= and wave= go together, and parallel= with them");
+    }
+    if (kind == SweepAction::Kind::Blocks && spec_.is_compose()) take_axis(action);
+    result_.action = action;
+  }
+
+  // The index is of the stage that writes the named tensor, or else of the last that has it.
+  void take_axis(SweepAction& action) {
+    const Graph& graph = spec_.operation->composition->graph;
+    const Argument* named = take("");
+    const int tensor = named == nullptr ? -1 : intermediate_named(as<std::string>(*named, "a tensor's name"));
+    const auto sized = std::ranges::find(is_taken_, false);
+    if (sized == is_taken_.end()) fail("it needs an index and a size, as in sweep(i=64)");
+    const std::string& name = step_.arguments[sized - is_taken_.begin()].keyword;
+    action.size = count_of(take(name), 0, INT32_MAX);
+    for (action.stage = static_cast<int>(graph.stages.size()); action.stage-- > 0;) {
+      const Stage& stage = graph.stages[action.stage];
+      action.index =
+          static_cast<int>(std::ranges::find(stage.indices, name, &IndexInfo::name) - stage.indices.begin());
+      if (action.index < std::ssize(stage.indices) &&
+          (tensor < 0 || std::ranges::count(stage.outputs, tensor, &Use::tensor) != 0))
+        return;
+    }
+    fail(fmt::format("{} has no index '{}'",
+                     tensor < 0 ? "this Compose" : "'" + graph.tensors[tensor].name + "'", name));
   }
 
   const Step& step_;

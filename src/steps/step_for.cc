@@ -56,6 +56,19 @@ Step move_step(const MoveAction& action, const Names& names, const Target& targe
   return step;
 }
 
+Step sweep_step(const SweepAction& action, const Graph& graph) {
+  Step step{std::string(name_of(action.kind)), {}};
+  if (action.kind == SweepAction::Kind::Blocks) {
+    const Stage& stage = graph.stages[action.stage];
+    if (&stage != &graph.stages.back())
+      step.arguments.push_back({"", graph.tensors[stage.outputs[0].tensor].name});
+    step.arguments.push_back({stage.indices[action.index].name, action.size});
+  }
+  if (action.steps != 0) step.arguments = {{"steps", action.steps}, {"wave", action.size}};
+  add_flag(step, "parallel", action.is_parallel);
+  return step;
+}
+
 }  // namespace
 
 Step step_for(const Action& action, const Spec& spec, const Names& names, const Target& target) {
@@ -78,8 +91,10 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
         const i64 tag = rewrite.uses_ranges ? tag_of_ranges(spec.operation->composition->graph) : 0;
         if (tag != 0) return Step{"narrow", {{"ranges", tag}}};
         if (rewrite.kind == RewriteAction::Kind::Narrow) return Step{"narrow", {}};
+        if (rewrite.kind == RewriteAction::Kind::Expose) return Step{"expose", {}};
         return Step{rewrite.kind == RewriteAction::Kind::Fuse ? "fuse" : "merge", {}};
-      });
+      },
+      [&](const SweepAction& sweep) { return sweep_step(sweep, spec.operation->composition->graph); });
 }
 
 }  // namespace kirsch::core

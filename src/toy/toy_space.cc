@@ -19,6 +19,8 @@ class ToySpace final : public SearchSpace {
   void choices(const State& state, std::vector<Choice>& choices) override {
     const Spec& spec = state.spec;
     check_size(spec);
+    if (spec.is_compose() && has_recurrence(spec.operation->composition->graph))
+      return choices.push_back({SweepAction{SweepAction::Kind::Recur}});
     if (spec.is_compose()) {
       for (int level = 0; level <= target_.last_level(); ++level)
         choices.push_back({PipelineAction{.level = level}});

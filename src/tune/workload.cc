@@ -74,6 +74,7 @@ std::vector<StageEffort> efforts_of(const Graph& graph) {
   std::vector<std::vector<double>> boxes;
   for (const TensorInfo& tensor : graph.tensors) boxes.emplace_back(tensor.shape.size(), 1);
   std::vector<StageEffort> efforts;
+  const bool recurs = has_recurrence(graph);
   for (auto stage = graph.stages.rbegin(); stage != graph.stages.rend(); ++stage) {
     std::vector<double> extents(stage->indices.size(), 1);
     for (const Use& use : stage->outputs) {
@@ -91,6 +92,7 @@ std::vector<StageEffort> efforts_of(const Graph& graph) {
       effort.whole *= size;
       effort.per_sample *= extents[i];
     }
+    if (recurs) effort.per_sample = effort.whole;
     efforts.push_back(effort);
     for (const Use& use : stage->inputs) {
       for (std::size_t d = 0; d < use.accesses.size(); ++d) {

@@ -114,6 +114,12 @@ class Activation {
     });
   }
   void step(const ir::FirstLane& node) { registers_[node.result.id] = at(node.value, 0); }
+  void step(const ir::LoadInteger& node) {
+    u64 bits = 0;
+    std::memcpy(&bits, pointer(node.address, 0), bytes_of(node.type));
+    registers_[node.result.id] = to_integer(bits, node.type);
+    registers_[node.address.base.id] += node.address.post_increment;
+  }
   void step(const ir::Blend& node) {
     set(node.result,
         [&](int lane) { return at(is_active(node.lanes, lane) ? node.active : node.inactive, lane); });

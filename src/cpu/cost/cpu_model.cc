@@ -1,6 +1,7 @@
 #include "cpu/cost/cpu_model.h"
 
 #include "cpu/cost/bound.h"
+#include "cpu/cost/leg_costs.h"
 #include "cpu/cost/loop_traffic.h"
 #include "cpu/cost/residences.h"
 #include "cpu/cost/tile_traffic.h"
@@ -30,6 +31,8 @@ class CpuModel final : public CostModel {
     }
     if (std::holds_alternative<Loop>(expansion.node))
       return settle_loop(spec, residences, expansion, profiles_.of(spec.operation), target(), inner);
+    if (const auto* pipeline = std::get_if<Pipeline>(&expansion.node); pipeline != nullptr && pipeline->legs)
+      return settle_legs(residences, expansion, target(), inner);
     pass_on_residences(spec, residences, expansion, target(), inner);
     return expansion.children.size() > 1 && expansion.children.back().count > 0
                ? call_cycles * static_cast<double>(expansion.children.size())

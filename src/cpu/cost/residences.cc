@@ -10,13 +10,6 @@ namespace {
 // Other data shares the cache between two stages that touch an operand.
 constexpr double stage_room = 1.5;
 
-Residence residence_holding(double bytes, const Target& target) {
-  const int level = level_holding(target, bytes);
-  if (level < l3_level) return {static_cast<std::uint8_t>(level)};
-  const bool fits = bytes <= target.weights.l3_share * static_cast<double>(target.levels[l3_level].capacity);
-  return {static_cast<std::uint8_t>(fits ? l3_level : memory_level)};
-}
-
 // Those of a Spec that reduces into a buffer, and of the one that then finishes.
 void pass_to_buffered_reduction(const Spec& spec, const Residences& outer, Residence written, Residence read,
                                 std::span<Residences> inner) {
@@ -69,6 +62,13 @@ void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, co
 }
 
 }  // namespace
+
+Residence residence_holding(double bytes, const Target& target) {
+  const int level = level_holding(target, bytes);
+  if (level < l3_level) return {static_cast<std::uint8_t>(level)};
+  const bool fits = bytes <= target.weights.l3_share * static_cast<double>(target.levels[l3_level].capacity);
+  return {static_cast<std::uint8_t>(fits ? l3_level : memory_level)};
+}
 
 Residences residences_at_root(const Schedule& schedule, const Target& target) {
   double bytes = 0;

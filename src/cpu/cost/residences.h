@@ -5,6 +5,9 @@
 // Where operands are expected at the root, and below the nodes that make buffers.
 namespace kirsch::core {
 
+// Where an element is found if so many bytes have been touched since it last was.
+Residence residence_holding(double bytes, const Target& target);
+
 // A kernel is called again and again, so its tensors start in the first level that holds them all.
 Residences residences_at_root(const Schedule& schedule, const Target& target);
 

@@ -11,6 +11,7 @@
 #include "cpu/space/register_choices.h"
 #include "cpu/space/register_tiles.h"
 #include "cpu/space/stage_groups.h"
+#include "cpu/space/sweep_choices.h"
 #include "spec/merge.h"
 
 namespace kirsch::core {
@@ -35,7 +36,8 @@ class CpuSpace final : public SearchSpace {
   void choices(const State& state, std::vector<Choice>& choices) override {
     const Spec& spec = state.spec;
     if (spec.is_compose()) {
-      add_fusion_choices(state, target_, rules_, choices);
+      if (!add_sweep_choices(state, target_, choices)) add_fusion_choices(state, target_, rules_, choices);
+      for (Choice& choice : choices) choice.form.flags |= state.form.flags & (Form::Settled | Form::Swept);
       if (state.form.has(Form::InNetwork) || (rules_.has(Rule::OneTileInNetworks) && is_network(spec))) {
         for (Choice& choice : choices) choice.form.flags |= Form::InNetwork;
       }
@@ -64,7 +66,7 @@ class CpuSpace final : public SearchSpace {
   void normalize(State& state) const override {
     const Spec& spec = state.spec;
     Form& form = state.form;
-    if (!spec.is_compose()) form.flags &= ~(Form::Fused | Form::Grouped);
+    if (!spec.is_compose()) form.flags &= ~(Form::Fused | Form::Grouped | Form::Settled | Form::Swept);
     const bool takes_buffers = spec.is_compose() || (!has_operand_in_registers(spec) &&
                                                      (spec.has_reduction() || !form.has(Form::Helper)));
     for (int level = l1_level; level < memory_level; ++level) {

@@ -232,6 +232,9 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
   const Graph& graph = state.spec.operation->composition->graph;
   if (!state.form.has(Form::Fused) && !is_narrowed(graph)) {
     const bool narrows = is_worth_narrowing(graph, target);
+    // A region, or a stage of an itinerary, may have nothing to fuse.
+    if (!narrows && graph.is_exposed && graph.stages.size() == 1)
+      return choices.push_back({PipelineAction{}, fused});
     if (narrows)
       choices.push_back({RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
     // A single stage is a Compose only so that it can be narrowed.
@@ -239,6 +242,9 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
       choices.push_back({RewriteAction{RewriteAction::Kind::Fuse}, fused});
     return;
   }
+  if (graph.is_exposed && graph.stages.size() == 1 && is_worth_narrowing(graph, target))
+    return choices.push_back(
+        {RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
   if (!state.form.has(Form::Grouped)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);

@@ -275,6 +275,11 @@ class FunctionWriter {
     assign(node.result, "(uint64_t)" + prelude_.lane(value.text, value.shape, "0"));
   }
 
+  void write_node(const ir::LoadInteger& node) {
+    assign(node.result, fmt::format("(uint64_t)*(const {} *)(uintptr_t)({})", memory_type(node.type),
+                                    text_of({node.address.base, node.address.displacement})));
+  }
+
   void write_node(const ir::Blend& node) {
     const auto [active, shape] = read(node.active);
     assign(node.result, {fmt::format("{}({}({}), {}, {})", operation(prelude_, Op::Select, shape),

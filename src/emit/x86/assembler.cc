@@ -300,6 +300,9 @@ void Assembler::write_vector_special() {
       return r.bytes == 2 ? kmovw(opmask(r), general(a).cvt32()) : kmovq(opmask(r), general(a));
     case Opcode::ToGeneral:
       return i == 0 ? vmovq(general(r), vector(a)) : vpextrq(general(r), vector(a), i);
+    case Opcode::LoadExtended:
+      if (a.bytes == 4) return i != 0 ? movsxd(general(r), address(a)) : mov(general(r).cvt32(), address(a));
+      return i != 0 ? movsx(general(r), address(a)) : movzx(general(r).cvt32(), address(a));
     case Opcode::TestMasks:
       return ktestw(opmask(a), opmask(b));
     case Opcode::TestSigns:

@@ -100,6 +100,7 @@ namespace kirsch::core::x86 {
   X(ToVector, 0, 0, 0)        /* From a general register. */                                                 \
   X(ToMask, 0, 0, 0)                                                                                         \
   X(ToGeneral, 0, 0, 0)       /* Quadword i of an xmm register. */                                           \
+  X(LoadExtended, 0, 0, 0)    /* An integer of the memory operand's size, with its sign if i is 1. */        \
   X(Add, 3, 3, 0) X(Multiply, 3, 3, 0) X(And, 3, 3, 0) X(Minimum, 3, 3, 0) X(Maximum, 3, 3, 0)               \
   X(Subtract, 2, 1, 0)                                                                                       \
   X(AddImmediate, 0, 0, 0) X(MultiplyImmediate, 1, 0, 0) X(AndImmediate, 0, 1, 0) X(ShiftRight, 0, 1, 0)     \

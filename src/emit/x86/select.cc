@@ -247,6 +247,15 @@ class Selector {
     write(node.result, builder_.general(Opcode::ToGeneral, {read(node.value).operand.as(16)}));
   }
 
+  void select_node(const ir::LoadInteger& node) {
+    const int bytes = bytes_of(node.type);
+    const Memory memory = byte_address(builder_, place_of(node.address), 0);
+    const Operand value = builder_.general(bytes == 8 ? Opcode::Move : Opcode::LoadExtended,
+                                           {memory_operand(bytes)}, is_signed_integer(node.type) ? 1 : 0);
+    builder_.last().memory = memory;
+    write(node.result, value);
+  }
+
   void select_node(const ir::Blend& node) {
     const Vector active = read(node.active);
     const Vector inactive = read(node.inactive);

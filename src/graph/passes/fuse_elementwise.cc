@@ -77,4 +77,8 @@ Graph fuse_elementwise(Graph graph, const PassLog& log) {
   return run_passes<Graph>(std::move(graph), passes, log);
 }
 
+Graph merge_elementwise(Graph graph) {
+  return merge_siblings(merge_chains(inline_cheap_values(merge_chains(inline_views(std::move(graph))))));
+}
+
 }  // namespace kirsch::core

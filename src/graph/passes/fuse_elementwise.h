@@ -14,4 +14,7 @@ namespace kirsch::core {
 // Stored chains name what this makes, so it is frozen: a new rewrite gets a step of its own.
 [[nodiscard]] Graph fuse_elementwise(Graph graph, const PassLog& log = {});
 
+// The same, but it hoists nothing, and so adds no tensor.
+[[nodiscard]] Graph merge_elementwise(Graph graph);
+
 }  // namespace kirsch::core

@@ -24,11 +24,26 @@ struct Dependence {
   bool on_costly = false;
 };
 
-std::vector<Dependence> dependences_of(const Stage& stage) {
+// In an exposed Graph, regions will do away with what is computed from counters alone, if it stays in sight.
+std::vector<bool> index_arithmetic_in(const Stage& stage, const Graph& graph) {
+  std::vector<bool> is_of_indices;
+  for (const FormulaNode& node : stage.formula.nodes) {
+    const bool reads_data =
+        node.op == Op::Read && graph.tensors[stage.inputs[node.immediate].tensor].role != Role::Counter;
+    is_of_indices.push_back(
+        graph.is_exposed && !reads_data && !is_float(node.type) && node.op != Op::Reduced &&
+        std::ranges::all_of(node.arguments, [&](NodeId id) { return id == no_node || is_of_indices[id]; }));
+  }
+  return is_of_indices;
+}
+
+std::vector<Dependence> dependences_of(const Stage& stage, const Graph& graph) {
+  const std::vector<bool> is_of_indices = index_arithmetic_in(stage, graph);
   std::vector<Dependence> dependences;
   for (const FormulaNode& node : stage.formula.nodes) {
     Dependence own{node.op == Op::Read ? varying_indices(stage.inputs[node.immediate], stage) : 0,
-                   node.op == Op::Reduced, is_costly(node) && node.op != Op::Subscript};
+                   node.op == Op::Reduced,
+                   is_costly(node) && node.op != Op::Subscript && !is_of_indices[dependences.size()]};
     for (const NodeId argument : node.arguments) {
       if (argument == no_node) continue;
       own.indices |= dependences[argument].indices;
@@ -51,11 +66,11 @@ double largest_operand(const Stage& stage, const std::vector<TensorInfo>& tensor
 
 // The outermost nodes that are worth hoisting, by the indices that they depend on. One that depends on none
 // is left for the lowering, which computes it ahead of the loops.
-std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage,
-                                                     const std::vector<TensorInfo>& tensors) {
+std::map<u64, std::vector<NodeId>> choose_invariants(const Stage& stage, const Graph& graph) {
+  const std::vector<TensorInfo>& tensors = graph.tensors;
   const Formula& formula = stage.formula;
   if (std::ranges::none_of(formula.nodes, is_costly) || stage.indices.size() < 2) return {};
-  const std::vector<Dependence> dependences = dependences_of(stage);
+  const std::vector<Dependence> dependences = dependences_of(stage, graph);
   const std::vector<double> counts = evaluation_counts(stage);
   const double most_elements = largest_operand(stage, tensors);
   std::vector<bool> is_needed(formula.nodes.size());
@@ -91,14 +106,14 @@ bool may_go_unused(const Stage& stage, u64 indices) {
 }
 
 // A constant that is added last stays, and becomes a displacement.
-std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage,
-                                                    const std::vector<TensorInfo>& tensors) {
+std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage, const Graph& graph) {
+  const std::vector<TensorInfo>& tensors = graph.tensors;
   const std::vector<FormulaNode>& nodes = stage.formula.nodes;
   // A derived constant reads no intermediate.
   if (std::ranges::count(nodes, Op::Subscript, &FormulaNode::op) == 0 ||
       tensors[stage.outputs[0].tensor].is_derived)
     return {};
-  const std::vector<Dependence> dependences = dependences_of(stage);
+  const std::vector<Dependence> dependences = dependences_of(stage, graph);
   const std::vector<double> counts = evaluation_counts(stage);
   std::map<u64, std::vector<NodeId>> chosen;
   i64 room = max_operands - std::ssize(stage.inputs) - std::ssize(stage.outputs);
@@ -145,7 +160,7 @@ Use add_intermediate(std::vector<TensorInfo>& tensors, const Stage& stage, u64 i
 // Appends the hoisted stages, and then what is left of `stage`.
 void append_hoisted(Stage stage, Graph& graph, decltype(&choose_invariants) choose) {
   std::unordered_map<NodeId, Use> hoisted;
-  for (const auto& [indices, values] : choose(stage, graph.tensors)) {
+  for (const auto& [indices, values] : choose(stage, graph)) {
     std::vector<Use> outputs;
     for (const NodeId value : values)
       outputs.push_back(add_intermediate(graph.tensors, stage, indices, stage.formula.nodes[value].type));

@@ -99,6 +99,19 @@ std::vector<NodeId> StageBuilder::import(const Stage& source, const Replace& rep
   return results;
 }
 
+NodeId StageBuilder::read(const Use& use, DType type, NodeId place) {
+  return nodes_.add(
+      {Op::Read, type, {place, no_node, no_node, no_node}, {}, static_cast<u64>(operand_for(use))});
+}
+
+NodeId StageBuilder::subscript(const Use& use, int dimension, NodeId position, NodeId earlier) {
+  return nodes_.add({Op::Subscript,
+                     DType::I64,
+                     {position, earlier, no_node, no_node},
+                     {},
+                     subscript_immediate(operand_for(use), dimension)});
+}
+
 void StageBuilder::write(Use output, NodeId value) {
   stage_.outputs.push_back(std::move(output));
   stage_.formula.results.push_back(value);
@@ -115,9 +128,14 @@ Stage StageBuilder::finish() {
   return tidy(std::move(stage_));
 }
 
-Stage tidy(Stage stage) {
+Stage StageBuilder::finish_in_place() {
+  stage_.formula.nodes = nodes_.nodes();
+  return without_unused_parts(std::move(stage_), Unused::ReductionToo);
+}
+
+Stage without_unused_parts(Stage stage, Unused unused) {
   Formula& formula = stage.formula;
-  if (formula.reduction) {
+  if (formula.reduction && unused == Unused::ReductionToo) {
     const std::vector<bool> needed = nodes_needed_by(formula.nodes, formula.results);
     bool is_reduction_needed = false;
     for (std::size_t id = 0; id < needed.size(); ++id)
@@ -126,6 +144,13 @@ Stage tidy(Stage stage) {
   }
   formula = remove_dead_nodes(std::move(formula));
   drop_unused_inputs(stage);
+  if (!formula.reduction)
+    std::erase_if(stage.indices, [](const IndexInfo& index) { return index.is_reduction; });
+  return stage;
+}
+
+Stage tidy(Stage stage) {
+  stage = without_unused_parts(std::move(stage), Unused::ReductionToo);
   const std::vector<int> order = index_order(stage);
   if (order.size() == stage.indices.size() && std::ranges::is_sorted(order)) return stage;
   IndexValues values(stage.indices.size());

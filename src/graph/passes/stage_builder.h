@@ -19,7 +19,9 @@ class StageBuilder {
   // Copies the formula of a stage whose Uses are in this one's indices, and its reduction if it has one.
   // Returns its results.
   std::vector<NodeId> import(const Stage& source, const Replace& replace = nullptr);
-  NodeId read(const Use& use, DType type) { return nodes_.read(operand_for(use), type); }
+  // `place` is the last of its Subscripts, if it is gathered.
+  NodeId read(const Use& use, DType type, NodeId place = no_node);
+  NodeId subscript(const Use& use, int dimension, NodeId position, NodeId earlier);
   void write(Use output, NodeId value);
 
   NodeBuilder& nodes() { return nodes_; }
@@ -30,6 +32,8 @@ class StageBuilder {
   [[nodiscard]] Stage untidied() const;
   // The stage, tidied.
   Stage finish();
+  // The same, but its parallel indices stay as they are.
+  Stage finish_in_place();
 
  private:
   struct UseHash {
@@ -41,6 +45,11 @@ class StageBuilder {
   NodeBuilder nodes_;
   std::unordered_map<Use, int, UseHash> operands_;
 };
+
+// Drops the nodes and inputs that no result or term needs; or also, with its indices, a reduction that no
+// result needs.
+enum class Unused : std::uint8_t { Values, ReductionToo };
+[[nodiscard]] Stage without_unused_parts(Stage stage, Unused unused = Unused::Values);
 
 // Restores the invariants of a Stage: drops unused nodes and inputs, and the parallel indices of size 1 that
 // some output lacks, and puts the indices in the order of the first output.

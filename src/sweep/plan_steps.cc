@@ -1,0 +1,257 @@
+#include "sweep/plan_steps.h"
+
+#include <numeric>
+#include <set>
+
+#include "graph/passes/work.h"
+#include "sweep/accumulation.h"
+#include "sweep/gather_steps.h"
+#include "sweep/step_storage.h"
+#include "sweep/waves.h"
+
+namespace kirsch::core {
+namespace {
+
+// Steps with at most so many points are written in line, and those with at most the second number are
+// unrolled, which lets registers carry their results.
+constexpr i64 most_inlined_points = 4096;
+constexpr i64 most_unrolled_points = 128;
+constexpr i64 most_unrolled_steps = 12;
+// The bytes of one row of all that a recurrence's steps touch.
+double row_bytes_of(const Recurrence& recurrence, const Rows& rows, const std::map<int, i64>& kept,
+                    const std::vector<TensorInfo>& tensors) {
+  std::map<int, double> bytes;
+  for (std::size_t number = 0; number < recurrence.stages.size(); ++number) {
+    const Stage& stage = recurrence.stages[number];
+    const u64 row = u64{1} << rows.indices[number];
+    for (const auto* uses : {&stage.inputs, &stage.outputs}) {
+      for (const Use& use : *uses) {
+        const u64 indices = varying_indices(use, stage);
+        if ((indices & row) == 0 || tensors[use.tensor].role == Role::Counter) continue;
+        const double copies = kept.contains(use.tensor) ? static_cast<double>(kept.at(use.tensor)) : 1;
+        const u64 within = indices & parallel_indices(stage) & ~row & ~(u64{1} << stage.orders[0].index);
+        bytes[use.tensor] = std::max(
+            bytes[use.tensor], copies * point_count(stage, within) * bytes_of(tensors[use.tensor].type));
+      }
+    }
+  }
+  return std::accumulate(bytes.begin(), bytes.end(), 0.0,
+                         [](double sum, const auto& entry) { return sum + entry.second; });
+}
+
+class StepPlanner {
+ public:
+  StepPlanner(Recurrence recurrence, std::span<const Stage> later, Waves waves, Itinerary& itinerary)
+      : recurrence_(std::move(recurrence)), waves_(waves), itinerary_(itinerary) {
+    for (const Stage& stage : recurrence_.stages) wholes_.push_back(whole_region(stage, itinerary.tensors));
+    if (waves.steps != 0) {
+      rows_ = rows_of(recurrence_, itinerary.tensors);
+      note_reuse(row_bytes_of(recurrence_, rows_.value(),
+                              kept_steps_of(recurrence_, later, itinerary.tensors), itinerary.tensors));
+    }
+    // Padding is settled against the tensors' whole shapes.
+    for (const Interval& steps : cut_steps()) segments_.push_back(segment_for(steps));
+    storage_.emplace(recurrence_, later, itinerary);
+  }
+
+  StepStorage run() && {
+    const Segment* longest = &*std::ranges::max_element(
+        segments_, {}, [](const Segment& each) { return each.steps.extent().typical(); });
+    for (std::size_t n = 0; n < segments_.size(); ++n) {
+      const Segment& segment = segments_[recurrence_.is_backward() ? segments_.size() - 1 - n : n];
+      const Itinerary::Scope scope(itinerary_);
+      if (std::ranges::none_of(segment.regions, [](const auto& region) { return region.has_value(); }))
+        continue;
+      itinerary_.root.legs.push_back(rows_ && &segment == longest ? in_waves(segment) : in_turn(segment));
+    }
+    return *std::move(storage_);
+  }
+
+ private:
+  // Some steps in a row, and each stage as it is in them, if it runs.
+  struct Segment {
+    Interval steps;
+    std::vector<std::optional<Region>> regions;
+  };
+
+  static Ends steps_of(const Stage& stage) {
+    const Order& order = stage.orders[0];
+    return {order.shift, stage.indices[order.index].size + order.shift - 1};
+  }
+
+  void note_reuse(double row_bytes) {
+    const i64 lag = waves_.steps * std::ssize(recurrence_.stages) * rows_->radius;
+    for (const Stage& stage : recurrence_.stages) {
+      for (const auto* uses : {&stage.inputs, &stage.outputs}) {
+        for (const Use& use : *uses)
+          itinerary_.reuse_bytes[use.tensor] = row_bytes * static_cast<double>(waves_.rows + lag + 2);
+      }
+    }
+    const i64 blocks = ceil_div(steps_of(recurrence_.stages[0]).extent().typical(), waves_.steps);
+    itinerary_.far_bytes += row_bytes * static_cast<double>(rows_->extent.typical() * blocks) / waves_.tasks;
+  }
+
+  // The steps are cut where a stage starts or ends, and around the longest stretch in which none changes. So
+  // the first steps of a long filter share one body.
+  std::vector<Interval> cut_steps() {
+    Shape points;
+    Shape changes;
+    for (const Stage& stage : recurrence_.stages) {
+      const Order& order = stage.orders[0];
+      points.push_back(steps_of(stage).first);
+      points.push_back(steps_of(stage).last + 1);
+      const Simplifying how{.opens_padding = true};
+      for (const Region& region : cut_regions(whole_region(stage, itinerary_.tensors, how),
+                                              u64{1} << order.index, itinerary_.tensors, how))
+        changes.push_back(region.box[order.index].begins.back() + order.shift);
+    }
+    const Size first = std::accumulate(points.begin(), points.end(), points[0], minimum);
+    Size end = points[1];
+    for (std::size_t n = 1; n < points.size(); n += 2) end = maximum(end, points[n]);
+    for (const Size point : points) changes.push_back(point);
+    std::ranges::stable_sort(changes, {}, &Size::typical);
+    std::size_t longest = 0;
+    for (std::size_t n = 1; n + 1 < changes.size(); ++n) {
+      const auto length = [&](std::size_t at) { return (changes[at + 1] - changes[at]).typical(); };
+      longest = length(n) > length(longest) ? n : longest;
+    }
+    points.push_back(changes[longest]);
+    points.push_back(changes[longest + 1]);
+    std::ranges::stable_sort(points, {}, &Size::typical);
+    std::vector<Interval> segments;
+    Shape passed = {first};
+    for (const Size point : points) {
+      if (std::ranges::any_of(passed, [&](Size other) { return is_at_most(point, other); }) ||
+          is_at_most(end, point))
+        continue;
+      segments.push_back({passed, {point, end}});
+      passed.push_back(point);
+    }
+    segments.push_back({passed, {end}});
+    return segments;
+  }
+
+  Segment segment_for(const Interval& steps) {
+    Segment segment{steps, {}};
+    for (const Region& whole : wholes_) {
+      const Order& order = whole.stage().orders[0];
+      Interval own = steps;
+      for (Shape* bounds : {&own.begins, &own.ends}) {
+        for (Size& bound : *bounds) bound -= order.shift;
+      }
+      segment.regions.push_back(part_of(whole, order.index, own, itinerary_.tensors));
+    }
+    return segment;
+  }
+
+  // The part of the stages of one unit, which is none if they do not run in the segment.
+  Leg part_at(const Segment& segment, StageRange unit, Size position,
+              const std::function<Stage(Stage)>& restrict) {
+    Leg leg;
+    std::vector<StepStorage::Placed> stages;
+    for (int number = unit.first; number < unit.end; ++number) {
+      if (!segment.regions[number]) continue;
+      const auto [first, last] = steps_of(recurrence_.stages[number]);
+      const Interval& steps = segment.steps;
+      if (std::ranges::none_of(steps.begins,
+                               [&, first = first](Size begin) { return is_at_most(first, begin); }))
+        leg.needs.push_back(position - first + 1);
+      if (std::ranges::none_of(steps.ends, [&, last = last](Size end) { return is_at_most(end, last + 1); }))
+        leg.needs.push_back(last - position + 1);
+      stages.push_back({*segment.regions[number], position - first});
+    }
+    std::vector<Stage> placed = storage_->place(stages);
+    std::ranges::transform(placed, placed.begin(), restrict);
+    if (!placed.empty()) itinerary_.add_part(leg, std::move(placed), Itinerary::Conditions::Exposed);
+    return leg;
+  }
+
+  Leg in_turn(const Segment& segment) {
+    const Stage& lead = recurrence_.stages[0];
+    const Size count = segment.steps.extent();
+    Leg loop = segment.steps.most_positions() == 1
+                   ? Leg{.needs = {count}}
+                   : itinerary_.new_loop(count, lead.indices[lead.orders[0].index].name);
+    const Size position =
+        recurrence_.is_backward() ? segment.steps.end() - 1 - loop.turn : segment.steps.begin() + loop.turn;
+    for (int first = 0; first < std::ssize(recurrence_.stages);) {
+      const StageRange unit = unit_from(recurrence_.stages, first, 1);
+      if (Leg leg = part_at(segment, unit, position, std::identity{}); leg.part >= 0)
+        loop.legs.push_back(std::move(leg));
+      first = unit.end;
+    }
+    const i64 points = recurrence_.step_points();
+    const i64 period = std::lcm(storage_->period(), points == 1 ? 2 : 1);
+    if (points <= most_inlined_points && !recurrence_.is_nested())
+      loop.unroll = points <= most_unrolled_points && period <= most_unrolled_steps
+                        ? static_cast<int>(std::max<i64>(period, 2))
+                        : 1;
+    return loop;
+  }
+
+  Leg in_waves(const Segment& segment) {
+    const auto make_part = [&](int stage, Size position, WaveSymbols symbols) {
+      return part_at(segment, {stage, stage + 1}, position, [&](Stage whole) {
+        return shifted(std::move(whole), rows_->indices[stage], symbols.first_row, symbols.rows);
+      });
+    };
+    return plan_waves(recurrence_, *rows_, {segment.steps.begin(), segment.steps.end() - 1}, waves_,
+                      itinerary_, make_part);
+  }
+
+  Recurrence recurrence_;
+  Waves waves_;
+  Itinerary& itinerary_;
+  std::vector<Region> wholes_;
+  std::optional<Rows> rows_;
+  std::vector<Segment> segments_;
+  std::optional<StepStorage> storage_;
+};
+
+}  // namespace
+
+void plan_steps(std::vector<Stage> stages, Waves waves, Itinerary& itinerary) {
+  stages = gather_steps(std::move(stages), itinerary.tensors);
+  const std::vector<Stage> all = stages;
+  for (int first = 0; first < std::ssize(stages);) {
+    int end = unit_from(stages, first).end;
+    while (stages[first].orders.empty() && end < std::ssize(stages) && stages[end].orders.empty()) ++end;
+    std::vector<Stage> own(stages.begin() + first, stages.begin() + end);
+    const std::span<Stage> later = std::span(stages).subspan(end);
+    if (stages[first].orders.empty()) {
+      append_part(itinerary, itinerary.root, std::move(own),
+                  locals_of(std::span(all).subspan(first, end - first), all, itinerary.tensors));
+    } else {
+      StepStorage storage = StepPlanner(Recurrence(std::move(own)), later, waves, itinerary).run();
+      for (Stage& stage : later) {
+        if (std::ranges::none_of(stage.inputs,
+                                 [&](const Use& use) { return storage.is_kept_in_turn(use.tensor); }))
+          continue;
+        Region whole{{stage, {}}, {}};
+        stage = storage.place({{std::move(whole)}})[0];
+      }
+    }
+    first = end;
+  }
+}
+
+std::optional<WaveShape> wave_shape_of(const Graph& graph) {
+  std::vector<TensorInfo> tensors = graph.tensors;
+  const std::vector<Stage> stages = gather_steps(graph.stages, tensors);
+  const auto recurs = [](const Stage& stage) { return !stage.orders.empty(); };
+  const auto [first, end] =
+      unit_from(stages, static_cast<int>(std::ranges::find_if(stages, recurs) - stages.begin()));
+  const std::span<const Stage> later = std::span(stages).subspan(end);
+  const Recurrence recurrence({stages.begin() + first, stages.begin() + end});
+  const std::optional<Rows> rows =
+      std::ranges::any_of(later, recurs) ? std::nullopt : rows_of(recurrence, tensors);
+  if (!rows) return std::nullopt;
+  const Stage& lead = recurrence.stages[0];
+  const i64 extent = typical_extent(rows->extent);
+  return WaveShape{(end - first) * rows->radius,
+                   row_bytes_of(recurrence, *rows, kept_steps_of(recurrence, later, tensors), tensors),
+                   ceil_div(recurrence.step_points(), std::max<i64>(extent, 1)), extent,
+                   typical_extent(lead.indices[lead.orders[0].index].size)};
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,62 @@
+#include "sweep/sweep.h"
+
+#include <algorithm>
+#include <array>
+
+#include "sweep/plan_blocks.h"
+#include "sweep/plan_regions.h"
+#include "sweep/plan_scatter.h"
+#include "sweep/plan_steps.h"
+
+namespace kirsch::core {
+namespace {
+
+constexpr std::array<std::string_view, 4> sweep_names = {"regions", "sweep", "recur", "scatter"};
+
+}  // namespace
+
+std::string_view name_of(SweepAction::Kind kind) { return sweep_names.at(static_cast<std::size_t>(kind)); }
+
+std::optional<SweepAction::Kind> sweep_named(std::string_view name) {
+  const auto* found = std::ranges::find(sweep_names, name);
+  if (found == sweep_names.end()) return std::nullopt;
+  return static_cast<SweepAction::Kind>(found - sweep_names.begin());
+}
+
+const char* why_not_sweep(const Graph& graph, const SweepAction& action) {
+  using Kind = SweepAction::Kind;
+  if (action.kind == Kind::Blocks) return why_no_blocks(graph, action);
+  if (action.kind == Kind::Recur) {
+    if (!has_recurrence(graph)) return "these stages have no recurrence";
+    return action.steps == 0 || wave_shape_of(graph)
+               ? nullptr
+               : "waves need one recurrence, whose steps read only nearby rows of each other";
+  }
+  if (has_recurrence(graph)) return "these stages have a recurrence; recur() first";
+  if (graph.stages.size() != 1) return "it takes one stage; expose() and pipeline() first";
+  return action.kind == Kind::Regions || is_scatter(graph.stages[0], graph.tensors)
+             ? nullptr
+             : "this is no reduction whose terms count only where an index of the result equals some data";
+}
+
+Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, SymbolSet taken) {
+  Itinerary itinerary(graph, taken);
+  const int tasks = action.is_parallel ? threads : 1;
+  switch (action.kind) {
+    case SweepAction::Kind::Regions:
+      plan_regions(graph.stages[0], itinerary);
+      break;
+    case SweepAction::Kind::Blocks:
+      plan_blocks(std::move(graph.stages), action, tasks, itinerary);
+      break;
+    case SweepAction::Kind::Recur:
+      plan_steps(std::move(graph.stages), {action.steps, action.size, tasks}, itinerary);
+      break;
+    case SweepAction::Kind::Scatter:
+      plan_scatter(graph.stages[0], tasks, itinerary);
+      break;
+  }
+  return itinerary;
+}
+
+}  // namespace kirsch::core

@@ -1,0 +1,158 @@
+// Each stage of each step lags the one before it by the radius. So what it reads has been written, and what
+// it overwrites has been read, if that holds when whole steps run in order.
+#include "sweep/waves.h"
+
+#include "sweep/accumulation.h"
+#include "sweep/regions.h"
+
+namespace kirsch::core {
+namespace {
+
+constexpr i64 most_radius = 16;
+
+int row_dimension_of(const Recurrence& recurrence, int tensor, const std::vector<TensorInfo>& tensors) {
+  for (int d = 0; d < std::ssize(tensors[tensor].shape); ++d) {
+    if (d != recurrence.timelines.at(tensor).dimension && tensors[tensor].shape[d] != 1) return d;
+  }
+  return -1;
+}
+
+// The least distance that the region is sure to keep its reads within.
+std::optional<i64> radius_in(const Region& region, const Access& read, int row) {
+  const Access distance = add_scaled(read, Access::of_index(row), -1);
+  const Constraints constraints = region.constraints();
+  for (i64 radius = 0; radius <= most_radius && read.reach == 0; ++radius) {
+    const Access limit{.offset = radius};
+    if (constraints.implies(margin_between(distance, limit)) &&
+        constraints.implies(add_scaled(limit, distance, 1)))
+      return radius;
+  }
+  return std::nullopt;
+}
+
+class WavePlanner {
+ public:
+  WavePlanner(const Recurrence& recurrence, const Rows& rows, Ends steps, Waves waves, Itinerary& itinerary)
+      : recurrence_(recurrence),
+        rows_(rows),
+        steps_(steps),
+        waves_(waves),
+        itinerary_(itinerary),
+        step_lag_(std::ssize(recurrence.stages) * rows.radius),
+        most_lag_(waves.steps * step_lag_),
+        most_rows_(waves.tasks == 1 ? waves.rows : std::max(waves.rows, 2 * most_lag_)) {}
+
+  Leg run(const WavePartMaker& make_part) {
+    const i64 last_row =
+        rows_.extent.most() == no_bound ? no_bound : std::max<i64>(rows_.extent.most() - 1, 0);
+    position_ = itinerary_.new_symbol(
+        {.typical = (steps_.first + steps_.last).typical() / 2,
+         .least = steps_.first.least(),
+         .most = std::max(steps_.last.most(), steps_.first.least()),
+         .name = recurrence_.stages[0].indices[recurrence_.stages[0].orders[0].index].name});
+    symbols_ = {
+        itinerary_.new_symbol({.typical = rows_.extent.typical() / 2, .most = last_row}),
+        itinerary_.new_symbol(
+            {.typical = std::min(waves_.rows, rows_.extent.typical()), .least = 1, .most = most_rows_})};
+    for (int stage = 0; stage < std::ssize(recurrence_.stages); ++stage)
+      parts_.push_back(make_part(stage, position_, symbols_));
+
+    Leg block = itinerary_.new_loop(ceil_div(steps_.extent(), waves_.steps), "block");
+    // The bands reach past the rows, so that they narrow only where they meet.
+    const Size band = maximum(ceil_div(rows_.extent + (2 * most_lag_), waves_.tasks), 2 * most_lag_);
+    {
+      const Itinerary::Scope scope(itinerary_);
+      Leg task = new_tasks(waves_.tasks, itinerary_);
+      const Size start = waves_.tasks == 1 ? 0 : (task.turn * band) - most_lag_;
+      Leg wave = itinerary_.new_loop(
+          ceil_div(waves_.tasks == 1 ? rows_.extent + most_lag_ : band, waves_.rows), "wave");
+      const Size front = start + (wave.turn * waves_.rows);
+      wave.legs.push_back(steps_of(block.turn, [&](Size lag) {
+        if (waves_.tasks == 1) return Interval{{front - lag}, {front + waves_.rows - lag}};
+        return Interval{{front - lag, start + lag}, {front + waves_.rows - lag, start + band - lag}};
+      }));
+      task.legs.push_back(std::move(wave));
+      block.legs.push_back(std::move(task));
+    }
+    if (waves_.tasks > 1 && most_lag_ > 0) {
+      Leg task = new_tasks(waves_.tasks - 1, itinerary_);
+      const Size seam = ((task.turn + 1) * band) - most_lag_;
+      task.legs.push_back(
+          steps_of(block.turn, [&](Size lag) { return Interval{{seam - lag}, {seam + lag}}; }));
+      block.legs.push_back(std::move(task));
+    }
+    return block;
+  }
+
+ private:
+  // One block's steps, in which each stage takes the rows that `rows_at` gives for its lag.
+  Leg steps_of(Size block, const std::function<Interval(Size)>& rows_at) {
+    const Itinerary::Scope scope(itinerary_);
+    const Size done = block * waves_.steps;
+    Leg step = itinerary_.new_loop(minimum(steps_.extent() - done, waves_.steps), "step");
+    const Size position =
+        recurrence_.is_backward() ? steps_.last - done - step.turn : steps_.first + done + step.turn;
+    step.settings.push_back({position_, position, position_.most()});
+    for (int stage = 0; stage < std::ssize(parts_); ++stage) {
+      if (parts_[stage].part < 0) continue;
+      Interval rows = rows_at((step.turn * step_lag_) + (stage * rows_.radius));
+      rows.begins.push_back(0);
+      rows.ends.push_back(recurrence_.stages[stage].indices[rows_.indices[stage]].size);
+      Leg& leg = step.legs.emplace_back(parts_[stage]);
+      leg.settings = {{symbols_.first_row, rows.begin(), rows_.extent},
+                      {symbols_.rows, rows.extent(), most_rows_}};
+      leg.needs.push_back(rows.extent());
+    }
+    return step;
+  }
+
+  const Recurrence& recurrence_;
+  const Rows& rows_;
+  Ends steps_;
+  Waves waves_;
+  Itinerary& itinerary_;
+  i64 step_lag_;
+  i64 most_lag_;
+  i64 most_rows_;
+  Size position_;
+  WaveSymbols symbols_;
+  std::vector<Leg> parts_;
+};
+
+}  // namespace
+
+std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo>& tensors) {
+  if (recurrence.is_nested()) return std::nullopt;
+  Rows rows;
+  for (const Stage& stage : recurrence.stages) {
+    int row = -1;
+    for (const Use& output : stage.outputs) {
+      const int dimension = row_dimension_of(recurrence, output.tensor, tensors);
+      if (dimension < 0 || !output.accesses[dimension].is_plain() ||
+          (row >= 0 && dimension_along(output, row) != dimension))
+        return std::nullopt;
+      row = output.accesses[dimension].terms[0].index;
+    }
+    if (!can_shift(stage, row, tensors)) return std::nullopt;
+    rows.indices.push_back(row);
+    rows.extent = maximum(rows.extent, stage.indices[row].size);
+    for (const Region& region : cut_regions(whole_region(stage, tensors), u64{1} << row, tensors)) {
+      for (const Use& read : region.stage().inputs) {
+        if (!recurrence.writes(read.tensor)) continue;
+        const int dimension = row_dimension_of(recurrence, read.tensor, tensors);
+        const std::optional<i64> radius =
+            dimension < 0 ? std::nullopt : radius_in(region, read.accesses[dimension], row);
+        if (!radius) return std::nullopt;
+        rows.radius = std::max(rows.radius, *radius);
+      }
+    }
+  }
+  return rows;
+}
+
+Leg plan_waves(const Recurrence& recurrence, const Rows& rows, Ends steps, Waves waves, Itinerary& itinerary,
+               const WavePartMaker& make_part) {
+  return WavePlanner(recurrence, rows, steps, waves, itinerary).run(make_part);
+}
+
+}  // namespace kirsch::core

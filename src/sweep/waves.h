@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "sweep/plan_steps.h"
+#include "sweep/recurrence.h"
+
+namespace kirsch::core {
+
+// The rows of a recurrence: the outermost dimension of each tensor, its steps aside.
+struct Rows {
+  std::vector<int> indices;  // For each stage.
+  i64 radius = 0;            // No stage reads a row that is farther from its own.
+  Size extent = 0;           // The largest.
+};
+std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo>& tensors);
+
+// What a stage's part covers in a wave. They are symbols, which each wave sets.
+struct WaveSymbols {
+  Size first_row;
+  Size rows;
+};
+// Makes the part of a stage, by its number, at the step that `position` stands for. It is -1 if it has none.
+using WavePartMaker = std::function<Leg(int stage, Size position, WaveSymbols symbols)>;
+
+// The legs that take the steps from `begin` up to `end` in waves.
+Leg plan_waves(const Recurrence& recurrence, const Rows& rows, Ends steps, Waves waves, Itinerary& itinerary,
+               const WavePartMaker& make_part);
+
+}  // namespace kirsch::core
