@@ -337,7 +337,9 @@ class Resolver {
 
   void sweep(SweepAction::Kind kind) {
     SweepAction action{kind};
-    if (kind != SweepAction::Kind::Regions) action.is_parallel = flag("parallel");
+    action.is_parallel = flag("parallel");
+    action.is_by_rows = kind == SweepAction::Kind::Regions && flag("rows");
+    if (kind == SweepAction::Kind::Regions && action.is_parallel && !action.is_by_rows) fail("parallel= goes with rows=True");
     if (kind == SweepAction::Kind::Recur) {
       action.steps = count_of(take("steps"), 0, max_steps_together);
       action.size = count_of(take("wave"), 0, INT32_MAX);

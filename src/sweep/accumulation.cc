@@ -76,6 +76,11 @@ std::vector<int> locals_of(std::span<const Stage> stages, const std::vector<Stag
   return locals;
 }
 
+Leg nested(std::vector<Leg> legs) {
+  for (; legs.size() > 1; legs.pop_back()) legs[legs.size() - 2].legs.push_back(std::move(legs.back()));
+  return std::move(legs[0]);
+}
+
 Leg new_tasks(int tasks, Itinerary& itinerary) {
   if (tasks == 1) return {};
   return {

@@ -36,6 +36,8 @@ std::vector<int> locals_of(std::span<const Stage> stages, const std::vector<Stag
 
 // A parallel leg, or for one task a plain one.
 Leg new_tasks(int tasks, Itinerary& itinerary);
+// Each within the one before it.
+Leg nested(std::vector<Leg> legs);
 // The first of a task's even share of `count`.
 inline Size share_start(Size count, Size task, int tasks) { return floor_div(count * task, tasks); }
 

@@ -6,7 +6,11 @@
 #include "graph/passes/fuse_elementwise.h"
 #include "graph/passes/work.h"
 #include "narrow/rewriter.h"
+#include "sweep/expose.h"
 #include "sweep/halves.h"
+#include "sweep/lighten_steps.h"
+#include "sweep/scalar_steps.h"
+#include "sweep/skew_steps.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
@@ -32,17 +36,26 @@ class StepGatherer {
 
   // Returns where the stages after the recurrence start.
   int run(std::vector<Stage>& stages) && {
+    while (!has_vectors() && take_next_recurrence()) continue;
     for (Stage& stage : recurrence_.stages) {
       write_out_taps(stage);
       hoist_sum(stage);
+      if (is_short_sum(stage, tensors_)) stage = with_terms_written_out(stage, TermOrder::Rising);
     }
     if (has_vectors()) {
       for (std::size_t number = before_.size(); number-- > 0;) take_feeder(number);
     }
     take_followers();
-    if (!recurrence_.is_nested()) fuse();
+    if (!recurrence_.is_nested()) {
+      fuse();
+      inline_across_steps(recurrence_, after_, tensors_);
+      fuse();
+      copy_out_edges(recurrence_, tensors_);
+    }
     for (Stage& stage : recurrence_.stages) {
-      if (!has_vectors() && !stage.formula.reduction) hoist_values(stage);
+      if (has_vectors() || stage.formula.reduction) continue;
+      stage = shorten_chains(stage, recurrence_);
+      hoist_values(stage);
     }
     stages = std::move(before_);
     stages.insert(stages.end(), recurrence_.stages.begin(), recurrence_.stages.end());
@@ -92,7 +105,7 @@ class StepGatherer {
 
   Use new_tensor_like(const Stage& stage, const char* suffix, DType type) {
     const std::string stem = tensors_[stage.outputs[0].tensor].name + suffix;
-    return over_parallel_indices(stage, add_intermediate(tensors_, stem, type, parallel_extents(stage)));
+    return add_tensor_over(tensors_, stem, type, stage, indices_in(parallel_indices(stage)));
   }
 
   void hoist_sum(Stage& stage) {
@@ -123,14 +136,9 @@ class StepGatherer {
       }
     }
     if (hoisted.empty()) return;
-    StageBuilder builder(stage.indices);
-    const std::vector<NodeId> results = builder.import(stage, [&](NodeId id) {
+    stage = with_nodes_replaced(stage, [&](StageBuilder& builder, NodeId id) {
       return hoisted.contains(id) ? builder.read(hoisted.at(id), nodes[id].type) : no_node;
     });
-    for (std::size_t n = 0; n < results.size(); ++n) builder.write(stage.outputs[n], results[n]);
-    const std::vector<Order> orders = stage.orders;
-    stage = builder.finish_in_place();
-    stage.orders = orders;
   }
 
   static bool reads(const Stage& stage, int tensor) {
@@ -193,6 +201,25 @@ class StepGatherer {
       return;
     recurrence_.add(stage, index, *shift, true);
     before_.erase(before_.begin() + static_cast<std::ptrdiff_t>(number));
+  }
+
+  // Two recurrences of scalars fill each other's waits.
+  bool take_next_recurrence() {
+    if (after_.empty() || after_[0].orders.empty() || recurrence_.is_nested()) return false;
+    const int end = unit_from(after_, 0).end;
+    const Recurrence next({after_.begin(), after_.begin() + end});
+    if (next.is_nested() || next.is_backward() != recurrence_.is_backward() || next.step_points() >= least_vector_points) return false;
+    for (const Stage& stage : next.stages) {
+      for (const Use& read : stage.inputs) {
+        if (recurrence_.writes(read.tensor) && recurrence_.distance_of(read, stage).value_or(-1) < 0) return false;
+      }
+    }
+    for (Stage stage : next.stages) {
+      const Order order = std::exchange(stage.orders, {})[0];
+      recurrence_.add(std::move(stage), order.index, order.shift, false);
+    }
+    after_.erase(after_.begin(), after_.begin() + end);
+    return true;
   }
 
   // All the stages that read old steps of a short-lived tensor join, or none does.
@@ -312,6 +339,7 @@ class StepGatherer {
 
 std::vector<Stage> gather_steps(std::vector<Stage> stages, Tensors& tensors) {
   for (int first = 0; first < std::ssize(stages);) {
+    if (!stages[first].orders.empty()) skew_steps(stages, first, tensors);
     first = stages[first].orders.empty()
                 ? first + 1
                 : StepGatherer(stages, unit_from(stages, first), tensors).run(stages);

@@ -1,6 +1,7 @@
 #include "sweep/halves.h"
 
 #include "graph/passes/align.h"
+#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 namespace {
@@ -21,11 +22,32 @@ Stage finish_like(const Stage& stage, StageBuilder& builder, const std::vector<N
 
 }  // namespace
 
-Stage with_reduced(const Stage& stage, const NodeMaker& reduced) {
+Stage with_nodes_replaced(const Stage& stage, const std::function<NodeId(StageBuilder&, NodeId)>& replace) {
   StageBuilder builder(stage.indices);
-  return finish_like(stage, builder, builder.import(stage, [&](NodeId id) {
+  return finish_like(stage, builder, builder.import(stage, [&](NodeId id) { return replace(builder, id); }));
+}
+
+NodeId unless_negative(NodeBuilder& nodes, NodeId count, NodeId value, u64 otherwise) {
+  const NodeId holds = nodes.apply(Op::LessEqual, DType::Bool, nodes.constant(0, nodes[count].type), count);
+  const DType type = nodes[value].type;
+  return nodes.apply(Op::Select, type, holds, value, nodes.constant_bits(otherwise, type));
+}
+
+Use add_tensor_over(Tensors& tensors, const std::string& stem, DType type, const Stage& stage, const std::vector<int>& indices) {
+  Use use;
+  Shape shape;
+  for (const int index : indices) {
+    use.accesses.push_back(Access::of_index(index));
+    shape.push_back(stage.indices[index].size);
+  }
+  use.tensor = add_intermediate(tensors, stem, type, shape);
+  return use;
+}
+
+Stage with_reduced(const Stage& stage, const NodeMaker& reduced) {
+  return with_nodes_replaced(stage, [&](StageBuilder& builder, NodeId id) {
     return stage.formula.nodes[id].op == Op::Reduced ? reduced(builder) : no_node;
-  }));
+  });
 }
 
 Stage with_term(const Stage& stage, std::vector<IndexInfo> indices, const NodeMaker& term) {

@@ -11,6 +11,13 @@ inline DType accumulator_type(const Stage& stage) {
   return stage.formula.nodes[stage.formula.reduction->term].type;
 }
 
+// A stage with the nodes for which `replace` gives one replaced. It keeps its indices, outputs and orders.
+Stage with_nodes_replaced(const Stage& stage, const std::function<NodeId(StageBuilder&, NodeId)>& replace);
+// `value`, or where `count` is negative the constant.
+NodeId unless_negative(NodeBuilder& nodes, NodeId count, NodeId value, u64 otherwise);
+// A use of a new intermediate, with a dimension for each of these indices of a stage.
+Use add_tensor_over(std::vector<TensorInfo>& tensors, const std::string& stem, DType type, const Stage& stage, const std::vector<int>& indices);
+
 // The stage with another value wherever its epilogue has the reduced one.
 Stage with_reduced(const Stage& stage, const NodeMaker& reduced);
 // The same epilogue, of other terms over other reduction indices.

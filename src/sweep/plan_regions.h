@@ -4,8 +4,15 @@
 
 namespace kirsch::core {
 
+// With `by_rows`, the regions that lie side by side along the innermost index are taken a row at a time, so that
+// the ends of a row find its lines in the cache. Tasks then share the rows.
+struct RegionOrder {
+  bool by_rows = false;
+  int tasks = 1;
+};
+
 // `regions()`: a part for each region of a stage, as sweep/regions.h cuts them. A reduction leaves out the
 // regions whose terms are its identity, and hands its result from each of the others to the next.
-void plan_regions(const Stage& stage, Itinerary& itinerary);
+void plan_regions(const Stage& stage, RegionOrder order, Itinerary& itinerary);
 
 }  // namespace kirsch::core

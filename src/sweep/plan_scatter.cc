@@ -271,8 +271,7 @@ class ScatterPlanner {
     update = tidy(std::move(update));
     inner.unroll = typical_count(extents_of(update.indices)) == 1 ? unrolled_terms : 1;
     itinerary_.add_part(inner, {std::move(update)}, Itinerary::Conditions::Settled);
-    for (; legs.size() > 1; legs.pop_back()) legs[legs.size() - 2].legs.push_back(std::move(legs.back()));
-    around.legs.push_back(std::move(legs[0]));
+    around.legs.push_back(nested(std::move(legs)));
   }
 
   // Fetches a key, and skips the turn if it picks no result.

@@ -6,6 +6,8 @@
 #include "graph/passes/work.h"
 #include "sweep/accumulation.h"
 #include "sweep/gather_steps.h"
+#include "narrow/rewriter.h"
+#include "sweep/scalar_steps.h"
 #include "sweep/step_storage.h"
 #include "sweep/waves.h"
 
@@ -17,6 +19,8 @@ namespace {
 constexpr i64 most_inlined_points = 4096;
 constexpr i64 most_unrolled_points = 128;
 constexpr i64 most_unrolled_steps = 12;
+constexpr i64 least_wide_steps = 8;
+
 // The bytes of one row of all that a recurrence's steps touch.
 double row_bytes_of(const Recurrence& recurrence, const Rows& rows, const std::map<int, i64>& kept,
                     const std::vector<TensorInfo>& tensors) {
@@ -62,6 +66,7 @@ class StepPlanner {
       const Itinerary::Scope scope(itinerary_);
       if (std::ranges::none_of(segment.regions, [](const auto& region) { return region.has_value(); }))
         continue;
+      if (&segment == longest && !rows_ && add_wide_steps(segment)) continue;
       itinerary_.root.legs.push_back(rows_ && &segment == longest ? in_waves(segment) : in_turn(segment));
     }
     return *std::move(storage_);
@@ -187,6 +192,35 @@ class StepPlanner {
                         ? static_cast<int>(std::max<i64>(period, 2))
                         : 1;
     return loop;
+  }
+
+  // The first steps, which a wide one looks back on, and the last few go one at a time.
+  bool add_wide_steps(const Segment& segment) {
+    const Stage& stage = recurrence_.stages[0];
+    if (recurrence_.stages.size() != 1 || recurrence_.is_nested() || recurrence_.step_points() != 1 ||
+        storage_->is_kept_in_turn(stage.outputs[0].tensor) || segment.steps.extent().typical() < least_wide_steps * wide_step ||
+        stride_along(stage.outputs[0], stage.orders[0].index, itinerary_.tensors) != 1)
+      return false;
+    std::optional<Stage> wide = with_wide_steps(segment.regions[0]->stage(), itinerary_.tensors);
+    if (!wide) return false;
+    const bool is_backward = recurrence_.is_backward();
+    const Size begin = round_up(segment.steps.begin() + (is_backward ? 0 : wide_step), wide_step);
+    const Size count = maximum(floor_div(segment.steps.end() - (is_backward ? wide_step : 0) - begin, wide_step), 0);
+    Segment low = segment;
+    Segment high = segment;
+    low.steps.ends.push_back(begin);
+    high.steps.begins.push_back(begin + (count * wide_step));
+    std::vector<Leg>& legs = itinerary_.root.legs;
+    legs.push_back(in_turn(is_backward ? high : low));
+    Leg loop = itinerary_.new_loop(count, stage.indices[stage.orders[0].index].name);
+    loop.unroll = 1;
+    const int earlier = itinerary_.add_alias(stage.outputs[0].tensor);
+    std::ranges::find(wide->inputs, stage.outputs[0].tensor, &Use::tensor)->tensor = earlier;
+    const Size position = begin + ((is_backward ? count - 1 - loop.turn : loop.turn) * wide_step) - stage.orders[0].shift;
+    itinerary_.add_part(loop, {shifted(*std::move(wide), stage.orders[0].index, position, wide_step)}, Itinerary::Conditions::Settled);
+    legs.push_back(std::move(loop));
+    legs.push_back(in_turn(is_backward ? low : high));
+    return true;
   }
 
   Leg in_waves(const Segment& segment) {

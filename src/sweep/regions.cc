@@ -168,6 +168,12 @@ std::vector<Region> cut_regions(Region whole, u64 indices, std::vector<TensorInf
 }
 
 bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) {
+  // Loops cut padding of a fixed depth themselves.
+  const auto is_tested = [&](const Use& use) {
+    const auto varies = [&](const Access& access) { return !is_fixed(access, extents_of(stage.indices)); };
+    return use.fill && (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
+  };
+  if (!stage.formula.reduction && std::ranges::any_of(stage.inputs, is_tested)) return true;
   std::vector<bool> is_counted;
   for (const FormulaNode& node : stage.formula.nodes) {
     const bool takes_index =
@@ -178,13 +184,13 @@ bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) 
     if (takes_index && is_test) return true;
     is_counted.push_back(node.op == Op::Read
                              ? tensors[stage.inputs[node.immediate].tensor].role == Role::Counter
-                             : takes_index && is_integer(node.type) && node.op != Op::Select);
+                             : takes_index && (is_integer(node.type) || node.op == Op::Convert) && node.op != Op::Select);
   }
   return false;
 }
 
 bool is_changed_by_regions(const Stage& stage, std::vector<TensorInfo>& tensors) {
-  const Region whole = whole_region(stage, tensors);
+  const Region whole = whole_region(stage, tensors, {.opens_padding = !stage.formula.reduction});
   return whole.stage().formula.nodes.size() < stage.formula.nodes.size() ||
          choose_cleft(whole, cuttable_indices(stage, tensors)).has_value();
 }

@@ -24,7 +24,7 @@ std::optional<GrowingRange> growing_range_of(const Stage& stage, const Access& m
   const auto [parallel, reduced] = std::pair(margin.terms[0], margin.terms[1]);
   if (stage.indices[parallel.index].is_reduction || !stage.indices[reduced.index].is_reduction ||
       std::abs(parallel.coefficient) != 1 || reduced.coefficient != -parallel.coefficient ||
-      typical_extent(stage.indices[reduced.index].size) < least_running_terms ||
+      typical_extent(minimum(stage.indices[parallel.index].size, stage.indices[reduced.index].size)) < least_running_terms ||
       !can_shift(stage, parallel.index, tensors) || !can_shift(stage, reduced.index, tensors))
     return std::nullopt;
   const auto where = [&](const Access& holds, Simplifying how) {
@@ -98,16 +98,10 @@ Running running_reduction(const Stage& stage, RunningPlace place, Tensors& tenso
   std::vector<int> indices =
       indices_in(parallel_indices(stage) & ~(place.dropped < 0 ? 0 : u64{1} << place.dropped));
   indices.insert(indices.begin() + place.dimension, place.index);
-  Use results;
-  Shape shape;
-  for (const int index : indices) {
-    results.accesses.push_back(Access::of_index(index));
-    shape.push_back(stage.indices[index].size);
-  }
   const std::string name = tensors[stage.outputs[0].tensor].name;
-  results.tensor = add_intermediate(tensors, name + ".terms", type, shape);
+  const Use results = add_tensor_over(tensors, name + ".terms", type, stage, indices);
   Running running{{terms_along(stage, place.index, results)}, results};
-  running.results.tensor = add_intermediate(tensors, name + ".running", type, shape);
+  running.results.tensor = add_tensor_over(tensors, name + ".running", type, stage, indices).tensor;
   running.results.fill = identity_of(combine, type);
 
   const Stage& terms = running.stages[0];

@@ -3,11 +3,12 @@
 #include <numeric>
 
 #include "narrow/rewriter.h"
+#include "sweep/halves.h"
 
 namespace kirsch::core {
 namespace {
 
-constexpr i64 line_bytes = 64;
+constexpr i64 least_padded_lines = 4;
 // A load waits for an earlier store whose address has the same low 12 bits. Steps this far apart, modulo a
 // page, keep clear of that.
 constexpr i64 page_bytes = 4096;
@@ -77,8 +78,12 @@ StepStorage::StepStorage(const Recurrence& recurrence, std::span<const Stage> la
     const int dimension = timelines_[number].dimension;
     const i64 bytes = bytes_of(tensor.type);
     tensor.shape[dimension] = 1;
-    tensor.layout = row_major(tensor.shape);
-    Size stride = element_count(tensor.shape);
+    // Long rows start on lines.
+    Shape padded = tensor.shape;
+    Size& row = padded[padded.size() - (dimension + 1 == std::ssize(padded) && dimension > 0 ? 2 : 1)];
+    if (row.typical() * bytes >= least_padded_lines * line_bytes) row = round_up(row, line_bytes / bytes);
+    tensor.layout = row_major(padded);
+    Size stride = element_count(padded);
     if (stride.typical() * bytes >= line_bytes) stride = round_up(stride, line_bytes / bytes);
     if (stride.typical() * bytes >= 2 * page_bytes)
       stride = round_up(stride, page_bytes / bytes) + (stagger_bytes / bytes);
@@ -111,8 +116,7 @@ Stage StepStorage::test_padding(const Region& region, std::vector<bool>& may_lea
       if (access.reach != 0 || constraints.implies(margin)) continue;
       may_leave[node.immediate] = true;
       const NodeId count = rewriter.read({plain_counter(itinerary_.tensors), {margin}}, DType::I32);
-      const NodeId is_inside = nodes.apply(Op::LessEqual, DType::Bool, nodes.constant(0, DType::I32), count);
-      value = nodes.apply(Op::Select, node.type, is_inside, value, nodes.constant_bits(*use.fill, node.type));
+      value = unless_negative(nodes, count, value, *use.fill);
     }
     return value;
   });

@@ -44,7 +44,7 @@ Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, Symbol
   const int tasks = action.is_parallel ? threads : 1;
   switch (action.kind) {
     case SweepAction::Kind::Regions:
-      plan_regions(graph.stages[0], itinerary);
+      plan_regions(graph.stages[0], {action.is_by_rows, tasks}, itinerary);
       break;
     case SweepAction::Kind::Blocks:
       plan_blocks(std::move(graph.stages), action, tasks, itinerary);

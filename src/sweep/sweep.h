@@ -21,6 +21,7 @@ struct SweepAction {
   i64 size = 0;
   i64 steps = 0;
   bool is_parallel = false;
+  bool is_by_rows = false;
   bool operator==(const SweepAction&) const = default;
 };
 

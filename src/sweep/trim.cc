@@ -3,6 +3,7 @@
 #include <map>
 
 #include "narrow/rewriter.h"
+#include "sweep/halves.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"
 
@@ -32,9 +33,7 @@ Stage with_supports(const Stage& stage, const std::multimap<int, Support>& suppo
                                    margin_between(access, {.offset = support.end - 1})}) {
         if (access.reach != 0) continue;
         const NodeId count = rewriter.read({plain_counter(tensors), {margin}}, DType::I64);
-        value = nodes.apply(Op::Select, node.type,
-                            nodes.apply(Op::LessEqual, DType::Bool, nodes.constant(0, DType::I64), count),
-                            value, nodes.constant_bits(support.outside, node.type));
+        value = unless_negative(nodes, count, value, support.outside);
       }
     }
     return value;

@@ -2,6 +2,7 @@
 // it overwrites has been read, if that holds when whole steps run in order.
 #include "sweep/waves.h"
 
+#include "narrow/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/regions.h"
 
@@ -59,7 +60,7 @@ class WavePlanner {
 
     Leg block = itinerary_.new_loop(ceil_div(steps_.extent(), waves_.steps), "block");
     // The bands reach past the rows, so that they narrow only where they meet.
-    const Size band = maximum(ceil_div(rows_.extent + (2 * most_lag_), waves_.tasks), 2 * most_lag_);
+    const Size band = maximum(round_up(ceil_div(rows_.extent + (2 * most_lag_), waves_.tasks), rows_.unit), 2 * most_lag_);
     {
       const Itinerary::Scope scope(itinerary_);
       Leg task = new_tasks(waves_.tasks, itinerary_);
@@ -147,6 +148,9 @@ std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo
       }
     }
   }
+  const Use& first = recurrence.stages[0].outputs[0];
+  if (stride_along(first, rows.indices[0], tensors) == 1) rows.unit = line_bytes / bytes_of(tensors[first.tensor].type);
+  rows.radius = round_up(rows.radius, rows.unit);
   return rows;
 }
 

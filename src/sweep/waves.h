@@ -11,6 +11,7 @@ namespace kirsch::core {
 struct Rows {
   std::vector<int> indices;  // For each stage.
   i64 radius = 0;            // No stage reads a row that is farther from its own.
+  i64 unit = 1;              // The rows in a line. The radius is a multiple of it.
   Size extent = 0;           // The largest.
 };
 std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo>& tensors);

@@ -1,8 +1,11 @@
 #include "cpu/space/sweep_choices.h"
 
+#include <bit>
+
 #include "cpu/space/block_sweeps.h"
 #include "cpu/space/stage_groups.h"
 #include "graph/passes/work.h"
+#include "ir/stride.h"
 #include "narrow/narrow.h"
 #include "narrow/rewriter.h"
 #include "spec/fold.h"
@@ -21,8 +24,11 @@ constexpr double least_cut_points = 256;
 // The share of a cache that a wave's rows may fill, and the fewest points that make up for its calls.
 constexpr double wave_l2_share = 0.6;
 constexpr double wave_l1_share = 0.7;
-constexpr i64 least_wave_points = 2048;
+constexpr i64 least_wave_points = 1024;
 constexpr i64 most_wave_steps = 32;
+constexpr i64 least_row_points = 48;
+// Rows are shared among threads if they have this many points for each cycle of a fork.
+constexpr double shared_points_per_cycle = 4;
 
 bool is_worth_cutting(const Stage& stage, const Tensors& tensors) {
   return point_count(stage, ~u64{0}) >= least_cut_points && has_conditions(stage, tensors);
@@ -35,27 +41,34 @@ bool narrows_weights(const Graph& graph, const Target& target) {
          });
 }
 
-void add_waves(const Spec& spec, const Graph& graph, const Target& target, std::vector<Choice>& choices) {
+// For the first level that holds several steps of a wave, but not all of one step.
+std::optional<SweepAction> waves_for(const Spec& spec, const Graph& graph, const Target& target) {
   const std::optional<WaveShape> shape = wave_shape_of(graph);
-  if (!shape || shape->steps < 3 || shape->row_bytes == 0) return;
+  if (!shape || shape->steps < 3 || shape->row_bytes == 0 || shape->lag_rows == 0) return std::nullopt;
   const i64 least_rows = ceil_div(least_wave_points, std::max<i64>(shape->row_points, 1));
-  for (const auto& [level, share] :
-       {std::pair(l1_level, wave_l1_share), std::pair(l2_level, wave_l2_share)}) {
-    const auto room =
-        static_cast<i64>(share * static_cast<double>(target.levels[level].capacity) / shape->row_bytes);
-    const i64 rows = std::max(std::min(least_rows, room / 2), room / 4);
-    if (rows == 0 || 2 * rows * shape->row_points < least_wave_points) continue;
-    i64 steps =
-        std::min({(room - rows - 2) / std::max<i64>(shape->lag_rows, 1), most_wave_steps, shape->steps});
-    steps = std::min(steps, shape->rows / spec.threads / 4 / std::max<i64>(shape->lag_rows, 1));
-    if (steps < 2 || (room >= shape->rows && spec.threads == 1)) continue;
+  for (const auto& [level, share] : {std::pair(l1_level, wave_l1_share), std::pair(l2_level, wave_l2_share)}) {
+    const auto room = static_cast<i64>(share * static_cast<double>(target.levels[level].capacity) / shape->row_bytes);
+    if (room >= shape->rows && spec.threads == 1) return std::nullopt;
+    const i64 rows = static_cast<i64>(std::bit_floor<u64>(std::max(std::min(2 * least_rows, room * 2 / 3), room / 4)));
+    i64 steps = std::min({(room - rows - 2) / shape->lag_rows, most_wave_steps, shape->steps});
+    steps = std::min(steps, shape->rows / spec.threads / 4 / shape->lag_rows);
+    if (rows < least_rows || steps < 2) continue;
     steps = ceil_div(shape->steps - 1, ceil_div(shape->steps - 1, steps));
-    choices.push_back({SweepAction{
-        .kind = SweepKind::Recur, .size = rows, .steps = steps, .is_parallel = spec.threads > 1}});
+    return SweepAction{.kind = SweepKind::Recur, .size = rows, .steps = steps, .is_parallel = spec.threads > 1};
   }
+  return std::nullopt;
 }
 
-void add_stage_choices(const State& state, Graph& graph, std::vector<Choice>& choices) {
+// Whether an elementwise stage is long along its innermost index, and nothing is transposed there.
+bool has_long_rows(const Stage& stage, const Tensors& tensors) {
+  const int inner = static_cast<int>(stage.indices.size()) - 1;
+  const auto is_near = [&](const Use& use) { return std::abs(stride_along(use, inner, tensors)) <= most_interleaved; };
+  return !stage.formula.reduction && typical_extent(stage.indices[inner].size) >= least_row_points &&
+         std::ranges::all_of(stage.inputs, is_near) && std::ranges::all_of(stage.outputs, is_near);
+}
+
+// Returns whether regions are sure to beat the stage as it stands.
+bool add_stage_choices(const State& state, Graph& graph, const Target& target, std::vector<Choice>& choices) {
   const Stage& stage = graph.stages[0];
   if (is_scatter(stage, graph.tensors)) {
     choices.push_back({SweepAction{SweepKind::Scatter}, {.flags = Form::Settled}});
@@ -63,8 +76,12 @@ void add_stage_choices(const State& state, Graph& graph, std::vector<Choice>& ch
       choices.push_back(
           {SweepAction{.kind = SweepKind::Scatter, .is_parallel = true}, {.flags = Form::Settled}});
   }
-  if (has_conditions(stage, graph.tensors) && is_changed_by_regions(stage, graph.tensors))
-    choices.push_back({SweepAction{SweepKind::Regions}, {.flags = Form::Settled}});
+  if (!has_conditions(stage, graph.tensors) || !is_changed_by_regions(stage, graph.tensors)) return false;
+  const bool has_rows = has_long_rows(stage, graph.tensors);
+  const double points = point_count(stage, ~u64{0});
+  const bool is_shared = has_rows && state.spec.threads > 1 && points >= shared_points_per_cycle * target.core.fork_cycles;
+  choices.push_back({SweepAction{.is_parallel = is_shared, .is_by_rows = has_rows}, {.flags = Form::Settled}});
+  return has_rows;
 }
 
 }  // namespace
@@ -84,8 +101,7 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   if (is_narrowed(stages)) return false;
   if (has_recurrence(stages)) {
     const Graph graph = unfold(spec, Counters::Placed).placed.graph;
-    choices.push_back({SweepAction{SweepKind::Recur}});
-    add_waves(spec, graph, target, choices);
+    choices.push_back({waves_for(spec, graph, target).value_or(SweepAction{SweepKind::Recur})});
     add_batch_blocks(state, graph, target, choices);
     return true;
   }
@@ -103,9 +119,9 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   }
   if (!stages.is_exposed) return false;
   Graph graph = unfold(spec).placed.graph;
-  if (is_single) add_stage_choices(state, graph, choices);
+  const bool is_decided = is_single && add_stage_choices(state, graph, target, choices);
   if (!state.form.has(Form::Blocked)) add_block_sweeps(state, graph, target, choices);
-  return false;
+  return is_decided;
 }
 
 }  // namespace kirsch::core

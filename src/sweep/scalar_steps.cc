@@ -1,0 +1,133 @@
+#include "sweep/scalar_steps.h"
+
+#include "graph/passes/stage_builder.h"
+#include "graph/passes/work.h"
+#include "narrow/rewriter.h"
+#include "sweep/regions.h"
+
+namespace kirsch::core {
+namespace {
+
+// A wide step computes its term once for each of its positions.
+constexpr std::size_t most_term_nodes = 4;
+
+// Under math="strict", no float node may be fused anywhere, and none is regrouped either.
+std::optional<Op> family_of(const FormulaNode& node) {
+  if (node.op == Op::Minimum || node.op == Op::Maximum) return node.op;
+  const bool adds = node.op == Op::Add || node.op == Op::Subtract;
+  return adds && node.fusing != Fusing::IntoSums ? std::optional(Op::Add) : std::nullopt;
+}
+
+class ChainShortener {
+ public:
+  ChainShortener(const Stage& stage, const Recurrence& recurrence)
+      : nodes_(stage.formula.nodes), rewriter_(stage), uses_(nodes_.size()), is_inner_(nodes_.size()) {
+    for (const NodeId root : roots_of(stage.formula)) ++uses_[root];
+    for (const FormulaNode& node : nodes_) {
+      i64 age = INT64_MAX;
+      if (node.op == Op::Read && recurrence.writes(stage.inputs[node.immediate].tensor))
+        age = recurrence.distance_of(stage.inputs[node.immediate], stage).value_or(1);
+      for (const NodeId id : node.arguments) {
+        if (id == no_node) continue;
+        age = std::min(age, ages_[id]);
+        is_inner_[id] = ++uses_[id] == 1 && family_of(node) && family_of(node) == family_of(nodes_[id]);
+      }
+      ages_.push_back(age);
+    }
+  }
+
+  Stage run() && {
+    rewriter_.run([&](NodeId id, const FormulaNode& node) {
+      return family_of(node) && !is_inner_[id] && ages_[id] != INT64_MAX ? regroup(id) : no_node;
+    });
+    return without_unused_parts(std::move(rewriter_).finish_untidied());
+  }
+
+ private:
+  struct Leaf {
+    NodeId id;
+    bool is_negated;
+  };
+
+  NodeId regroup(NodeId root) {
+    std::vector<Leaf> leaves;
+    for (std::vector<Leaf> pending = {{root, false}}; !pending.empty();) {
+      const Leaf next = pending.back();
+      pending.pop_back();
+      const FormulaNode& node = nodes_[next.id];
+      if (next.id != root && !is_inner_[next.id]) {
+        leaves.push_back(next);
+      } else {
+        pending.insert(pending.end(), {{node.arguments[1], next.is_negated != (node.op == Op::Subtract)}, {node.arguments[0], next.is_negated}});
+      }
+    }
+    std::ranges::stable_sort(leaves, std::greater{}, [&](Leaf leaf) { return ages_[leaf.id]; });
+    NodeBuilder& nodes = rewriter_.nodes();
+    const DType type = nodes_[root].type;
+    const Op op = *family_of(nodes_[root]);
+    NodeId total = rewriter_.renamed(leaves[0].id);
+    if (leaves[0].is_negated) total = nodes.apply(Op::Negate, type, total);
+    for (const Leaf leaf : std::span(leaves).subspan(1)) {
+      const NodeId value = rewriter_.renamed(leaf.id);
+      // An extreme of floats tests its second argument for NaN.
+      total = op == Op::Add ? nodes.apply(leaf.is_negated ? Op::Subtract : op, type, total, value) : nodes.apply(op, type, value, total);
+    }
+    return total;
+  }
+
+  const std::vector<FormulaNode>& nodes_;
+  Rewriter rewriter_;
+  std::vector<int> uses_;
+  std::vector<bool> is_inner_;  // Within a tree of one family.
+  std::vector<i64> ages_;       // The fewest steps ago that what a node reads of the recurrence was written.
+};
+
+}  // namespace
+
+Stage shorten_chains(const Stage& stage, const Recurrence& recurrence) { return ChainShortener(stage, recurrence).run(); }
+
+std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors) {
+  const std::vector<FormulaNode>& nodes = stage.formula.nodes;
+  const Order order = stage.orders[0];
+  const i64 back = order.is_backward ? 1 : -1;
+  Use last = stage.outputs[0];
+  last.accesses[dimension_along(last, order.index)].offset += back;
+  const FormulaNode& result = nodes[stage.formula.results[0]];
+  if (stage.outputs.size() != 1 || stage.formula.reduction || family_of(result) != result.op || !can_shift(stage, order.index, tensors) ||
+      std::ranges::count(stage.inputs, last.tensor, &Use::tensor) != 1)
+    return std::nullopt;
+  const auto is_last = [&](NodeId id) { return nodes[id].op == Op::Read && stage.inputs[nodes[id].immediate] == last; };
+  const std::vector<u64> indices = indices_of_nodes(stage);
+  for (int side = 0; side < 2; ++side) {
+    const NodeId earlier = result.arguments.at(side);
+    NodeId factor = no_node;
+    for (int n = 0; n < 2 && result.op == Op::Add && nodes[earlier].op == Op::Multiply; ++n) {
+      if (is_last(nodes[earlier].arguments.at(n)) && indices[nodes[earlier].arguments.at(1 - n)] == 0) factor = nodes[earlier].arguments.at(1 - n);
+    }
+    const Stage term = value_of(stage, result.arguments.at(1 - side));
+    if ((!is_last(earlier) && factor == no_node) || term.formula.nodes.size() > most_term_nodes ||
+        std::ranges::any_of(term.formula.nodes, is_costly) || std::ranges::count(term.inputs, last.tensor, &Use::tensor) != 0)
+      continue;
+    StageBuilder builder(stage.indices);
+    NodeBuilder& made = builder.nodes();
+    NodeId scale = factor == no_node ? no_node : builder.import(value_of(stage, factor))[0];
+    const auto joined = [&](NodeId older, NodeId newer) {
+      return made.apply(result.op, result.type, scale == no_node ? older : made.apply(Op::Multiply, result.type, scale, older), newer);
+    };
+    // Pairs, and pairs of pairs, keep each chain short.
+    std::vector<NodeId> window;
+    for (i64 age = wide_step; age-- > 0;) window.push_back(builder.import(shifted(term, order.index, age * back, 1))[0]);
+    for (; window.size() > 1; window.resize(window.size() / 2)) {
+      for (std::size_t n = 0; n < window.size(); n += 2) window[n / 2] = joined(window[n], window[n + 1]);
+      if (scale != no_node) scale = made.apply(Op::Multiply, result.type, scale, scale);
+    }
+    last.accesses[dimension_along(last, order.index)].offset += (wide_step - 1) * back;
+    const NodeId old = builder.read(last, result.type);
+    // Of two products, the later one is fused.
+    builder.write(stage.outputs[0], scale == no_node ? joined(old, window[0]) : made.apply(Op::Add, result.type, window[0], made.apply(Op::Multiply, result.type, scale, old)));
+    return builder.finish_in_place();
+  }
+  return std::nullopt;
+}
+
+}  // namespace kirsch::core
