@@ -48,10 +48,17 @@ Value value_of(ValueBuilder& values, const Complex& z) {
   return complex_of(values, z.x.value(), z.y.value());
 }
 
-bool is_imaginary(const Value& value) { return value.parts() != nullptr && value.parts()->is_imaginary; }
+// Its angle, if it has one, in the type of `like`.
+std::optional<Real> angle_of(ValueBuilder& values, const Value& value, const Real& like) {
+  if (value.parts() == nullptr || !value.parts()->angle) return std::nullopt;
+  std::array parts = {*value.parts()->angle, like.value()};
+  unify_parts(values, parts);
+  return Real(values, parts[0]);
+}
 
-Value marked(const Value& value, bool is_imaginary, std::vector<Value> factors = {}) {
-  return complex_value({value.parts()->real, value.parts()->imag, std::move(factors), is_imaginary});
+Value marked(const Value& value, const std::optional<Real>& angle, std::vector<Value> factors = {}) {
+  return complex_value({value.parts()->real, value.parts()->imag, std::move(factors),
+                        angle ? std::optional(angle->value()) : std::nullopt});
 }
 
 // A real factor counts as having an imaginary part of 0, as in NumPy.
@@ -59,14 +66,15 @@ Value multiply(ValueBuilder& values, std::span<const Value> given, std::span<con
   const auto factor = [&](int n) {
     return is_complex(given[n].type) ? value_of(values, z[n]) : z[n].x.value();
   };
-  const bool has_real = !is_complex(given[0].type) || !is_complex(given[1].type);
-  return marked(value_of(values, z[0] * z[1]), has_real && std::ranges::any_of(given, is_imaginary),
-                {factor(0), factor(1)});
+  const int real = is_complex(given[0].type) ? 1 : 0;
+  const std::optional<Real> angle = is_complex(given[real].type) ? std::nullopt : angle_of(values, given[1 - real], z[real].x);
+  return marked(value_of(values, z[0] * z[1]), angle ? std::optional(*angle * z[real].x) : angle, {factor(0), factor(1)});
 }
 
 Value divide(ValueBuilder& values, std::span<const Value> given, std::span<const Complex> z) {
   if (is_complex(given[1].type)) return value_of(values, z[0] / z[1]);
-  return marked(value_of(values, z[0] / z[1].x), is_imaginary(given[0]));
+  const std::optional<Real> angle = angle_of(values, given[0], z[1].x);
+  return marked(value_of(values, z[0] / z[1].x), angle ? std::optional(*angle / z[1].x) : angle);
 }
 
 Complex raise(const Complex& base, const Complex& exponent) {
@@ -103,10 +111,11 @@ Value apply_operation(ValueBuilder& values, const Function& function, std::span<
     default:
       break;
   }
-  if (function.op == Op::Exp && is_imaginary(given[0])) return value_of(values, {cos(a.y), sin(a.y)});
+  const std::optional<Real> angle = angle_of(values, given[0], a.y);
+  if (function.op == Op::Exp && angle) return value_of(values, {cos(*angle), sin(*angle)});
   const std::optional<Complex> result = apply_unary(function.op, a);
   if (!result) refuse_complex(function);
-  return marked(value_of(values, *result), function.op == Op::Negate && is_imaginary(given[0]));
+  return marked(value_of(values, *result), function.op == Op::Negate && angle ? std::optional(-*angle) : std::nullopt);
 }
 
 Value choose_complex(ValueBuilder& values, Value condition, std::span<const Value> branches) {
@@ -166,7 +175,7 @@ Value apply_to_complex(ValueBuilder& values, const Function& function, std::span
     case Rule::ImaginaryPart:
       return first.imag;
     case Rule::Conjugate:
-      return marked(value_of(values, {z.x, -z.y}), first.is_imaginary);
+      return marked(value_of(values, {z.x, -z.y}), first.angle ? std::optional(-Real(values, *first.angle)) : std::nullopt);
     case Rule::Angle:
       return arctan2(z.y, z.x).value();
     case Rule::Ones:

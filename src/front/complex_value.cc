@@ -53,7 +53,9 @@ Value convert_complex(ValueBuilder& values, const Value& value, DType type) {
   if (value.type == type && !value.is_weak && !value.is_of_literals) return value;
   const ComplexParts parts = parts_of(value);
   const Value real = values.convert(parts.real, part_type_of(type));
-  return complex_value({real, values.convert(parts.imag, part_type_of(type)), {}, parts.is_imaginary});
+  ComplexParts converted{real, values.convert(parts.imag, part_type_of(type))};
+  if (parts.angle) converted.angle = values.convert(*parts.angle, part_type_of(type));
+  return complex_value(std::move(converted));
 }
 
 }  // namespace kirsch::core

@@ -11,8 +11,9 @@ struct ComplexParts {
   Value imag;
   // For a product of two values, those, of which at least one is complex. A sum may do better with them.
   std::vector<Value> factors = {};
-  // The real part is a zero wherever the imaginary part is finite, as in `1j * x`.
-  bool is_imaginary = false;
+  // For an imaginary literal times real numbers, as in `1j * x`, the product with no zero parts multiplied out.
+  // That is all that `exp` needs.
+  std::optional<Value> angle = std::nullopt;
 };
 
 Value complex_value(ComplexParts parts);

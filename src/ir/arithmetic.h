@@ -30,6 +30,8 @@ inline i64 calculate(Arithmetic::Kind kind, i64 a, i64 b) {
       return a == b ? 1 : 0;
     case Kind::Less:
       return a < b ? 1 : 0;
+    case Kind::Below:
+      return static_cast<u64>(a) < static_cast<u64>(b) ? 1 : 0;
   }
   KIRSCH_UNREACHABLE();
 }

@@ -190,7 +190,8 @@ struct Arithmetic {
     Minimum,
     And,
     Equal,
-    Less
+    Less,
+    Below  // Less, without signs.
   };
   Reg result;
   Kind kind = Kind::Copy;

@@ -83,7 +83,7 @@ class StatementPrinter {
                        node.check, node.culprit.id < 0 ? "" : " of " + text(node.culprit));
   }
   std::string operator()(const Arithmetic& node) const {
-    constexpr std::array signs = {"", "+", "-", "*", "/", "%", "min", "&", "==", "<"};
+    constexpr std::array signs = {"", "+", "-", "*", "/", "%", "min", "&", "==", "<", "below"};
     if (node.kind == Arithmetic::Kind::Copy) return fmt::format("{} = {}", text(node.result), text(node.a));
     return fmt::format("{} = {} {} {}", text(node.result), term(node.a),
                        signs.at(static_cast<std::size_t>(node.kind)), term(node.b));

@@ -115,6 +115,12 @@ class Lowerer::LegLowerer {
 
   void run_if_met(const Leg& leg, std::size_t need, const Context& context) {
     FunctionBuilder& builder = *context.frame.builder;
+    // Two needs that keep a fetched position within an extent are one test.
+    if (const Size extent = need + 1 < leg.needs.size() ? leg.needs[need] + leg.needs[need + 1] - 1 : -1;
+        !leg.fetches.empty() && extent.least() >= 0) {
+      return builder.when(builder.arithmetic(Kind::Below, builder.value_of(leg.needs[need] - 1), builder.value_of(extent)),
+                          [&] { run_if_met(leg, need + 2, context); });
+    }
     if (need < leg.needs.size()) {
       return builder.when(builder.arithmetic(Kind::Less, {}, builder.value_of(leg.needs[need])),
                           [&] { run_if_met(leg, need + 1, context); });

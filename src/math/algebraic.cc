@@ -57,6 +57,18 @@ Value hypot(Value x, Value y) {
   return select(equal(as_float(smaller), HUGE_VAL), HUGE_VAL, result);
 }
 
+std::optional<Value> order_hypot(Op op, Value a, Value b) {
+  const bool is_first = b.constant().has_value();
+  const FormulaNode length = a.nodes()[(is_first ? a : b).id()];
+  const std::optional<double> bound = (is_first ? b : a).constant();
+  if (length.op != Op::Hypot || !bound || !(*bound > 0x1p-30 && *bound < 0x1p30)) return std::nullopt;
+  const Value x(a.nodes(), length.arguments[0]);
+  const Value y(a.nodes(), length.arguments[1]);
+  const Value root = sqrt(fma(x, x, y * y));
+  // An infinity outweighs a NaN.
+  return is_first ? apply(op, root, b) : apply(op, a, root) | equal(abs(x), HUGE_VAL) | equal(abs(y), HUGE_VAL);
+}
+
 // One Newton step on the exact remainder (Markstein). A quotient by an odd number is never halfway between
 // two floats, so this holds for subnormal results too. The signs are arranged to keep -0.
 std::optional<Value> divide_by_constant(Value x, Value divisor) {

@@ -121,6 +121,10 @@ NodeId add_simplified(Simplifier& nodes, const FormulaNode& node) {
     const auto product = math::power_by_constant({nodes, node.arguments[0]}, {nodes, node.arguments[1]});
     if (product) return product->id();
   }
+  if (node.op == Op::Less || node.op == Op::LessEqual) {
+    const auto order = math::order_hypot(node.op, {nodes, node.arguments[0]}, {nodes, node.arguments[1]});
+    if (order) return order->id();
+  }
   return nodes.add(node);
 }
 

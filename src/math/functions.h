@@ -19,6 +19,8 @@ Value relu(Value x);
 Value rsqrt(Value x);
 Value cbrt(Value x);
 Value hypot(Value x, Value y);
+// `op(a, b)` with no root and no scaling, if it orders a hypot and a constant of moderate size.
+std::optional<Value> order_hypot(Op op, Value a, Value b);
 // The correctly rounded quotient with no divide, if the divisor is a small, odd, positive constant.
 std::optional<Value> divide_by_constant(Value x, Value divisor);
 

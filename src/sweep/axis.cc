@@ -2,6 +2,7 @@
 
 #include "graph/passes/align.h"
 #include "narrow/rewriter.h"
+#include "sweep/online_position.h"
 #include "sweep/online_softmax.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"
@@ -64,7 +65,7 @@ class AxisFinder {
     for (const StageRange unit : units_) {
       if (!is_needed[unit.first]) take_other(unit);
     }
-    if (axis_.running_maximum >= 0 && !find_scaled_sums(stages_, tensors_, axis_)) return std::nullopt;
+    if (axis_.running_extreme >= 0 && !find_scaled_sums(stages_, tensors_, axis_) && !find_positions(stages_, tensors_, axis_)) return std::nullopt;
     return axis_;
   }
 
@@ -193,10 +194,10 @@ class AxisFinder {
       }
     }
     std::fill(axis_.indices.begin() + unit.first, axis_.indices.begin() + unit.end, -1);
-    if (readers.has_earlier || !allows_online_ || axis_.running_maximum >= 0 || !is_plain_maximum(stage))
+    if (readers.has_earlier || !allows_online_ || axis_.running_extreme >= 0 || !is_plain_extreme(stage))
       return;
     axis_.indices[unit.first] = static_cast<int>(stage.indices.size()) - 1;
-    if (join(unit)) axis_.running_maximum = unit.first;
+    if (join(unit)) axis_.running_extreme = unit.first;
   }
 
   // A stage that the block does not need joins it by a tensor that both take a block of.

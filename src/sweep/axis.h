@@ -22,8 +22,10 @@ struct SweptAxis {
 
   // An online softmax. The block's stages take this one's maximum so far for its result. They only subtract
   // it in exponents, so the sums that follow are right once they are scaled by exp(old - new) at each block.
-  int running_maximum = -1;
-  std::map<int, Use> scaled;  // For each of those sums, that maximum over its own indices.
+  // Or they find its position; see sweep/online_position.h.
+  int running_extreme = -1;
+  std::map<int, Use> followers;  // For each of those reductions, the extreme over its own indices.
+  bool follows_position = false;
 
   [[nodiscard]] bool is_inside(std::size_t stage) const {
     return parts[stage] == Part::Block || parts[stage] == Part::Demanded;

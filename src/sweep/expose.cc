@@ -1,5 +1,7 @@
 #include "sweep/expose.h"
 
+#include "graph/passes/dataflow.h"
+#include "graph/passes/inline_tensor.h"
 #include "graph/passes/work.h"
 #include "graph/print.h"
 #include "graph/verify.h"
@@ -8,6 +10,7 @@
 #include "sweep/online_softmax.h"
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
+#include "sweep/tuples.h"
 
 namespace kirsch::core {
 namespace {
@@ -15,10 +18,35 @@ namespace {
 // Coordinates in space, or the colours of a pixel; and a window of 5 by 5 that gathers at its borders.
 constexpr i64 most_plain_terms = 4;
 constexpr i64 most_gathered_terms = 25;
+constexpr double least_expansion = 16;
 
 Graph write_out_short_sums(Graph graph) {
   for (Stage& stage : graph.stages) {
     if (is_short_sum(stage, graph.tensors)) stage = tidy(with_terms_written_out(stage, TermOrder::Rising));
+  }
+  return graph;
+}
+
+// A register tile shares what is computed for a few results, so a large tensor that is made of small ones,
+// such as the distances between all pairs of points, is not stored for the sake of a short index.
+Graph inline_into_sums(Graph graph) {
+  std::vector<Wiring> wirings = wiring_of(graph);
+  for (int tensor = 0; tensor < std::ssize(graph.tensors); ++tensor) {
+    const Wiring& wiring = wirings[tensor];
+    if (wiring.writer.stage < 0 || wiring.readers.size() != 1) continue;
+    const Stage& writer = graph.stages[wiring.writer.stage];
+    const Stage& sum = graph.stages[wiring.readers[0].stage];
+    const Use& read = sum.inputs[wiring.readers[0].operand];
+    const double elements = point_count(writer, ~u64{0});
+    const auto is_small = [&](const Use& use) { return least_expansion * point_count(writer, varying_indices(use, writer)) <= elements; };
+    const u64 repeating = ~varying_indices(read, sum);
+    if (!writer.formula.reduction && sum.formula.reduction && !read.fill && !has_subscript(sum) &&
+        point_count(sum, repeating & ~parallel_indices(sum)) == 1 && point_count(sum, repeating) <= most_plain_terms &&
+        point_count(sum, ~u64{0}) <= most_plain_terms * elements &&
+        std::ranges::all_of(writer.inputs, is_small) && !why_not_inline(graph, tensor)) {
+      graph = inline_tensor(std::move(graph), tensor);
+      wirings = wiring_of(graph);
+    }
   }
   return graph;
 }
@@ -43,7 +71,7 @@ bool is_changed_by_exposing(const Graph& graph) {
 
 Graph prepare_exposing(Graph graph, const PassLog& log) {
   static constexpr auto passes = std::to_array<Pass<Graph>>(
-      {{"write_out_short_sums", write_out_short_sums}, {"defer_divisors", defer_divisors}});
+      {{"write_out_short_sums", write_out_short_sums}, {"inline_into_sums", inline_into_sums}, {"defer_divisors", defer_divisors}, {"share_divisors", share_divisors}, {"gather_tuples", gather_tuples}});
   return run_passes<Graph>(std::move(graph), passes, log);
 }
 

@@ -6,6 +6,7 @@
 #include "graph/passes/dataflow.h"
 #include "graph/passes/work.h"
 #include "sweep/halves.h"
+#include "sweep/online_position.h"
 #include "sweep/regions.h"
 
 namespace kirsch::core {
@@ -30,7 +31,7 @@ std::optional<Use> as_seen_by(const Stage& reader, const Use& read, const Stage&
 class ScaleFinder {
  public:
   ScaleFinder(const std::vector<Stage>& stages, const std::vector<TensorInfo>& tensors, SweptAxis& axis)
-      : stages_(stages), tensors_(tensors), axis_(axis), maximum_(stages[axis.running_maximum]) {}
+      : stages_(stages), tensors_(tensors), axis_(axis), maximum_(stages[axis.running_extreme]) {}
 
   bool run() {
     for (int number = 0; number < std::ssize(stages_); ++number) {
@@ -38,7 +39,7 @@ class ScaleFinder {
       if (axis_.is_inside(number) ? !follow(number) : std::ranges::any_of(stages_[number].inputs, is_scaled))
         return false;
     }
-    return !axis_.scaled.empty();
+    return !axis_.followers.empty();
   }
 
  private:
@@ -102,7 +103,7 @@ class ScaleFinder {
       if (!accumulates || formula.reduction->combine != Op::Add ||
           (varying_indices(*top, stage) & ~parallel_indices(stage)) != 0)
         return false;
-      axis_.scaled[number] = *top;
+      axis_.followers[number] = *top;
     }
     for (std::size_t n = 0; n < stage.outputs.size() && !accumulates; ++n) {
       if (!scales[formula.results[n]]) continue;
@@ -161,16 +162,13 @@ std::optional<Stage> with_divisor_deferred(const Stage& sum, int operand, const 
 
 bool is_plain_maximum(const Stage& stage) {
   const Formula& formula = stage.formula;
-  return formula.reduction && formula.reduction->combine == Op::Maximum && formula.nodes.size() == 2 &&
-         is_float(accumulator_type(stage)) && plain_read(stage, formula.reduction->term) != nullptr &&
-         stage.orders.empty() && stage.outputs.size() == 1 &&
-         stage.outputs[0].accesses == over_parallel_indices(stage, 0).accesses &&
-         stage.indices.size() == stage.outputs[0].accesses.size() + 1;
+  return is_plain_extreme(stage) && formula.reduction->combine == Op::Maximum && formula.nodes.size() == 2 &&
+         is_float(accumulator_type(stage)) && plain_read(stage, formula.reduction->term) != nullptr;
 }
 
 bool find_scaled_sums(const std::vector<Stage>& stages, const std::vector<TensorInfo>& tensors,
                       SweptAxis& axis) {
-  return ScaleFinder(stages, tensors, axis).run();
+  return is_plain_maximum(stages[axis.running_extreme]) && ScaleFinder(stages, tensors, axis).run();
 }
 
 NodeId finite_maximum(NodeBuilder& nodes, NodeId maximum) {

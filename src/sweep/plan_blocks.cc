@@ -97,8 +97,10 @@ class BlockPlanner {
                           std::ranges::count(axis_.parts, Standing::Demanded) != 0;
     const i64 first = has_ends ? 1 : 0;
     const Size end = whole_blocks - first;
-    if (has_ends)
+    if (has_ends) {
+      const Itinerary::Scope opening(itinerary_);
       add_block(0, action_.size, task.turn, task.legs.emplace_back(Leg{.needs = {1 - task.turn}}));
+    }
     if (end != first) task.legs.push_back(loop_over(first, end, task.turn));
     if (const Size rest = axis_.extent - (end * action_.size); rest != 0) {
       const Itinerary::Scope last(itinerary_);
@@ -137,25 +139,25 @@ class BlockPlanner {
     if (number == action_.stage && !bounds_.empty())
       stage = with_bounds_fetched(stage, action_.index, bounds_, begin, leg, itinerary_);
     if (sums_.contains(number)) {
-      const bool is_running = number == axis_.running_maximum;
+      const bool is_running = number == axis_.running_extreme;
       stage =
           reduction_into(stage, partial_of(number, task),
                          is_running ? std::optional(sums_.at(number).results.results(task)) : std::nullopt);
     }
-    if (axis_.running_maximum < 0 || number == axis_.running_maximum) return stage;
-    const int maximum = stages_[axis_.running_maximum].outputs[0].tensor;
+    if (axis_.running_extreme < 0 || number == axis_.running_extreme) return stage;
+    const int maximum = stages_[axis_.running_extreme].outputs[0].tensor;
     Rewriter rewriter(stage);
     rewriter.run([&](NodeId /*id*/, const FormulaNode& node) {
       if (node.op != Op::Read || stage.inputs[node.immediate].tensor != maximum) return no_node;
       const Use so_far =
-          for_task(stage.inputs[node.immediate], sums_.at(axis_.running_maximum).partial, task);
-      return finite_maximum(rewriter.nodes(), rewriter.read(so_far, node.type));
+          for_task(stage.inputs[node.immediate], sums_.at(axis_.running_extreme).partial, task);
+      const NodeId value = rewriter.read(so_far, node.type);
+      return axis_.follows_position ? value : finite_maximum(rewriter.nodes(), value);
     });
     return without_unused_parts(std::move(rewriter).finish_untidied());
   }
 
   void add_block(Size begin, Size count, Size task, Leg& leg) {
-    const Itinerary::Scope scope(itinerary_);
     Tensors& tensors = itinerary_.tensors;
     std::vector<Stage> body;
     std::vector<Shape> extents;
@@ -186,9 +188,9 @@ class BlockPlanner {
     }
     append_part(itinerary_, leg, std::move(body), locals);
     for (const auto& [number, sum] : sums_) {
-      if (number != axis_.running_maximum) append_part(itinerary_, leg, {update_of(number, task)});
+      if (number != axis_.running_extreme) append_part(itinerary_, leg, {update_of(number, task)});
     }
-    if (axis_.running_maximum >= 0) append_part(itinerary_, leg, {update_of(axis_.running_maximum, task)});
+    if (axis_.running_extreme >= 0) append_part(itinerary_, leg, {update_of(axis_.running_extreme, task)});
   }
 
   // Adds a block's results to the running ones.
@@ -199,25 +201,30 @@ class BlockPlanner {
     StageBuilder builder(stage.indices);
     NodeBuilder& nodes = builder.nodes();
     NodeId value = builder.read(partial_of(number, task), type);
-    if (number != axis_.running_maximum) {
+    if (number != axis_.running_extreme) {
       NodeId earlier = builder.read(results.earlier_results(task), type);
-      if (axis_.scaled.contains(number))
-        earlier = nodes.apply(Op::Multiply, type, earlier, scale_of(number, task, builder));
+      if (axis_.followers.contains(number)) earlier = following(number, earlier, task, builder);
       value = nodes.apply(stage.formula.reduction->combine, type, earlier, value);
     }
     builder.write(results.results(task), value);
     return builder.finish_in_place();
   }
 
-  NodeId scale_of(int number, Size task, StageBuilder& builder) {
-    const Sum& maximum = sums_.at(axis_.running_maximum);
-    const DType type = accumulator_type(stages_[axis_.running_maximum]);
-    const Use fresh = for_task(axis_.scaled.at(number), maximum.partial, task);
+  // What a follower's earlier results become once a block has moved the extreme.
+  NodeId following(int number, NodeId earlier, Size task, StageBuilder& builder) {
+    const DType type = accumulator_type(stages_[axis_.running_extreme]);
+    const Use& extreme = axis_.followers.at(number);
     NodeBuilder& nodes = builder.nodes();
-    const NodeId before = finite_maximum(nodes, builder.read(axis_.scaled.at(number), type));
-    const NodeId rise =
-        nodes.apply(Op::Subtract, type, before, finite_maximum(nodes, builder.read(fresh, type)));
-    return nodes.apply(Op::Exp, type, rise);
+    const DType own = nodes[earlier].type;
+    const NodeId before = builder.read(extreme, type);
+    const NodeId now = builder.read(for_task(extreme, sums_.at(axis_.running_extreme).partial, task), type);
+    if (axis_.follows_position) {
+      const NodeId stays = nodes.apply(Op::Or, DType::Bool, nodes.apply(Op::Equal, DType::Bool, before, now),
+                                       nodes.apply(Op::NotEqual, DType::Bool, before, before));
+      return nodes.apply(Op::Select, own, stays, earlier, nodes.constant_bits(identity_of(Op::Minimum, own), own));
+    }
+    const NodeId fall = nodes.apply(Op::Subtract, type, finite_maximum(nodes, before), finite_maximum(nodes, now));
+    return nodes.apply(Op::Multiply, own, earlier, nodes.apply(Op::Exp, type, fall));
   }
 
   // In their order, since each may read those before it.
@@ -250,8 +257,8 @@ class BlockPlanner {
 const char* why_no_blocks(const Graph& graph, const SweepAction& action) {
   const std::optional<SweptAxis> axis = find_axis(graph.stages, graph.tensors, action.stage, action.index);
   if (!axis) return "a recurrence or a blocked layout ties the positions of that index together";
-  return action.is_parallel && axis->running_maximum >= 0
-             ? "the blocks of an online softmax cannot be parallel"
+  return action.is_parallel && axis->running_extreme >= 0
+             ? "blocks that hand on a running maximum or minimum cannot be parallel"
              : nullptr;
 }
 

@@ -169,7 +169,7 @@ void add_scalar_arithmetic(Trial& trial, double share) {
   constexpr i64 most = std::numeric_limits<i64>::max();
   constexpr auto numbers =
       std::to_array<i64>({0, 1, 3, 7, 64, 1000, (i64{1} << 31) + 1, i64{1} << 40, most - 1, most, -1, -most});
-  for (int kind = 0; kind <= static_cast<int>(Kind::Less); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(Kind::Below); ++kind) {
     const bool divides =
         static_cast<Kind>(kind) == Kind::Divide || static_cast<Kind>(kind) == Kind::Remainder;
     const auto scalar = [&](i64 number) {

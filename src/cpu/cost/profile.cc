@@ -92,7 +92,7 @@ OperationCounts count_term(const TermPlan& plan, int level, const std::vector<Fo
   return counts;
 }
 
-// Takes the factors that lack a parallel index of the term out of `nodes`, which then read them.
+// Takes the values that lack a parallel index of the term out of `nodes`, which then read them.
 SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vector<FormulaNode>& nodes) {
   std::vector<IndexSet> indices(nodes.size());
   std::vector<int> leads(nodes.size(), -1);
@@ -121,18 +121,20 @@ SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vec
   };
   std::map<int, std::vector<NodeId>> factors;
   for (NodeId id = 0; id <= term; ++id) {
-    const bool multiplies = nodes[id].op == Op::Dot || nodes[id].op == Op::Multiply;
-    for (const NodeId factor :
-         std::span(nodes[id].arguments).first(is_in_term[id] && multiplies && !is_shared(id) ? 2 : 0)) {
-      if (is_shared(factor) && nodes[factor].op != Op::Read) factors[leads[factor]].push_back(factor);
+    for (const NodeId factor : std::span(nodes[id].arguments).first(is_in_term[id] && !is_shared(id) ? 3 : 0)) {
+      if (factor == no_node || !is_shared(factor) || nodes[factor].op == Op::Read) continue;
+      std::vector<NodeId>& values = factors[leads[factor]];
+      if (std::ranges::count(values, factor) == 0) values.push_back(factor);
     }
   }
   SmallVector<SharedWork, 2> shared;
-  for (const auto& [operand, values] : factors)
-    shared.push_back({operand, count_operations(nodes, values).arithmetic, indices[values[0]],
-                      static_cast<int>(values.size())});
   for (const auto& [operand, values] : factors) {
-    for (const NodeId id : values) nodes[id] = {.op = Op::Read, .type = nodes[id].type};
+    const OperationCounts counts = count_operations(nodes, values);
+    shared.push_back({operand, counts.arithmetic, indices[values[0]], static_cast<int>(values.size()), counts.divides});
+    const std::vector<bool> is_counted = nodes_needed_by(nodes, values);
+    for (std::size_t id = 0; id < nodes.size(); ++id) {
+      if (is_counted[id] && nodes[id].op != Op::Constant) nodes[id] = {.op = Op::Read, .type = nodes[id].type};
+    }
   }
   return shared;
 }

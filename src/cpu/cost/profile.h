@@ -18,6 +18,7 @@ struct SharedWork {
   double arithmetic = 0;
   IndexSet indices = 0;  // Those that it depends on.
   int values = 0;        // The registers that hold its results.
+  double divides = 0;
 };
 
 struct Profile {

@@ -9,6 +9,7 @@
 #include "narrow/rewriter.h"
 #include "sweep/axis.h"
 #include "sweep/data_ranges.h"
+#include "sweep/online_position.h"
 #include "sweep/online_softmax.h"
 #include "sweep/regions.h"
 
@@ -115,7 +116,7 @@ class BlockChooser {
       const auto is_swept = [&](std::pair<int, int> at) {
         return axis->is_inside(at.first) && axis->indices[at.first] == at.second;
       };
-      if (!axis || axis->running_maximum >= 0 || std::ranges::none_of(masked, is_swept)) continue;
+      if (!axis || axis->running_extreme >= 0 || std::ranges::none_of(masked, is_swept)) continue;
       for (const i64 size : masked_block_sizes) {
         if (least_masked_blocks * size <= typical_extent(axis->extent)) add(last_, index, size);
       }
@@ -133,7 +134,7 @@ class BlockChooser {
         const int index = row_index(reader, tensor);
         const std::optional<SweptAxis> axis =
             index < 0 ? std::nullopt : find_axis(graph_.stages, graph_.tensors, reader.stage, index);
-        if (!axis || axis->running_maximum >= 0) continue;
+        if (!axis || axis->running_extreme >= 0) continue;
         const auto is_other = [&](Port port) {
           return port.stage >= 0 && port.stage != reader.stage && axis->is_inside(port.stage);
         };
@@ -150,11 +151,11 @@ class BlockChooser {
 
   void add_online() {
     const Stage& stage = graph_.stages[last_];
-    if (!stage.formula.reduction || std::ranges::none_of(graph_.stages, is_plain_maximum)) return;
+    if (!stage.formula.reduction || std::ranges::none_of(graph_.stages, is_plain_extreme)) return;
     const int index = static_cast<int>(stage.indices.size()) - 1;
     const std::optional<SweptAxis> axis = find_axis(graph_.stages, graph_.tensors, last_, index);
     constexpr i64 least_keys = 128;
-    if (axis && axis->running_maximum >= 0 && state_.spec.threads == 1 &&
+    if (axis && axis->running_extreme >= 0 && state_.spec.threads == 1 &&
         2 * rows_within(*axis, 1) <= typical_extent(axis->extent) &&
         rows_within(*axis, cache_block_shares[0]) >= least_keys)
       add(last_, index, rows_within(*axis, cache_block_shares[0]), Form::Swept | Form::Settled, false);
@@ -247,7 +248,7 @@ bool may_gain_from_blocks(const Graph& graph, const Target& target) {
       const Stage& stage = graph.stages[reader.stage];
       const Use& read = stage.inputs[reader.operand];
       const auto is_rows = [&](Term term) { return stage.indices[term.index].is_reduction; };
-      const bool sums_rows = read.accesses.size() > 1 &&
+      const bool sums_rows = (read.accesses.size() > 1 || (!read.accesses.empty() && wiring.readers.size() > 1)) &&
                              std::ranges::any_of(read.accesses[0].terms, is_rows) &&
                              stage.outputs[0].accesses.size() < 2;
       if (wiring.writer.stage >= 0 ? sums_rows || (read.fill && !is_contraction(stage))

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cpu/cost/core_work.h"
+#include "impl/access_plan.h"
 #include "impl/legality.h"
 #include "spec/conversion.h"
 
@@ -123,12 +124,25 @@ class TileChooser {
       longest_contiguous = std::max(longest_contiguous, spec_.sizes[index]);
     }
     const i64 native = vector_bytes_of(target_.isa) / operation_.default_lane_bytes();
-    if (longest >= 0 && longest_contiguous < std::min(native / 2, spec_.sizes[longest]))
+    if (longest >= 0 && longest_contiguous < std::min(native / 2, spec_.sizes[longest])) {
       candidates.push_back(longest);
+      if (const int across = interleaving_index(native); across >= 0 && across != longest)
+        candidates.push_back(across);
+    }
     // Of two that tie, the output's own index is the better guess.
     std::ranges::stable_partition(
         candidates, [&](int index) { return is_unit_stride(spec_, operation_.input_count, index); });
     return candidates;
+  }
+
+  // A long index along which the output's channels, such as a complex number's parts, alternate; or -1.
+  [[nodiscard]] int interleaving_index(i64 lanes) const {
+    for (int index = 0; index < spec_.index_count(); ++index) {
+      if (spec_.sizes[index] >= lanes && !operation_.is_reduction(index) &&
+          plan_access(spec_, operation_.input_count, {index, lanes_along(spec_, index, target_, width_)}).kind == AccessPlan::Kind::Interleaved)
+        return index;
+    }
+    return -1;
   }
 
   [[nodiscard]] RegisterTile tile_along(int index, i64 vectors) const {
@@ -266,13 +280,15 @@ class TileChooser {
                (contains(operand.indices, tile.lanes_index) ? tile.lanes : 1) / target_.line;
     }
     double arithmetic = vectors * profile_.term.arithmetic;
+    double divides = 0;
     for (const SharedWork& shared : profile_.shared) {
-      if (conversion_of(operation_, shared.operand) == nullptr)
-        arithmetic += vectors * tiles_along(~shared.indices) * shared.arithmetic;
+      if (conversion_of(operation_, shared.operand) != nullptr) continue;
+      arithmetic += vectors * tiles_along(~shared.indices) * shared.arithmetic;
+      divides += vectors * tiles_along(~shared.indices) * shared.divides;
     }
     const double chain = vectors * tiles_along(~IndexSet{0}) * core.latency_cycles / tile.accumulators;
     const double ports = std::max({arithmetic / core.arithmetic_per_cycle, loads / core.loads_per_cycle,
-                                   chain, (arithmetic + loads) / core.instructions_per_cycle});
+                                   chain, divides * core.divide_cycles, (arithmetic + loads) / core.instructions_per_cycle});
     const double results = volume_of(spec_, ~operation_.reduction_indices);
     const bool is_stored_plainly = is_unit_stride(spec_, operation_.input_count, tile.lanes_index);
     const double finishing = is_dot ? folding_cycles * results

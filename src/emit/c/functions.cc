@@ -1,6 +1,7 @@
 #include "emit/c/functions.h"
 
 #include <cmath>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -321,14 +322,13 @@ class FunctionWriter {
     if (node.kind == Kind::Copy) return assign(node.result, text_of(node.a));
     const auto kind = static_cast<std::size_t>(node.kind);
     if (node.kind == Kind::Minimum || node.kind >= Kind::Equal) {
-      const bool is_less = node.kind == Kind::Less;
-      const std::string name =
-          node.kind == Kind::Minimum ? "minimum_i64" : (is_less ? "less_i64" : "equal_i64");
-      prelude_.once(
-          name, fmt::format("KIRSCH_INLINE uint64_t {}(uint64_t a, uint64_t b) {{ return {}; }}\n", name,
-                            node.kind == Kind::Equal
-                                ? "a == b"
-                                : (is_less ? "(int64_t)a < (int64_t)b" : "(int64_t)a < (int64_t)b ? a : b")));
+      static const std::map<Kind, std::pair<std::string, std::string_view>> helpers = {
+          {Kind::Minimum, {"minimum_i64", "(int64_t)a < (int64_t)b ? a : b"}},
+          {Kind::Equal, {"equal_i64", "a == b"}},
+          {Kind::Less, {"less_i64", "(int64_t)a < (int64_t)b"}},
+          {Kind::Below, {"less_u64", "a < b"}}};
+      const auto& [name, body] = helpers.at(node.kind);
+      prelude_.once(name, fmt::format("KIRSCH_INLINE uint64_t {}(uint64_t a, uint64_t b) {{ return {}; }}\n", name, body));
       return assign(node.result, fmt::format("{}({}, {})", name, text_of(node.a), text_of(node.b)));
     }
     const std::string left = (node.a.reg.id < 0 && node.b.reg.id < 0 ? "(uint64_t)" : "") + term_of(node.a);

@@ -172,6 +172,8 @@ class ModuleEncoder {
       case Condition::NotLess: return out_.jge(target, far);
       case Condition::Greater: return out_.jg(target, far);
       case Condition::NotGreater: return out_.jle(target, far);
+      case Condition::Below: return out_.jb(target, far);
+      case Condition::NotBelow: return out_.jae(target, far);
     }
     // clang-format on
   }

@@ -38,6 +38,7 @@ class InputFolder {
       }
       if (instruction.opcode == Opcode::Compare) fold_condition(instruction, function_.code[position + 1]);
       if (instruction.opcode == Opcode::ToGeneral) fold_scalar_load(instruction);
+      fold_address(instruction);
       if (function_.isa == Isa::Avx512) {
         invert_mask_if_cheaper(instruction);
         for (const int i : {0, 1}) fold_bitwise(instruction, i);
@@ -46,6 +47,7 @@ class InputFolder {
       for (const int i : {1, 0, 2}) fold_load(instruction, i);
       if (instruction.result.is_value()) facts_[instruction.result.value].written_at = position;
       if (instruction.is_control()) block_start_ = position;
+      if (instruction.is_control() && instruction.opcode != Opcode::If) path_start_ = position;
       if (instruction.result.value == Operand::memory) last_store_ = position;
     }
   }
@@ -78,10 +80,14 @@ class InputFolder {
   }
 
   // The unmasked instruction of this block that gave the operand its value, if it would give the same here.
-  Instruction* unchanged_source_of(Operand operand) {
+  Instruction* unchanged_source_of(Operand operand) { return source_after(block_start_, operand); }
+  // The same, from as far back as there is only one way here.
+  Instruction* source_ignoring_branches(Operand operand) { return source_after(path_start_, operand); }
+
+  Instruction* source_after(int start, Operand operand) {
     if (!operand.is_value()) return nullptr;
     const int position = facts_[operand.value].written_at;
-    if (position <= block_start_) return nullptr;
+    if (position <= start) return nullptr;
     Instruction& source = function_.code[position];
     if (source.mask.is_value() || source.result.bytes != operand.bytes) return nullptr;
     if (position < last_store_ && source.has_memory()) return nullptr;
@@ -117,11 +123,33 @@ class InputFolder {
 
   void fold_condition(Instruction& test, Instruction& branch) {
     const Instruction* source = source_read_only_by(test.inputs[0]);
-    if (source == nullptr || (source->opcode != Opcode::IsLess && source->opcode != Opcode::IsEqual)) return;
+    if (source == nullptr || source->opcode < Opcode::IsEqual || source->opcode > Opcode::IsBelow) return;
     if (static_cast<Condition>(branch.immediate) != Condition::NotZero) return;
     test.opcode = Opcode::CompareTwo;
     test.inputs = source->inputs;
-    branch.immediate = static_cast<i64>(source->opcode == Opcode::IsLess ? Condition::Less : Condition::Zero);
+    const Condition order = source->opcode == Opcode::IsLess ? Condition::Less : Condition::Below;
+    branch.immediate = static_cast<i64>(source->opcode == Opcode::IsEqual ? Condition::Zero : order);
+  }
+
+  // `base + position * size` is one address. Where loads wait for every earlier store's, a scatter gains most.
+  void fold_address(Instruction& access) {
+    Memory& memory = access.memory;
+    if (!access.has_memory() || access.is_control() || memory.index.is_value() || !memory.base.is_value() ||
+        facts_[memory.base.value].writes != 1 || facts_[memory.base.value].reads > 2)
+      return;
+    const Instruction* sum = source_ignoring_branches(memory.base);
+    if (sum == nullptr || sum->opcode != Opcode::Add || sum->has_memory()) return;
+    for (const int side : {0, 1}) {
+      const Instruction* product = source_ignoring_branches(sum->inputs[side]);
+      if (product == nullptr || product->opcode != Opcode::MultiplyImmediate || product->has_memory() ||
+          (product->immediate != 2 && product->immediate != 4 && product->immediate != 8))
+        continue;
+      memory.base = sum->inputs[1 - side];
+      memory.index = product->inputs[0];
+      memory.scale = static_cast<std::uint8_t>(product->immediate);
+      for (const Operand operand : {memory.base, memory.index}) ++facts_[operand.value].reads;
+      return;
+    }
   }
 
   // A mask can zero its false lanes for free, but not its true ones. So a comparison that only blends read,
@@ -192,6 +220,7 @@ class InputFolder {
   MachineFunction& function_;
   std::vector<Facts> facts_;
   int block_start_ = -1;
+  int path_start_ = -1;
   int last_store_ = -1;
 };
 

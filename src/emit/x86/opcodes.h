@@ -106,7 +106,7 @@ namespace kirsch::core::x86 {
   X(AddImmediate, 0, 0, 0) X(MultiplyImmediate, 1, 0, 0) X(AndImmediate, 0, 1, 0) X(ShiftRight, 0, 1, 0)     \
   X(MultiplyHigh, 0, 1, 0)    /* The upper half of the unsigned product of a and i. */                       \
   X(KeepLowBits, 1, 0, 0)     /* bzhi: the first b bits of a. */                                             \
-  X(IsEqual, 2, 0, 0) X(IsLess, 2, 0, 0)                                                                     \
+  X(IsEqual, 2, 0, 0) X(IsLess, 2, 0, 0) X(IsBelow, 2, 0, 0)                                                 \
   X(CompareTwo, 2, 0, 0)      /* Sets the flags by a - b. */                                                 \
   X(Compare, 1, 0, 0)         /* Sets the flags by a - i. */                                                 \
   X(TestMasks, 0, 0, 0)       /* Sets the flags by a & b. */                                                 \
@@ -128,7 +128,7 @@ enum class Opcode : std::uint8_t {
 };
 // clang-format on
 
-enum class Condition : std::uint8_t { Zero, NotZero, Less, NotLess, Greater, NotGreater };
+enum class Condition : std::uint8_t { Zero, NotZero, Less, NotLess, Greater, NotGreater, Below, NotBelow };
 constexpr Condition opposite_of(Condition condition) {
   return static_cast<Condition>(static_cast<int>(condition) ^ 1);
 }

@@ -85,6 +85,8 @@ Operand compute_scalar(Builder& builder, ir::Arithmetic::Kind kind, const ir::Sc
       return in_registers(Opcode::IsEqual);
     case Kind::Less:
       return in_registers(Opcode::IsLess);
+    case Kind::Below:
+      return in_registers(Opcode::IsBelow);
   }
   KIRSCH_UNREACHABLE();
 }

@@ -14,7 +14,7 @@ namespace {
 // Below these, a stage and a load cost about what they save.
 constexpr double fewest_repeats = 4;
 constexpr double fewest_evaluations = 1024;
-constexpr double fewest_position_repeats = 16;
+constexpr double fewest_position_repeats = 3;
 // No more are tiled together, and a bound keeps the pass linear.
 constexpr std::size_t most_passed_stages = 16;
 
