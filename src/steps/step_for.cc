@@ -65,6 +65,7 @@ Step sweep_step(const SweepAction& action, const Graph& graph) {
     step.arguments.push_back({stage.indices[action.index].name, action.size});
   }
   if (action.steps != 0) step.arguments = {{"steps", action.steps}, {"wave", action.size}};
+  if (action.strip != 0) step.arguments.push_back({"strip", action.strip});
   add_flag(step, "rows", action.is_by_rows);
   add_flag(step, "parallel", action.is_parallel);
   return step;

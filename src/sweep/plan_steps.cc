@@ -49,8 +49,9 @@ class StepPlanner {
       : recurrence_(std::move(recurrence)), waves_(waves), itinerary_(itinerary) {
     for (const Stage& stage : recurrence_.stages) wholes_.push_back(whole_region(stage, itinerary.tensors));
     if (waves.steps != 0) {
-      rows_ = rows_of(recurrence_, itinerary.tensors);
-      note_reuse(row_bytes_of(recurrence_, rows_.value(),
+      axes_ = {rows_of(recurrence_, itinerary.tensors).value()};
+      if (waves.strip != 0) axes_.push_back(rows_of(recurrence_, itinerary.tensors, Across::Columns).value());
+      note_reuse(row_bytes_of(recurrence_, axes_[0],
                               kept_steps_of(recurrence_, later, itinerary.tensors), itinerary.tensors));
     }
     // Padding is settled against the tensors' whole shapes.
@@ -66,8 +67,8 @@ class StepPlanner {
       const Itinerary::Scope scope(itinerary_);
       if (std::ranges::none_of(segment.regions, [](const auto& region) { return region.has_value(); }))
         continue;
-      if (&segment == longest && !rows_ && add_wide_steps(segment)) continue;
-      itinerary_.root.legs.push_back(rows_ && &segment == longest ? in_waves(segment) : in_turn(segment));
+      if (&segment == longest && axes_.empty() && add_wide_steps(segment)) continue;
+      itinerary_.root.legs.push_back(!axes_.empty() && &segment == longest ? in_waves(segment) : in_turn(segment));
     }
     return *std::move(storage_);
   }
@@ -85,15 +86,16 @@ class StepPlanner {
   }
 
   void note_reuse(double row_bytes) {
-    const i64 lag = waves_.steps * std::ssize(recurrence_.stages) * rows_->radius;
+    const i64 lag = waves_.steps * std::ssize(recurrence_.stages) * axes_[0].radius;
+    const double share = waves_.strip == 0 ? 1 : std::min(1.0, static_cast<double>(waves_.strip) / static_cast<double>(typical_extent(axes_[1].extent)));
     for (const Stage& stage : recurrence_.stages) {
       for (const auto* uses : {&stage.inputs, &stage.outputs}) {
         for (const Use& use : *uses)
-          itinerary_.reuse_bytes[use.tensor] = row_bytes * static_cast<double>(waves_.rows + lag + 2);
+          itinerary_.reuse_bytes[use.tensor] = share * row_bytes * static_cast<double>(waves_.rows + lag + 2);
       }
     }
     const i64 blocks = ceil_div(steps_of(recurrence_.stages[0]).extent().typical(), waves_.steps);
-    itinerary_.far_bytes += row_bytes * static_cast<double>(rows_->extent.typical() * blocks) / waves_.tasks;
+    itinerary_.far_bytes += row_bytes * static_cast<double>(axes_[0].extent.typical() * blocks) / waves_.tasks;
   }
 
   // The steps are cut where a stage starts or ends, and around the longest stretch in which none changes. So
@@ -224,12 +226,13 @@ class StepPlanner {
   }
 
   Leg in_waves(const Segment& segment) {
-    const auto make_part = [&](int stage, Size position, WaveSymbols symbols) {
+    const auto make_part = [&](int stage, Size position, std::span<const WaveSpan> spans) {
       return part_at(segment, {stage, stage + 1}, position, [&](Stage whole) {
-        return shifted(std::move(whole), rows_->indices[stage], symbols.first_row, symbols.rows);
+        for (const auto& [index, first, count] : spans) whole = shifted(std::move(whole), index, first, count);
+        return whole;
       });
     };
-    return plan_waves(recurrence_, *rows_, {segment.steps.begin(), segment.steps.end() - 1}, waves_,
+    return plan_waves(recurrence_, axes_, {segment.steps.begin(), segment.steps.end() - 1}, waves_,
                       itinerary_, make_part);
   }
 
@@ -237,7 +240,7 @@ class StepPlanner {
   Waves waves_;
   Itinerary& itinerary_;
   std::vector<Region> wholes_;
-  std::optional<Rows> rows_;
+  std::vector<Rows> axes_;  // Of its waves.
   std::vector<Segment> segments_;
   std::optional<StepStorage> storage_;
 };
@@ -282,10 +285,12 @@ std::optional<WaveShape> wave_shape_of(const Graph& graph) {
   if (!rows) return std::nullopt;
   const Stage& lead = recurrence.stages[0];
   const i64 extent = typical_extent(rows->extent);
+  const std::optional<Rows> columns = rows_of(recurrence, tensors, Across::Columns);
   return WaveShape{(end - first) * rows->radius,
                    row_bytes_of(recurrence, *rows, kept_steps_of(recurrence, later, tensors), tensors),
                    ceil_div(recurrence.step_points(), std::max<i64>(extent, 1)), extent,
-                   typical_extent(lead.indices[lead.orders[0].index].size)};
+                   typical_extent(lead.indices[lead.orders[0].index].size),
+                   columns ? typical_extent(columns->extent) : 0, columns ? (end - first) * columns->radius : 0};
 }
 
 }  // namespace kirsch::core

@@ -7,10 +7,11 @@ namespace kirsch::core {
 // With `steps` of 0, a recurrence takes one step at a time. Otherwise a wave of `rows` rows goes through so
 // many steps before the next one starts, each step a little behind the one before, so that its rows are still
 // in a cache. Tasks take a band of rows each, which narrows at each step, and then fill the gaps between the
-// bands.
+// bands. With `strip`, the waves go down so many columns at a time, which lag likewise.
 struct Waves {
   i64 steps = 0;
   i64 rows = 0;
+  i64 strip = 0;
   int tasks = 1;
 };
 
@@ -26,6 +27,8 @@ struct WaveShape {
   i64 row_points = 0;
   i64 rows = 0;
   i64 steps = 0;
+  i64 columns = 0;  // None if there can be no strips.
+  i64 lag_columns = 0;
 };
 // Nothing unless there is one recurrence, and it can run in waves.
 std::optional<WaveShape> wave_shape_of(const Graph& graph);

@@ -82,6 +82,8 @@ StepStorage::StepStorage(const Recurrence& recurrence, std::span<const Stage> la
     Shape padded = tensor.shape;
     Size& row = padded[padded.size() - (dimension + 1 == std::ssize(padded) && dimension > 0 ? 2 : 1)];
     if (row.typical() * bytes >= least_padded_lines * line_bytes) row = round_up(row, line_bytes / bytes);
+    // Rows that are whole pages apart would crowd a few of a cache's sets.
+    if (row.is_fixed() && (row.fixed() * bytes) % page_bytes == 0) row += line_bytes / bytes;
     tensor.layout = row_major(padded);
     Size stride = element_count(padded);
     if (stride.typical() * bytes >= line_bytes) stride = round_up(stride, line_bytes / bytes);

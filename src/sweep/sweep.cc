@@ -28,9 +28,10 @@ const char* why_not_sweep(const Graph& graph, const SweepAction& action) {
   if (action.kind == Kind::Blocks) return why_no_blocks(graph, action);
   if (action.kind == Kind::Recur) {
     if (!has_recurrence(graph)) return "these stages have no recurrence";
-    return action.steps == 0 || wave_shape_of(graph)
-               ? nullptr
-               : "waves need one recurrence, whose steps read only nearby rows of each other";
+    if (action.steps == 0) return nullptr;
+    const std::optional<WaveShape> shape = wave_shape_of(graph);
+    if (!shape) return "waves need one recurrence, whose steps read only nearby rows of each other";
+    return action.strip != 0 && shape->columns == 0 ? "strips need steps that read only nearby columns of each other" : nullptr;
   }
   if (has_recurrence(graph)) return "these stages have a recurrence; recur() first";
   if (graph.stages.size() != 1) return "it takes one stage; expose() and pipeline() first";
@@ -50,7 +51,7 @@ Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, Symbol
       plan_blocks(std::move(graph.stages), action, tasks, itinerary);
       break;
     case SweepAction::Kind::Recur:
-      plan_steps(std::move(graph.stages), {action.steps, action.size, tasks}, itinerary);
+      plan_steps(std::move(graph.stages), {action.steps, action.size, action.strip, tasks}, itinerary);
       break;
     case SweepAction::Kind::Scatter:
       plan_scatter(graph.stages[0], tasks, itinerary);

@@ -20,6 +20,7 @@ struct SweepAction {
   int index = 0;
   i64 size = 0;
   i64 steps = 0;
+  i64 strip = 0;
   bool is_parallel = false;
   bool is_by_rows = false;
   bool operator==(const SweepAction&) const = default;

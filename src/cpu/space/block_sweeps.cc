@@ -67,8 +67,7 @@ class BlockChooser {
         last_(static_cast<int>(graph.stages.size()) - 1) {}
 
   void add(int stage, int index, i64 size, int flags = Form::Swept, bool can_share = true) {
-    const SweepAction action{SweepAction::Kind::Blocks,           stage, index, size, 0,
-                             can_share && state_.spec.threads > 1};
+    const SweepAction action{.kind = SweepAction::Kind::Blocks, .stage = stage, .index = index, .size = size, .is_parallel = can_share && state_.spec.threads > 1};
     const auto is_same = [&](const Choice& choice) { return choice.action == Action(action); };
     if (size < typical_extent(graph_.stages[stage].indices[index].size) &&
         std::ranges::none_of(choices_, is_same))

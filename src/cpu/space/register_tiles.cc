@@ -326,9 +326,10 @@ class TileChooser {
     }
   }
 
-  // Whether rows along `index` share the loads of an operand whose vectors run along `lanes_index`.
+  // Whether rows along `index` share an operand, or a value, whose vectors run along `lanes_index`.
   [[nodiscard]] bool shares_loads(int index, int lanes_index) const {
-    return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0;
+    const auto is_shared = [&](const SharedWork& shared) { return contains(shared.indices, lanes_index) && !contains(shared.indices, index); };
+    return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0 || std::ranges::any_of(profile_.shared, is_shared);
   }
 
   // A window's reduction index, and the parallel indices along which an operand's windows overlap.

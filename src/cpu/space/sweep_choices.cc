@@ -1,6 +1,7 @@
 #include "cpu/space/sweep_choices.h"
 
 #include <bit>
+#include <cmath>
 
 #include "cpu/space/block_sweeps.h"
 #include "cpu/space/stage_groups.h"
@@ -25,7 +26,9 @@ constexpr double least_cut_points = 256;
 // The share of a cache that a wave's rows may fill, and the fewest points that make up for its calls.
 constexpr double wave_l2_share = 0.6;
 constexpr double wave_l1_share = 0.7;
-constexpr i64 least_wave_points = 1024;
+constexpr double least_wave_points = 1024;
+constexpr i64 ample_wave_steps = 12;
+constexpr i64 least_strip = 16;
 constexpr i64 most_wave_steps = 32;
 constexpr i64 least_row_points = 48;
 // Rows are shared among threads if they have this many points for each cycle of a fork.
@@ -42,22 +45,36 @@ bool narrows_weights(const Graph& graph, const Target& target) {
          });
 }
 
-// For the first level that holds several steps of a wave, but not all of one step.
+// Waves that fit in so many bytes, of rows that are `strip` columns wide, or whole.
+std::optional<SweepAction> waves_within(double bytes, const WaveShape& shape, i64 strip, int threads) {
+  const double share = strip == 0 ? 1 : static_cast<double>(strip) / static_cast<double>(shape.columns);
+  const auto least_rows = static_cast<i64>(std::ceil(least_wave_points / std::max(share * static_cast<double>(shape.row_points), 1.0)));
+  const auto room = static_cast<i64>(bytes / (share * shape.row_bytes));
+  const i64 rows = static_cast<i64>(std::bit_floor<u64>(std::max(std::min(4 * least_rows, room / 2), room / 4)));
+  i64 steps = std::min({(room - rows - 2) / shape.lag_rows, most_wave_steps, shape.steps, shape.rows / threads / 4 / shape.lag_rows});
+  if (strip != 0 && shape.lag_columns != 0) steps = std::min(steps, strip / 2 / shape.lag_columns);
+  if (rows < least_rows || steps < 2) return std::nullopt;
+  steps = ceil_div(shape.steps - 1, ceil_div(shape.steps - 1, steps));
+  return SweepAction{.kind = SweepKind::Recur, .size = rows, .steps = steps, .strip = strip, .is_parallel = threads > 1};
+}
+
+// For the first level that holds several steps of a wave, but not all of one step. Rows so long that the second
+// holds only a few are cut into strips.
 std::optional<SweepAction> waves_for(const Spec& spec, const Graph& graph, const Target& target) {
   const std::optional<WaveShape> shape = wave_shape_of(graph);
   if (!shape || shape->steps < 3 || shape->row_bytes == 0 || shape->lag_rows == 0) return std::nullopt;
-  const i64 least_rows = ceil_div(least_wave_points, std::max<i64>(shape->row_points, 1));
-  for (const auto& [level, share] : {std::pair(l1_level, wave_l1_share), std::pair(l2_level, wave_l2_share)}) {
-    const auto room = static_cast<i64>(share * static_cast<double>(target.levels[level].capacity) / shape->row_bytes);
-    if (room >= shape->rows && spec.threads == 1) return std::nullopt;
-    const i64 rows = static_cast<i64>(std::bit_floor<u64>(std::max(std::min(2 * least_rows, room * 2 / 3), room / 4)));
-    i64 steps = std::min({(room - rows - 2) / shape->lag_rows, most_wave_steps, shape->steps});
-    steps = std::min(steps, shape->rows / spec.threads / 4 / shape->lag_rows);
-    if (rows < least_rows || steps < 2) continue;
-    steps = ceil_div(shape->steps - 1, ceil_div(shape->steps - 1, steps));
-    return SweepAction{.kind = SweepKind::Recur, .size = rows, .steps = steps, .is_parallel = spec.threads > 1};
+  const double first = wave_l1_share * static_cast<double>(target.levels[l1_level].capacity);
+  const double second = wave_l2_share * static_cast<double>(target.levels[l2_level].capacity);
+  const auto fits = [&](double bytes) { return spec.threads == 1 && shape->row_bytes * static_cast<double>(shape->rows) <= bytes; };
+  if (fits(first)) return std::nullopt;
+  std::optional<SweepAction> best = waves_within(first, *shape, 0, spec.threads);
+  if (best || fits(second)) return best;
+  best = waves_within(second, *shape, 0, spec.threads);
+  for (i64 strips = 2; (!best || best->steps < std::min(ample_wave_steps, shape->steps / 2)) && shape->columns / strips >= least_strip; strips *= 2) {
+    const std::optional<SweepAction> narrower = waves_within(second, *shape, round_up(ceil_div(shape->columns, strips), least_strip), spec.threads);
+    if (narrower && (!best || narrower->steps > best->steps)) best = narrower;
   }
-  return std::nullopt;
+  return best;
 }
 
 // Whether an elementwise stage is long along its innermost index, and nothing is transposed there.
