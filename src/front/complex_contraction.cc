@@ -7,7 +7,7 @@ namespace kirsch::core {
 namespace {
 
 // Expanding an element writes it twice, which pays once it is read this often.
-constexpr double least_reuse = 4;
+constexpr double least_reuse = 8;
 
 bool has_index(const std::vector<int>& indices, int index) {
   return std::ranges::find(indices, index) != indices.end();

@@ -169,14 +169,28 @@ class Lowerer::LegLowerer {
     return {pointer->reg, start.constant()};
   }
 
+  // The first operand whose cursor has the register of this source's, and how far on the source is from that.
+  [[nodiscard]] std::pair<int, Size> first_neighbour(int source, const Frame& frame) const {
+    if (source < 0 || source >= impl_->spec.operand_count()) return {source, 0};
+    const auto first = std::ranges::find(frame.cursors, frame.cursors[source].reg, &Cursor::reg);
+    return {static_cast<int>(first - frame.cursors.begin()), frame.cursors[source].offset - first->offset};
+  }
+
   void lower_part(int part, const Context& context) {
     FunctionBuilder& builder = *context.frame.builder;
     const Impl& child = impl_->children[part];
     std::vector<Cursor> cursors;
+    // Neighbours share a register, so that their loads can be shared too.
+    std::map<std::pair<int, OffsetKey>, ir::Scalar> found;
     for (const Binding& binding : pipeline_.stages[part].bindings) {
-      const Size offset = binding.offset * cursor_unit(child->spec.operand(static_cast<int>(cursors.size())));
-      cursors.emplace_back(binding.source == Binding::no_source ? builder.value_of(offset)
-                                                                : locate(binding.source, offset, context));
+      const auto [source, distance] = first_neighbour(binding.source, context.frame);
+      const Size offset = distance + (binding.offset * cursor_unit(child->spec.operand(static_cast<int>(cursors.size()))));
+      const auto [entry, is_new] = found.try_emplace({source, {offset.without_constant()}});
+      if (is_new) {
+        entry->second = source == Binding::no_source ? builder.value_of(offset.without_constant())
+                                                             : locate(source, offset.without_constant(), context);
+      }
+      cursors.emplace_back(builder.moved(entry->second, offset.constant()));
     }
     Frame frame = context.frame.rebound(std::move(cursors), child->spec);
     frame.packed.constant += packed_offsets_[part];

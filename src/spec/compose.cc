@@ -237,6 +237,20 @@ class Composer {
     return stage;
   }
 
+  [[nodiscard]] std::vector<std::pair<int, int>> find_wholes() const {
+    std::vector<std::pair<int, int>> wholes;
+    for (const auto& [tensor, parts] : parts_of_tensor_) {
+      const auto whole = std::ranges::find_if(parts, [&](int part) {
+        return std::ranges::all_of(parts_[part].use.accesses, [](const Access& a) { return a.terms.empty(); });
+      });
+      for (const int part : parts) {
+        if (whole != parts.end() && part != *whole && !parts_[part].use.fill && graph_.tensors[tensor].role != Role::Counter)
+          wholes.emplace_back(parts_[part].number, parts_[*whole].number);
+      }
+    }
+    return wholes;
+  }
+
   Piece assemble(IndexSet tiled, int threads) {
     renumber(tiled);
     Shape sizes;
@@ -280,6 +294,7 @@ class Composer {
         composition.tensor_regions.push_back(part.use.accesses);
       }
     }
+    composition.wholes = find_wholes();
     for (Stage& stage : composition.graph.stages) {
       for (Use& use : stage.inputs) use.tensor = parts_[use.tensor].number;
       for (Use& use : stage.outputs) use.tensor = parts_[use.tensor].number;

@@ -1,5 +1,6 @@
 #include "spec/fold.h"
 
+#include "graph/passes/work.h"
 #include <cstdlib>
 
 #include "narrow/rewriter.h"
@@ -28,18 +29,6 @@ void append_plain_dimensions(Dimension dimension, const Shape& sizes, std::vecto
     dimensions.push_back(
         {Access::of_index(term.index), {.stride = dimension.axis.stride * term.coefficient}, {}});
   }
-}
-
-// Each amount of padding that a tile can have is a body of its own. Past this many, padding is tested
-// instead.
-constexpr i64 most_borders = 24;
-
-// They are many only where the padding is deep, and a second index slides far along it.
-i64 border_count(const Access& access, Overhang overhang, const Shape& sizes) {
-  Sizes lengths = {1, 1};
-  for (const Term& term : access.terms) lengths.push_back(sizes[term.index].fixed());
-  std::ranges::sort(lengths, std::greater{});
-  return std::min(std::max(overhang.before, overhang.after), lengths[1]);
 }
 
 // The tensor that has the same memory, and words for its elements.
@@ -162,7 +151,7 @@ Overhang OperandList::overhang_of(const Access& access, const TensorInfo& tensor
   if (is_fixed(access, sizes_) && extent.is_fixed()) {
     const Overhang fixed{std::max<i64>(-ends.first.fixed(), 0),
                          std::max<i64>(ends.last.fixed() + 1 - extent.fixed(), 0)};
-    if (padding_ == Padding::Counted || border_count(access, fixed, sizes_) <= most_borders) return fixed;
+    if (padding_ == Padding::Counted || !is_deep_padding(access, extent, sizes_)) return fixed;
   }
   // Until `add_guards`, a guard is numbered among the guards.
   const auto guard = [&](Access margin, const char* end) {
@@ -217,6 +206,8 @@ OperandView& OperandList::add(const Use& use, Role role) {
   for (std::size_t d = 0; d < use.accesses.size(); ++d) {
     Dimension dimension{use.accesses[d], tensor.layout[d], {}};
     if (use.fill) dimension.overhang = overhang_of(dimension.access, tensor, d);
+    const bool is_guarded = dimension.overhang.guard_before >= 0 || dimension.overhang.guard_after >= 0;
+    if (is_guarded && view.operand.role == Role::Constant) view.operand.role = Role::Input;
     offset += dimension.axis.offset_of(dimension.access.offset);
     dimension.access.offset = 0;
     view.dimensions.push_back(dimension);
@@ -296,7 +287,14 @@ Unfolded unfold(const Spec& spec, Counters counters) {
       }
     }
   }
-  if (counters == Counters::Placed || graph.is_exposed) place_counters(spec, starts, result.placed);
+  if (counters == Counters::AsTheyAre && !graph.is_exposed) return result;
+  place_counters(spec, starts, result.placed);
+  // A sweep must see that two stages read one tensor.
+  for (const auto& [part, whole] : composition.wholes) {
+    for (Stage& stage : graph.tensors[part].shape == graph.tensors[whole].shape && graph.tensors[part].layout == graph.tensors[whole].layout ? graph.stages : std::span<Stage>()) {
+      for (Use& use : stage.inputs) use.tensor = use.tensor == part ? whole : use.tensor;
+    }
+  }
   return result;
 }
 

@@ -231,9 +231,9 @@ int Operation::default_lane_bytes() const {
 }
 
 bool Composition::operator==(const Composition& other) const {
-  const auto& [own_graph, own_indices, own_regions, own_starts, own_extents] = *this;
+  const auto& [own_graph, own_indices, own_regions, own_starts, own_extents, own_wholes] = *this;
   return own_indices == other.stage_indices && own_regions == other.tensor_regions &&
-         own_starts == other.counter_starts && (own_starts.empty() || own_extents == other.whole_extents) &&
+         own_wholes == other.wholes && own_starts == other.counter_starts && (own_starts.empty() || own_extents == other.whole_extents) &&
          are_alike(own_graph, other.graph);
 }
 

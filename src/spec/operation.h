@@ -54,6 +54,8 @@ struct Composition {
   // The counters whose value at index 0 is known, for as long as their indices have their whole extents.
   std::vector<std::pair<int, Size>> counter_starts;
   Shape whole_extents;
+  // Each input that moves with the tile, and the one that is all of the same tensor.
+  std::vector<std::pair<int, int>> wholes = {};
 
   // Names aside, so that the equal layers of a network are one problem.
   bool operator==(const Composition& other) const;

@@ -178,7 +178,6 @@ class BlockPlanner {
     trim_sums(body, tensors);
     trim_to_demand(body, locals, tensors);
     for (std::size_t number = 0; number < body.size(); ++number) {
-      body[number] = whole_region(body[number], tensors).stage();
       for (std::size_t index = 0; index < extents[number].size(); ++index) {
         Size& size = body[number].indices[index].size;
         if (size != extents[number][index] && size != count)

@@ -8,7 +8,8 @@
 namespace kirsch::core {
 namespace {
 
-// A row of fewer lines gains less from aligned stores than it loses to one more part.
+// A row of fewer lines gains less from aligned stores than it loses to one more part. That part is
+// longer, and less of the row's time goes to its stores, if the elements are narrow.
 constexpr i64 least_aligned_lines = 4;
 
 class RegionPlanner {
@@ -18,8 +19,7 @@ class RegionPlanner {
 
   void run() {
     Tensors& tensors = itinerary_.tensors;
-    // A reduction's register tiles take their padding better than thin regions would.
-    const Simplifying how{.opens_padding = !stage_.formula.reduction};
+    const Simplifying how{.opens_padding = cuts_padding(stage_, tensors)};
     std::vector<Region> row;
     for (Region& region : cut_regions(whole_region(stage_, tensors, how), parallel_indices(stage_), tensors, how)) {
       region.simplified.stage = without_unused_parts(region.stage(), Unused::ReductionToo);
@@ -49,7 +49,7 @@ class RegionPlanner {
     };
     const Size begin = inner_ < 0 ? 0 : region.box[inner_].begin();
     if (begin.is_fixed() && begin.fixed() % unit != 0 && stride_along(output, inner_, itinerary_.tensors) == 1 &&
-        region.box[inner_].extent().typical() >= least_aligned_lines * unit &&
+        region.box[inner_].extent().typical() >= least_aligned_lines * std::max(unit, unit * unit / 16) &&
         std::ranges::all_of(indices_in(parallel_indices(stage_) & ~(u64{1} << inner_)), is_aligned)) {
       row.emplace_back(region).box[inner_].ends.push_back(round_up(begin, unit));
       region.box[inner_].begins = {round_up(begin, unit)};

@@ -11,8 +11,9 @@
 namespace kirsch::core {
 namespace {
 
-// A block's keys stay in the first level, beside the results.
-constexpr i64 keys_in_block = 1024;
+// A block's keys stay in the first level, and its terms take about as long as fetching the next block's data.
+constexpr i64 keys_in_block = 256;
+constexpr i64 sampled_keys = 256;
 constexpr int unrolled_terms = 4;
 // The positions that an f32 holds exactly.
 constexpr i64 most_float_position = i64{1} << 24;
@@ -135,7 +136,7 @@ class ScatterPlanner {
     const Op combine = stage_.formula.reduction->combine;
     std::vector<std::pair<Key, Use>> extremes;
     for (const Key& key : scatter_.keys) {
-      for (const Op op : {Op::Minimum, Op::Maximum}) extremes.emplace_back(key, add_extreme(key, op));
+      for (const Use& use : add_extremes(key)) extremes.emplace_back(key, use);
     }
     return with_reduced(stage_, [&](StageBuilder& builder) {
       NodeBuilder& nodes = builder.nodes();
@@ -155,14 +156,33 @@ class ScatterPlanner {
     });
   }
 
-  Use add_extreme(const Key& key, Op combine) {
+  // If a few keys differ, the rest need not be read.
+  std::array<Use, 2> add_extremes(const Key& key) {
     const DType type = stage_.formula.nodes[key.data].type;
-    const Use use = add_key_buffer(indices_in(scatter_.looped & parallel_indices(stage_)),
-                                   extents_of(stage_.indices), type, 1);
-    Stage extreme = stage_;
-    extreme.formula.reduction = {combine, key.data};
-    append_part(itinerary_, itinerary_.root, {tidy(reduction_into(extreme, use))});
-    return use;
+    const std::vector<int> kept = indices_in(scatter_.looped & parallel_indices(stage_));
+    std::array<Use, 2> uses;
+    std::vector<Stage> stages;
+    std::vector<Stage> samples;
+    for (const Op combine : {Op::Minimum, Op::Maximum}) {
+      const Use& use = uses.at(stages.size()) = add_key_buffer(kept, extents_of(stage_.indices), type, 1);
+      Stage extreme = stage_;
+      extreme.formula.reduction = {combine, key.data};
+      stages.push_back(tidy(reduction_into(extreme, use)));
+      Size& extent = extreme.indices[loops_[0]].size;
+      extent = extent.least() > sampled_keys ? sampled_keys : extent;
+      samples.push_back(tidy(reduction_into(extreme, use)));
+    }
+    const Itinerary::Scope scope(itinerary_);
+    Leg rest;
+    if (kept.empty() && is_integer(type) && stage_.indices[loops_[0]].size.least() > sampled_keys) {
+      append_part(itinerary_, itinerary_.root, std::move(samples));
+      for (const Use& use : uses)
+        rest.fetches.push_back({itinerary_.new_symbol({.least = -no_bound, .most = no_bound}), use.tensor, 0, type});
+      rest.needs = {rest.fetches[0].symbol - rest.fetches[1].symbol + 1};
+    }
+    itinerary_.add_part(rest, std::move(stages), Itinerary::Conditions::Exposed);
+    itinerary_.root.legs.push_back(std::move(rest));
+    return uses;
   }
 
   // Its first dimension is the task's.
@@ -204,7 +224,7 @@ class ScatterPlanner {
                       nodes.apply(Op::LessEqual, DType::Bool, nodes.constant(0, DType::I32), position));
     const NodeId none =
         builder.read({plain_counter(itinerary_.tensors), {{.offset = key.offset - 1}}}, DType::I32);
-    builder.write(output, nodes.apply(Op::Select, DType::I32, is_exact, position, none));
+    builder.write(output, position == value ? value : nodes.apply(Op::Select, DType::I32, is_exact, position, none));
     Stage stage = builder.untidied();
     for (IndexInfo& index : stage.indices) index.is_reduction = false;
     return stage;
@@ -224,11 +244,12 @@ class ScatterPlanner {
     Shape extents = extents_of(stage_.indices);
     i64 size = keys_in_block;
     for (const int inner : std::span(loops_).subspan(1))
-      size = std::max<i64>(size / typical_extent(extents[inner]), 1);
+      size = std::max<i64>(size / std::max<i64>(typical_extent(extents[inner]), 1), 1);
     extents[outer] = size;
     Leg block = itinerary_.new_loop(ceil_div(count, size), "block");
     begin += block.turn * size;
     count = itinerary_.settle(minimum(count - (block.turn * size), size), {1, size, size}, block);
+    std::vector<Stage> key_stages;
     for (const Key& key : scatter_.keys) {
       if (is_stored(key)) {
         keys.push_back(*stored_key(key));
@@ -237,8 +258,9 @@ class ScatterPlanner {
       Use& use = keys.emplace_back(add_key_buffer(loops_, extents, DType::I32, tasks_));
       use.accesses[0].offset = task.turn;
       use.accesses[1].offset = -begin;
-      append_part(itinerary_, block, {tidy(shifted(key_stage(key, use), outer, begin, count))});
+      key_stages.push_back(tidy(shifted(key_stage(key, use), outer, begin, count)));
     }
+    append_part(itinerary_, block, std::move(key_stages));
     add_terms(sums, task.turn, keys, {begin, begin + count - 1}, block);
     task.legs.push_back(std::move(block));
   }

@@ -23,10 +23,14 @@ constexpr i64 least_wide_steps = 8;
 
 // The bytes of one row of all that a recurrence's steps touch.
 double row_bytes_of(const Recurrence& recurrence, const Rows& rows, const std::map<int, i64>& kept,
-                    const std::vector<TensorInfo>& tensors) {
+                    std::vector<TensorInfo>& tensors) {
   std::map<int, double> bytes;
   for (std::size_t number = 0; number < recurrence.stages.size(); ++number) {
-    const Stage& stage = recurrence.stages[number];
+    // The first steps read more than the others do.
+    const Region whole = whole_region(recurrence.stages[number], tensors);
+    const int step = whole.stage().orders[0].index;
+    const Size middle = floor_div(whole.stage().indices[step].size, 2);
+    const Stage stage = part_of(whole, step, {{middle}, {middle + 1}}, tensors).value_or(whole).stage();
     const u64 row = u64{1} << rows.indices[number];
     for (const auto* uses : {&stage.inputs, &stage.outputs}) {
       for (const Use& use : *uses) {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/interrupts.h"
+#include "graph/passes/work.h"
 
 namespace kirsch::core {
 namespace {
@@ -167,13 +168,23 @@ std::vector<Region> cut_regions(Region whole, u64 indices, std::vector<TensorInf
   return regions;
 }
 
+bool cuts_padding(const Stage& stage, const std::vector<TensorInfo>& tensors) {
+  const Shape sizes = extents_of(stage.indices);
+  for (const Use& use : stage.inputs) {
+    for (std::size_t d = 0; use.fill && d < use.accesses.size(); ++d) {
+      if (is_deep_padding(use.accesses[d], tensors[use.tensor].shape[d], sizes)) return true;
+    }
+  }
+  return !stage.formula.reduction;
+}
+
 bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) {
   // Loops cut padding of a fixed depth themselves.
   const auto is_tested = [&](const Use& use) {
     const auto varies = [&](const Access& access) { return !is_fixed(access, extents_of(stage.indices)); };
     return use.fill && (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
   };
-  if (!stage.formula.reduction && std::ranges::any_of(stage.inputs, is_tested)) return true;
+  if (stage.formula.reduction ? cuts_padding(stage, tensors) : std::ranges::any_of(stage.inputs, is_tested)) return true;
   std::vector<bool> is_counted;
   for (const FormulaNode& node : stage.formula.nodes) {
     const bool takes_index =
@@ -190,7 +201,7 @@ bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) 
 }
 
 bool is_changed_by_regions(const Stage& stage, std::vector<TensorInfo>& tensors) {
-  const Region whole = whole_region(stage, tensors, {.opens_padding = !stage.formula.reduction});
+  const Region whole = whole_region(stage, tensors, {.opens_padding = cuts_padding(stage, tensors)});
   return whole.stage().formula.nodes.size() < stage.formula.nodes.size() ||
          choose_cleft(whole, cuttable_indices(stage, tensors)).has_value();
 }

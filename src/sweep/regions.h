@@ -39,6 +39,10 @@ std::optional<Region> part_of(const Region& region, int index, const Interval& i
 std::vector<Region> cut_regions(Region whole, u64 indices, std::vector<TensorInfo>& tensors,
                                 Simplifying how = {});
 
+// Whether regions are cut at the ends of padded reads too. A reduction's register tiles take shallow padding
+// better than thin regions would.
+bool cuts_padding(const Stage& stage, const std::vector<TensorInfo>& tensors);
+
 // Whether a formula compares an index, or does anything else to one that a region could settle.
 bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors);
 

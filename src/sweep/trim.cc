@@ -178,6 +178,8 @@ void trim_to_demand(std::vector<Stage>& stages, const std::vector<int>& locals, 
     }
     add_demands(stage, demands, tensors);
   }
+  // This would drop the fills that `kept_within` adds, since it knows only the whole tensors.
+  for (Stage& stage : stages) stage = whole_region(stage, tensors).stage();
   for (std::size_t number = 0; number < stages.size(); ++number) {
     for (const Use& output :
          stages[number].orders.empty() ? stages[number].outputs : std::span<const Use>()) {

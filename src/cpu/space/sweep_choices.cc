@@ -127,7 +127,7 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   const bool is_single = stages.is_exposed && stages.stages.size() == 1;
   if (!state.form.has(Form::Fused)) {
     const bool is_rewritten =
-        is_single ? is_changed_by_exposing(unfold(spec).placed.graph) : is_worth_exposing(stages, target);
+        is_single ? is_changed_by_exposing(unfold(spec).placed.graph) : is_worth_exposing(spec.operation->composition->wholes.empty() ? stages : unfold(spec, Counters::Placed).placed.graph, target);
     if (is_rewritten) {
       choices.push_back({RewriteAction{RewriteAction::Kind::Expose}, {.flags = Form::Fused}});
       // Without its borders cut, a program of bytes is narrowed as a whole.

@@ -4,6 +4,7 @@
 #include "emit/x86/abi.h"
 #include "emit/x86/allocate.h"
 #include "emit/x86/fold_inputs.h"
+#include "emit/x86/join_loads.h"
 #include "emit/x86/listing.h"
 #include "emit/x86/select.h"
 #include "ir/passes.h"
@@ -17,7 +18,7 @@ std::vector<MachineFunction> translate(const ir::Module& module, Isa isa) {
   std::vector<MachineFunction> functions;
   functions.reserve(module.functions.size());
   for (const ir::Function& function : ir::prepare(module).functions) {
-    functions.push_back(allocate_registers(fold_inputs(select_instructions(function, isa))));
+    functions.push_back(allocate_registers(fold_inputs(join_loads(select_instructions(function, isa)))));
   }
   return functions;
 }

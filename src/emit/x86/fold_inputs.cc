@@ -122,7 +122,8 @@ class InputFolder {
   }
 
   void fold_condition(Instruction& test, Instruction& branch) {
-    const Instruction* source = source_read_only_by(test.inputs[0]);
+    const Instruction* source = source_ignoring_branches(test.inputs[0]);
+    if (source != nullptr && facts_[test.inputs[0].value].reads != 1) return;
     if (source == nullptr || source->opcode < Opcode::IsEqual || source->opcode > Opcode::IsBelow) return;
     if (static_cast<Condition>(branch.immediate) != Condition::NotZero) return;
     test.opcode = Opcode::CompareTwo;

@@ -10,6 +10,7 @@
 
 // Machine instructions over values. A function goes through these steps:
 //   select.h       vector IR to instructions, with a fresh value for every temporary
+//   join_loads.h   overlapping loads to shuffles
 //   fold_inputs.h  loads and negations into the instructions that use them
 //   allocate.h     values to registers and stack slots
 //   encode.h       bytes

@@ -64,6 +64,7 @@ namespace kirsch::core::x86 {
   X(vunpcklps, Binary, 4) X(vunpckhps, Binary, 4) X(vpshufb, Binary, 0)                                      \
   X(vshufps, BinaryImmediate, 4) X(vpermilps, UnaryImmediate, 4) X(vpermpd, UnaryImmediate, 8)               \
   X(vpermps, Binary, 4) X(vperm2f128, BinaryImmediate, 0) X(vshuff32x4, BinaryImmediate, 4)                  \
+  X(valignd, BinaryImmediate, 4)                                                                             \
   X(vextractf128, RegisterImmediate, 0) X(vextractf32x4, RegisterImmediate, 0)                               \
   X(vextractf32x8, RegisterImmediate, 0) X(vinsertf128, BinaryImmediate, 0)                                  \
   X(vinsertf32x4, BinaryImmediate, 0) X(vinsertf32x8, BinaryImmediate, 0)                                    \

@@ -60,4 +60,14 @@ double point_count(const Stage& stage, u64 indices) {
   return points;
 }
 
+// They are many only where a second index slides far along the padding.
+bool is_deep_padding(const Access& access, Size extent, const Shape& sizes) {
+  constexpr i64 most_borders = 24;
+  if (!is_fixed(access, sizes) || !extent.is_fixed()) return false;
+  const Ends ends = ends_of(access, sizes);
+  const auto is_long = [&](Term term) { return sizes[term.index].fixed() > most_borders; };
+  return std::max(-ends.first.fixed(), ends.last.fixed() + 1 - extent.fixed()) > most_borders &&
+         std::ranges::count_if(access.terms, is_long) > 1;
+}
+
 }  // namespace kirsch::core

@@ -18,4 +18,8 @@ std::vector<double> evaluation_counts(const Stage& stage);
 u64 varying_indices(const Use& use, const Stage& stage);
 double point_count(const Stage& stage, u64 indices);
 
+// Each amount of padding that a tile can have is a body of its own. Whether an access of fixed sizes would
+// take so many that its padding is tested instead.
+bool is_deep_padding(const Access& access, Size extent, const Shape& sizes);
+
 }  // namespace kirsch::core
