@@ -129,10 +129,16 @@ class Circle {
     if (cycle.has_uneven_steps)
       context_.tree.source.refuse_at(at, "{}, along two indices; give the outer one the same extent in each",
                                      reads);
-    context_.tree.source.refuse_at(at,
-                                   "this recurrence cannot be ordered: {}, and along no index are those "
-                                   "reads sure to be at earlier positions, all in one direction",
-                                   reads);
+    const auto is_blocked = [&](int tensor) {
+      return std::ranges::any_of(context_.graph.tensor(tensor).layout,
+                                 [](const auto& dimension) { return dimension.block != 0; });
+    };
+    context_.tree.source.refuse_at(
+        at,
+        "this recurrence cannot be ordered: {}, and along no index are those "
+        "reads sure to be at earlier positions, all in one direction{}",
+        reads,
+        std::ranges::any_of(cycle.tensors, is_blocked) ? "; it cannot run along a blocked dimension" : "");
   }
 
   ProgramContext& context_;

@@ -120,6 +120,8 @@ class DefinitionEvaluator final : Evaluator {
       }));
     }
     starts_.resize(indices_.size());
+    // An empty result reads nothing, though `(i + 1) % 0` has become a constant.
+    if (std::ranges::count(shape, Size(0)) != 0) guards().push(Value::of({0, DType::Bool}), true);
     return shape;
   }
 

@@ -76,9 +76,12 @@ Value reduce(ValueBuilder& values, Reducer reducer, const Terms& terms, const Va
     return accumulate_both_ways(values, arithmetic, indices,
                                 masked(values, arithmetic, terms, widen_term(values, term)));
   const auto failure = [&] { return fmt::format("'{}' of an empty range has no value", name_of(reducer)); };
-  if (values.statement().term_count(indices) == 0) refuse("{}", failure());
-  for (const int index : indices)
-    values.statement().require(values.statement().indices.size(index) - 1, {}, failure);
+  // The caller checks a masked range, since its guards may excuse that.
+  if (!terms.mask) {
+    if (values.statement().term_count(indices) == 0) refuse("{}", failure());
+    for (const int index : indices)
+      values.statement().require(values.statement().indices.size(index) - 1, {}, failure);
+  }
   const Op combine = reducer == Reducer::Max || reducer == Reducer::Argmax ? Op::Maximum : Op::Minimum;
   if (reducer == Reducer::Max || reducer == Reducer::Min)
     return accumulate(values, combine, indices, masked(values, combine, terms, term));
