@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "front/run_graph.h"
+#include "front/small_programs.h"
 #include "support/examples.h"
 #include "support/random.h"
 #include "support/random_program.h"
@@ -11,18 +11,6 @@ namespace kirsch::core {
 namespace {
 
 constexpr double infinity = HUGE_VAL;
-
-Graph graph_of(const std::string& source) { return KirProgram(source, "p.kir").elaborate(); }
-
-// The statements follow a few small tensors.
-Graph graph_after_prelude(const std::string& statements) {
-  return graph_of("size N = 4\ninput x: f32[N]\ninput m: f32[2, 3]\ninput ids: i64[3]\n" + statements);
-}
-
-Elements result_of(const std::string& statements, const Elements& ids = {2, -1, 0}) {
-  return run_graph(graph_after_prelude(statements),
-                   {{"x", {10, 20, 30, 40}}, {"m", {1, 5, 3, 4, 2, 6}}, {"ids", ids}});
-}
 
 std::size_t count_ops(const Graph& graph, Op op) {
   std::size_t count = 0;
@@ -35,22 +23,6 @@ std::string repeated(const std::string& text, int times) {
   std::string all;
   for (int i = 0; i < times; ++i) all += text;
   return all;
-}
-
-using ResultCases = std::vector<std::pair<std::string, Elements>>;
-
-void expect_results(const ResultCases& cases) {
-  for (const auto& [statements, expected] : cases) {
-    SCOPED_TRACE(statements);
-    EXPECT_EQ(result_of(statements), expected);
-  }
-}
-
-void expect_errors(const std::vector<std::pair<std::string, std::string>>& cases) {
-  for (const auto& entry : cases) {
-    EXPECT_TRUE(is_refused([&] { graph_after_prelude(entry.first); }, entry.second))
-        << entry.first.substr(0, 99);
-  }
 }
 
 TEST(Kir, OperatorsAreAsInPython) {
@@ -297,12 +269,12 @@ TEST(Kir, SyntaxErrors) {
        {"output y[i] = m[i]", "'m' has 2 dimensions, but is read with 1 subscript"},
        {"output y[i] = idz[i]", "'idz' is not declared; did you mean 'ids'?"},
        {"output y[i] = m[i, k]", "in a reduction such as sum[k](...)"},
-       {"output y[i] = y[i]", "'y' cannot read itself"},
+       {"output y[i < N] = y[i]", "cannot be ordered: 'y' reads itself"},
        {"output x[i] = m[i, 0]", "'x' is already declared, at p.kir:2"},
        {"output y[i] = sum[i](x[i])", "index 'i' is already in use"},
        {"output y[N] = 0", "write 'i < N'"},
        {"output y[i] = x[i + 1]", "index 'i' has no extent"},
-       {"output y[i] = sum[k < i](x[k])", "a size is made of literals and sizes, so not of 'i'"},
+       {"output y[i < N, k < i] = x[k]", "a size is made of literals and sizes, so not of 'i'"},
        {"output y[i] = pad(x[i] + 1, 0)", "',' and the value outside the tensor"},
        {"output y[i]: f16 = x[i]", "write f16(...)"},
        {"input z: real[2]", "expected a type"},

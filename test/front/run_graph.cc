@@ -46,6 +46,13 @@ void expect_valid_formula(const Graph& graph, const Stage& stage) {
   }
 }
 
+bool is_written_by_recurrence_of(const Graph& graph, const Stage& reader, int tensor) {
+  return !reader.orders.empty() && std::ranges::any_of(graph.stages, [&](const Stage& stage) {
+    return stage.outputs[0].tensor == tensor && !stage.orders.empty() &&
+           stage.orders[0].recurrence == reader.orders[0].recurrence;
+  });
+}
+
 }  // namespace
 
 void expect_well_formed(const Graph& graph) {
@@ -53,7 +60,8 @@ void expect_well_formed(const Graph& graph) {
   for (const Stage& stage : graph.stages) {
     for (const Use& use : stage.inputs) {
       const Role role = graph.tensors[use.tensor].role;
-      EXPECT_EQ(written.contains(use.tensor), role == Role::Output || role == Role::Intermediate);
+      EXPECT_EQ(written.contains(use.tensor) || is_written_by_recurrence_of(graph, stage, use.tensor),
+                role == Role::Output || role == Role::Intermediate);
       expect_valid_use(graph, stage, use);
     }
     ASSERT_EQ(stage.outputs.size(), 1);
