@@ -92,6 +92,27 @@ void add_accesses(Trial& trial, int vector_bytes, double share, Widths widths) {
   });
 }
 
+void add_integer_loads(Trial& trial) {
+  for (const DType type : {I8, U8, I16, U16, I32, U32, I64, U64}) {
+    const std::string label = fmt::format("load_{}", name_of(type));
+    const ir::Address last = {Trial::page, Trial::page_bytes - bytes_of(type)};
+    const u64 sign = u64{1} << (8 * bytes_of(type) - 1);
+    for (const u64 bits : {sign, sign - 1, bits_of_integer(-1, type)}) {
+      trial.add({ir::ScalarStore{trial.given(type, 2, [&] { return bits; }), last}});
+      const ir::Reg loaded = trial.reg();
+      trial.add({ir::LoadInteger{loaded, disguise(trial, last), type}});
+      trial.expect(loaded, label);
+    }
+    const ir::Reg pointer = trial.reg();
+    const ir::Reg first = trial.reg();
+    trial.add({ir::Arithmetic{pointer, Kind::Copy, {Trial::page, 0}}});
+    trial.add({ir::LoadInteger{first, {pointer, 0, 3}, type}});
+    trial.add({ir::LoadInteger{pointer, {pointer, 0}, type}});
+    trial.expect(first, label + " with an increment");
+    trial.expect(pointer, label + " into its own base");
+  }
+}
+
 void add_interleaved_accesses(Trial& trial, int vector_bytes, double share, Widths widths) {
   for_each_shape(vector_bytes, widths, [&](DType type, int lanes) {
     for (const int ways : {2, 3, 4}) {

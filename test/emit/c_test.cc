@@ -43,6 +43,7 @@ Trial sample_of_everything(u64 seed, Isa isa) {
   add_as_function(trial, [&] { add_accesses(trial, bytes, 2 * share); });
   add_as_function(trial, [&] { add_shuffles(trial, bytes, 4 * share); });
   add_as_function(trial, [&] { add_scalar_arithmetic(trial, 0.03); });
+  add_as_function(trial, [&] { add_integer_loads(trial); });
   add_as_function(trial, [&] { add_random_program(trial, bytes); });
   add_calls(trial, 9);
   return trial;

@@ -14,6 +14,8 @@ void add_operations(Trial& trial, int vector_bytes, double share = 1, Widths wid
 void add_conversions(Trial& trial, int vector_bytes, double share = 1, Widths widths = Widths::Wide);
 // Loads, stores and gathers of all strides and ranges of lanes, against the faulting pages.
 void add_accesses(Trial& trial, int vector_bytes, double share = 1, Widths widths = Widths::Wide);
+// LoadInteger of every type, likewise.
+void add_integer_loads(Trial& trial);
 // Whole loads at strides of 2 to 4 elements, and StoreInterleaved, likewise.
 void add_interleaved_accesses(Trial& trial, int vector_bytes, double share = 1, Widths widths = Widths::Wide);
 // Every range of adjacent lanes, fixed and at run time, likewise.

@@ -76,6 +76,7 @@ TEST_P(X86Test, Conversions) {
 TEST_P(X86Test, Accesses) {
   try_seeds(4, [](Trial& trial) { add_accesses(trial, vector_bytes()); });
 }
+TEST_P(X86Test, IntegerLoads) { try_seeds(4, add_integer_loads); }
 TEST_P(X86Test, Shuffles) {
   try_seeds(3, [](Trial& trial) { add_shuffles(trial, vector_bytes()); });
 }
