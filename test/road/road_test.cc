@@ -1,93 +1,13 @@
-#include <gtest/gtest.h>
-
 #include <cmath>
-#include <csignal>
 
 #include "front/kir.h"
-#include "road/trial.h"
+#include "road/road.h"
 #include "schedule/search.h"
-#include "support/bochs.h"
 #include "support/examples.h"
 #include "target/host.h"
 
 namespace kirsch::core {
 namespace {
-
-const Trial* running_trial = nullptr;
-
-// A kernel that touches a guard page ends the program, so the handler says which one it was.
-void describe_crash(int signal_number) {
-  if (running_trial != nullptr) std::fputs(describe(*running_trial).c_str(), stderr);
-  std::signal(signal_number, SIG_DFL);
-}
-
-// Returns how often the program ran.
-int expect_right(Trial trial) {
-  if (is_left_out_in_bochs(trial)) return 1;
-  running_trial = &trial;
-  for (const int signal_number : {SIGSEGV, SIGFPE, SIGILL}) std::signal(signal_number, describe_crash);
-  EXPECT_EQ(run_trial(trial), "") << describe(trial);
-  running_trial = nullptr;
-  return trial.runs;
-}
-
-class Road : public testing::Test {
- protected:
-  void SetUp() override {
-    if (runnable_isas().empty()) GTEST_SKIP() << "needs AVX2 or AVX-512";
-  }
-
-  static void run_random_trials(Scheduling scheduling, i64 count, double dynamic_chance = 0,
-                                decltype(&random_trial) make = random_trial) {
-    count = affordable_seeds(count);
-    i64 runs = 0;
-    for (u64 seed = first_test_seed(); seed < first_test_seed() + (count * test_scale()) && !HasFailure();
-         ++seed) {
-      runs += expect_right(make(seed, scheduling, dynamic_chance));
-    }
-    // A dynamic program may refuse some sizes, but not most.
-    EXPECT_TRUE(HasFailure() || runs >= count * test_scale()) << runs;
-  }
-
-  // Searched, on each instruction set, against the interpreter.
-  static void expect_matches(const std::string& source, Trial trial = {}) {
-    trial.source = source;
-    for (const Isa isa : runnable_isas()) {
-      trial.isa = isa;
-      trial.threads = 1 + static_cast<int>(++trial.seed % 2);
-      expect_right(trial);
-    }
-  }
-
-  using Values = std::vector<double>;
-  using Inputs = std::map<std::string, Values>;
-
-  // Expects the elements of `y` to repeat `expected`, within `relative_error`, when the inputs repeat theirs.
-  static void expect_values(const std::string& source, const Inputs& inputs, const Values& expected,
-                            double relative_error = 0) {
-    const Graph graph = KirProgram(source).elaborate();
-    GuardedTensors tensors(graph, 0);
-    for (const auto& [name, values] : inputs) tensors[name].fill(values);
-    for (const Isa isa : runnable_isas()) {
-      for (const int threads : {1, 2}) {
-        tensors["y"].fill(Values{77});
-        ASSERT_EQ(
-            run_schedule(search(unscheduled(graph, host_target(isa), threads)), isa, tensors.addresses()),
-            "");
-        const Values actual = tensors["y"].values();
-        ASSERT_FALSE(actual.empty());
-        for (std::size_t i = 0; i < actual.size(); ++i) {
-          const double wanted = expected[i % expected.size()];
-          ASSERT_TRUE(actual[i] == wanted || (std::isnan(wanted) && std::isnan(actual[i])) ||
-                      std::abs(actual[i] - wanted) <= relative_error * std::abs(wanted))
-              << "element " << i << " is " << actual[i] << " on " << name_of(isa) << ", " << threads
-              << " threads\n"
-              << source;
-        }
-      }
-    }
-  }
-};
 
 TEST_F(Road, SearchedSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Searched, 200); }
 TEST_F(Road, NaiveSchedulesOfRandomPrograms) { run_random_trials(Scheduling::Completed, 100); }

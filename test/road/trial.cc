@@ -7,9 +7,11 @@
 #include "front/kir.h"
 #include "graph/shape_text.h"
 #include "interpret/elements.h"
+#include "interpret/interpret.h"
 #include "ir/dots_in.h"
 #include "lower/lower.h"
 #include "narrow/narrow.h"
+#include "road/random_steps.h"
 #include "runtime/thread_pool.h"
 #include "schedule/alternatives.h"
 #include "schedule/search.h"
@@ -19,6 +21,7 @@
 #include "support/ir_interpreter.h"
 #include "support/narrow_program.h"
 #include "support/random_program.h"
+#include "support/sweep_program.h"
 #include "target/dots.h"
 #include "target/host.h"
 
@@ -93,96 +96,6 @@ Sizes random_sizes(Random& random, const Graph& graph) {
   return values;
 }
 
-Line first_hole(const Schedule& schedule) {
-  for (Line& line : lines_of(schedule)) {
-    if (line.impl && std::holds_alternative<Hole>(line.impl->node)) return std::move(line);
-  }
-  KIRSCH_UNREACHABLE();
-}
-
-std::string random_loop(Random& random, const Line& hole, bool is_split) {
-  const Spec& spec = hole.impl->spec;
-  std::string arguments;
-  for (int index = 0; index < spec.index_count(); ++index) {
-    if (spec.operation->is_reduction(index) != is_split || spec.sizes[index] < 2 || random.chance(0.3))
-      continue;
-    const i64 size =
-        random.chance(0.5) ? random.between(1, spec.sizes[index]) : random.pick({1, 1, 1, 2, 4, 8, 16, 32});
-    arguments += fmt::format("{}={}, ", hole.names.indices[index], std::min(size, spec.sizes[index]));
-  }
-  if (arguments.empty()) return "";
-  if (!spec.run_time_sizes.empty() && !is_split && random.chance(0.5)) {
-    arguments += "ladder=True, ";
-    if (random.chance(0.5))
-      arguments +=
-          fmt::format("lanes=\"{}\", width={}, ", random.pick(hole.names.indices), random.pick({2, 4, 8}));
-  }
-  if (random.chance(0.3)) arguments += "parallel=True, ";
-  if (random.chance(0.2)) arguments += "balanced=True, ";
-  if (random.chance(0.05)) arguments += "apart=True, ";
-  if (random.chance(0.15)) arguments += fmt::format("unroll={}, ", random.between(1, 5));
-  if (random.chance(0.15)) arguments += random.pick({"peel=True, ", "peel=False, "});
-  if (random.chance(0.1)) arguments += fmt::format("prefetch=\"{}\", ", random.pick(hole.names.operands));
-  return fmt::format("{}({})", is_split ? "split" : "tile", arguments.substr(0, arguments.size() - 2));
-}
-
-std::string random_move(Random& random, const Line& hole, const Target& target) {
-  const auto any_index = [&] {
-    return hole.names.indices.empty() ? "none" : random.pick(hole.names.indices);
-  };
-  const i64 level = random.chance(0.55) ? register_level : random.between(0, target.last_level());
-  // Loops over registers unroll.
-  if (level == register_level &&
-      volume_of(hole.impl->spec, ~hole.impl->spec.operation->reduction_indices) > 600 && random.chance(0.8))
-    return "";
-  std::string step = random.chance(0.7) ? fmt::format("move(\"{}\", ", random.pick(hole.names.operands))
-                                        : random.pick({"move_inputs(", "move_outputs("});
-  step += std::to_string(level);
-  if (random.chance(level == register_level ? 0.05 : 0.3)) {
-    step += random.pick({", layout=\"col_major\"", ", layout=\"row_major\""});
-  } else if (level != register_level && random.chance(0.4)) {
-    step += ", layout=panels(" + any_index();
-    step += fmt::format("={})", random.pick({2, 3, 4, 8, 16, 32}));
-  }
-  if (level == register_level) {
-    if (random.chance(0.6)) step += ", lanes=\"" + any_index() + "\"";
-    if (random.chance(0.15)) step += fmt::format(", width={}", random.pick({2, 4, 8}));
-    if (random.chance(0.15)) step += fmt::format(", accumulators={}", random.between(2, 4));
-    if (random.chance(0.1)) step += random.pick({", prefetch=True", ", stream=True"});
-  } else if (!hole.impl->spec.operation->conversions.empty() && random.chance(0.6)) {
-    step += ", convert=True";
-  }
-  return step + ")";
-}
-
-// It may be illegal, or empty.
-std::string random_step(Random& random, const Schedule& schedule) {
-  const Line hole = first_hole(schedule);
-  const Spec& spec = hole.impl->spec;
-  if (hole.names.operands.empty()) return "";
-  if (spec.is_compose() && random.chance(0.6)) {
-    const std::string name = random.pick(spec.operation->composition->graph.tensors).name;
-    return random.pick<std::string>(
-        {"fuse()", "narrow()", "pipeline()", "pipeline(\"" + name + "\")", "inline(\"" + name + "\")"});
-  }
-  if (random.chance(0.05)) return "merge()";
-  if (random.chance(0.5)) return random_loop(random, hole, spec.has_reduction() && random.chance(0.4));
-  return random_move(random, hole, *schedule.target);
-}
-
-std::string mutated(Random& random, Step step) {
-  for (Argument& argument : step.arguments) {
-    auto* number = std::get_if<i64>(&argument.value);
-    if (number != nullptr && random.chance(0.2))
-      *number = random.pick({*number * 2, *number / 2, *number + 1, *number - 1});
-  }
-  if (random.chance(0.1))
-    step.arguments.push_back({random.pick({"parallel", "balanced", "prefetch", "stream", "peel"}), true});
-  if (random.chance(0.1))
-    step.arguments.push_back({random.pick({"unroll", "width"}), random.pick<i64>({2, 3, 4})});
-  return print_step(step);
-}
-
 // Keeps the steps that are not refused.
 Schedule draw_steps(Schedule schedule, Trial& trial) {
   Random random(trial.seed);
@@ -204,7 +117,8 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
   };
   if (trial.scheduling == Scheduling::Mutated) {
     for (const Step& step : steps_of(search(schedule))) {
-      if (schedule.root->has_hole && random.chance(0.1)) apply(random_step(random, schedule));
+      if (schedule.root->has_hole && random.chance(0.1))
+        apply(random_step(random, schedule, trial.sweep_chance));
       if (random.chance(0.93)) apply(mutated(random, step));
     }
   }
@@ -213,7 +127,7 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
     apply("narrow()");
   for (i64 left = trial.scheduling == Scheduling::Mutated ? 0 : random.between(1, 16);
        left > 0 && schedule.root->has_hole; --left) {
-    apply(random_step(random, schedule));
+    apply(random_step(random, schedule, trial.sweep_chance));
   }
   if (!schedule.root->has_hole) return schedule;
   const Spec& whole = schedule.root->spec;
@@ -225,8 +139,7 @@ Schedule draw_steps(Schedule schedule, Trial& trial) {
   return apply_steps(schedule, parse_chain("complete()"));
 }
 
-std::string replay_fault(const Schedule& start, const Schedule& schedule) {
-  const std::string chain = print_chain(steps_of(schedule));
+std::string replay_fault(const Schedule& start, const Schedule& schedule, const std::string& chain) {
   try {
     if (print_table(apply_steps(start, parse_chain(chain))) == print_table(schedule)) return "";
   } catch (const Error& error) {
@@ -338,6 +251,13 @@ std::vector<void*> addresses_of_operands(const Graph& graph, const std::vector<v
   return operands;
 }
 
+bool fails_a_check(const Graph& graph, TensorAddresses addresses) try {
+  Interpreter(graph, addresses).run_all_stages();
+  return false;
+} catch (const Error&) {
+  return true;
+}
+
 // The oracle is the program elaborated at these very sizes, which shares no symbolic step with the code.
 std::string fault_at_sizes(Trial& trial, const Compiled& compiled) {
   std::optional<Graph> exact;
@@ -364,6 +284,9 @@ std::string fault_at_sizes(Trial& trial, const Compiled& compiled) {
   ++trial.runs;
   GuardedTensors tensors(*exact, trial.seed, trial.data);
   const std::string fault = compiled.run(addresses_of_operands(*exact, tensors.addresses()), trial.sizes);
+  if (trial.may_fail_checks && std::ranges::count(compiled.graph().checks, fault) != 0 &&
+      fails_a_check(*exact, tensors.addresses()))
+    return "";
   return fault.empty() ? tensors.fault(trial.samples) : fault;
 }
 
@@ -407,6 +330,16 @@ Trial random_narrow_trial(u64 seed, Scheduling scheduling, double dynamic_chance
   return trial;
 }
 
+Trial random_sweep_trial(u64 seed, Scheduling scheduling, double dynamic_chance) {
+  Trial trial = random_trial(seed, scheduling, dynamic_chance);
+  SweepProgram program = random_sweep_program(seed, dynamic_chance);
+  trial.source = std::move(program.source);
+  if (program.needs_finite_data && trial.data == Data::Extremes) trial.data = Data::Reals;
+  trial.sweep_chance = 0.75;
+  trial.may_fail_checks = true;
+  return trial;
+}
+
 std::string describe(const Trial& trial) {
   return fmt::format("KIRSCH_TEST_SEED={} {}{}, {} threads, alignment {}, data {}{}, sizes {}\n{}\n{}\n",
                      trial.seed, trial.scheduling == Scheduling::RandomOnToy ? "toy on " : "",
@@ -440,6 +373,7 @@ std::string run_trial(Trial& trial) try {
       trial.chain.empty() ? draw_steps(start, trial) : apply_steps(start, parse_chain(trial.chain), strictly);
   // A searched schedule must have a cost.
   if (trial.scheduling == Scheduling::Searched) static_cast<void>(summarize(schedule));
+  trial.taken = print_chain(steps_of(schedule));
   const Compiled compiled(schedule, trial.isa);
   std::string fault;
   Random random(trial.seed);
@@ -447,7 +381,7 @@ std::string run_trial(Trial& trial) try {
     trial.sizes = random_sizes(random, graph);
     fault = fault_at_sizes(trial, compiled);
   }
-  return fault.empty() ? replay_fault(start, schedule) : fault;
+  return fault.empty() ? replay_fault(start, schedule, trial.taken) : fault;
 } catch (const std::exception& error) {
   return fmt::format("thrown: {}", error.what());
 }

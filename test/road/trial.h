@@ -41,13 +41,18 @@ struct Trial {
   std::optional<i64> samples = std::nullopt;  // How many elements of each output to compare, if not all.
   // A program with dynamic sizes is compiled once, for any values or for a class, and is run at several.
   bool has_size_classes = false;
-  Sizes sizes = {};  // The values of the run that is under way.
-  int runs = 0;      // At values that the program allows.
+  double sweep_chance = 0.15;    // As for `random_step`.
+  bool may_fail_checks = false;  // Then the call must fail just if the interpreter does.
+  std::string taken = {};        // The chain with the steps that `search` and `complete` stood for.
+  Sizes sizes = {};              // The values of the run that is under way.
+  int runs = 0;                  // At values that the program allows.
 };
 
 Trial random_trial(u64 seed, Scheduling scheduling, double dynamic_chance = 0);
 // With a program of 8- and 16-bit values, on any instruction set that has dots.
 Trial random_narrow_trial(u64 seed, Scheduling scheduling, double dynamic_chance = 0);
+// With borders, ranges, recurrences or scatters.
+Trial random_sweep_trial(u64 seed, Scheduling scheduling, double dynamic_chance = 0);
 
 std::string describe(const Trial& trial);
 // Whether this is Bochs, and the trial is not for AVX-512 or its values may meet a BochsFault.
