@@ -51,6 +51,19 @@ const std::vector<Regression> regressions = {
      "u32(x2[j // 31]) + t0[i, k + 44, k]))\n"
      "output t5 = max[i, j, k](t4[i, j, k])",
      R"(fuse().fuse().fuse().inline("t2.h14").search())"},
+    {"a row's fetched bound is not the loop's turn",
+     "input w: i32[40]\ninput s: u8[3]\noutput y[i] = sum[i32(s[i]) % 41 <= j < 40](w[j])",
+     "sweep(i=1).complete()"},
+    {"a constant whose padding is tested cannot be packed",
+     "input a: i32[33, 67]\nconst w: i32[67]\noutput y[j < 67] = sum[i](a[i, j] * pad(w[j + i - 1], 0))",
+     R"(tile(j=1).move("w", 3).complete())"},
+    {"a discarded read stays within what a block computes",
+     "input x: i32[31]\nlet h[j] = x[j] * 3\noutput y[i < 4, j] = where(j >= 15, h[j], 7)",
+     "sweep(j=40).expose().complete()"},
+    {"a scatter may have no terms",
+     "input a: f64[0, 40]\ninput key: u16[40]\noutput y[n < 8] = sum[i, j](where((key[j] & 7) == n, a[i, j], "
+     "0))",
+     "scatter().complete()"},
 };
 
 TEST(Regressions, StayMended) {
