@@ -103,7 +103,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl complete() const;
   // Uses the database, and tunes, as the options say.
   [[nodiscard]] Impl search() const;
-  // A chain in text: "tile(2, 2).complete()".
+  // A chain in text: "tile(2, 2).complete()". The operators that have no method here are taken this way.
   [[nodiscard]] Impl apply(std::string_view chain) const;
   [[nodiscard]] Impl apply(const Node& node) const;
 

@@ -15,6 +15,7 @@ PUBLIC_NAMES = {
         set_num_threads spec""",
     kirsch.Impl: """apply chain compile complete cost emit explain fuse inline inputs is_complete leaf merge
         move move_inputs move_left move_output move_outputs move_right narrow outputs peak pipeline search
+        expose recur regions scatter sweep
         split tile""",
     kirsch.Kernel: "compile_count inputs outputs schedule schedule_for scratch_bytes",
     kirsch.Node: "",

@@ -67,8 +67,10 @@ Value multiply(ValueBuilder& values, std::span<const Value> given, std::span<con
     return is_complex(given[n].type) ? value_of(values, z[n]) : z[n].x.value();
   };
   const int real = is_complex(given[0].type) ? 1 : 0;
-  const std::optional<Real> angle = is_complex(given[real].type) ? std::nullopt : angle_of(values, given[1 - real], z[real].x);
-  return marked(value_of(values, z[0] * z[1]), angle ? std::optional(*angle * z[real].x) : angle, {factor(0), factor(1)});
+  const std::optional<Real> angle =
+      is_complex(given[real].type) ? std::nullopt : angle_of(values, given[1 - real], z[real].x);
+  return marked(value_of(values, z[0] * z[1]), angle ? std::optional(*angle * z[real].x) : angle,
+                {factor(0), factor(1)});
 }
 
 Value divide(ValueBuilder& values, std::span<const Value> given, std::span<const Complex> z) {
@@ -115,7 +117,8 @@ Value apply_operation(ValueBuilder& values, const Function& function, std::span<
   if (function.op == Op::Exp && angle) return value_of(values, {cos(*angle), sin(*angle)});
   const std::optional<Complex> result = apply_unary(function.op, a);
   if (!result) refuse_complex(function);
-  return marked(value_of(values, *result), function.op == Op::Negate && angle ? std::optional(-*angle) : std::nullopt);
+  return marked(value_of(values, *result),
+                function.op == Op::Negate && angle ? std::optional(-*angle) : std::nullopt);
 }
 
 Value choose_complex(ValueBuilder& values, Value condition, std::span<const Value> branches) {
@@ -175,7 +178,8 @@ Value apply_to_complex(ValueBuilder& values, const Function& function, std::span
     case Rule::ImaginaryPart:
       return first.imag;
     case Rule::Conjugate:
-      return marked(value_of(values, {z.x, -z.y}), first.angle ? std::optional(-Real(values, *first.angle)) : std::nullopt);
+      return marked(value_of(values, {z.x, -z.y}),
+                    first.angle ? std::optional(-Real(values, *first.angle)) : std::nullopt);
     case Rule::Angle:
       return arctan2(z.y, z.x).value();
     case Rule::Ones:

@@ -11,8 +11,8 @@ struct ComplexParts {
   Value imag;
   // For a product of two values, those, of which at least one is complex. A sum may do better with them.
   std::vector<Value> factors = {};
-  // For an imaginary literal times real numbers, as in `1j * x`, the product with no zero parts multiplied out.
-  // That is all that `exp` needs.
+  // For an imaginary literal times real numbers, as in `1j * x`, the product with no zero parts multiplied
+  // out. That is all that `exp` needs.
   std::optional<Value> angle = std::nullopt;
 };
 

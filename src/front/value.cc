@@ -7,7 +7,8 @@ namespace kirsch::core {
 
 Value Value::of(Literal literal) {
   if (!is_complex(literal.type)) return {literal.value, literal.type, true};
-  return complex_value({of({0, DType::F64}), of({literal.value, DType::F64}), {}, of({literal.value, DType::F64})});
+  return complex_value(
+      {of({0, DType::F64}), of({literal.value, DType::F64}), {}, of({literal.value, DType::F64})});
 }
 
 std::optional<Access> Value::affine() const {

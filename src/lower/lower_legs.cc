@@ -118,8 +118,9 @@ class Lowerer::LegLowerer {
     // Two needs that keep a fetched position within an extent are one test.
     if (const Size extent = need + 1 < leg.needs.size() ? leg.needs[need] + leg.needs[need + 1] - 1 : -1;
         !leg.fetches.empty() && extent.least() >= 0) {
-      return builder.when(builder.arithmetic(Kind::Below, builder.value_of(leg.needs[need] - 1), builder.value_of(extent)),
-                          [&] { run_if_met(leg, need + 2, context); });
+      return builder.when(
+          builder.arithmetic(Kind::Below, builder.value_of(leg.needs[need] - 1), builder.value_of(extent)),
+          [&] { run_if_met(leg, need + 2, context); });
     }
     if (need < leg.needs.size()) {
       return builder.when(builder.arithmetic(Kind::Less, {}, builder.value_of(leg.needs[need])),
@@ -184,11 +185,12 @@ class Lowerer::LegLowerer {
     std::map<std::pair<int, OffsetKey>, ir::Scalar> found;
     for (const Binding& binding : pipeline_.stages[part].bindings) {
       const auto [source, distance] = first_neighbour(binding.source, context.frame);
-      const Size offset = distance + (binding.offset * cursor_unit(child->spec.operand(static_cast<int>(cursors.size()))));
+      const Size offset =
+          distance + (binding.offset * cursor_unit(child->spec.operand(static_cast<int>(cursors.size()))));
       const auto [entry, is_new] = found.try_emplace({source, {offset.without_constant()}});
       if (is_new) {
         entry->second = source == Binding::no_source ? builder.value_of(offset.without_constant())
-                                                             : locate(source, offset.without_constant(), context);
+                                                     : locate(source, offset.without_constant(), context);
       }
       cursors.emplace_back(builder.moved(entry->second, offset.constant()));
     }

@@ -66,7 +66,8 @@ std::optional<Value> order_hypot(Op op, Value a, Value b) {
   const Value y(a.nodes(), length.arguments[1]);
   const Value root = sqrt(fma(x, x, y * y));
   // An infinity outweighs a NaN.
-  return is_first ? apply(op, root, b) : apply(op, a, root) | equal(abs(x), HUGE_VAL) | equal(abs(y), HUGE_VAL);
+  return is_first ? apply(op, root, b)
+                  : apply(op, a, root) | equal(abs(x), HUGE_VAL) | equal(abs(y), HUGE_VAL);
 }
 
 // One Newton step on the exact remainder (Markstein). A quotient by an odd number is never halfway between

@@ -241,10 +241,12 @@ class Composer {
     std::vector<std::pair<int, int>> wholes;
     for (const auto& [tensor, parts] : parts_of_tensor_) {
       const auto whole = std::ranges::find_if(parts, [&](int part) {
-        return std::ranges::all_of(parts_[part].use.accesses, [](const Access& a) { return a.terms.empty(); });
+        return std::ranges::all_of(parts_[part].use.accesses,
+                                   [](const Access& a) { return a.terms.empty(); });
       });
       for (const int part : parts) {
-        if (whole != parts.end() && part != *whole && !parts_[part].use.fill && graph_.tensors[tensor].role != Role::Counter)
+        if (whole != parts.end() && part != *whole && !parts_[part].use.fill &&
+            graph_.tensors[tensor].role != Role::Counter)
           wholes.emplace_back(parts_[part].number, parts_[*whole].number);
       }
     }

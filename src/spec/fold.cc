@@ -1,7 +1,7 @@
 #include "spec/fold.h"
 
-#include "graph/passes/work.h"
 #include <cstdlib>
+#include "graph/passes/work.h"
 
 #include "narrow/rewriter.h"
 #include "sweep/regions.h"
@@ -291,7 +291,10 @@ Unfolded unfold(const Spec& spec, Counters counters) {
   place_counters(spec, starts, result.placed);
   // A sweep must see that two stages read one tensor.
   for (const auto& [part, whole] : composition.wholes) {
-    for (Stage& stage : graph.tensors[part].shape == graph.tensors[whole].shape && graph.tensors[part].layout == graph.tensors[whole].layout ? graph.stages : std::span<Stage>()) {
+    for (Stage& stage : graph.tensors[part].shape == graph.tensors[whole].shape &&
+                                graph.tensors[part].layout == graph.tensors[whole].layout
+                            ? graph.stages
+                            : std::span<Stage>()) {
       for (Use& use : stage.inputs) use.tensor = use.tensor == part ? whole : use.tensor;
     }
   }

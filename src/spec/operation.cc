@@ -233,8 +233,8 @@ int Operation::default_lane_bytes() const {
 bool Composition::operator==(const Composition& other) const {
   const auto& [own_graph, own_indices, own_regions, own_starts, own_extents, own_wholes] = *this;
   return own_indices == other.stage_indices && own_regions == other.tensor_regions &&
-         own_wholes == other.wholes && own_starts == other.counter_starts && (own_starts.empty() || own_extents == other.whole_extents) &&
-         are_alike(own_graph, other.graph);
+         own_wholes == other.wholes && own_starts == other.counter_starts &&
+         (own_starts.empty() || own_extents == other.whole_extents) && are_alike(own_graph, other.graph);
 }
 
 Shared<Operation> make_operation(Operation operation) {

@@ -339,12 +339,14 @@ class Resolver {
     SweepAction action{kind};
     action.is_parallel = flag("parallel");
     action.is_by_rows = kind == SweepAction::Kind::Regions && flag("rows");
-    if (kind == SweepAction::Kind::Regions && action.is_parallel && !action.is_by_rows) fail("parallel= goes with rows=True");
+    if (kind == SweepAction::Kind::Regions && action.is_parallel && !action.is_by_rows)
+      fail("parallel= goes with rows=True");
     if (kind == SweepAction::Kind::Recur) {
       action.steps = count_of(take("steps"), 0, max_steps_together);
       action.size = count_of(take("wave"), 0, INT32_MAX);
       action.strip = count_of(take("strip"), 0, INT32_MAX);
-      if ((action.steps == 0) != (action.size == 0) || ((action.is_parallel || action.strip != 0) && action.steps == 0))
+      if ((action.steps == 0) != (action.size == 0) ||
+          ((action.is_parallel || action.strip != 0) && action.steps == 0))
         fail("steps= and wave= go together, and strip= and parallel= with them");
     }
     if (kind == SweepAction::Kind::Blocks && spec_.is_compose()) take_axis(action);

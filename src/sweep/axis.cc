@@ -65,7 +65,9 @@ class AxisFinder {
     for (const StageRange unit : units_) {
       if (!is_needed[unit.first]) take_other(unit);
     }
-    if (axis_.running_extreme >= 0 && !find_scaled_sums(stages_, tensors_, axis_) && !find_positions(stages_, tensors_, axis_)) return std::nullopt;
+    if (axis_.running_extreme >= 0 && !find_scaled_sums(stages_, tensors_, axis_) &&
+        !find_positions(stages_, tensors_, axis_))
+      return std::nullopt;
     return axis_;
   }
 

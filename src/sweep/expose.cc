@@ -38,10 +38,13 @@ Graph inline_into_sums(Graph graph) {
     const Stage& sum = graph.stages[wiring.readers[0].stage];
     const Use& read = sum.inputs[wiring.readers[0].operand];
     const double elements = point_count(writer, ~u64{0});
-    const auto is_small = [&](const Use& use) { return least_expansion * point_count(writer, varying_indices(use, writer)) <= elements; };
+    const auto is_small = [&](const Use& use) {
+      return least_expansion * point_count(writer, varying_indices(use, writer)) <= elements;
+    };
     const u64 repeating = ~varying_indices(read, sum);
     if (!writer.formula.reduction && sum.formula.reduction && !read.fill && !has_subscript(sum) &&
-        point_count(sum, repeating & ~parallel_indices(sum)) == 1 && point_count(sum, repeating) <= most_plain_terms &&
+        point_count(sum, repeating & ~parallel_indices(sum)) == 1 &&
+        point_count(sum, repeating) <= most_plain_terms &&
         point_count(sum, ~u64{0}) <= most_plain_terms * elements &&
         std::ranges::all_of(writer.inputs, is_small) && !why_not_inline(graph, tensor)) {
       graph = inline_tensor(std::move(graph), tensor);
@@ -70,8 +73,11 @@ bool is_changed_by_exposing(const Graph& graph) {
 }
 
 Graph prepare_exposing(Graph graph, const PassLog& log) {
-  static constexpr auto passes = std::to_array<Pass<Graph>>(
-      {{"write_out_short_sums", write_out_short_sums}, {"inline_into_sums", inline_into_sums}, {"defer_divisors", defer_divisors}, {"share_divisors", share_divisors}, {"gather_tuples", gather_tuples}});
+  static constexpr auto passes = std::to_array<Pass<Graph>>({{"write_out_short_sums", write_out_short_sums},
+                                                             {"inline_into_sums", inline_into_sums},
+                                                             {"defer_divisors", defer_divisors},
+                                                             {"share_divisors", share_divisors},
+                                                             {"gather_tuples", gather_tuples}});
   return run_passes<Graph>(std::move(graph), passes, log);
 }
 

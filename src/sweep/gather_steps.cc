@@ -9,11 +9,11 @@
 #include "sweep/expose.h"
 #include "sweep/halves.h"
 #include "sweep/lighten_steps.h"
-#include "sweep/scalar_steps.h"
-#include "sweep/skew_steps.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
+#include "sweep/scalar_steps.h"
+#include "sweep/skew_steps.h"
 
 namespace kirsch::core {
 namespace {
@@ -208,10 +208,13 @@ class StepGatherer {
     if (after_.empty() || after_[0].orders.empty() || recurrence_.is_nested()) return false;
     const int end = unit_from(after_, 0).end;
     const Recurrence next({after_.begin(), after_.begin() + end});
-    if (next.is_nested() || next.is_backward() != recurrence_.is_backward() || next.step_points() >= least_vector_points) return false;
+    if (next.is_nested() || next.is_backward() != recurrence_.is_backward() ||
+        next.step_points() >= least_vector_points)
+      return false;
     for (const Stage& stage : next.stages) {
       for (const Use& read : stage.inputs) {
-        if (recurrence_.writes(read.tensor) && recurrence_.distance_of(read, stage).value_or(-1) < 0) return false;
+        if (recurrence_.writes(read.tensor) && recurrence_.distance_of(read, stage).value_or(-1) < 0)
+          return false;
       }
     }
     for (Stage stage : next.stages) {

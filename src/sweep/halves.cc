@@ -33,7 +33,8 @@ NodeId unless_negative(NodeBuilder& nodes, NodeId count, NodeId value, u64 other
   return nodes.apply(Op::Select, type, holds, value, nodes.constant_bits(otherwise, type));
 }
 
-Use add_tensor_over(Tensors& tensors, const std::string& stem, DType type, const Stage& stage, const std::vector<int>& indices) {
+Use add_tensor_over(Tensors& tensors, const std::string& stem, DType type, const Stage& stage,
+                    const std::vector<int>& indices) {
   Use use;
   Shape shape;
   for (const int index : indices) {

@@ -16,7 +16,8 @@ Stage with_nodes_replaced(const Stage& stage, const std::function<NodeId(StageBu
 // `value`, or where `count` is negative the constant.
 NodeId unless_negative(NodeBuilder& nodes, NodeId count, NodeId value, u64 otherwise);
 // A use of a new intermediate, with a dimension for each of these indices of a stage.
-Use add_tensor_over(std::vector<TensorInfo>& tensors, const std::string& stem, DType type, const Stage& stage, const std::vector<int>& indices);
+Use add_tensor_over(std::vector<TensorInfo>& tensors, const std::string& stem, DType type, const Stage& stage,
+                    const std::vector<int>& indices);
 
 // The stage with another value wherever its epilogue has the reduced one.
 Stage with_reduced(const Stage& stage, const NodeMaker& reduced);

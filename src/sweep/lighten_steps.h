@@ -6,9 +6,11 @@
 namespace kirsch::core {
 
 // Computes a stage where it is read, if that is once, at a later step, and by no stage of `later`.
-void inline_across_steps(Recurrence& recurrence, std::span<const Stage> later, std::vector<TensorInfo>& tensors);
+void inline_across_steps(Recurrence& recurrence, std::span<const Stage> later,
+                         std::vector<TensorInfo>& tensors);
 
-// Copies out the rows and columns of the last step that a large stage reads, if it could then overwrite that step:
+// Copies out the rows and columns of the last step that a large stage reads, if it could then overwrite that
+// step:
 //   d[k, i, j] = f(d[k - 1, i, j], d[k - 1, i, p], d[k - 1, p, j])
 void copy_out_edges(Recurrence& recurrence, std::vector<TensorInfo>& tensors);
 

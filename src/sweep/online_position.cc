@@ -64,7 +64,8 @@ bool find_positions(const std::vector<Stage>& stages, const Tensors& tensors, Sw
     if (!axis.is_inside(number) ||
         std::ranges::count(stage.inputs, extreme.outputs[0].tensor, &Use::tensor) == 0)
       continue;
-    if (axis.indices[number] != axis.indices[axis.running_extreme] || !finds_position(stage, extreme, tensors))
+    if (axis.indices[number] != axis.indices[axis.running_extreme] ||
+        !finds_position(stage, extreme, tensors))
       return false;
     axis.followers[number] = extreme.outputs[0];
   }

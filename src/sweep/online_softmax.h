@@ -9,8 +9,8 @@ namespace kirsch::core {
 // Whether a stage is the maximum of a tensor of floats along one index, and nothing more.
 bool is_plain_maximum(const Stage& stage);
 
-// Sets `axis.followers`. False if the loop uses its running maximum in any other way than as exp(x - maximum),
-// times other factors, on the way to a sum along the axis.
+// Sets `axis.followers`. False if the loop uses its running maximum in any other way than as exp(x -
+// maximum), times other factors, on the way to a sum along the axis.
 bool find_scaled_sums(const std::vector<Stage>& stages, const std::vector<TensorInfo>& tensors,
                       SweptAxis& axis);
 

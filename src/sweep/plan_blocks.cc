@@ -220,9 +220,11 @@ class BlockPlanner {
     if (axis_.follows_position) {
       const NodeId stays = nodes.apply(Op::Or, DType::Bool, nodes.apply(Op::Equal, DType::Bool, before, now),
                                        nodes.apply(Op::NotEqual, DType::Bool, before, before));
-      return nodes.apply(Op::Select, own, stays, earlier, nodes.constant_bits(identity_of(Op::Minimum, own), own));
+      return nodes.apply(Op::Select, own, stays, earlier,
+                         nodes.constant_bits(identity_of(Op::Minimum, own), own));
     }
-    const NodeId fall = nodes.apply(Op::Subtract, type, finite_maximum(nodes, before), finite_maximum(nodes, now));
+    const NodeId fall =
+        nodes.apply(Op::Subtract, type, finite_maximum(nodes, before), finite_maximum(nodes, now));
     return nodes.apply(Op::Multiply, own, earlier, nodes.apply(Op::Exp, type, fall));
   }
 

@@ -15,16 +15,21 @@ constexpr i64 least_aligned_lines = 4;
 class RegionPlanner {
  public:
   RegionPlanner(const Stage& stage, RegionOrder order, Itinerary& itinerary)
-      : stage_(stage), order_(order), itinerary_(itinerary), inner_(static_cast<int>(stage.indices.size()) - 1) {}
+      : stage_(stage),
+        order_(order),
+        itinerary_(itinerary),
+        inner_(static_cast<int>(stage.indices.size()) - 1) {}
 
   void run() {
     Tensors& tensors = itinerary_.tensors;
     const Simplifying how{.opens_padding = cuts_padding(stage_, tensors)};
     std::vector<Region> row;
-    for (Region& region : cut_regions(whole_region(stage_, tensors, how), parallel_indices(stage_), tensors, how)) {
+    for (Region& region :
+         cut_regions(whole_region(stage_, tensors, how), parallel_indices(stage_), tensors, how)) {
       region.simplified.stage = without_unused_parts(region.stage(), Unused::ReductionToo);
       if (stage_.formula.reduction) {
-        region.stage().formula.reduction ? add_reduction(region) : add_part(region.stage(), region.box, itinerary_.root);
+        region.stage().formula.reduction ? add_reduction(region)
+                                         : add_part(region.stage(), region.box, itinerary_.root);
         continue;
       }
       if (!row.empty() && !are_side_by_side(row.back(), region)) add_row(std::exchange(row, {}));
@@ -35,8 +40,9 @@ class RegionPlanner {
 
  private:
   [[nodiscard]] bool are_side_by_side(const Region& a, const Region& b) const {
-    return std::equal(a.box.begin(), a.box.begin() + inner_, b.box.begin(),
-                      [](const Interval& x, const Interval& y) { return x.begins == y.begins && x.ends == y.ends; });
+    return std::equal(
+        a.box.begin(), a.box.begin() + inner_, b.box.begin(),
+        [](const Interval& x, const Interval& y) { return x.begins == y.begins && x.ends == y.ends; });
   }
 
   // A region that starts within a line of its output leaves the rest of that line to a part of its own.
@@ -48,7 +54,8 @@ class RegionPlanner {
       return stage_.indices[index].size == 1 || stride_along(output, index, itinerary_.tensors) % unit == 0;
     };
     const Size begin = inner_ < 0 ? 0 : region.box[inner_].begin();
-    if (begin.is_fixed() && begin.fixed() % unit != 0 && stride_along(output, inner_, itinerary_.tensors) == 1 &&
+    if (begin.is_fixed() && begin.fixed() % unit != 0 &&
+        stride_along(output, inner_, itinerary_.tensors) == 1 &&
         region.box[inner_].extent().typical() >= least_aligned_lines * std::max(unit, unit * unit / 16) &&
         std::ranges::all_of(indices_in(parallel_indices(stage_) & ~(u64{1} << inner_)), is_aligned)) {
       row.emplace_back(region).box[inner_].ends.push_back(round_up(begin, unit));
@@ -69,7 +76,9 @@ class RegionPlanner {
     }
     const Itinerary::Scope scope(itinerary_);
     // The rows of a border are too few to share.
-    const auto is_thick = [&](int index) { return 2 * box[index].extent().typical() >= stage_.indices[index].size.typical(); };
+    const auto is_thick = [&](int index) {
+      return 2 * box[index].extent().typical() >= stage_.indices[index].size.typical();
+    };
     const int tasks = std::ranges::all_of(indices_in((u64{1} << inner_) - 1), is_thick) ? order_.tasks : 1;
     std::vector<Leg> legs = {new_tasks(tasks, itinerary_)};
     std::vector<Interval> one_row = box;
@@ -78,7 +87,9 @@ class RegionPlanner {
       const int shares = index == looped[0] ? tasks : 1;
       const Size task = shares == 1 ? 0 : legs[0].turn;
       const Size skipped = share_start(count, task, shares);
-      const Size turn = legs.emplace_back(itinerary_.new_loop(share_start(count, task + 1, shares) - skipped, stage_.indices[index].name)).turn;
+      const Size turn = legs.emplace_back(itinerary_.new_loop(share_start(count, task + 1, shares) - skipped,
+                                                              stage_.indices[index].name))
+                            .turn;
       const Size position = box[index].begin() + skipped + turn;
       one_row[index] = {{position}, {position + 1}};
     }
@@ -97,7 +108,9 @@ class RegionPlanner {
     if (ranges.empty()) {
       const DType type = accumulator_type(whole.stage());
       const u64 identity = identity_of(whole.stage().formula.reduction->combine, type);
-      const auto nothing = [&](StageBuilder& builder) { return builder.nodes().constant_bits(identity, type); };
+      const auto nothing = [&](StageBuilder& builder) {
+        return builder.nodes().constant_bits(identity, type);
+      };
       return add_part(with_reduced(whole.stage(), nothing), whole.box, root);
     }
     std::optional<Use> earlier;
@@ -114,7 +127,8 @@ class RegionPlanner {
   const Use& partial(std::size_t number) {
     while (partials_.size() <= number) {
       const std::string stem = itinerary_.tensors[stage_.outputs[0].tensor].name + ".part";
-      partials_.push_back(add_tensor_over(itinerary_.tensors, stem, accumulator_type(stage_), stage_, indices_in(parallel_indices(stage_))));
+      partials_.push_back(add_tensor_over(itinerary_.tensors, stem, accumulator_type(stage_), stage_,
+                                          indices_in(parallel_indices(stage_))));
     }
     return partials_[number];
   }
@@ -126,7 +140,8 @@ class RegionPlanner {
       const IndexInfo& info = stage_.indices[index];
       if (box[index].begin() == 0 && box[index].end() == info.size) continue;
       const Itinerary::Bounds bounds{info.is_reduction ? 0 : 1, box[index].most_positions(), info.size};
-      stage = shifted(std::move(stage), index, box[index].begin(), itinerary_.settle(box[index].extent(), bounds, leg));
+      stage = shifted(std::move(stage), index, box[index].begin(),
+                      itinerary_.settle(box[index].extent(), bounds, leg));
     }
     itinerary_.add_part(leg, {std::move(stage)}, Itinerary::Conditions::Settled);
   }
@@ -140,6 +155,8 @@ class RegionPlanner {
 
 }  // namespace
 
-void plan_regions(const Stage& stage, RegionOrder order, Itinerary& itinerary) { RegionPlanner(stage, order, itinerary).run(); }
+void plan_regions(const Stage& stage, RegionOrder order, Itinerary& itinerary) {
+  RegionPlanner(stage, order, itinerary).run();
+}
 
 }  // namespace kirsch::core

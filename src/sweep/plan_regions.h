@@ -4,8 +4,8 @@
 
 namespace kirsch::core {
 
-// With `by_rows`, the regions that lie side by side along the innermost index are taken a row at a time, so that
-// the ends of a row find its lines in the cache. Tasks then share the rows.
+// With `by_rows`, the regions that lie side by side along the innermost index are taken a row at a time, so
+// that the ends of a row find its lines in the cache. Tasks then share the rows.
 struct RegionOrder {
   bool by_rows = false;
   int tasks = 1;

@@ -177,7 +177,8 @@ class ScatterPlanner {
     if (kept.empty() && is_integer(type) && stage_.indices[loops_[0]].size.least() > sampled_keys) {
       append_part(itinerary_, itinerary_.root, std::move(samples));
       for (const Use& use : uses)
-        rest.fetches.push_back({itinerary_.new_symbol({.least = -no_bound, .most = no_bound}), use.tensor, 0, type});
+        rest.fetches.push_back(
+            {itinerary_.new_symbol({.least = -no_bound, .most = no_bound}), use.tensor, 0, type});
       rest.needs = {rest.fetches[0].symbol - rest.fetches[1].symbol + 1};
     }
     itinerary_.add_part(rest, std::move(stages), Itinerary::Conditions::Exposed);
@@ -224,7 +225,8 @@ class ScatterPlanner {
                       nodes.apply(Op::LessEqual, DType::Bool, nodes.constant(0, DType::I32), position));
     const NodeId none =
         builder.read({plain_counter(itinerary_.tensors), {{.offset = key.offset - 1}}}, DType::I32);
-    builder.write(output, position == value ? value : nodes.apply(Op::Select, DType::I32, is_exact, position, none));
+    builder.write(output,
+                  position == value ? value : nodes.apply(Op::Select, DType::I32, is_exact, position, none));
     Stage stage = builder.untidied();
     for (IndexInfo& index : stage.indices) index.is_reduction = false;
     return stage;

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "graph/passes/work.h"
+#include "narrow/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/gather_steps.h"
-#include "narrow/rewriter.h"
 #include "sweep/scalar_steps.h"
 #include "sweep/step_storage.h"
 #include "sweep/waves.h"
@@ -55,8 +55,8 @@ class StepPlanner {
     if (waves.steps != 0) {
       axes_ = {rows_of(recurrence_, itinerary.tensors).value()};
       if (waves.strip != 0) axes_.push_back(rows_of(recurrence_, itinerary.tensors, Across::Columns).value());
-      note_reuse(row_bytes_of(recurrence_, axes_[0],
-                              kept_steps_of(recurrence_, later, itinerary.tensors), itinerary.tensors));
+      note_reuse(row_bytes_of(recurrence_, axes_[0], kept_steps_of(recurrence_, later, itinerary.tensors),
+                              itinerary.tensors));
     }
     // Padding is settled against the tensors' whole shapes.
     for (const Interval& steps : cut_steps()) segments_.push_back(segment_for(steps));
@@ -72,7 +72,8 @@ class StepPlanner {
       if (std::ranges::none_of(segment.regions, [](const auto& region) { return region.has_value(); }))
         continue;
       if (&segment == longest && axes_.empty() && add_wide_steps(segment)) continue;
-      itinerary_.root.legs.push_back(!axes_.empty() && &segment == longest ? in_waves(segment) : in_turn(segment));
+      itinerary_.root.legs.push_back(!axes_.empty() && &segment == longest ? in_waves(segment)
+                                                                           : in_turn(segment));
     }
     return *std::move(storage_);
   }
@@ -91,7 +92,10 @@ class StepPlanner {
 
   void note_reuse(double row_bytes) {
     const i64 lag = waves_.steps * std::ssize(recurrence_.stages) * axes_[0].radius;
-    const double share = waves_.strip == 0 ? 1 : std::min(1.0, static_cast<double>(waves_.strip) / static_cast<double>(typical_extent(axes_[1].extent)));
+    const double share = waves_.strip == 0
+                             ? 1
+                             : std::min(1.0, static_cast<double>(waves_.strip) /
+                                                 static_cast<double>(typical_extent(axes_[1].extent)));
     for (const Stage& stage : recurrence_.stages) {
       for (const auto* uses : {&stage.inputs, &stage.outputs}) {
         for (const Use& use : *uses)
@@ -99,7 +103,8 @@ class StepPlanner {
       }
     }
     const i64 blocks = ceil_div(steps_of(recurrence_.stages[0]).extent().typical(), waves_.steps);
-    itinerary_.far_bytes += row_bytes * static_cast<double>(axes_[0].extent.typical() * blocks) / waves_.tasks;
+    itinerary_.far_bytes +=
+        row_bytes * static_cast<double>(axes_[0].extent.typical() * blocks) / waves_.tasks;
   }
 
   // The steps are cut where a stage starts or ends, and around the longest stretch in which none changes. So
@@ -204,14 +209,16 @@ class StepPlanner {
   bool add_wide_steps(const Segment& segment) {
     const Stage& stage = recurrence_.stages[0];
     if (recurrence_.stages.size() != 1 || recurrence_.is_nested() || recurrence_.step_points() != 1 ||
-        storage_->is_kept_in_turn(stage.outputs[0].tensor) || segment.steps.extent().typical() < least_wide_steps * wide_step ||
+        storage_->is_kept_in_turn(stage.outputs[0].tensor) ||
+        segment.steps.extent().typical() < least_wide_steps * wide_step ||
         stride_along(stage.outputs[0], stage.orders[0].index, itinerary_.tensors) != 1)
       return false;
     std::optional<Stage> wide = with_wide_steps(segment.regions[0]->stage(), itinerary_.tensors);
     if (!wide) return false;
     const bool is_backward = recurrence_.is_backward();
     const Size begin = round_up(segment.steps.begin() + (is_backward ? 0 : wide_step), wide_step);
-    const Size count = maximum(floor_div(segment.steps.end() - (is_backward ? wide_step : 0) - begin, wide_step), 0);
+    const Size count =
+        maximum(floor_div(segment.steps.end() - (is_backward ? wide_step : 0) - begin, wide_step), 0);
     Segment low = segment;
     Segment high = segment;
     low.steps.ends.push_back(begin);
@@ -222,8 +229,10 @@ class StepPlanner {
     loop.unroll = 1;
     const int earlier = itinerary_.add_alias(stage.outputs[0].tensor);
     std::ranges::find(wide->inputs, stage.outputs[0].tensor, &Use::tensor)->tensor = earlier;
-    const Size position = begin + ((is_backward ? count - 1 - loop.turn : loop.turn) * wide_step) - stage.orders[0].shift;
-    itinerary_.add_part(loop, {shifted(*std::move(wide), stage.orders[0].index, position, wide_step)}, Itinerary::Conditions::Settled);
+    const Size position =
+        begin + ((is_backward ? count - 1 - loop.turn : loop.turn) * wide_step) - stage.orders[0].shift;
+    itinerary_.add_part(loop, {shifted(*std::move(wide), stage.orders[0].index, position, wide_step)},
+                        Itinerary::Conditions::Settled);
     legs.push_back(std::move(loop));
     legs.push_back(in_turn(is_backward ? low : high));
     return true;
@@ -232,7 +241,8 @@ class StepPlanner {
   Leg in_waves(const Segment& segment) {
     const auto make_part = [&](int stage, Size position, std::span<const WaveSpan> spans) {
       return part_at(segment, {stage, stage + 1}, position, [&](Stage whole) {
-        for (const auto& [index, first, count] : spans) whole = shifted(std::move(whole), index, first, count);
+        for (const auto& [index, first, count] : spans)
+          whole = shifted(std::move(whole), index, first, count);
         return whole;
       });
     };
@@ -292,9 +302,11 @@ std::optional<WaveShape> wave_shape_of(const Graph& graph) {
   const std::optional<Rows> columns = rows_of(recurrence, tensors, Across::Columns);
   return WaveShape{(end - first) * rows->radius,
                    row_bytes_of(recurrence, *rows, kept_steps_of(recurrence, later, tensors), tensors),
-                   ceil_div(recurrence.step_points(), std::max<i64>(extent, 1)), extent,
+                   ceil_div(recurrence.step_points(), std::max<i64>(extent, 1)),
+                   extent,
                    typical_extent(lead.indices[lead.orders[0].index].size),
-                   columns ? typical_extent(columns->extent) : 0, columns ? (end - first) * columns->radius : 0};
+                   columns ? typical_extent(columns->extent) : 0,
+                   columns ? (end - first) * columns->radius : 0};
 }
 
 }  // namespace kirsch::core

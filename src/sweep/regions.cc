@@ -182,9 +182,11 @@ bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) 
   // Loops cut padding of a fixed depth themselves.
   const auto is_tested = [&](const Use& use) {
     const auto varies = [&](const Access& access) { return !is_fixed(access, extents_of(stage.indices)); };
-    return use.fill && (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
+    return use.fill &&
+           (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
   };
-  if (stage.formula.reduction ? cuts_padding(stage, tensors) : std::ranges::any_of(stage.inputs, is_tested)) return true;
+  if (stage.formula.reduction ? cuts_padding(stage, tensors) : std::ranges::any_of(stage.inputs, is_tested))
+    return true;
   std::vector<bool> is_counted;
   for (const FormulaNode& node : stage.formula.nodes) {
     const bool takes_index =
@@ -195,7 +197,8 @@ bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) 
     if (takes_index && is_test) return true;
     is_counted.push_back(node.op == Op::Read
                              ? tensors[stage.inputs[node.immediate].tensor].role == Role::Counter
-                             : takes_index && (is_integer(node.type) || node.op == Op::Convert) && node.op != Op::Select);
+                             : takes_index && (is_integer(node.type) || node.op == Op::Convert) &&
+                                   node.op != Op::Select);
   }
   return false;
 }

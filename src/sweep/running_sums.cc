@@ -24,7 +24,8 @@ std::optional<GrowingRange> growing_range_of(const Stage& stage, const Access& m
   const auto [parallel, reduced] = std::pair(margin.terms[0], margin.terms[1]);
   if (stage.indices[parallel.index].is_reduction || !stage.indices[reduced.index].is_reduction ||
       std::abs(parallel.coefficient) != 1 || reduced.coefficient != -parallel.coefficient ||
-      typical_extent(minimum(stage.indices[parallel.index].size, stage.indices[reduced.index].size)) < least_running_terms ||
+      typical_extent(minimum(stage.indices[parallel.index].size, stage.indices[reduced.index].size)) <
+          least_running_terms ||
       !can_shift(stage, parallel.index, tensors) || !can_shift(stage, reduced.index, tensors))
     return std::nullopt;
   const auto where = [&](const Access& holds, Simplifying how) {

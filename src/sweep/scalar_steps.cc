@@ -58,7 +58,8 @@ class ChainShortener {
       if (next.id != root && !is_inner_[next.id]) {
         leaves.push_back(next);
       } else {
-        pending.insert(pending.end(), {{node.arguments[1], next.is_negated != (node.op == Op::Subtract)}, {node.arguments[0], next.is_negated}});
+        pending.insert(pending.end(), {{node.arguments[1], next.is_negated != (node.op == Op::Subtract)},
+                                       {node.arguments[0], next.is_negated}});
       }
     }
     std::ranges::stable_sort(leaves, std::greater{}, [&](Leaf leaf) { return ages_[leaf.id]; });
@@ -70,7 +71,8 @@ class ChainShortener {
     for (const Leaf leaf : std::span(leaves).subspan(1)) {
       const NodeId value = rewriter_.renamed(leaf.id);
       // An extreme of floats tests its second argument for NaN.
-      total = op == Op::Add ? nodes.apply(leaf.is_negated ? Op::Subtract : op, type, total, value) : nodes.apply(op, type, value, total);
+      total = op == Op::Add ? nodes.apply(leaf.is_negated ? Op::Subtract : op, type, total, value)
+                            : nodes.apply(op, type, value, total);
     }
     return total;
   }
@@ -84,7 +86,9 @@ class ChainShortener {
 
 }  // namespace
 
-Stage shorten_chains(const Stage& stage, const Recurrence& recurrence) { return ChainShortener(stage, recurrence).run(); }
+Stage shorten_chains(const Stage& stage, const Recurrence& recurrence) {
+  return ChainShortener(stage, recurrence).run();
+}
 
 std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors) {
   const std::vector<FormulaNode>& nodes = stage.formula.nodes;
@@ -93,30 +97,38 @@ std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors)
   Use last = stage.outputs[0];
   last.accesses[dimension_along(last, order.index)].offset += back;
   const FormulaNode& result = nodes[stage.formula.results[0]];
-  if (stage.outputs.size() != 1 || stage.formula.reduction || family_of(result) != result.op || !can_shift(stage, order.index, tensors) ||
+  if (stage.outputs.size() != 1 || stage.formula.reduction || family_of(result) != result.op ||
+      !can_shift(stage, order.index, tensors) ||
       std::ranges::count(stage.inputs, last.tensor, &Use::tensor) != 1)
     return std::nullopt;
-  const auto is_last = [&](NodeId id) { return nodes[id].op == Op::Read && stage.inputs[nodes[id].immediate] == last; };
+  const auto is_last = [&](NodeId id) {
+    return nodes[id].op == Op::Read && stage.inputs[nodes[id].immediate] == last;
+  };
   const std::vector<u64> indices = indices_of_nodes(stage);
   for (int side = 0; side < 2; ++side) {
     const NodeId earlier = result.arguments.at(side);
     NodeId factor = no_node;
     for (int n = 0; n < 2 && result.op == Op::Add && nodes[earlier].op == Op::Multiply; ++n) {
-      if (is_last(nodes[earlier].arguments.at(n)) && indices[nodes[earlier].arguments.at(1 - n)] == 0) factor = nodes[earlier].arguments.at(1 - n);
+      if (is_last(nodes[earlier].arguments.at(n)) && indices[nodes[earlier].arguments.at(1 - n)] == 0)
+        factor = nodes[earlier].arguments.at(1 - n);
     }
     const Stage term = value_of(stage, result.arguments.at(1 - side));
     if ((!is_last(earlier) && factor == no_node) || term.formula.nodes.size() > most_term_nodes ||
-        std::ranges::any_of(term.formula.nodes, is_costly) || std::ranges::count(term.inputs, last.tensor, &Use::tensor) != 0)
+        std::ranges::any_of(term.formula.nodes, is_costly) ||
+        std::ranges::count(term.inputs, last.tensor, &Use::tensor) != 0)
       continue;
     StageBuilder builder(stage.indices);
     NodeBuilder& made = builder.nodes();
     NodeId scale = factor == no_node ? no_node : builder.import(value_of(stage, factor))[0];
     const auto joined = [&](NodeId older, NodeId newer) {
-      return made.apply(result.op, result.type, scale == no_node ? older : made.apply(Op::Multiply, result.type, scale, older), newer);
+      return made.apply(result.op, result.type,
+                        scale == no_node ? older : made.apply(Op::Multiply, result.type, scale, older),
+                        newer);
     };
     // Pairs, and pairs of pairs, keep each chain short.
     std::vector<NodeId> window;
-    for (i64 age = wide_step; age-- > 0;) window.push_back(builder.import(shifted(term, order.index, age * back, 1))[0]);
+    for (i64 age = wide_step; age-- > 0;)
+      window.push_back(builder.import(shifted(term, order.index, age * back, 1))[0]);
     for (; window.size() > 1; window.resize(window.size() / 2)) {
       for (std::size_t n = 0; n < window.size(); n += 2) window[n / 2] = joined(window[n], window[n + 1]);
       if (scale != no_node) scale = made.apply(Op::Multiply, result.type, scale, scale);
@@ -124,7 +136,10 @@ std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors)
     last.accesses[dimension_along(last, order.index)].offset += (wide_step - 1) * back;
     const NodeId old = builder.read(last, result.type);
     // Of two products, the later one is fused.
-    builder.write(stage.outputs[0], scale == no_node ? joined(old, window[0]) : made.apply(Op::Add, result.type, window[0], made.apply(Op::Multiply, result.type, scale, old)));
+    builder.write(stage.outputs[0], scale == no_node
+                                        ? joined(old, window[0])
+                                        : made.apply(Op::Add, result.type, window[0],
+                                                     made.apply(Op::Multiply, result.type, scale, old)));
     return builder.finish_in_place();
   }
   return std::nullopt;

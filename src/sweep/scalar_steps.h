@@ -12,8 +12,9 @@ namespace kirsch::core {
 // So many positions make a wide step.
 constexpr i64 wide_step = 8;
 
-// If each result is the last one, times any fixed factor, combined with a cheap term: the stage that goes back
-// `wide_step` positions at once, and takes the terms between from memory. That many results are then independent.
+// If each result is the last one, times any fixed factor, combined with a cheap term: the stage that goes
+// back `wide_step` positions at once, and takes the terms between from memory. That many results are then
+// independent.
 //   y[i] = y[i - 1] + x[i]   =>   y[i] = y[i - 8] + (x[i - 7] + ... + x[i])
 std::optional<Stage> with_wide_steps(const Stage& stage, const std::vector<TensorInfo>& tensors);
 

@@ -15,13 +15,18 @@ constexpr i64 least_diagonal = 64;
 class Skewer {
  public:
   Skewer(std::vector<Stage>& stages, int number, Tensors& tensors)
-      : stages_(stages), number_(number), tensors_(tensors), tensor_(stages[number].outputs[0].tensor), shape_(tensors[tensor_].shape) {}
+      : stages_(stages),
+        number_(number),
+        tensors_(tensors),
+        tensor_(stages[number].outputs[0].tensor),
+        shape_(tensors[tensor_].shape) {}
 
   void run() {
     if (!can_skew()) return;
     along_ = shape_[0].typical() <= shape_[1].typical() ? 0 : 1;
     const Stage original = stages_[number_];
-    skewed_ = add_intermediate(tensors_, tensors_[tensor_].name + ".skewed", tensors_[tensor_].type, {diagonals(), shape_[along_]});
+    skewed_ = add_intermediate(tensors_, tensors_[tensor_].name + ".skewed", tensors_[tensor_].type,
+                               {diagonals(), shape_[along_]});
     Stage& stage = stages_[number_];
     stage = on_diagonals(original, along_, 1 - along_, fill_.value_or(0));
     stage.outputs = {{skewed_, {Access::of_index(1 - along_), Access::of_index(along_)}}};
@@ -43,9 +48,11 @@ class Skewer {
   bool can_skew() {
     const Stage& stage = stages_[number_];
     const auto is_forward = [](const Order& order) { return !order.is_backward; };
-    if (stage.orders.size() != 2 || stage.indices.size() != 2 || stage.outputs.size() != 1 || !std::ranges::all_of(stage.orders, is_forward) ||
-        unit_from(stages_, number_).end != number_ + 1 || stage.outputs[0].accesses != over_parallel_indices(stage, 0).accesses ||
-        !can_shift(stage, 0, tensors_) || !can_shift(stage, 1, tensors_) || std::min(shape_[0].typical(), shape_[1].typical()) < least_diagonal ||
+    if (stage.orders.size() != 2 || stage.indices.size() != 2 || stage.outputs.size() != 1 ||
+        !std::ranges::all_of(stage.orders, is_forward) || unit_from(stages_, number_).end != number_ + 1 ||
+        stage.outputs[0].accesses != over_parallel_indices(stage, 0).accesses ||
+        !can_shift(stage, 0, tensors_) || !can_shift(stage, 1, tensors_) ||
+        std::min(shape_[0].typical(), shape_[1].typical()) < least_diagonal ||
         std::ranges::count(stage.formula.nodes, Op::Require, &FormulaNode::op) != 0)
       return false;
     for (const Stage& reader : std::span(stages_).subspan(number_)) {
@@ -64,20 +71,26 @@ class Skewer {
 
   void redirect(Stage& stage) const {
     for (Use& read : stage.inputs) {
-      if (read.tensor == tensor_) read = {skewed_, {add_scaled(read.accesses[0], read.accesses[1], 1), read.accesses[along_]}, read.fill};
+      if (read.tensor == tensor_)
+        read = {
+            skewed_, {add_scaled(read.accesses[0], read.accesses[1], 1), read.accesses[along_]}, read.fill};
     }
   }
 
-  // `across` becomes the sum of the two indices. Where the old one is out of its range, the result or the term is `beside`.
+  // `across` becomes the sum of the two indices. Where the old one is out of its range, the result or the
+  // term is `beside`.
   Stage on_diagonals(Stage stage, int along, int across, u64 beside) {
     const Size extent = stage.indices[across].size;
     const Access old = add_scaled(Access::of_index(across), Access::of_index(along), -1);
     IndexValues values;
-    for (int index = 0; index < std::ssize(stage.indices); ++index) values.push_back(index == across ? old : Access::of_index(index));
+    for (int index = 0; index < std::ssize(stage.indices); ++index)
+      values.push_back(index == across ? old : Access::of_index(index));
     for (Use& read : stage.inputs) {
       read = substitute_indices(read, values);
       const auto moves = [&](const Access& access) { return access.coefficient_of(across) != 0; };
-      if (!read.fill && tensors_[read.tensor].role != Role::Counter && std::ranges::any_of(read.accesses, moves)) read.fill = 0;
+      if (!read.fill && tensors_[read.tensor].role != Role::Counter &&
+          std::ranges::any_of(read.accesses, moves))
+        read.fill = 0;
     }
     stage.indices[across].name = stage.indices[along].name + "_" + stage.indices[across].name;
     stage.indices[across].size = diagonals();
@@ -87,7 +100,8 @@ class Skewer {
     Formula& formula = rewriter.stage().formula;
     NodeId& value = formula.reduction ? formula.reduction->term : formula.results[0];
     for (const Access& margin : {old, margin_between(old, {.offset = extent - 1})})
-      value = unless_negative(rewriter.nodes(), rewriter.read({plain_counter(tensors_), {margin}}, DType::I32), value, beside);
+      value = unless_negative(rewriter.nodes(),
+                              rewriter.read({plain_counter(tensors_), {margin}}, DType::I32), value, beside);
     return std::move(rewriter).finish_untidied();
   }
 
@@ -96,14 +110,17 @@ class Skewer {
     const auto read = std::ranges::find(reader.inputs, tensor_, &Use::tensor);
     const auto is_whole = [&](int d) {
       const Access& access = read->accesses[d];
-      return access.is_plain() && reader.indices[access.terms[0].index].is_reduction && reader.indices[access.terms[0].index].size == shape_[d] &&
+      return access.is_plain() && reader.indices[access.terms[0].index].is_reduction &&
+             reader.indices[access.terms[0].index].size == shape_[d] &&
              can_shift(reader, access.terms[0].index, tensors_);
     };
-    if (read == reader.inputs.end() || !is_whole(0) || !is_whole(1) || read->accesses[0] == read->accesses[1] ||
+    if (read == reader.inputs.end() || !is_whole(0) || !is_whole(1) ||
+        read->accesses[0] == read->accesses[1] ||
         std::ranges::count(reader.formula.nodes, Op::Require, &FormulaNode::op) != 0)
       return redirect(reader);
-    reader = on_diagonals(reader, read->accesses[along_].terms[0].index, read->accesses[1 - along_].terms[0].index,
-                          identity_of(reader.formula.reduction->combine, accumulator_type(reader)));
+    reader =
+        on_diagonals(reader, read->accesses[along_].terms[0].index, read->accesses[1 - along_].terms[0].index,
+                     identity_of(reader.formula.reduction->combine, accumulator_type(reader)));
   }
 
   std::vector<Stage>& stages_;
@@ -118,6 +135,8 @@ class Skewer {
 
 }  // namespace
 
-void skew_steps(std::vector<Stage>& stages, int number, Tensors& tensors) { Skewer(stages, number, tensors).run(); }
+void skew_steps(std::vector<Stage>& stages, int number, Tensors& tensors) {
+  Skewer(stages, number, tensors).run();
+}
 
 }  // namespace kirsch::core

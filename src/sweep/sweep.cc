@@ -31,7 +31,9 @@ const char* why_not_sweep(const Graph& graph, const SweepAction& action) {
     if (action.steps == 0) return nullptr;
     const std::optional<WaveShape> shape = wave_shape_of(graph);
     if (!shape) return "waves need one recurrence, whose steps read only nearby rows of each other";
-    return action.strip != 0 && shape->columns == 0 ? "strips need steps that read only nearby columns of each other" : nullptr;
+    return action.strip != 0 && shape->columns == 0
+               ? "strips need steps that read only nearby columns of each other"
+               : nullptr;
   }
   if (has_recurrence(graph)) return "these stages have a recurrence; recur() first";
   if (graph.stages.size() != 1) return "it takes one stage; expose() and pipeline() first";

@@ -1,5 +1,5 @@
-// Each stage of each step lags the one before it by the radius, along each axis. So what it reads has been written, and what
-// it overwrites has been read, if that holds when whole steps run in order.
+// Each stage of each step lags the one before it by the radius, along each axis. So what it reads has been
+// written, and what it overwrites has been read, if that holds when whole steps run in order.
 #include "sweep/waves.h"
 
 #include "narrow/rewriter.h"
@@ -11,10 +11,12 @@ namespace {
 
 constexpr i64 most_radius = 16;
 
-int row_dimension_of(const Recurrence& recurrence, int tensor, const std::vector<TensorInfo>& tensors, Across across) {
+int row_dimension_of(const Recurrence& recurrence, int tensor, const std::vector<TensorInfo>& tensors,
+                     Across across) {
   int skipped = across == Across::Rows ? 0 : 1;
   for (int d = 0; d < std::ssize(tensors[tensor].shape); ++d) {
-    if (d != recurrence.timelines.at(tensor).dimension && tensors[tensor].shape[d] != 1 && skipped-- == 0) return d;
+    if (d != recurrence.timelines.at(tensor).dimension && tensors[tensor].shape[d] != 1 && skipped-- == 0)
+      return d;
   }
   return -1;
 }
@@ -34,7 +36,8 @@ std::optional<i64> radius_in(const Region& region, const Access& read, int row) 
 
 class WavePlanner {
  public:
-  WavePlanner(const Recurrence& recurrence, std::span<const Rows> axes, Ends steps, Waves waves, Itinerary& itinerary)
+  WavePlanner(const Recurrence& recurrence, std::span<const Rows> axes, Ends steps, Waves waves,
+              Itinerary& itinerary)
       : recurrence_(recurrence),
         axes_(axes),
         rows_(axes[0]),
@@ -56,19 +59,23 @@ class WavePlanner {
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
       const Size units = ceil_div(axes_[axis].extent, axes_[axis].unit);
       const i64 typical = std::min(axis == 0 ? waves_.rows : strip_, axes_[axis].extent.typical());
-      spans_.push_back({0, itinerary_.new_symbol({.typical = units.typical() / 2, .most = std::max<i64>((units - 1).most(), 0)}),
+      spans_.push_back({0,
+                        itinerary_.new_symbol(
+                            {.typical = units.typical() / 2, .most = std::max<i64>((units - 1).most(), 0)}),
                         itinerary_.new_symbol({.typical = typical, .least = 1, .most = most_along(axis)})});
     }
     for (int stage = 0; stage < std::ssize(recurrence_.stages); ++stage) {
       std::vector<WaveSpan> spans;
       for (std::size_t axis = 0; axis < axes_.size(); ++axis)
-        spans.push_back({axes_[axis].indices[stage], spans_[axis].first * axes_[axis].unit, spans_[axis].count});
+        spans.push_back(
+            {axes_[axis].indices[stage], spans_[axis].first * axes_[axis].unit, spans_[axis].count});
       parts_.push_back(make_part(stage, position_, spans));
     }
 
     Leg block = itinerary_.new_loop(ceil_div(steps_.extent(), waves_.steps), "block");
     // The bands reach past the rows, so that they narrow only where they meet.
-    const Size band = maximum(round_up(ceil_div(rows_.extent + (2 * most_lag_), waves_.tasks), rows_.unit), 2 * most_lag_);
+    const Size band =
+        maximum(round_up(ceil_div(rows_.extent + (2 * most_lag_), waves_.tasks), rows_.unit), 2 * most_lag_);
     {
       const Itinerary::Scope scope(itinerary_);
       Leg task = new_tasks(waves_.tasks, itinerary_);
@@ -87,7 +94,8 @@ class WavePlanner {
       Leg task = new_tasks(waves_.tasks - 1, itinerary_);
       const Size seam = ((task.turn + 1) * band) - most_lag_;
       Leg strip = new_strips();
-      Leg steps = steps_of(block.turn, strip.turn, [&](Size lag) { return Interval{{seam - lag}, {seam + lag}}; });
+      Leg steps =
+          steps_of(block.turn, strip.turn, [&](Size lag) { return Interval{{seam - lag}, {seam + lag}}; });
       block.legs.push_back(nested({std::move(task), std::move(strip), std::move(steps)}));
     }
     return block;
@@ -116,7 +124,8 @@ class WavePlanner {
       for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
         const Rows& along = axes_[axis];
         const Size lag = ((step.turn * std::ssize(parts_)) + stage) * along.radius;
-        Interval span = axis == 0 ? rows_at(lag) : Interval{{(strip * strip_) - lag}, {((strip + 1) * strip_) - lag}};
+        Interval span =
+            axis == 0 ? rows_at(lag) : Interval{{(strip * strip_) - lag}, {((strip + 1) * strip_) - lag}};
         span.begins.push_back(0);
         span.ends.push_back(recurrence_.stages[stage].indices[along.indices[stage]].size);
         leg.settings.push_back({spans_[axis].first, floor_div(span.begin(), along.unit), along.extent});
@@ -170,13 +179,14 @@ std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo
     }
   }
   const Use& first = recurrence.stages[0].outputs[0];
-  if (stride_along(first, rows.indices[0], tensors) == 1) rows.unit = line_bytes / bytes_of(tensors[first.tensor].type);
+  if (stride_along(first, rows.indices[0], tensors) == 1)
+    rows.unit = line_bytes / bytes_of(tensors[first.tensor].type);
   rows.radius = round_up(rows.radius, rows.unit);
   return rows;
 }
 
-Leg plan_waves(const Recurrence& recurrence, std::span<const Rows> axes, Ends steps, Waves waves, Itinerary& itinerary,
-               const WavePartMaker& make_part) {
+Leg plan_waves(const Recurrence& recurrence, std::span<const Rows> axes, Ends steps, Waves waves,
+               Itinerary& itinerary, const WavePartMaker& make_part) {
   return WavePlanner(recurrence, axes, steps, waves, itinerary).run(make_part);
 }
 

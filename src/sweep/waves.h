@@ -7,7 +7,8 @@
 
 namespace kirsch::core {
 
-// The rows of a recurrence: the outermost dimension of each tensor, its steps aside. Its columns are the next.
+// The rows of a recurrence: the outermost dimension of each tensor, its steps aside. Its columns are the
+// next.
 struct Rows {
   std::vector<int> indices;  // For each stage.
   i64 radius = 0;            // No stage reads a row that is farther from its own.
@@ -15,7 +16,8 @@ struct Rows {
   Size extent = 0;           // The largest.
 };
 enum class Across : std::uint8_t { Rows, Columns };
-std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo>& tensors, Across across = Across::Rows);
+std::optional<Rows> rows_of(const Recurrence& recurrence, std::vector<TensorInfo>& tensors,
+                            Across across = Across::Rows);
 
 // What a stage's part covers in a wave, along one of its indices. They are symbols, which each wave sets.
 struct WaveSpan {
@@ -28,7 +30,7 @@ using WavePartMaker = std::function<Leg(int stage, Size position, std::span<cons
 
 // The legs that take the steps from `begin` up to `end` in waves. The axes are the rows, and the columns if
 // there are strips.
-Leg plan_waves(const Recurrence& recurrence, std::span<const Rows> axes, Ends steps, Waves waves, Itinerary& itinerary,
-               const WavePartMaker& make_part);
+Leg plan_waves(const Recurrence& recurrence, std::span<const Rows> axes, Ends steps, Waves waves,
+               Itinerary& itinerary, const WavePartMaker& make_part);
 
 }  // namespace kirsch::core

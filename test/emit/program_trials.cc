@@ -41,7 +41,8 @@ class ProgramMaker {
   ir::Reg few_low_bits() {
     const ir::Reg result = trial_.reg();
     if (random_.chance(0.4)) {
-      trial_.add({ir::Arithmetic{result, random_.pick({Kind::Less, Kind::Equal, Kind::Below}), scalar(), scalar()}});
+      trial_.add(
+          {ir::Arithmetic{result, random_.pick({Kind::Less, Kind::Equal, Kind::Below}), scalar(), scalar()}});
       return result;
     }
     trial_.add({ir::Arithmetic{result, Kind::And, {random_.pick(numbers_), 0}, {{}, random_.pick({1, 3})}}});

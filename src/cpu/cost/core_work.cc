@@ -310,7 +310,10 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     add_work(inner, spec.operand(number).is_output() ? as_stores(access) : access, 1);
     for (const SharedWork& shared : profile.shared) {
       if (shared.operand == number)
-        add_work(inner, {.arithmetic = shared.arithmetic, .divide_cycles = shared.divides * target.core.divide_cycles}, vector_count(body, shared.indices));
+        add_work(
+            inner,
+            {.arithmetic = shared.arithmetic, .divide_cycles = shared.divides * target.core.divide_cycles},
+            vector_count(body, shared.indices));
     }
   }
   return inner;

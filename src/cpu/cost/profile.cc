@@ -121,7 +121,8 @@ SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vec
   };
   std::map<int, std::vector<NodeId>> factors;
   for (NodeId id = 0; id <= term; ++id) {
-    for (const NodeId factor : std::span(nodes[id].arguments).first(is_in_term[id] && !is_shared(id) ? 3 : 0)) {
+    for (const NodeId factor :
+         std::span(nodes[id].arguments).first(is_in_term[id] && !is_shared(id) ? 3 : 0)) {
       if (factor == no_node || !is_shared(factor) || nodes[factor].op == Op::Read) continue;
       std::vector<NodeId>& values = factors[leads[factor]];
       if (std::ranges::count(values, factor) == 0) values.push_back(factor);
@@ -130,10 +131,12 @@ SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vec
   SmallVector<SharedWork, 2> shared;
   for (const auto& [operand, values] : factors) {
     const OperationCounts counts = count_operations(nodes, values);
-    shared.push_back({operand, counts.arithmetic, indices[values[0]], static_cast<int>(values.size()), counts.divides});
+    shared.push_back(
+        {operand, counts.arithmetic, indices[values[0]], static_cast<int>(values.size()), counts.divides});
     const std::vector<bool> is_counted = nodes_needed_by(nodes, values);
     for (std::size_t id = 0; id < nodes.size(); ++id) {
-      if (is_counted[id] && nodes[id].op != Op::Constant) nodes[id] = {.op = Op::Read, .type = nodes[id].type};
+      if (is_counted[id] && nodes[id].op != Op::Constant)
+        nodes[id] = {.op = Op::Read, .type = nodes[id].type};
     }
   }
   return shared;

@@ -67,7 +67,11 @@ class BlockChooser {
         last_(static_cast<int>(graph.stages.size()) - 1) {}
 
   void add(int stage, int index, i64 size, int flags = Form::Swept, bool can_share = true) {
-    const SweepAction action{.kind = SweepAction::Kind::Blocks, .stage = stage, .index = index, .size = size, .is_parallel = can_share && state_.spec.threads > 1};
+    const SweepAction action{.kind = SweepAction::Kind::Blocks,
+                             .stage = stage,
+                             .index = index,
+                             .size = size,
+                             .is_parallel = can_share && state_.spec.threads > 1};
     const auto is_same = [&](const Choice& choice) { return choice.action == Action(action); };
     if (size < typical_extent(graph_.stages[stage].indices[index].size) &&
         std::ranges::none_of(choices_, is_same))
@@ -247,9 +251,9 @@ bool may_gain_from_blocks(const Graph& graph, const Target& target) {
       const Stage& stage = graph.stages[reader.stage];
       const Use& read = stage.inputs[reader.operand];
       const auto is_rows = [&](Term term) { return stage.indices[term.index].is_reduction; };
-      const bool sums_rows = (read.accesses.size() > 1 || (!read.accesses.empty() && wiring.readers.size() > 1)) &&
-                             std::ranges::any_of(read.accesses[0].terms, is_rows) &&
-                             stage.outputs[0].accesses.size() < 2;
+      const bool sums_rows =
+          (read.accesses.size() > 1 || (!read.accesses.empty() && wiring.readers.size() > 1)) &&
+          std::ranges::any_of(read.accesses[0].terms, is_rows) && stage.outputs[0].accesses.size() < 2;
       if (wiring.writer.stage >= 0 ? sums_rows || (read.fill && !is_contraction(stage))
                                    : sums_rows && wiring.readers.size() > 1)
         return true;

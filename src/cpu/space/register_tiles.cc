@@ -139,7 +139,8 @@ class TileChooser {
   [[nodiscard]] int interleaving_index(i64 lanes) const {
     for (int index = 0; index < spec_.index_count(); ++index) {
       if (spec_.sizes[index] >= lanes && !operation_.is_reduction(index) &&
-          plan_access(spec_, operation_.input_count, {index, lanes_along(spec_, index, target_, width_)}).kind == AccessPlan::Kind::Interleaved)
+          plan_access(spec_, operation_.input_count, {index, lanes_along(spec_, index, target_, width_)})
+                  .kind == AccessPlan::Kind::Interleaved)
         return index;
     }
     return -1;
@@ -287,8 +288,9 @@ class TileChooser {
       divides += vectors * tiles_along(~shared.indices) * shared.divides;
     }
     const double chain = vectors * tiles_along(~IndexSet{0}) * core.latency_cycles / tile.accumulators;
-    const double ports = std::max({arithmetic / core.arithmetic_per_cycle, loads / core.loads_per_cycle,
-                                   chain, divides * core.divide_cycles, (arithmetic + loads) / core.instructions_per_cycle});
+    const double ports =
+        std::max({arithmetic / core.arithmetic_per_cycle, loads / core.loads_per_cycle, chain,
+                  divides * core.divide_cycles, (arithmetic + loads) / core.instructions_per_cycle});
     const double results = volume_of(spec_, ~operation_.reduction_indices);
     const bool is_stored_plainly = is_unit_stride(spec_, operation_.input_count, tile.lanes_index);
     const double finishing = is_dot ? folding_cycles * results
@@ -328,8 +330,11 @@ class TileChooser {
 
   // Whether rows along `index` share an operand, or a value, whose vectors run along `lanes_index`.
   [[nodiscard]] bool shares_loads(int index, int lanes_index) const {
-    const auto is_shared = [&](const SharedWork& shared) { return contains(shared.indices, lanes_index) && !contains(shared.indices, index); };
-    return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0 || std::ranges::any_of(profile_.shared, is_shared);
+    const auto is_shared = [&](const SharedWork& shared) {
+      return contains(shared.indices, lanes_index) && !contains(shared.indices, index);
+    };
+    return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0 ||
+           std::ranges::any_of(profile_.shared, is_shared);
   }
 
   // A window's reduction index, and the parallel indices along which an operand's windows overlap.

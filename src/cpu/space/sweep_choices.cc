@@ -48,30 +48,39 @@ bool narrows_weights(const Graph& graph, const Target& target) {
 // Waves that fit in so many bytes, of rows that are `strip` columns wide, or whole.
 std::optional<SweepAction> waves_within(double bytes, const WaveShape& shape, i64 strip, int threads) {
   const double share = strip == 0 ? 1 : static_cast<double>(strip) / static_cast<double>(shape.columns);
-  const auto least_rows = static_cast<i64>(std::ceil(least_wave_points / std::max(share * static_cast<double>(shape.row_points), 1.0)));
+  const auto least_rows = static_cast<i64>(
+      std::ceil(least_wave_points / std::max(share * static_cast<double>(shape.row_points), 1.0)));
   const auto room = static_cast<i64>(bytes / (share * shape.row_bytes));
-  const i64 rows = static_cast<i64>(std::bit_floor<u64>(std::max(std::min(4 * least_rows, room / 2), room / 4)));
-  i64 steps = std::min({(room - rows - 2) / shape.lag_rows, most_wave_steps, shape.steps, shape.rows / threads / 4 / shape.lag_rows});
+  const i64 rows =
+      static_cast<i64>(std::bit_floor<u64>(std::max(std::min(4 * least_rows, room / 2), room / 4)));
+  i64 steps = std::min({(room - rows - 2) / shape.lag_rows, most_wave_steps, shape.steps,
+                        shape.rows / threads / 4 / shape.lag_rows});
   if (strip != 0 && shape.lag_columns != 0) steps = std::min(steps, strip / 2 / shape.lag_columns);
   if (rows < least_rows || steps < 2) return std::nullopt;
   steps = ceil_div(shape.steps - 1, ceil_div(shape.steps - 1, steps));
-  return SweepAction{.kind = SweepKind::Recur, .size = rows, .steps = steps, .strip = strip, .is_parallel = threads > 1};
+  return SweepAction{
+      .kind = SweepKind::Recur, .size = rows, .steps = steps, .strip = strip, .is_parallel = threads > 1};
 }
 
-// For the first level that holds several steps of a wave, but not all of one step. Rows so long that the second
-// holds only a few are cut into strips.
+// For the first level that holds several steps of a wave, but not all of one step. Rows so long that the
+// second holds only a few are cut into strips.
 std::optional<SweepAction> waves_for(const Spec& spec, const Graph& graph, const Target& target) {
   const std::optional<WaveShape> shape = wave_shape_of(graph);
   if (!shape || shape->steps < 3 || shape->row_bytes == 0 || shape->lag_rows == 0) return std::nullopt;
   const double first = wave_l1_share * static_cast<double>(target.levels[l1_level].capacity);
   const double second = wave_l2_share * static_cast<double>(target.levels[l2_level].capacity);
-  const auto fits = [&](double bytes) { return spec.threads == 1 && shape->row_bytes * static_cast<double>(shape->rows) <= bytes; };
+  const auto fits = [&](double bytes) {
+    return spec.threads == 1 && shape->row_bytes * static_cast<double>(shape->rows) <= bytes;
+  };
   if (fits(first)) return std::nullopt;
   std::optional<SweepAction> best = waves_within(first, *shape, 0, spec.threads);
   if (best || fits(second)) return best;
   best = waves_within(second, *shape, 0, spec.threads);
-  for (i64 strips = 2; (!best || best->steps < std::min(ample_wave_steps, shape->steps / 2)) && shape->columns / strips >= least_strip; strips *= 2) {
-    const std::optional<SweepAction> narrower = waves_within(second, *shape, round_up(ceil_div(shape->columns, strips), least_strip), spec.threads);
+  for (i64 strips = 2; (!best || best->steps < std::min(ample_wave_steps, shape->steps / 2)) &&
+                       shape->columns / strips >= least_strip;
+       strips *= 2) {
+    const std::optional<SweepAction> narrower =
+        waves_within(second, *shape, round_up(ceil_div(shape->columns, strips), least_strip), spec.threads);
     if (narrower && (!best || narrower->steps > best->steps)) best = narrower;
   }
   return best;
@@ -80,7 +89,9 @@ std::optional<SweepAction> waves_for(const Spec& spec, const Graph& graph, const
 // Whether an elementwise stage is long along its innermost index, and nothing is transposed there.
 bool has_long_rows(const Stage& stage, const Tensors& tensors) {
   const int inner = static_cast<int>(stage.indices.size()) - 1;
-  const auto is_near = [&](const Use& use) { return std::abs(stride_along(use, inner, tensors)) <= most_interleaved; };
+  const auto is_near = [&](const Use& use) {
+    return std::abs(stride_along(use, inner, tensors)) <= most_interleaved;
+  };
   return !stage.formula.reduction && typical_extent(stage.indices[inner].size) >= least_row_points &&
          std::ranges::all_of(stage.inputs, is_near) && std::ranges::all_of(stage.outputs, is_near);
 }
@@ -97,8 +108,10 @@ bool add_stage_choices(const State& state, Graph& graph, const Target& target, s
   if (!has_conditions(stage, graph.tensors) || !is_changed_by_regions(stage, graph.tensors)) return false;
   const bool has_rows = has_long_rows(stage, graph.tensors);
   const double points = point_count(stage, ~u64{0});
-  const bool is_shared = has_rows && state.spec.threads > 1 && points >= shared_points_per_cycle * target.core.fork_cycles;
-  choices.push_back({SweepAction{.is_parallel = is_shared, .is_by_rows = has_rows}, {.flags = Form::Settled}});
+  const bool is_shared =
+      has_rows && state.spec.threads > 1 && points >= shared_points_per_cycle * target.core.fork_cycles;
+  choices.push_back(
+      {SweepAction{.is_parallel = is_shared, .is_by_rows = has_rows}, {.flags = Form::Settled}});
   return has_rows;
 }
 
@@ -106,7 +119,8 @@ bool add_stage_choices(const State& state, Graph& graph, const Target& target, s
 
 bool is_worth_exposing(const Graph& graph, const Target& target) {
   if (!target.abilities().has_caches || has_recurrence(graph) || narrows_weights(graph, target)) return false;
-  return may_gain_from_blocks(graph, target) || has_tuple(graph) || std::ranges::any_of(graph.stages, [&](const Stage& stage) {
+  return may_gain_from_blocks(graph, target) || has_tuple(graph) ||
+         std::ranges::any_of(graph.stages, [&](const Stage& stage) {
            return is_worth_cutting(stage, graph.tensors) || has_shared_divisor(stage) ||
                   (graph.stages.size() > 1 && !is_worth_narrowing(graph, target) &&
                    is_short_sum(stage, graph.tensors));
@@ -126,8 +140,11 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   if (state.form.has(Form::Settled)) return false;
   const bool is_single = stages.is_exposed && stages.stages.size() == 1;
   if (!state.form.has(Form::Fused)) {
-    const bool is_rewritten =
-        is_single ? is_changed_by_exposing(unfold(spec).placed.graph) : is_worth_exposing(spec.operation->composition->wholes.empty() ? stages : unfold(spec, Counters::Placed).placed.graph, target);
+    const bool is_rewritten = is_single ? is_changed_by_exposing(unfold(spec).placed.graph)
+                                        : is_worth_exposing(spec.operation->composition->wholes.empty()
+                                                                ? stages
+                                                                : unfold(spec, Counters::Placed).placed.graph,
+                                                            target);
     if (is_rewritten) {
       choices.push_back({RewriteAction{RewriteAction::Kind::Expose}, {.flags = Form::Fused}});
       // Without its borders cut, a program of bytes is narrowed as a whole.

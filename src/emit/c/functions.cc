@@ -328,7 +328,8 @@ class FunctionWriter {
           {Kind::Less, {"less_i64", "(int64_t)a < (int64_t)b"}},
           {Kind::Below, {"less_u64", "a < b"}}};
       const auto& [name, body] = helpers.at(node.kind);
-      prelude_.once(name, fmt::format("KIRSCH_INLINE uint64_t {}(uint64_t a, uint64_t b) {{ return {}; }}\n", name, body));
+      prelude_.once(name, fmt::format("KIRSCH_INLINE uint64_t {}(uint64_t a, uint64_t b) {{ return {}; }}\n",
+                                      name, body));
       return assign(node.result, fmt::format("{}({}, {})", name, text_of(node.a), text_of(node.b)));
     }
     const std::string left = (node.a.reg.id < 0 && node.b.reg.id < 0 ? "(uint64_t)" : "") + term_of(node.a);

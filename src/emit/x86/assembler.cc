@@ -357,7 +357,9 @@ void Assembler::write_general() {
     case Opcode::IsLess:
     case Opcode::IsBelow:
       cmp(general(a), register_or_memory(b));
-      now_->opcode == Opcode::IsEqual ? sete(general(r).cvt8()) : now_->opcode == Opcode::IsLess ? setl(general(r).cvt8()) : setb(general(r).cvt8());
+      now_->opcode == Opcode::IsEqual  ? sete(general(r).cvt8())
+      : now_->opcode == Opcode::IsLess ? setl(general(r).cvt8())
+                                       : setb(general(r).cvt8());
       return movzx(general(r).cvt32(), general(r).cvt8());
     case Opcode::CompareTwo:
       return cmp(general(a), register_or_memory(b));

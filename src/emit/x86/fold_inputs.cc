@@ -132,7 +132,8 @@ class InputFolder {
     branch.immediate = static_cast<i64>(source->opcode == Opcode::IsEqual ? Condition::Zero : order);
   }
 
-  // `base + position * size` is one address. Where loads wait for every earlier store's, a scatter gains most.
+  // `base + position * size` is one address. Where loads wait for every earlier store's, a scatter gains
+  // most.
   void fold_address(Instruction& access) {
     Memory& memory = access.memory;
     if (!access.has_memory() || access.is_control() || memory.index.is_value() || !memory.base.is_value() ||

@@ -29,7 +29,9 @@ struct Cover {
   // The middle one of a window's taps is the most likely to start a line.
   [[nodiscard]] int origin() const {
     const int middle = *phases.rbegin() / 2 / shuffled_bytes * shuffled_bytes;
-    return first + (phases.size() == 2 && *phases.rbegin() > 2 * shuffled_bytes ? middle : *std::next(phases.begin(), std::ssize(phases) / 2));
+    return first + (phases.size() == 2 && *phases.rbegin() > 2 * shuffled_bytes
+                        ? middle
+                        : *std::next(phases.begin(), std::ssize(phases) / 2));
   }
 };
 
@@ -57,7 +59,9 @@ class LoadJoiner {
 
  private:
   using Place = std::pair<int, int>;  // A base register and a displacement.
-  static Place place_of(const Instruction& load) { return {load.memory.base.value, load.memory.displacement}; }
+  static Place place_of(const Instruction& load) {
+    return {load.memory.base.value, load.memory.displacement};
+  }
 
   // For each load that two others can cover, where the first of those is.
   static std::map<Place, Place> find_covered(const std::set<Place>& loads, int& crossing) {
@@ -65,7 +69,8 @@ class LoadJoiner {
     for (auto next = loads.begin(); next != loads.end();) {
       const auto start = next;
       Cover cover{start->second, start->second};
-      for (; next != loads.end() && next->first == start->first && next->second - whole_bytes <= cover.last; ++next) {
+      for (; next != loads.end() && next->first == start->first && next->second - whole_bytes <= cover.last;
+           ++next) {
         cover.last = next->second;
         cover.phases.insert((next->second - cover.first) % whole_bytes);
       }
@@ -86,7 +91,9 @@ class LoadJoiner {
     int operations = 0;
     for (const Instruction& instruction : stretch) {
       if (is_whole_load(instruction)) loads.insert(place_of(instruction));
-      if (instruction.result.bytes == whole_bytes && instruction.inputs[0].value != Operand::memory && instruction.opcode != Opcode::Move) ++operations;
+      if (instruction.result.bytes == whole_bytes && instruction.inputs[0].value != Operand::memory &&
+          instruction.opcode != Opcode::Move)
+        ++operations;
     }
     int crossing = 0;
     const std::map<Place, Place> covered = find_covered(loads, crossing);
@@ -100,13 +107,21 @@ class LoadJoiner {
         const auto [base, displacement] = low->second;
         const Operand first = load_once({base, displacement}, instruction, held);
         const Operand second = load_once({base, displacement + whole_bytes}, instruction, held);
-        function_.code.push_back({.opcode = Opcode::valignd, .result = instruction.result, .inputs = {second, first}, .origin = instruction.origin,
-                                  .immediate = (instruction.memory.displacement - displacement) / shuffled_bytes});
+        function_.code.push_back(
+            {.opcode = Opcode::valignd,
+             .result = instruction.result,
+             .inputs = {second, first},
+             .origin = instruction.origin,
+             .immediate = (instruction.memory.displacement - displacement) / shuffled_bytes});
       } else if (is_load && held.contains(place_of(instruction))) {
-        function_.code.push_back({.opcode = Opcode::Move, .result = instruction.result, .inputs = {held.at(place_of(instruction))}, .origin = instruction.origin});
+        function_.code.push_back({.opcode = Opcode::Move,
+                                  .result = instruction.result,
+                                  .inputs = {held.at(place_of(instruction))},
+                                  .origin = instruction.origin});
       } else {
         function_.code.push_back(instruction);
-        if (is_load && writes_[instruction.result.value] == 1) held[place_of(instruction)] = instruction.result;
+        if (is_load && writes_[instruction.result.value] == 1)
+          held[place_of(instruction)] = instruction.result;
       }
     }
   }
