@@ -13,10 +13,9 @@ PUBLIC_NAMES = {
     kirsch: """Compose DirectConv Error Impl Kernel Leaf Matmul Move Node Pipeline ReduceSum SplitLoop Tensor
         TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels re_evaluate
         set_num_threads spec""",
-    kirsch.Impl: """apply chain compile complete cost emit explain fuse inline inputs is_complete leaf merge
-        move move_inputs move_left move_output move_outputs move_right narrow outputs peak pipeline search
-        expose recur regions scatter sweep
-        split tile""",
+    kirsch.Impl: """apply chain compile complete cost emit explain expose fuse inline inputs is_complete leaf
+        merge move move_inputs move_left move_output move_outputs move_right narrow outputs peak pipeline
+        recur regions scatter search split sweep tile""",
     kirsch.Kernel: "compile_count inputs outputs schedule schedule_for scratch_bytes",
     kirsch.Node: "",
     kirsch.Tensor: "constant dtype name shape strides",

@@ -222,6 +222,12 @@ void Interpreter::run_nodes(const Stage& stage, StageState& state, const std::ve
         break;
       default:
         value = estimate_node(node, stage.formula.nodes[node.arguments[0]].type, arguments);
+        // A recurrence's additions may be taken as a sum's are.
+        if (!stage.orders.empty() && is_float(node.type) && (node.op == Op::Add || node.op == Op::Subtract)) {
+          Accumulator sum(Op::Add, node.type);
+          for (const Estimate& term : std::span(arguments).first(2)) sum.add(term);
+          value.error = std::max(value.error, sum.result().error);
+        }
     }
   }
 }

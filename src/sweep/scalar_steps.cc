@@ -49,6 +49,15 @@ class ChainShortener {
     bool is_negated;
   };
 
+  // Whether a value does not wait, or is a multiple of an earlier step's result.
+  [[nodiscard]] bool is_tap(NodeId id) const {
+    const FormulaNode& node = nodes_[id];
+    if (ages_[id] == INT64_MAX || node.op == Op::Read) return ages_[id] > 0;
+    const auto [a, b, c, d] = node.arguments;
+    return node.op == Op::Multiply && std::max(ages_[a], ages_[b]) == INT64_MAX &&
+           nodes_[ages_[a] < ages_[b] ? a : b].op == Op::Read && ages_[id] > 0;
+  }
+
   NodeId regroup(NodeId root) {
     std::vector<Leaf> leaves;
     for (std::vector<Leaf> pending = {{root, false}}; !pending.empty();) {
@@ -62,17 +71,18 @@ class ChainShortener {
                                        {node.arguments[0], next.is_negated}});
       }
     }
-    std::ranges::stable_sort(leaves, std::greater{}, [&](Leaf leaf) { return ages_[leaf.id]; });
     NodeBuilder& nodes = rewriter_.nodes();
     const DType type = nodes_[root].type;
     const Op op = *family_of(nodes_[root]);
+    // Any other sum of floats, such as Kahan's, may count on its order.
+    const bool may_regroup = op != Op::Add || !is_float(type) || std::ranges::all_of(leaves, [&](Leaf leaf) { return is_tap(leaf.id); });
+    if (!may_regroup) return no_node;
+    std::ranges::stable_sort(leaves, std::greater{}, [&](Leaf leaf) { return ages_[leaf.id]; });
     NodeId total = rewriter_.renamed(leaves[0].id);
     if (leaves[0].is_negated) total = nodes.apply(Op::Negate, type, total);
     for (const Leaf leaf : std::span(leaves).subspan(1)) {
       const NodeId value = rewriter_.renamed(leaf.id);
-      // An extreme of floats tests its second argument for NaN.
-      total = op == Op::Add ? nodes.apply(leaf.is_negated ? Op::Subtract : op, type, total, value)
-                            : nodes.apply(op, type, value, total);
+      total = nodes.apply(leaf.is_negated ? Op::Subtract : op, type, total, value);
     }
     return total;
   }
@@ -135,11 +145,8 @@ std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors)
     }
     last.accesses[dimension_along(last, order.index)].offset += (wide_step - 1) * back;
     const NodeId old = builder.read(last, result.type);
-    // Of two products, the later one is fused.
-    builder.write(stage.outputs[0], scale == no_node
-                                        ? joined(old, window[0])
-                                        : made.apply(Op::Add, result.type, window[0],
-                                                     made.apply(Op::Multiply, result.type, scale, old)));
+    // Of two products the later one is fused, and an extreme waits less for its second argument.
+    builder.write(stage.outputs[0], made.apply(result.op, result.type, window[0], scale == no_node ? old : made.apply(Op::Multiply, result.type, scale, old)));
     return builder.finish_in_place();
   }
   return std::nullopt;

@@ -65,7 +65,7 @@ TEST(Legs, TheSearchCutsBordersThatWouldGather) {
   for (const char* value : {"a[i, (j + 1) % N]", "a[i, clip(j - 1, 0, N - 1)]", "a[i, abs(j - 1)]"}) {
     const std::string source =
         fmt::format("size N = 256\ninput a: f32[N, N]\noutput y[i, j < N] = {}", value);
-    EXPECT_THAT(print_table(scheduled(source, "search()")), testing::HasSubstr("regions()")) << value;
+    EXPECT_THAT(print_table(scheduled(source, "search()")), testing::HasSubstr("regions(")) << value;
   }
 }
 

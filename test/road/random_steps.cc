@@ -72,7 +72,8 @@ std::string random_recur(Random& random) {
   if (random.chance(0.4)) return "recur()";
   const i64 steps = random.pick({1, 2, 2, 3, 5, 16});
   const i64 wave = random.pick({1, 2, 3, 8, 50});
-  return fmt::format("recur(steps={}, wave={}{})", steps, wave, random.chance(0.5) ? ", parallel=True" : "");
+  const char* strip = random.pick({"", "", ", strip=1", ", strip=16", ", strip=40"});
+  return fmt::format("recur(steps={}, wave={}{}{})", steps, wave, strip, random.chance(0.5) ? ", parallel=True" : "");
 }
 
 std::string random_blocks(Random& random, const Graph& graph) {
@@ -92,7 +93,8 @@ std::string random_sweep(Random& random, const Graph& graph) {
     return random.pick({"scatter()", "scatter(parallel=True)"});
   if (!graph.is_exposed && random.chance(0.4)) return "expose()";
   if (graph.stages.size() > 1) return random_blocks(random, graph);
-  return random.chance(0.5) ? "regions()" : random_blocks(random, graph);
+  if (random.chance(0.5)) return random_blocks(random, graph);
+  return random.pick({"regions()", "regions()", "regions(rows=True)", "regions(rows=True, parallel=True)"});
 }
 
 }  // namespace

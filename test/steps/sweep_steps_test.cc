@@ -44,11 +44,11 @@ TEST(SweepSteps, SayWhyTheyAreRefused) {
     const char* chain;
     const char* message;
   };
-  const char* const no_wave = "recur: steps= and wave= go together, and parallel= with them";
+  const char* const no_wave = "recur: steps= and wave= go together, and strip= and parallel= with them";
   for (const Refusal& refusal : std::vector<Refusal>{
            {border, "tile(i=8).regions()",
             "regions: it takes a Compose; to keep a stage one, start with expose()"},
-           {border, "regions(parallel=True)", "regions: parallel= is no argument of it"},
+           {border, "regions(parallel=True)", "regions: parallel= goes with rows=True"},
            {two_passes, "regions()", "regions: it takes one stage; expose() and pipeline() first"},
            {two_passes, "scatter()", "scatter: it takes one stage; expose() and pipeline() first"},
            {filter, "regions()", "regions: these stages have a recurrence; recur() first"},
@@ -73,7 +73,7 @@ TEST(SweepSteps, SayWhyTheyAreRefused) {
            {two_passes, R"(sweep("t", r=8))", "sweep: 't' has no index 'r'"},
            {two_passes, R"(sweep("nothing", i=8))", "'nothing'"},
            {softmax, "sweep(k=16, parallel=True)",
-            "sweep: the blocks of an online softmax cannot be parallel"},
+            "sweep: blocks that hand on a running maximum or minimum cannot be parallel"},
            {border, "scan()", "expose, regions, sweep, recur, scatter"}}) {
     EXPECT_THAT([&] { after_steps(refusal.statements, refusal.chain); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr(refusal.message)))

@@ -150,7 +150,7 @@ class Activation {
     const u64 b = bits(node.b);
     const bool is_less = number(node.a) < number(node.b);
     const u64 divisor = std::max<u64>(b, 1);
-    const std::array<u64, 10> results = {a,
+    const std::array<u64, 11> results = {a,
                                          a + b,
                                          a - b,
                                          a * b,
@@ -159,7 +159,7 @@ class Activation {
                                          is_less ? a : b,
                                          a & b,
                                          a == b ? 1U : 0U,
-                                         is_less ? 1U : 0U};
+                                         is_less ? 1U : 0U, a < b ? 1U : 0U};
     registers_[node.result.id] = results[static_cast<std::size_t>(node.kind)];
   }
   void step(const ir::Loop& node) {

@@ -84,6 +84,10 @@ const std::vector<SweepForm> recurrence_forms = {
     {"let u[i < M + 1, j < N + 1] = where(i == 0, j, where(j == 0, i, minimum(u[i - 1, j - 1] + (v[i - 1] < "
      "w[j - "
      "1]), minimum(u[i - 1, j], u[i, j - 1]) + 1)))\noutput {y = u[M, N];y[j] = u[M, j];y[i] = u[i, N]}"},
+    // Along diagonals, where those are long.
+    {"let u[i < N, j < N] = q[i, j] + {minimum;maximum}(pad(u[i $way 1, j], $fill), "
+     "{pad(u[i, j $turn 1], 0);minimum(pad(u[i, j $turn 1], 1), pad(u[i $way 1, j $turn 1], 2))})\n"
+     "output {y = u[N - 1, N - 1]@1;y = u[0, 0]@1;y = max[i, j](u[i, j])@1;y[j] = u[N - 1, j]@1}"},
     // Reads of all the history.
     {"output y[i < N] = w[i] - sum[{j < i;i < j < N;maximum(i - 3, 0) <= j < i}](q[i, j] * y[j]) $damped",
      "$any_type", true},
@@ -157,6 +161,18 @@ const std::vector<SweepForm> scatter_forms = {
      "output y[n < B, k] = sum[j](where(key[j] == n, e[j, k], 0)) / maximum(count[n], 1)"},
 };
 
+const std::vector<SweepForm> tuple_forms = {
+    {"output y[i] = sum[j](sqrt(abs(q[i, j]) + 1) * w[j])\n"
+     "output z[i] = sum[j](sqrt(abs(q[i, j]) + 1) * x[j]){; + y[i];\noutput m[i] = sum[j](sqrt(abs(q[i, j]) + 1))}",
+     "$real_type"},
+    {"output y = {sum;max@1}[i, j](q[i, j])\noutput z = {sum;max@1}[i, j](q[i, j] * {q[i, j];w[j]}){; - y}"},
+    {"output y{ = sum[i, j](q[i, j]);[i] = sum[j](w[j] * exp(0.125j * real(x[i] + x[j])))}", "{c64;c128}"},
+    {"let u[i, j] = sum[k]((e[j, k] - e[i, k]) ** 2) + 1\n"
+     "output y[i, k] = sum[j](w[j] * (e[j, k] - e[i, k]) / u[i, j]{; ** 1.5})",
+     "$real_type"},
+    {"@1output y{ = {argmax;argmin}[j]({w[j];abs(w[j] - x[j])});[i] = {argmax;argmin}[j](a[i, j]{; + w[j]})}"},
+};
+
 const std::vector<SweepForm> pass_forms = {
     {"@1let $scores\nlet top[i] = max[j](s[i, j])\nlet u[i, j] = exp(s[i, j] - top[i])\n"
      "let total[i] = sum[j](u[i, j])\n"
@@ -184,7 +200,7 @@ const std::vector<SweepForm>& sweep_forms() {
   static const std::vector<SweepForm> forms = [] {
     std::vector<SweepForm> all;
     for (const auto* some : {&border_forms, &range_forms, &recurrence_forms, &time_step_forms, &scatter_forms,
-                             &scatter_forms, &pass_forms, &pass_forms})
+                             &scatter_forms, &tuple_forms, &pass_forms, &pass_forms})
       all.insert(all.end(), some->begin(), some->end());
     return all;
   }();

@@ -26,14 +26,13 @@ Vector float_extreme(Op op, const Vector& a, const Vector& b) {
       op == Op::Minimum ? a.pick(Opcode::vminps, Opcode::vminpd) : a.pick(Opcode::vmaxps, Opcode::vmaxpd);
   if (is_constant_number(a)) return a.apply(opcode, {a.operand, b.operand});
   if (is_constant_number(b)) return a.apply(opcode, {b.operand, a.operand});
-  // `a` is the accumulator, if there is one, so the comparison is off its chain.
   if (a.is_avx512()) {
-    const Vector is_number = is_not_nan(b);
-    const Vector result = a.apply(opcode, {b.operand, a.operand, b.operand});
+    const Vector is_number = is_not_nan(a);
+    const Vector result = a.apply(opcode, {a.operand, b.operand, a.operand});
     a.builder->last().mask = is_number.operand;
     return result;
   }
-  // All ones is a NaN.
+  // All ones is a NaN. `a` is the accumulator, if there is one, so the comparison is off its chain.
   const Vector nan_in_b = is_nan(b);
   return a.apply(opcode, {b.operand, a.operand}) | nan_in_b;
 }
