@@ -98,7 +98,7 @@ class Stager {
       if (tensor.is_derived) {
         bytes = round_up(typical_offset_range(tensor.shape, tensor.layout).end * bytes_of(tensor.type),
                          target_.line);
-      } else if (!is_dense(tensor.shape, tensor.layout)) {
+      } else if (!is_dense(tensor.shape, tensor.layout) || is_reduced_by_rows(number)) {
         const BufferLayout dense =
             dense_like(tensor.shape, {tensor.layout.data(), tensor.layout.size()}, tensor.type, target_);
         tensor.layout = dense.layout;
@@ -111,6 +111,18 @@ class Stager {
                                   first, last});
     }
     return buffer_of;
+  }
+
+  // Such rows do not merge in any case, and are better off starting on lines.
+  [[nodiscard]] bool is_reduced_by_rows(int tensor) const {
+    const Stage& last = placed_.graph.stages[lifetimes_[tensor].last_stage];
+    for (const Stage* stage = &placed_.graph.stages[lifetimes_[tensor].first_stage]; placed_.graph.is_exposed && stage <= &last; ++stage) {
+      const auto read = std::ranges::find(stage->inputs, tensor, &Use::tensor);
+      if (read != stage->inputs.end() && read->accesses.size() > 1 && stage->indices.size() == read->accesses.size() &&
+          std::ranges::count(stage->indices, true, &IndexInfo::is_reduction) == 1 && read->accesses.back() == Access::of_index(static_cast<int>(stage->indices.size()) - 1))
+        return true;
+    }
+    return false;
   }
 
   // The first level that the buffers leave half empty, for their stages to use.

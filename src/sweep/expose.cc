@@ -10,6 +10,7 @@
 #include "sweep/online_softmax.h"
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
+#include "sweep/share_divisors.h"
 #include "sweep/tuples.h"
 
 namespace kirsch::core {

@@ -1,6 +1,5 @@
 #include "sweep/tuples.h"
 
-#include <cfloat>
 #include <set>
 
 #include "graph/passes/work.h"
@@ -14,7 +13,6 @@ namespace {
 // Siblings are looked for this many stages ahead, which also bounds a tuple's length.
 constexpr std::size_t sibling_reach = 8;
 constexpr double least_tuple_points = 1024;
-constexpr double least_divisor_uses = 3;
 
 bool can_be_component(const Stage& stage, const Tensors& tensors) {
   return stage.formula.level_count() == 1 && stage.orders.empty() && !is_derived(stage, tensors) &&
@@ -127,41 +125,6 @@ bool has_tuple(const Graph& graph) {
     if (components_from(graph, first).size() > 1) return true;
   }
   return false;
-}
-
-bool has_shared_divisor(const Stage& stage) {
-  const Formula& formula = stage.formula;
-  if (formula.level_count() != 1 || formula.reduction->combine != Op::Add) return false;
-  const FormulaNode& term = formula.nodes[formula.reduction->term];
-  if (term.op != Op::Divide || term.fusing != Fusing::Anywhere ||
-      formula.nodes[term.arguments[1]].op == Op::Constant)
-    return false;
-  const double points = point_count(stage, ~u64{0});
-  return points >= least_tuple_points &&
-         points >= least_divisor_uses * point_count(stage, indices_of_nodes(stage)[term.arguments[1]]);
-}
-
-Graph share_divisors(Graph graph) {
-  for (Stage& stage : graph.stages) {
-    if (!has_shared_divisor(stage)) continue;
-    const NodeId term = stage.formula.reduction->term;
-    Rewriter rewriter(stage);
-    NodeBuilder& nodes = rewriter.nodes();
-    rewriter.run([&](NodeId id, const FormulaNode& node) {
-      if (id != term) return no_node;
-      const auto [dividend, divisor, c, d] = node.arguments;
-      const DType type = node.type;
-      const auto times = [&](NodeId a, NodeId b) { return nodes.apply(Op::Multiply, type, a, b); };
-      // The reciprocal of a subnormal would overflow.
-      const NodeId is_tiny = nodes.apply(Op::Less, DType::Bool, nodes.apply(Op::Abs, type, divisor),
-                                         nodes.constant(type == DType::F64 ? DBL_MIN : FLT_MIN, type));
-      const NodeId one = nodes.constant(1, type);
-      const NodeId scale = nodes.apply(Op::Select, type, is_tiny, nodes.constant(0x1p54, type), one);
-      return times(times(dividend, scale), nodes.apply(Op::Divide, type, one, times(divisor, scale)));
-    });
-    stage = without_unused_parts(std::move(rewriter).finish_untidied());
-  }
-  return graph;
 }
 
 }  // namespace kirsch::core

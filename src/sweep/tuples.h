@@ -12,8 +12,4 @@ namespace kirsch::core {
 [[nodiscard]] Graph gather_tuples(Graph graph);
 bool has_tuple(const Graph& graph);
 
-// Multiplies a sum's terms by a reciprocal, where several have one divisor.
-[[nodiscard]] Graph share_divisors(Graph graph);
-bool has_shared_divisor(const Stage& stage);
-
 }  // namespace kirsch::core

@@ -147,6 +147,8 @@ class BlockChooser {
           continue;
         for (const double share : cache_block_shares)
           add(reader.stage, index, std::max(rows_within(*axis, share), has_halo ? least_haloed_rows : 1));
+        // A row that is written is then summed while its lines are still on their way out.
+        if (!has_halo && wiring.writer.stage >= 0) add(reader.stage, index, 1);
         return;
       }
     }

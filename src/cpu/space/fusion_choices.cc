@@ -89,7 +89,7 @@ bool wants_first_level(const Spec& spec, IndexSet indices, Rules rules) {
 }
 
 // Cuts the outermost indices first, until a tile has at most `bytes`.
-LoopAction tile_within(const State& state, IndexSet indices, double bytes, i64 least_rows,
+LoopAction tile_within(const State& state, IndexSet indices, double bytes, i64 least_rows, i64 channels,
                        const Target& target) {
   const Spec& spec = state.spec;
   Sizes sizes = spec.sizes;
@@ -100,13 +100,13 @@ LoopAction tile_within(const State& state, IndexSet indices, double bytes, i64 l
     const i64 extent = spec.sizes[index];
     i64& size = sizes[index];
 
-    const i64 least = std::min(extent, is_last ? least_rows : has_halo(spec, index) ? least_haloed_size : 1);
+    const i64 least = std::min(extent, is_last ? ceil_div(least_rows, channels) : has_halo(spec, index) ? least_haloed_size : 1);
     while (size > least && moving_bytes(spec, sizes) > bytes) size = std::max(least, size * 7 / 8);
 
     i64 unit = is_last || has_halo(spec, index) ? aligned_unit(state, index, target) : 1;
     if (is_last && size < 8) unit = std::min<i64>(unit, 2);
     // Large sizes are made to suit many register tiles.
-    if (size >= 32) unit = size >= 192 ? 64 : std::max<i64>(unit, 16);
+    if (size >= 32 || (is_last && channels > 1)) unit = size >= 192 ? 64 : std::max<i64>(unit, 16);
     size = std::min(extent, even_cut(extent, static_cast<double>(size), unit));
     if (size < extent) loop.sizes.push_back({index, size});
   }
@@ -151,7 +151,7 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   const auto l2_bytes = static_cast<double>(target.levels[l2_level].capacity);
   const Form grouped{.flags = Form::Fused | Form::Grouped};
   const IndexSet innermost = std::bit_floor(indices);
-  if (has_contraction && indices != innermost) {
+  if (has_contraction && indices != innermost && spec.sizes[std::countr_zero(innermost)] > most_interleaved) {
     // Where one step of the outer indices is still too large, they get a loop of their own, and operands
     // can be moved between the two.
     LoopAction outer;
@@ -170,24 +170,32 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   const std::span<const TileSize> sizes = has_contraction ? contraction_tile_sizes : light_tile_sizes;
   IndexSizes previous;
   const std::size_t count = wants_first_level(spec, indices, rules) ? 1 : usual_tile_sizes;
-  // A pixel's channels stay together.
-  if (count == 1 && indices != innermost && spec.sizes[std::countr_zero(innermost)] <= most_interleaved)
+  // A pixel's channels stay together, and so do a complex number's parts.
+  i64 channels = 1;
+  if ((count == 1 || has_contraction) && indices != innermost && spec.sizes[std::countr_zero(innermost)] <= most_interleaved)
+    {
     indices &= ~innermost;
+    channels = spec.sizes[std::countr_zero(innermost)];
+  }
   for (const TileSize size : rules.has(Rule::FewFusedTiles) ? sizes.first(count) : sizes) {
     LoopAction loop =
         tile_within(state, indices, size.share * static_cast<double>(target.levels[size.level].capacity),
-                    size.least_rows, target);
+                    size.least_rows, has_contraction ? channels : 1, target);
     if (loop.sizes.empty() || loop.sizes == previous) continue;
     previous = loop.sizes;
     choices.push_back({loop, grouped.with(Form::Blocked)});
     if (count == 1) continue;
-    // Stages that wait for memory in turn can have their next inputs fetched by those that do not.
-    for (int number = 0; !has_contraction && number < std::min(spec.operation->input_count, 64); ++number) {
+    // Stages that wait for memory in turn can have their next operands fetched by those that do not.
+    u64 far = 0;
+    for (int number = 0; !has_contraction && number < std::min(spec.operand_count(), 64); ++number) {
       const bool is_stepped = contains(spec.operand(number).indices, loop.sizes.back().index);
       if (is_stepped && spec.operand(number).has_traffic() && state.residences[number].level >= l3_level)
-        loop.prefetched |= u64{1} << number;
+        far |= u64{1} << number;
     }
-    if (loop.prefetched != 0) choices.push_back({std::move(loop), grouped.with(Form::Blocked)});
+    const u64 inputs = far & ((u64{1} << std::min(spec.operation->input_count, 63)) - 1);
+    for (const u64 operands : {inputs, far}) {
+      if (operands != std::exchange(loop.prefetched, operands)) choices.push_back({loop, grouped.with(Form::Blocked)});
+    }
   }
 }
 

@@ -30,9 +30,10 @@ void add_parallel_loops(const Nest& nest) {
   const Spec& spec = nest.spec;
   SmallVector<u64, most_parallel_cuts> tried;
   for (LoopAction& loop : parallel_loops(spec, nest.tile, ~nest.operation.reduction_indices, nest.target)) {
-    const u64 family = spec.has_reduction() ? mix_hash(readers_of(spec, loop.sizes[0].index),
-                                                       loop.sizes.size() > 1 ? loop.sizes[0].size : 0)
-                                            : 0;
+    const int index = loop.sizes[0].index;
+    // Only counters may read the components of a tuple, or the index beside them.
+    const u64 readers = readers_of(spec, index);
+    const u64 family = spec.has_reduction() ? mix_hash(readers, loop.sizes.size() > 1 ? loop.sizes[0].size : readers == 0 ? -index : 0) : 0;
     if (tried.size() == most_parallel_cuts || std::ranges::count(tried, family) != 0) continue;
     tried.push_back(family);
     nest.add(std::move(loop), nest.form);

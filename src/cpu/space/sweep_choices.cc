@@ -14,6 +14,7 @@
 #include "sweep/plan_scatter.h"
 #include "sweep/plan_steps.h"
 #include "sweep/regions.h"
+#include "sweep/share_divisors.h"
 #include "sweep/tuples.h"
 
 namespace kirsch::core {
@@ -119,9 +120,9 @@ bool add_stage_choices(const State& state, Graph& graph, const Target& target, s
 
 bool is_worth_exposing(const Graph& graph, const Target& target) {
   if (!target.abilities().has_caches || has_recurrence(graph) || narrows_weights(graph, target)) return false;
-  return may_gain_from_blocks(graph, target) || has_tuple(graph) ||
+  return may_gain_from_blocks(graph, target) || has_tuple(graph) || has_shared_divisor(graph) ||
          std::ranges::any_of(graph.stages, [&](const Stage& stage) {
-           return is_worth_cutting(stage, graph.tensors) || has_shared_divisor(stage) ||
+           return is_worth_cutting(stage, graph.tensors) ||
                   (graph.stages.size() > 1 && !is_worth_narrowing(graph, target) &&
                    is_short_sum(stage, graph.tensors));
          });
