@@ -53,6 +53,9 @@ class StepGatherer {
       copy_out_edges(recurrence_, tensors_);
     }
     for (Stage& stage : recurrence_.stages) {
+      if (has_vectors() && !recurrence_.is_nested()) {
+        for (Stage& steady : hoist_steady_values(stage, recurrence_, tensors_)) before_.push_back(std::move(steady));
+      }
       if (has_vectors() || stage.formula.reduction) continue;
       stage = shorten_chains(stage, recurrence_);
       hoist_values(stage);

@@ -1,5 +1,7 @@
 #include "sweep/lighten_steps.h"
 
+#include <set>
+
 #include "graph/constraints.h"
 #include "graph/passes/align.h"
 #include "graph/passes/work.h"
@@ -104,6 +106,62 @@ void copy_out_edges(Recurrence& recurrence, Tensors& tensors) {
   }
   recurrence.stages[0] = std::move(stage);
   for (Stage& copy : copies) recurrence.add(std::move(copy), 0, order.shift, true);
+}
+
+Stage at_usual_step(const Stage& stage, Tensors& tensors) {
+  const Region whole = whole_region(stage, tensors);
+  const int step = stage.orders[0].index;
+  const Size middle = floor_div(stage.indices[step].size, 2);
+  return part_of(whole, step, {{middle}, {middle + 1}}, tensors).value_or(whole).stage();
+}
+
+std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrence, Tensors& tensors) {
+  constexpr i64 least_steps = 8;
+  const int step = stage.orders[0].index;
+  const int lanes = likely_lanes_index(stage, parallel_indices(stage) & ~(u64{1} << step), tensors);
+  if (stage.formula.reduction || lanes < 0 || has_subscript(stage) || has_op(stage, Op::Require) || stage.formula.nodes.size() > most_inlined_nodes || typical_extent(stage.indices[step].size) < least_steps)
+    return {};
+  const Stage usual = at_usual_step(stage, tensors);
+  const std::vector<FormulaNode>& nodes = usual.formula.nodes;
+  const std::vector<u64> indices = indices_of_nodes(usual);
+  std::vector<bool> is_steady;
+  std::vector<bool> is_slow;
+  std::set<NodeId> chosen;
+  for (const FormulaNode& node : nodes) {
+    const Use* read = node.op == Op::Read ? &usual.inputs[node.immediate] : nullptr;
+    bool steady = ((indices[is_steady.size()] >> step) & 1) == 0 && (read == nullptr || !recurrence.writes(read->tensor));
+    bool slow = read == nullptr ? is_costly(node) && is_float(node.type) : tensors[read->tensor].role != Role::Counter && std::abs(stride_along(*read, lanes, tensors)) > 1;
+    for (const NodeId id : node.arguments) {
+      if (id != no_node) std::tie(steady, slow) = std::pair(steady && is_steady[id], slow || is_slow[id]);
+    }
+    for (const NodeId id : node.arguments) {
+      if (id != no_node && !steady && is_steady[id] && is_slow[id] && indices[id] != 0) chosen.insert(id);
+    }
+    is_steady.push_back(steady);
+    is_slow.push_back(slow);
+  }
+  // Equal formulas get one number, which finds those values in the stage itself.
+  StageBuilder numbers(stage.indices);
+  std::map<NodeId, Use> stored;
+  std::vector<Stage> before;
+  for (const NodeId id : chosen) {
+    StageBuilder value(stage.indices);
+    const std::string stem = tensors[stage.outputs[0].tensor].name + ".steady";
+    const Use use = add_tensor_over(tensors, stem, nodes[id].type, stage, indices_in(indices[id]));
+    value.write(use, value.import(value_of(usual, id))[0]);
+    before.push_back(value.finish());
+    stored[numbers.import(value_of(usual, id))[0]] = use;
+  }
+  if (stored.empty()) return {};
+  const Stage old = stage;
+  const std::vector<u64> own = indices_of_nodes(old);
+  stage = with_nodes_replaced(old, [&](StageBuilder& builder, NodeId id) {
+    if (((own[id] >> step) & 1) != 0) return no_node;
+    const auto found = stored.find(numbers.import(value_of(old, id))[0]);
+    return found == stored.end() ? no_node : builder.read(found->second, old.formula.nodes[id].type);
+  });
+  std::erase_if(before, [&](const Stage& each) { return std::ranges::count(stage.inputs, each.outputs[0].tensor, &Use::tensor) == 0; });
+  return before;
 }
 
 }  // namespace kirsch::core

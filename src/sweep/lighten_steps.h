@@ -14,4 +14,11 @@ void inline_across_steps(Recurrence& recurrence, std::span<const Stage> later,
 //   d[k, i, j] = f(d[k - 1, i, j], d[k - 1, i, p], d[k - 1, p, j])
 void copy_out_edges(Recurrence& recurrence, std::vector<TensorInfo>& tensors);
 
+// The stage as it is in its middle step. The first ones often read more.
+Stage at_usual_step(const Stage& stage, std::vector<TensorInfo>& tensors);
+
+// Takes out what is the same in every step, and is costly or is read with a stride. Gives the stages that
+// store those values beforehand.
+std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrence, std::vector<TensorInfo>& tensors);
+
 }  // namespace kirsch::core

@@ -7,6 +7,7 @@
 #include "narrow/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/gather_steps.h"
+#include "sweep/lighten_steps.h"
 #include "sweep/scalar_steps.h"
 #include "sweep/step_storage.h"
 #include "sweep/waves.h"
@@ -26,11 +27,7 @@ double row_bytes_of(const Recurrence& recurrence, const Rows& rows, const std::m
                     std::vector<TensorInfo>& tensors) {
   std::map<int, double> bytes;
   for (std::size_t number = 0; number < recurrence.stages.size(); ++number) {
-    // The first steps read more than the others do.
-    const Region whole = whole_region(recurrence.stages[number], tensors);
-    const int step = whole.stage().orders[0].index;
-    const Size middle = floor_div(whole.stage().indices[step].size, 2);
-    const Stage stage = part_of(whole, step, {{middle}, {middle + 1}}, tensors).value_or(whole).stage();
+    const Stage stage = at_usual_step(recurrence.stages[number], tensors);
     const u64 row = u64{1} << rows.indices[number];
     for (const auto* uses : {&stage.inputs, &stage.outputs}) {
       for (const Use& use : *uses) {
@@ -58,6 +55,7 @@ class StepPlanner {
       note_reuse(row_bytes_of(recurrence_, axes_[0], kept_steps_of(recurrence_, later, itinerary.tensors),
                               itinerary.tensors));
     }
+    if (waves.steps == 0 && recurrence_.step_points() > most_unrolled_points) note_rereading(kept_steps_of(recurrence_, later, itinerary.tensors));
     // Padding is settled against the tensors' whole shapes.
     for (const Interval& steps : cut_steps()) segments_.push_back(segment_for(steps));
     storage_.emplace(recurrence_, later, itinerary);
@@ -88,6 +86,17 @@ class StepPlanner {
   static Ends steps_of(const Stage& stage) {
     const Order& order = stage.orders[0];
     return {order.shift, stage.indices[order.index].size + order.shift - 1};
+  }
+
+  // A tensor that is stored whole passes through the caches once, and its last steps are read from there.
+  void note_rereading(const std::map<int, i64>& kept) {
+    for (const auto& [number, timeline] : recurrence_.timelines) {
+      const TensorInfo& tensor = itinerary_.tensors[number];
+      if (kept.contains(number) || !recurrence_.is_short_lived(number)) continue;
+      const double bytes = static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
+      itinerary_.reuse_bytes[number] = 2 * bytes / static_cast<double>(std::max<i64>(typical_extent(tensor.shape[timeline.dimension]), 1));
+      itinerary_.far_bytes += bytes;
+    }
   }
 
   void note_reuse(double row_bytes) {

@@ -129,6 +129,9 @@ const std::vector<SweepForm> time_step_forms = {
      "u[t - 1, j + 1]), u[t - 1, j]);u[t - 1, $column] + x[j];$weight * pad(u[t - 1, j $shift], $fill) + u[t "
      "- 1, j]})\n"
      "output y[j] = u[S, j]{; - u[S - 1, j]@1; + u[0, j]}"},
+    {"let u[t < S + 9, i < M, j < N] = where(t == 0, a[i, j], {sqrt(abs(w[j]));b[i, j] / 4;1 / (abs(b[i, j]) + 2)} * "
+     "$weight * $near_tap + b[i, j])\noutput y[i, j] = u[S + 8, i, j]",
+     "$real_type"},
     {"let u[j < N, t < S + 1] = where(t == 0, w[j], u[$column, t - 1] + $weight * pad(u[j $shift, t - "
      "{1;2;3}], 1))\n"
      "output {y[j] = u[j, S];y[t] = sum[j](u[j, t])}"},

@@ -95,6 +95,8 @@ class LoadJoiner {
           instruction.opcode != Opcode::Move)
         ++operations;
     }
+    // Channels that are shuffled apart anyway keep their loads.
+    if (std::ranges::count(stretch, Opcode::PermuteTwo, &Instruction::opcode) != 0) loads.clear();
     int crossing = 0;
     const std::map<Place, Place> covered = find_covered(loads, crossing);
     std::map<Place, Operand> held;
