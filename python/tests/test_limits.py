@@ -90,13 +90,10 @@ def test_nested_remainders_share_their_bodies():
 
 
 def test_bodies_of_a_loop():
-    source = """size N = 1
-input x: f32[1, 1, 1, 1]
-output y[i < 20, j < 20, k < 20, l < N] = sum[p < 20, q < 20, r < 20, s < N](
-    pad(x[i - p, j - q, k - r, l - s], 0))"""
-    assert not kirsch.spec(source, {"N": 12}).tile(1, 1, 1, 1).is_complete
+    source = "size N = 1\ninput x: f32[1]\noutput y[i < N] = sum[k < N](pad(x[i - k], 0))"
+    assert not kirsch.spec(source, {"N": 100_000}).tile(1).is_complete
     with refused("more than 100000 different border tiles"):
-        kirsch.spec(source, {"N": 13}).tile(1, 1, 1, 1)
+        kirsch.spec(source, {"N": 100_001}).tile(1)
 
 
 def test_deep_padding_needs_no_body_for_each_depth():

@@ -28,6 +28,7 @@ class Stager {
         offsets_(std::move(unfolded.offsets)),
         placed_(std::move(unfolded.placed)),
         lifetimes_(lifetimes_of(placed_.graph)) {
+    placed_.tests_deep_padding |= placed_.graph.is_exposed || is_narrowed(placed_.graph);
     // A rewrite may have added intermediates, and a counter.
     placed_.placements.resize(placed_.graph.tensors.size(),
                               {.level = static_cast<std::uint8_t>(target.last_level())});
@@ -116,10 +117,13 @@ class Stager {
   // Such rows do not merge in any case, and are better off starting on lines.
   [[nodiscard]] bool is_reduced_by_rows(int tensor) const {
     const Stage& last = placed_.graph.stages[lifetimes_[tensor].last_stage];
-    for (const Stage* stage = &placed_.graph.stages[lifetimes_[tensor].first_stage]; placed_.graph.is_exposed && stage <= &last; ++stage) {
+    for (const Stage* stage = &placed_.graph.stages[lifetimes_[tensor].first_stage];
+         placed_.graph.is_exposed && stage <= &last; ++stage) {
       const auto read = std::ranges::find(stage->inputs, tensor, &Use::tensor);
-      if (read != stage->inputs.end() && read->accesses.size() > 1 && stage->indices.size() == read->accesses.size() &&
-          std::ranges::count(stage->indices, true, &IndexInfo::is_reduction) == 1 && read->accesses.back() == Access::of_index(static_cast<int>(stage->indices.size()) - 1))
+      if (read != stage->inputs.end() && read->accesses.size() > 1 &&
+          stage->indices.size() == read->accesses.size() &&
+          std::ranges::count(stage->indices, true, &IndexInfo::is_reduction) == 1 &&
+          read->accesses.back() == Access::of_index(static_cast<int>(stage->indices.size()) - 1))
         return true;
     }
     return false;

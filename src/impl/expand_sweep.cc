@@ -170,7 +170,7 @@ class ItineraryStager {
 
   void add_child(int number) {
     const Part& part = itinerary_.parts[number];
-    PlacedGraph placed{part.graph, {}};
+    PlacedGraph placed{part.graph, {}, {}, true};
     for (std::size_t tensor = 0; tensor < part.places.size(); ++tensor)
       placed.placements.push_back(placement_of(part.places[tensor], part.graph.tensors[tensor].type));
     const bool is_narrowed_later =

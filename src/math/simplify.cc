@@ -163,7 +163,9 @@ NodeId Simplifier::rewrite_ordering(const FormulaNode& node) {
   }
   const NodeId threshold = constant_bits(after, type);
   if (!holds_at_zero) return apply(Op::LessEqual, DType::Bool, threshold, radicand);
-  const auto is_square = [&](NodeId id, Op op) { return builder_[id].op == op && builder_[id].arguments[0] == builder_[id].arguments[1]; };
+  const auto is_square = [&](NodeId id, Op op) {
+    return builder_[id].op == op && builder_[id].arguments[0] == builder_[id].arguments[1];
+  };
   if (is_square(radicand, Op::MultiplyAdd) && is_square(builder_[radicand].arguments[2], Op::Multiply))
     return apply(Op::Less, DType::Bool, radicand, threshold);
   const NodeId has_root = apply(Op::LessEqual, DType::Bool, constant(0, type), radicand);

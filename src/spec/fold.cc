@@ -81,7 +81,9 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   for (const FormulaNode& node : operation.formula.nodes) {
     if (node.op == Op::Subscript) is_gathered[subscripted_operand(node)] = true;
   }
-  OperandList operands(placed, sizes, OperandList::Padding::TestedIfDeep);
+  OperandList operands(
+      placed, sizes,
+      placed.tests_deep_padding ? OperandList::Padding::TestedIfDeep : OperandList::Padding::Counted);
   const auto make_plain = [&](OperandView& view) {
     std::vector<Dimension> dimensions;
     for (const Dimension& dimension : view.dimensions) append_plain_dimensions(dimension, sizes, dimensions);
@@ -252,6 +254,7 @@ Unfolded unfold(const Spec& spec, Counters counters) {
   Unfolded result{{composition.graph, {}}, {}};
   Graph& graph = result.placed.graph;
   result.placed.placements.resize(graph.tensors.size());
+  result.placed.tests_deep_padding = graph.is_exposed;
   // For each dimension of each tensor, the position of its first element, counted from index 0.
   std::vector<Shape> starts(graph.tensors.size());
   const Shape extents = spec.extents();

@@ -10,6 +10,9 @@ struct PlacedGraph {
   std::vector<Placement> placements;  // For each tensor.
   // The tensors, in rising order, that are parts of another and have no traffic of their own.
   std::vector<int> twins = {};
+  // Whether deep padding is tested at each read. Otherwise every depth of it is a body, as chains that take
+  // neither `expose` nor `narrow` nor an itinerary expect.
+  bool tests_deep_padding = false;
 };
 
 // For each tensor, the first and the last stage that use it; -1 if none does.

@@ -54,7 +54,8 @@ class StepGatherer {
     }
     for (Stage& stage : recurrence_.stages) {
       if (has_vectors() && !recurrence_.is_nested()) {
-        for (Stage& steady : hoist_steady_values(stage, recurrence_, tensors_)) before_.push_back(std::move(steady));
+        for (Stage& steady : hoist_steady_values(stage, recurrence_, tensors_))
+          before_.push_back(std::move(steady));
       }
       if (has_vectors() || stage.formula.reduction) continue;
       stage = shorten_chains(stage, recurrence_);

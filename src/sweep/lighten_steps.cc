@@ -119,7 +119,9 @@ std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrenc
   constexpr i64 least_steps = 8;
   const int step = stage.orders[0].index;
   const int lanes = likely_lanes_index(stage, parallel_indices(stage) & ~(u64{1} << step), tensors);
-  if (stage.formula.reduction || lanes < 0 || has_subscript(stage) || has_op(stage, Op::Require) || stage.formula.nodes.size() > most_inlined_nodes || typical_extent(stage.indices[step].size) < least_steps)
+  if (stage.formula.reduction || lanes < 0 || has_subscript(stage) || has_op(stage, Op::Require) ||
+      stage.formula.nodes.size() > most_inlined_nodes ||
+      typical_extent(stage.indices[step].size) < least_steps)
     return {};
   const Stage usual = at_usual_step(stage, tensors);
   const std::vector<FormulaNode>& nodes = usual.formula.nodes;
@@ -129,8 +131,11 @@ std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrenc
   std::set<NodeId> chosen;
   for (const FormulaNode& node : nodes) {
     const Use* read = node.op == Op::Read ? &usual.inputs[node.immediate] : nullptr;
-    bool steady = ((indices[is_steady.size()] >> step) & 1) == 0 && (read == nullptr || !recurrence.writes(read->tensor));
-    bool slow = read == nullptr ? is_costly(node) && is_float(node.type) : tensors[read->tensor].role != Role::Counter && std::abs(stride_along(*read, lanes, tensors)) > 1;
+    bool steady = ((indices[is_steady.size()] >> step) & 1) == 0 &&
+                  (read == nullptr || !recurrence.writes(read->tensor));
+    bool slow = read == nullptr ? is_costly(node) && is_float(node.type)
+                                : tensors[read->tensor].role != Role::Counter &&
+                                      std::abs(stride_along(*read, lanes, tensors)) > 1;
     for (const NodeId id : node.arguments) {
       if (id != no_node) std::tie(steady, slow) = std::pair(steady && is_steady[id], slow || is_slow[id]);
     }
@@ -160,7 +165,9 @@ std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrenc
     const auto found = stored.find(numbers.import(value_of(old, id))[0]);
     return found == stored.end() ? no_node : builder.read(found->second, old.formula.nodes[id].type);
   });
-  std::erase_if(before, [&](const Stage& each) { return std::ranges::count(stage.inputs, each.outputs[0].tensor, &Use::tensor) == 0; });
+  std::erase_if(before, [&](const Stage& each) {
+    return std::ranges::count(stage.inputs, each.outputs[0].tensor, &Use::tensor) == 0;
+  });
   return before;
 }
 

@@ -19,6 +19,7 @@ Stage at_usual_step(const Stage& stage, std::vector<TensorInfo>& tensors);
 
 // Takes out what is the same in every step, and is costly or is read with a stride. Gives the stages that
 // store those values beforehand.
-std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrence, std::vector<TensorInfo>& tensors);
+std::vector<Stage> hoist_steady_values(Stage& stage, const Recurrence& recurrence,
+                                       std::vector<TensorInfo>& tensors);
 
 }  // namespace kirsch::core

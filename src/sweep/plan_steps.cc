@@ -55,7 +55,8 @@ class StepPlanner {
       note_reuse(row_bytes_of(recurrence_, axes_[0], kept_steps_of(recurrence_, later, itinerary.tensors),
                               itinerary.tensors));
     }
-    if (waves.steps == 0 && recurrence_.step_points() > most_unrolled_points) note_rereading(kept_steps_of(recurrence_, later, itinerary.tensors));
+    if (waves.steps == 0 && recurrence_.step_points() > most_unrolled_points)
+      note_rereading(kept_steps_of(recurrence_, later, itinerary.tensors));
     // Padding is settled against the tensors' whole shapes.
     for (const Interval& steps : cut_steps()) segments_.push_back(segment_for(steps));
     storage_.emplace(recurrence_, later, itinerary);
@@ -94,7 +95,8 @@ class StepPlanner {
       const TensorInfo& tensor = itinerary_.tensors[number];
       if (kept.contains(number) || !recurrence_.is_short_lived(number)) continue;
       const double bytes = static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
-      itinerary_.reuse_bytes[number] = 2 * bytes / static_cast<double>(std::max<i64>(typical_extent(tensor.shape[timeline.dimension]), 1));
+      itinerary_.reuse_bytes[number] =
+          2 * bytes / static_cast<double>(std::max<i64>(typical_extent(tensor.shape[timeline.dimension]), 1));
       itinerary_.far_bytes += bytes;
     }
   }

@@ -105,6 +105,16 @@ void add_bound(Shape& bounds, Size bound, bool is_begin) {
   bounds.push_back(bound);
 }
 
+bool has_deep_padding(const Stage& stage, const std::vector<TensorInfo>& tensors) {
+  const Shape sizes = extents_of(stage.indices);
+  for (const Use& use : stage.inputs) {
+    for (std::size_t d = 0; use.fill && d < use.accesses.size(); ++d) {
+      if (is_deep_padding(use.accesses[d], tensors[use.tensor].shape[d], sizes)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Size Interval::begin() const { return std::accumulate(begins.begin() + 1, begins.end(), begins[0], maximum); }
@@ -169,23 +179,18 @@ std::vector<Region> cut_regions(Region whole, u64 indices, std::vector<TensorInf
 }
 
 bool cuts_padding(const Stage& stage, const std::vector<TensorInfo>& tensors) {
-  const Shape sizes = extents_of(stage.indices);
-  for (const Use& use : stage.inputs) {
-    for (std::size_t d = 0; use.fill && d < use.accesses.size(); ++d) {
-      if (is_deep_padding(use.accesses[d], tensors[use.tensor].shape[d], sizes)) return true;
-    }
-  }
-  return !stage.formula.reduction;
+  return !stage.formula.reduction || has_deep_padding(stage, tensors);
 }
 
 bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) {
-  // Loops cut padding of a fixed depth themselves.
+  // Loops cut shallow padding of a fixed depth themselves.
   const auto is_tested = [&](const Use& use) {
     const auto varies = [&](const Access& access) { return !is_fixed(access, extents_of(stage.indices)); };
     return use.fill &&
            (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
   };
-  if (stage.formula.reduction ? cuts_padding(stage, tensors) : std::ranges::any_of(stage.inputs, is_tested))
+  if (has_deep_padding(stage, tensors) ||
+      (!stage.formula.reduction && std::ranges::any_of(stage.inputs, is_tested)))
     return true;
   std::vector<bool> is_counted;
   for (const FormulaNode& node : stage.formula.nodes) {

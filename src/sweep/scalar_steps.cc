@@ -75,7 +75,8 @@ class ChainShortener {
     const DType type = nodes_[root].type;
     const Op op = *family_of(nodes_[root]);
     // Any other sum of floats, such as Kahan's, may count on its order.
-    const bool may_regroup = op != Op::Add || !is_float(type) || std::ranges::all_of(leaves, [&](Leaf leaf) { return is_tap(leaf.id); });
+    const bool may_regroup = op != Op::Add || !is_float(type) ||
+                             std::ranges::all_of(leaves, [&](Leaf leaf) { return is_tap(leaf.id); });
     if (!may_regroup) return no_node;
     std::ranges::stable_sort(leaves, std::greater{}, [&](Leaf leaf) { return ages_[leaf.id]; });
     NodeId total = rewriter_.renamed(leaves[0].id);
@@ -146,7 +147,9 @@ std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors)
     last.accesses[dimension_along(last, order.index)].offset += (wide_step - 1) * back;
     const NodeId old = builder.read(last, result.type);
     // Of two products the later one is fused, and an extreme waits less for its second argument.
-    builder.write(stage.outputs[0], made.apply(result.op, result.type, window[0], scale == no_node ? old : made.apply(Op::Multiply, result.type, scale, old)));
+    builder.write(stage.outputs[0],
+                  made.apply(result.op, result.type, window[0],
+                             scale == no_node ? old : made.apply(Op::Multiply, result.type, scale, old)));
     return builder.finish_in_place();
   }
   return std::nullopt;

@@ -20,7 +20,8 @@ std::vector<NodeId> find_quotients(const Graph& graph) {
     const Formula& formula = stage.formula;
     const auto is_exponential = [&](NodeId id) {
       const FormulaNode& node = formula.nodes[id];
-      return node.op == Op::Exp || (node.op == Op::Read && holds_exponentials[stage.inputs[node.immediate].tensor]);
+      return node.op == Op::Exp ||
+             (node.op == Op::Read && holds_exponentials[stage.inputs[node.immediate].tensor]);
     };
     for (std::size_t n = 0; n < stage.outputs.size(); ++n)
       holds_exponentials[stage.outputs[n].tensor] = is_exponential(formula.results[n]);
@@ -28,8 +29,10 @@ std::vector<NodeId> find_quotients(const Graph& graph) {
     const NodeId root = sums ? formula.reduction->term : formula.results[0];
     const FormulaNode& node = formula.nodes[root];
     const double points = point_count(stage, ~u64{0});
-    const bool is_shared = node.op == Op::Divide && node.fusing == Fusing::Anywhere && points >= least_quotients &&
-        (sums || (!formula.reduction && is_exponential(node.arguments[0]))) && formula.nodes[node.arguments[1]].op != Op::Constant &&
+    const bool is_shared =
+        node.op == Op::Divide && node.fusing == Fusing::Anywhere && points >= least_quotients &&
+        (sums || (!formula.reduction && is_exponential(node.arguments[0]))) &&
+        formula.nodes[node.arguments[1]].op != Op::Constant &&
         points >= least_divisor_uses * point_count(stage, indices_of_nodes(stage)[node.arguments[1]]);
     quotients.push_back(is_shared ? root : no_node);
   }
@@ -40,7 +43,8 @@ NodeId by_reciprocal(NodeBuilder& nodes, NodeId dividend, NodeId divisor) {
   const DType type = nodes[divisor].type;
   const auto times = [&](NodeId a, NodeId b) { return nodes.apply(Op::Multiply, type, a, b); };
   // The reciprocal of a subnormal would overflow.
-  const NodeId is_tiny = nodes.apply(Op::Less, DType::Bool, nodes.apply(Op::Abs, type, divisor), nodes.constant(type == DType::F64 ? DBL_MIN : FLT_MIN, type));
+  const NodeId is_tiny = nodes.apply(Op::Less, DType::Bool, nodes.apply(Op::Abs, type, divisor),
+                                     nodes.constant(type == DType::F64 ? DBL_MIN : FLT_MIN, type));
   const NodeId one = nodes.constant(1, type);
   const NodeId scale = nodes.apply(Op::Select, type, is_tiny, nodes.constant(0x1p54, type), one);
   return times(times(dividend, scale), nodes.apply(Op::Divide, type, one, times(divisor, scale)));
@@ -54,7 +58,8 @@ Graph share_divisors(Graph graph) {
     if (quotients[number] == no_node) continue;
     Rewriter rewriter(graph.stages[number]);
     rewriter.run([&](NodeId id, const FormulaNode& node) {
-      return id == quotients[number] ? by_reciprocal(rewriter.nodes(), node.arguments[0], node.arguments[1]) : no_node;
+      return id == quotients[number] ? by_reciprocal(rewriter.nodes(), node.arguments[0], node.arguments[1])
+                                     : no_node;
     });
     graph.stages[number] = without_unused_parts(std::move(rewriter).finish_untidied());
   }
@@ -65,7 +70,8 @@ bool has_shared_divisor(const Graph& graph) {
   const std::vector<NodeId> quotients = find_quotients(graph);
   for (std::size_t number = 0; number < quotients.size(); ++number) {
     const Stage& stage = graph.stages[number];
-    if (quotients[number] != no_node && (stage.formula.reduction || graph.tensors[stage.outputs[0].tensor].role == Role::Output))
+    if (quotients[number] != no_node &&
+        (stage.formula.reduction || graph.tensors[stage.outputs[0].tensor].role == Role::Output))
       return true;
   }
   return false;

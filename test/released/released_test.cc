@@ -56,6 +56,16 @@ TEST(Released, ChainsStillMakeWholeSchedules) {
   }
 }
 
+TEST(Released, EachDepthOfPaddingIsStillABody) {
+  const std::string body =
+      R"(.move("y", "reg", lanes="i").split(k=1).move("w", "reg").move("x", "reg").leaf())";
+  const Schedule schedule =
+      scheduled("input x: f32[96]\ninput w: f32[40]\noutput y[i < 96] = sum[k](w[k] * pad(x[i - k], 0))",
+                "tile(i=32, apart=True)" + body + body + body, typical_target(Isa::Avx2));
+  ASSERT_FALSE(schedule.root->has_hole);
+  expect_right_result(schedule);
+}
+
 TEST(Released, FuseMakesTheSameStages) {
   for (const json& record : sample_json("fused.json")) {
     const Schedule schedule =

@@ -73,7 +73,8 @@ std::string random_recur(Random& random) {
   const i64 steps = random.pick({1, 2, 2, 3, 5, 16});
   const i64 wave = random.pick({1, 2, 3, 8, 50});
   const char* strip = random.pick({"", "", ", strip=1", ", strip=16", ", strip=40"});
-  return fmt::format("recur(steps={}, wave={}{}{})", steps, wave, strip, random.chance(0.5) ? ", parallel=True" : "");
+  return fmt::format("recur(steps={}, wave={}{}{})", steps, wave, strip,
+                     random.chance(0.5) ? ", parallel=True" : "");
 }
 
 std::string random_blocks(Random& random, const Graph& graph) {

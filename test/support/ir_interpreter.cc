@@ -159,7 +159,8 @@ class Activation {
                                          is_less ? a : b,
                                          a & b,
                                          a == b ? 1U : 0U,
-                                         is_less ? 1U : 0U, a < b ? 1U : 0U};
+                                         is_less ? 1U : 0U,
+                                         a < b ? 1U : 0U};
     registers_[node.result.id] = results[static_cast<std::size_t>(node.kind)];
   }
   void step(const ir::Loop& node) {

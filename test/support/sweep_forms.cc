@@ -129,7 +129,8 @@ const std::vector<SweepForm> time_step_forms = {
      "u[t - 1, j + 1]), u[t - 1, j]);u[t - 1, $column] + x[j];$weight * pad(u[t - 1, j $shift], $fill) + u[t "
      "- 1, j]})\n"
      "output y[j] = u[S, j]{; - u[S - 1, j]@1; + u[0, j]}"},
-    {"let u[t < S + 9, i < M, j < N] = where(t == 0, a[i, j], {sqrt(abs(w[j]));b[i, j] / 4;1 / (abs(b[i, j]) + 2)} * "
+    {"let u[t < S + 9, i < M, j < N] = where(t == 0, a[i, j], {sqrt(abs(w[j]));b[i, j] / 4;1 / (abs(b[i, j]) "
+     "+ 2)} * "
      "$weight * $near_tap + b[i, j])\noutput y[i, j] = u[S + 8, i, j]",
      "$real_type"},
     {"let u[j < N, t < S + 1] = where(t == 0, w[j], u[$column, t - 1] + $weight * pad(u[j $shift, t - "
@@ -166,14 +167,16 @@ const std::vector<SweepForm> scatter_forms = {
 
 const std::vector<SweepForm> tuple_forms = {
     {"output y[i] = sum[j](sqrt(abs(q[i, j]) + 1) * w[j])\n"
-     "output z[i] = sum[j](sqrt(abs(q[i, j]) + 1) * x[j]){; + y[i];\noutput m[i] = sum[j](sqrt(abs(q[i, j]) + 1))}",
+     "output z[i] = sum[j](sqrt(abs(q[i, j]) + 1) * x[j]){; + y[i];\noutput m[i] = sum[j](sqrt(abs(q[i, j]) "
+     "+ 1))}",
      "$real_type"},
     {"output y = {sum;max@1}[i, j](q[i, j])\noutput z = {sum;max@1}[i, j](q[i, j] * {q[i, j];w[j]}){; - y}"},
     {"output y{ = sum[i, j](q[i, j]);[i] = sum[j](w[j] * exp(0.125j * real(x[i] + x[j])))}", "{c64;c128}"},
     {"let u[i, j] = sum[k]((e[j, k] - e[i, k]) ** 2) + 1\n"
      "output y[i, k] = sum[j](w[j] * (e[j, k] - e[i, k]) / u[i, j]{; ** 1.5})",
      "$real_type"},
-    {"@1output y{ = {argmax;argmin}[j]({w[j];abs(w[j] - x[j])});[i] = {argmax;argmin}[j](a[i, j]{; + w[j]})}"},
+    {"@1output y{ = {argmax;argmin}[j]({w[j];abs(w[j] - x[j])});[i] = {argmax;argmin}[j](a[i, j]{; + "
+     "w[j]})}"},
 };
 
 const std::vector<SweepForm> pass_forms = {

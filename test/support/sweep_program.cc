@@ -24,7 +24,10 @@ class SweepWriter {
     grammar_.bind("damped", is_integer ? "" : "* 0.0625");
     grammar_.bind("way", "{-;-;+}");
     grammar_.bind("turn", "{-;-;+}");
-    grammar_.bind("at", std::string_view(form.pattern).find("$near_") == std::string::npos && std::string_view(form.pattern).find("step") == std::string::npos ? "a[" : "u[t - 1,");
+    grammar_.bind("at", std::string_view(form.pattern).find("$near_") == std::string::npos &&
+                                std::string_view(form.pattern).find("step") == std::string::npos
+                            ? "a["
+                            : "u[t - 1,");
     statements_ = grammar_.expand(form.pattern);
     const i64 least = take_least_size();
     declare_size("M", {2, 3, 5, 8, 13, 17, 33}, least);

@@ -100,7 +100,9 @@ LoopAction tile_within(const State& state, IndexSet indices, double bytes, i64 l
     const i64 extent = spec.sizes[index];
     i64& size = sizes[index];
 
-    const i64 least = std::min(extent, is_last ? ceil_div(least_rows, channels) : has_halo(spec, index) ? least_haloed_size : 1);
+    const i64 least = std::min(extent, is_last                 ? ceil_div(least_rows, channels)
+                                       : has_halo(spec, index) ? least_haloed_size
+                                                               : 1);
     while (size > least && moving_bytes(spec, sizes) > bytes) size = std::max(least, size * 7 / 8);
 
     i64 unit = is_last || has_halo(spec, index) ? aligned_unit(state, index, target) : 1;
@@ -172,8 +174,8 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   const std::size_t count = wants_first_level(spec, indices, rules) ? 1 : usual_tile_sizes;
   // A pixel's channels stay together, and so do a complex number's parts.
   i64 channels = 1;
-  if ((count == 1 || has_contraction) && indices != innermost && spec.sizes[std::countr_zero(innermost)] <= most_interleaved)
-    {
+  if ((count == 1 || has_contraction) && indices != innermost &&
+      spec.sizes[std::countr_zero(innermost)] <= most_interleaved) {
     indices &= ~innermost;
     channels = spec.sizes[std::countr_zero(innermost)];
   }
@@ -194,7 +196,8 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
     }
     const u64 inputs = far & ((u64{1} << std::min(spec.operation->input_count, 63)) - 1);
     for (const u64 operands : {inputs, far}) {
-      if (operands != std::exchange(loop.prefetched, operands)) choices.push_back({loop, grouped.with(Form::Blocked)});
+      if (operands != std::exchange(loop.prefetched, operands))
+        choices.push_back({loop, grouped.with(Form::Blocked)});
     }
   }
 }

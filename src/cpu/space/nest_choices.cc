@@ -33,7 +33,10 @@ void add_parallel_loops(const Nest& nest) {
     const int index = loop.sizes[0].index;
     // Only counters may read the components of a tuple, or the index beside them.
     const u64 readers = readers_of(spec, index);
-    const u64 family = spec.has_reduction() ? mix_hash(readers, loop.sizes.size() > 1 ? loop.sizes[0].size : readers == 0 ? -index : 0) : 0;
+    const u64 family = spec.has_reduction() ? mix_hash(readers, loop.sizes.size() > 1 ? loop.sizes[0].size
+                                                                : readers == 0        ? -index
+                                                                                      : 0)
+                                            : 0;
     if (tried.size() == most_parallel_cuts || std::ranges::count(tried, family) != 0) continue;
     tried.push_back(family);
     nest.add(std::move(loop), nest.form);

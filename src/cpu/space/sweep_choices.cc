@@ -93,7 +93,8 @@ bool has_long_rows(const Stage& stage, const Tensors& tensors) {
   const auto is_near = [&](const Use& use) {
     return std::abs(stride_along(use, inner, tensors)) <= most_interleaved;
   };
-  return inner >= 0 && !stage.formula.reduction && typical_extent(stage.indices[inner].size) >= least_row_points &&
+  return inner >= 0 && !stage.formula.reduction &&
+         typical_extent(stage.indices[inner].size) >= least_row_points &&
          std::ranges::all_of(stage.inputs, is_near) && std::ranges::all_of(stage.outputs, is_near);
 }
 
