@@ -105,16 +105,6 @@ void add_bound(Shape& bounds, Size bound, bool is_begin) {
   bounds.push_back(bound);
 }
 
-bool has_deep_padding(const Stage& stage, const std::vector<TensorInfo>& tensors) {
-  const Shape sizes = extents_of(stage.indices);
-  for (const Use& use : stage.inputs) {
-    for (std::size_t d = 0; use.fill && d < use.accesses.size(); ++d) {
-      if (is_deep_padding(use.accesses[d], tensors[use.tensor].shape[d], sizes)) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 Size Interval::begin() const { return std::accumulate(begins.begin() + 1, begins.end(), begins[0], maximum); }
@@ -183,15 +173,13 @@ bool cuts_padding(const Stage& stage, const std::vector<TensorInfo>& tensors) {
 }
 
 bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) {
-  // Loops cut shallow padding of a fixed depth themselves.
+  // Loops cut padding of a fixed depth themselves.
   const auto is_tested = [&](const Use& use) {
     const auto varies = [&](const Access& access) { return !is_fixed(access, extents_of(stage.indices)); };
     return use.fill &&
            (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
   };
-  if (has_deep_padding(stage, tensors) ||
-      (!stage.formula.reduction && std::ranges::any_of(stage.inputs, is_tested)))
-    return true;
+  if (stage.formula.reduction ? has_deep_padding(stage, tensors) : std::ranges::any_of(stage.inputs, is_tested)) return true;
   std::vector<bool> is_counted;
   for (const FormulaNode& node : stage.formula.nodes) {
     const bool takes_index =

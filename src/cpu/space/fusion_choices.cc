@@ -4,6 +4,7 @@
 
 #include "cpu/space/cuts.h"
 #include "cpu/space/stage_groups.h"
+#include "graph/passes/work.h"
 #include "ir/stride.h"
 #include "narrow/narrow.h"
 #include "spec/fold.h"
@@ -202,6 +203,12 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   }
 }
 
+// A Compose's tiles count their padding, so each depth of it would be searched apart.
+bool has_many_borders(const Spec& spec) {
+  const Graph& graph = spec.operation->composition->graph;
+  return graph.is_exposed && std::ranges::any_of(graph.stages, [&](const Stage& stage) { return has_deep_padding(stage, graph.tensors); });
+}
+
 void add_group_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
   const IndexSet indices = shared_indices(spec);
@@ -219,7 +226,7 @@ void add_group_choices(const State& state, const Target& target, Rules rules, st
       }
       choices.push_back({std::move(share), {.flags = Form::Fused | Form::Grouped}});
     }
-  } else if (!state.form.has(Form::Blocked) && indices != 0) {
+  } else if (!state.form.has(Form::Blocked) && indices != 0 && !has_many_borders(spec)) {
     add_tiles(state, indices, has_contraction, target, rules, choices);
   }
   // Large intermediates are held whole only if there is no other way.

@@ -123,7 +123,7 @@ bool is_worth_exposing(const Graph& graph, const Target& target) {
   if (!target.abilities().has_caches || has_recurrence(graph) || narrows_weights(graph, target)) return false;
   return may_gain_from_blocks(graph, target) || has_tuple(graph) || has_shared_divisor(graph) ||
          std::ranges::any_of(graph.stages, [&](const Stage& stage) {
-           return is_worth_cutting(stage, graph.tensors) ||
+           return is_worth_cutting(stage, graph.tensors) || has_deep_padding(stage, graph.tensors, Sliding::Maybe) ||
                   (graph.stages.size() > 1 && !is_worth_narrowing(graph, target) &&
                    is_short_sum(stage, graph.tensors));
          });

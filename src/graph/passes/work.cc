@@ -1,6 +1,17 @@
 #include "graph/passes/work.h"
 
 namespace kirsch::core {
+namespace {
+
+constexpr i64 most_borders = 24;
+
+bool reaches_far(const Access& access, Size extent, const Shape& sizes) {
+  if (!is_fixed(access, sizes) || !extent.is_fixed()) return false;
+  const Ends ends = ends_of(access, sizes);
+  return std::max(-ends.first.fixed(), ends.last.fixed() + 1 - extent.fixed()) > most_borders;
+}
+
+}  // namespace
 
 double rough_cycles(const FormulaNode& node) {
   switch (node.op) {
@@ -62,12 +73,18 @@ double point_count(const Stage& stage, u64 indices) {
 
 // They are many only where a second index slides far along the padding.
 bool is_deep_padding(const Access& access, Size extent, const Shape& sizes) {
-  constexpr i64 most_borders = 24;
-  if (!is_fixed(access, sizes) || !extent.is_fixed()) return false;
-  const Ends ends = ends_of(access, sizes);
   const auto is_long = [&](Term term) { return sizes[term.index].fixed() > most_borders; };
-  return std::max(-ends.first.fixed(), ends.last.fixed() + 1 - extent.fixed()) > most_borders &&
-         std::ranges::count_if(access.terms, is_long) > 1;
+  return reaches_far(access, extent, sizes) && std::ranges::count_if(access.terms, is_long) > 1;
+}
+
+bool has_deep_padding(const Stage& stage, const std::vector<TensorInfo>& tensors, Sliding sliding) {
+  const auto is_deep = sliding == Sliding::AsItIs ? is_deep_padding : reaches_far;
+  for (const Use& use : stage.inputs) {
+    for (std::size_t d = 0; use.fill && d < use.accesses.size(); ++d) {
+      if (is_deep(use.accesses[d], tensors[use.tensor].shape[d], extents_of(stage.indices))) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace kirsch::core
