@@ -11,6 +11,7 @@
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
 #include "sweep/share_divisors.h"
+#include "sweep/split_scatters.h"
 #include "sweep/tuples.h"
 
 namespace kirsch::core {
@@ -70,7 +71,7 @@ bool is_short_sum(const Stage& stage, const Tensors& tensors) {
 bool is_changed_by_exposing(const Graph& graph) {
   const Stage& stage = graph.stages[0];
   return has_conditions(stage, graph.tensors) &&
-         (is_short_sum(stage, graph.tensors) || has_recurrence(find_running_sums(graph)));
+         (is_short_sum(stage, graph.tensors) || is_sum_of_scatters(stage, graph.tensors) || has_recurrence(find_running_sums(graph)));
 }
 
 Graph prepare_exposing(Graph graph, const PassLog& log) {
@@ -78,7 +79,7 @@ Graph prepare_exposing(Graph graph, const PassLog& log) {
                                                              {"inline_into_sums", inline_into_sums},
                                                              {"defer_divisors", defer_divisors},
                                                              {"share_divisors", share_divisors},
-                                                             {"gather_tuples", gather_tuples}});
+                                                             {"split_scatters", split_scatters}, {"gather_tuples", gather_tuples}});
   return run_passes<Graph>(std::move(graph), passes, log);
 }
 

@@ -13,6 +13,7 @@
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
 #include "sweep/scalar_steps.h"
+#include "sweep/share_divisors.h"
 #include "sweep/skew_steps.h"
 
 namespace kirsch::core {
@@ -46,6 +47,7 @@ class StepGatherer {
       for (std::size_t number = before_.size(); number-- > 0;) take_feeder(number);
     }
     take_followers();
+    recurrence_.stages = share_divisors({tensors_, recurrence_.stages}).stages;
     if (!recurrence_.is_nested()) {
       fuse();
       inline_across_steps(recurrence_, after_, tensors_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sweep/itinerary.h"
 #include "sweep/recurrence.h"
 
 // Rewrites that leave a recurrence less to store.
@@ -13,6 +14,9 @@ void inline_across_steps(Recurrence& recurrence, std::span<const Stage> later,
 // step:
 //   d[k, i, j] = f(d[k - 1, i, j], d[k - 1, i, p], d[k - 1, p, j])
 void copy_out_edges(Recurrence& recurrence, std::vector<TensorInfo>& tensors);
+
+// Narrows a step that is taken in place to the one box in which it changes anything, as in an elimination.
+void trim_to_changes(Stage& stage, Leg& leg, Itinerary& itinerary);
 
 // The stage as it is in its middle step. The first ones often read more.
 Stage at_usual_step(const Stage& stage, std::vector<TensorInfo>& tensors);

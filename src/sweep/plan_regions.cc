@@ -136,14 +136,7 @@ class RegionPlanner {
   void add_part(Stage stage, const std::vector<Interval>& box, Leg& outer) {
     const Itinerary::Scope scope(itinerary_);
     Leg& leg = outer.legs.emplace_back();
-    for (int index = 0; index < std::ssize(stage.indices); ++index) {
-      const IndexInfo& info = stage_.indices[index];
-      if (box[index].begin() == 0 && box[index].end() == info.size) continue;
-      const Itinerary::Bounds bounds{info.is_reduction ? 0 : 1, box[index].most_positions(), info.size};
-      stage = shifted(std::move(stage), index, box[index].begin(),
-                      itinerary_.settle(box[index].extent(), bounds, leg));
-    }
-    itinerary_.add_part(leg, {std::move(stage)}, Itinerary::Conditions::Settled);
+    itinerary_.add_part(leg, {within_box(std::move(stage), box, leg, itinerary_)}, Itinerary::Conditions::Settled);
   }
 
   const Stage& stage_;
@@ -154,6 +147,17 @@ class RegionPlanner {
 };
 
 }  // namespace
+
+Stage within_box(Stage stage, const std::vector<Interval>& box, Leg& leg, Itinerary& itinerary) {
+    for (int index = 0; index < std::ssize(stage.indices); ++index) {
+      const IndexInfo info = stage.indices[index];
+      if (box[index].begin() == 0 && box[index].end() == info.size) continue;
+      const Itinerary::Bounds bounds{info.is_reduction ? 0 : 1, box[index].most_positions(), info.size};
+      stage = shifted(std::move(stage), index, box[index].begin(),
+                      itinerary.settle(box[index].extent(), bounds, leg));
+    }
+  return stage;
+}
 
 void plan_regions(const Stage& stage, RegionOrder order, Itinerary& itinerary) {
   RegionPlanner(stage, order, itinerary).run();

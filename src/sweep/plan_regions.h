@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sweep/itinerary.h"
+#include "sweep/regions.h"
 
 namespace kirsch::core {
 
@@ -14,5 +15,8 @@ struct RegionOrder {
 // `regions()`: a part for each region of a stage, as sweep/regions.h cuts them. A reduction leaves out the
 // regions whose terms are its identity, and hands its result from each of the others to the next.
 void plan_regions(const Stage& stage, RegionOrder order, Itinerary& itinerary);
+
+// The stage at the points of a box, whose extents `leg` sets. The leg is skipped if the box has no results.
+Stage within_box(Stage stage, const std::vector<Interval>& box, Leg& leg, Itinerary& itinerary);
 
 }  // namespace kirsch::core

@@ -189,6 +189,8 @@ class StepPlanner {
     }
     std::vector<Stage> placed = storage_->place(stages);
     std::ranges::transform(placed, placed.begin(), restrict);
+    const Itinerary::Scope scope(itinerary_);
+    if (placed.size() == 1 && axes_.empty()) trim_to_changes(placed[0], leg, itinerary_);
     if (!placed.empty()) itinerary_.add_part(leg, std::move(placed), Itinerary::Conditions::Exposed);
     return leg;
   }
