@@ -166,7 +166,8 @@ def gated_network(a, q):
 
 
 @program("""let u[t < 8, i < M, j < N] = where(t == 0, a[i, j], where((0 < i < M - 1) & (0 < j < N - 1),
-    0.25 * (u[t - 1, i - 1, j] + u[t - 1, i + 1, j] + u[t - 1, i, j - 1] + u[t - 1, i, j + 1]), u[t - 1, i, j]))
+    0.25 * (u[t - 1, i - 1, j] + u[t - 1, i + 1, j] + u[t - 1, i, j - 1] + u[t - 1, i, j + 1]),
+    u[t - 1, i, j]))
 output y[i, j] = u[7, i, j]""")
 def jacobi(a):
     for _ in range(7):
@@ -176,7 +177,8 @@ def jacobi(a):
     return a
 
 
-@program("""let u[t < M, j < N] = where(t < 2, w[j], 0.5 * u[t - 1, (j + 1) % N] - 0.5 * u[t - 2, j] + a[t, j])
+@program("""let u[t < M, j < N] = where(t < 2, w[j],
+    0.5 * u[t - 1, (j + 1) % N] - 0.5 * u[t - 2, j] + a[t, j])
 output y[t] = sum[j](u[t, j] ** 2)""")
 def energy_of_each_step(a, w):
     u = np.zeros_like(a)

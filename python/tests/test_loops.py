@@ -93,6 +93,6 @@ def test_a_range_that_data_take_too_far_fails_the_call():
     for place, value in [(-1, 38), (-1, 2**40), (0, -1)]:
         bad = start.copy()
         bad[place] = value
-        with pytest.raises(kirsch.Error, match=f"the range of 'p' leaves .* from 0 to 36, and is {value}$"):
+        with pytest.raises(kirsch.Error, match=f"a bound of 'p' must .* from 0 to 36, and is {value}$"):
             kernel(bad, *others)
     assert_matches(kernel(start, *others), "sparse_rows", [start, *others])

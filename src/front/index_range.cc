@@ -49,9 +49,14 @@ class RangePlacer {
  public:
   RangePlacer(GivenRange range, ValueBuilder& values, TensorReader& reader)
       : range_(std::move(range)), values_(values), statement_(values.statement()), reader_(reader) {
-    for (const auto& bound : {range_.lower, range_.upper}) {
-      if (bound && !is_integer(bound->value.type))
+    for (std::optional<GivenRange::Bound>* bound : {&range_.lower, &range_.upper}) {
+      if (!bound->has_value()) continue;
+      Value& value = (*bound)->value;
+      if (!is_integer(value.type))
         refuse("a bound of '{}' is not an integer; convert it with i64(...)", range_.name);
+      // Positions are signed.
+      const Value most = Value::of_integer(INT64_MAX - 1);
+      if (value.type == DType::U64) value = where(values, call(values, "<", value, most), value, most);
     }
     if (!range_.lower) range_.lower = {Value::of_integer(0), true};
     if (!range_.upper) range_.upper = {Value::of_size(range_.subscripted.value())};
@@ -102,7 +107,7 @@ class RangePlacer {
     const DType type = narrowest_type_for(values_.range_of(bound.value));
     const NodeId given = values_.node_as(bound.value, type);
     const std::string failure =
-        fmt::format("the range of '{}' leaves the dimension that it subscripts, which runs from 0 to {}",
+        fmt::format("a bound of '{}' must keep it within the dimension that it subscripts, from 0 to {}",
                     range_.name, *range_.subscripted - 1);
     bound.value = {
         reader_.checked(given, call(values_, "|", is_within, is_empty), {range_.at, failure, given}), type};

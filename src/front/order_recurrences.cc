@@ -205,7 +205,8 @@ class Orderer {
                                                                         : margin_between(own, *position)));
   }
 
-  // The outermost index of the first stage that will do, going up if it can.
+  // The outermost index of the first stage that will do, going up if it can. One that needs no other
+  // within it comes first.
   bool choose_indices(const std::vector<int>& stages, const std::vector<const Edge*>& edges) {
     std::map<int, std::vector<const Edge*>> touching;
     for (const Edge* edge : edges) {
@@ -220,13 +221,24 @@ class Orderer {
         if (std::ranges::count(sequence, other) == 0) sequence.push_back(other);
       }
     }
-    for (int index = 0; index < std::ssize(graph_.stages[stages[0]].indices); ++index) {
-      for (const bool is_backward : {false, true}) {
-        is_backward_ = is_backward;
-        if (assign(sequence, index, touching, edges)) return true;
+    for (const bool must_suffice : {true, false}) {
+      for (int index = 0; index < std::ssize(graph_.stages[stages[0]].indices); ++index) {
+        for (const bool is_backward : {false, true}) {
+          is_backward_ = is_backward;
+          if (assign(sequence, index, touching, edges) &&
+              !(must_suffice && has_cycle_within_step(stages, edges)))
+            return true;
+        }
       }
     }
     return false;
+  }
+
+  [[nodiscard]] bool has_cycle_within_step(const std::vector<int>& stages,
+                                           std::vector<const Edge*> edges) const {
+    std::erase_if(edges, [&](const Edge* edge) { return !is_same_step(*edge); });
+    return ComponentFinder(stages, edges).components.size() < stages.size() ||
+           std::ranges::any_of(edges, [](const Edge* edge) { return edge->reader == edge->writer; });
   }
 
   bool assign(const std::vector<int>& sequence, int first_index,

@@ -44,7 +44,8 @@ void FunctionBuilder::emit_hoisted(ir::Scalar count, ir::Block body) {
 }
 
 void FunctionBuilder::emit_carrying(ir::Scalar count, ir::Block body) {
-  ir::Block before = carry_stores(body, function_);
+  ir::Block before = take_invariants(body, function_, Invariants::OfVectors);
+  std::ranges::move(carry_stores(body, function_), std::back_inserter(before));
   emit_after(std::move(before), {count, std::move(body)});
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 class InvariantFinder {
  public:
-  explicit InvariantFinder(ir::Function& function) : function_(function) {}
+  InvariantFinder(ir::Function& function, Invariants which) : function_(function), which_(which) {}
 
   ir::Block take_from(ir::Block& body) && {
     count_assignments(body);
@@ -67,7 +67,9 @@ class InvariantFinder {
     if constexpr (std::is_same_v<Node, ir::Compute> || std::is_same_v<Node, ir::BroadcastLoad> ||
                   std::is_same_v<Node, ir::ScalarLoad> || std::is_same_v<Node, ir::Ramp> ||
                   std::is_same_v<Node, ir::FirstLane> || std::is_same_v<Node, ir::Arithmetic>) {
-      bool is_invariant = assignments(node.result) == 1;
+      bool is_invariant =
+          assignments(node.result) == 1 &&
+          (which_ == Invariants::All || std::is_same_v<Node, ir::Compute> || std::is_same_v<Node, ir::Ramp>);
       ir::for_each_field(node, [&]<class Field>(const Field& field) {
         if constexpr (std::is_same_v<Field, ir::Vec>) is_invariant &= assignments(field) == 0;
         if constexpr (std::is_same_v<Field, ir::Scalar>) is_invariant &= assignments(field.reg) == 0;
@@ -80,6 +82,7 @@ class InvariantFinder {
   }
 
   ir::Function& function_;
+  Invariants which_;
   ir::Block taken_;
   std::unordered_map<int, int> vector_assignments_;  // Within the loop.
   std::unordered_map<int, int> register_assignments_;
@@ -89,8 +92,8 @@ class InvariantFinder {
 
 }  // namespace
 
-ir::Block take_invariants(ir::Block& body, ir::Function& function) {
-  return InvariantFinder(function).take_from(body);
+ir::Block take_invariants(ir::Block& body, ir::Function& function, Invariants which) {
+  return InvariantFinder(function, which).take_from(body);
 }
 
 }  // namespace kirsch::core

@@ -96,7 +96,7 @@ std::optional<Value> power_by_constant(Value x, Value exponent) {
   if (*value == -0.5) return select(equal(x, -HUGE_VAL), 0, 1 / abs(sqrt(x)));
   if (std::abs(*value) == 1.5) {
     const Value base = *value < 0 ? 1 / x : x;
-    return select(equal(base, -HUGE_VAL), HUGE_VAL, base * sqrt(base));
+    return select(equal(x, *value < 0 ? 0 : -HUGE_VAL), HUGE_VAL, base * sqrt(base));
   }
   if (*value != std::trunc(*value) || std::abs(*value) > largest_multiplied_power) return std::nullopt;
   const int count = static_cast<int>(*value);

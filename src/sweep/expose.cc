@@ -71,7 +71,8 @@ bool is_short_sum(const Stage& stage, const Tensors& tensors) {
 bool is_changed_by_exposing(const Graph& graph) {
   const Stage& stage = graph.stages[0];
   return has_conditions(stage, graph.tensors) &&
-         (is_short_sum(stage, graph.tensors) || is_sum_of_scatters(stage, graph.tensors) || has_recurrence(find_running_sums(graph)));
+         (is_short_sum(stage, graph.tensors) || is_sum_of_scatters(stage, graph.tensors) ||
+          has_recurrence(find_running_sums(graph)));
 }
 
 Graph prepare_exposing(Graph graph, const PassLog& log) {
@@ -79,7 +80,8 @@ Graph prepare_exposing(Graph graph, const PassLog& log) {
                                                              {"inline_into_sums", inline_into_sums},
                                                              {"defer_divisors", defer_divisors},
                                                              {"share_divisors", share_divisors},
-                                                             {"split_scatters", split_scatters}, {"gather_tuples", gather_tuples}});
+                                                             {"split_scatters", split_scatters},
+                                                             {"gather_tuples", gather_tuples}});
   return run_passes<Graph>(std::move(graph), passes, log);
 }
 

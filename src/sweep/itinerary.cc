@@ -1,6 +1,7 @@
 #include "sweep/itinerary.h"
 
 #include <bit>
+#include <set>
 
 #include "narrow/rewriter.h"
 
@@ -104,6 +105,17 @@ class PartMaker {
 };
 
 }  // namespace
+
+int moved_counter_count(const Graph& graph) {
+  std::set<int> moved;
+  for (const Stage& stage : graph.stages) {
+    for (const Use& use : stage.inputs) {
+      if (graph.tensors[use.tensor].role == Role::Counter && graph.tensors[use.tensor].values)
+        moved.insert(use.tensor);
+    }
+  }
+  return static_cast<int>(moved.size());
+}
 
 Itinerary::Itinerary(Graph& graph, SymbolSet taken)
     : tensors(graph.tensors), taken_(taken | ((SymbolSet{1} << max_program_symbols) - 1)) {

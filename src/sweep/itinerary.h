@@ -85,4 +85,7 @@ class Itinerary {
   std::map<int, Place> aliases_;
 };
 
+// The counters that start at run time, each of which takes a symbol.
+int moved_counter_count(const Graph& graph);
+
 }  // namespace kirsch::core

@@ -113,16 +113,19 @@ void trim_to_changes(Stage& stage, Leg& leg, Itinerary& itinerary) {
   const Place written = itinerary.place_of(stage.outputs[0].tensor);
   const auto is_overwritten = [&](const Use& read) {
     const Place place = itinerary.place_of(read.tensor);
-    return place.source == written.source && place.offset == written.offset && read.accesses == stage.outputs[0].accesses;
+    return place.source == written.source && place.offset == written.offset &&
+           read.accesses == stage.outputs[0].accesses;
   };
   Tensors& tensors = itinerary.tensors;
-  if (stage.outputs.size() != 1 || stage.formula.reduction || !stage.orders.empty() || has_op(stage, Op::Require) || point_count(stage, ~u64{0}) < least_overwritten_points ||
+  if (stage.outputs.size() != 1 || stage.formula.reduction || !stage.orders.empty() ||
+      has_op(stage, Op::Require) || point_count(stage, ~u64{0}) < least_overwritten_points ||
       std::ranges::none_of(stage.inputs, is_overwritten) || !has_conditions(stage, tensors))
     return;
   std::vector<Region> regions = cut_regions(whole_region(stage, tensors), parallel_indices(stage), tensors);
   std::erase_if(regions, [&](const Region& region) {
     const FormulaNode& result = region.stage().formula.nodes[region.stage().formula.results[0]];
-    return result.op == Op::Read && result.arguments[0] == no_node && is_overwritten(region.stage().inputs[result.immediate]);
+    return result.op == Op::Read && result.arguments[0] == no_node &&
+           is_overwritten(region.stage().inputs[result.immediate]);
   });
   if (regions.size() == 1) stage = within_box(regions[0].stage(), regions[0].box, leg, itinerary);
 }

@@ -136,7 +136,8 @@ class RegionPlanner {
   void add_part(Stage stage, const std::vector<Interval>& box, Leg& outer) {
     const Itinerary::Scope scope(itinerary_);
     Leg& leg = outer.legs.emplace_back();
-    itinerary_.add_part(leg, {within_box(std::move(stage), box, leg, itinerary_)}, Itinerary::Conditions::Settled);
+    itinerary_.add_part(leg, {within_box(std::move(stage), box, leg, itinerary_)},
+                        Itinerary::Conditions::Settled);
   }
 
   const Stage& stage_;
@@ -149,13 +150,13 @@ class RegionPlanner {
 }  // namespace
 
 Stage within_box(Stage stage, const std::vector<Interval>& box, Leg& leg, Itinerary& itinerary) {
-    for (int index = 0; index < std::ssize(stage.indices); ++index) {
-      const IndexInfo info = stage.indices[index];
-      if (box[index].begin() == 0 && box[index].end() == info.size) continue;
-      const Itinerary::Bounds bounds{info.is_reduction ? 0 : 1, box[index].most_positions(), info.size};
-      stage = shifted(std::move(stage), index, box[index].begin(),
-                      itinerary.settle(box[index].extent(), bounds, leg));
-    }
+  for (int index = 0; index < std::ssize(stage.indices); ++index) {
+    const IndexInfo info = stage.indices[index];
+    if (box[index].begin() == 0 && box[index].end() == info.size) continue;
+    const Itinerary::Bounds bounds{info.is_reduction ? 0 : 1, box[index].most_positions(), info.size};
+    stage = shifted(std::move(stage), index, box[index].begin(),
+                    itinerary.settle(box[index].extent(), bounds, leg));
+  }
   return stage;
 }
 

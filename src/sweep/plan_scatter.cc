@@ -50,12 +50,15 @@ std::optional<Key> counted_by(const Stage& stage, NodeId id, const Tensors& tens
   if (access.terms.size() != 1 || access.terms[0].coefficient != 1) return std::nullopt;
   const int index = access.terms[0].index;
   const Ends ends = ends_of(access, extents_of(stage.indices));
+  // A key that is computed is stored as an i32.
+  if (ends.first.least() <= -most_float_position || ends.last.typical() >= INT32_MAX / 2) return std::nullopt;
   for (; id != read; id = nodes[id].arguments[0]) {
     const DType type = nodes[id].type;
     const Range range{static_cast<Number>(ends.first.least()), static_cast<Number>(ends.last.most())};
-    const bool is_exact = is_float(type) ? type == DType::F64 || (type == DType::F32 &&
-                                                                  ends.last.typical() < most_float_position)
-                                         : range.fits(type) || bytes_of(type) >= 4;
+    const bool is_exact =
+        is_float(type)
+            ? type == DType::F64 || (type == DType::F32 && ends.last.typical() < most_float_position)
+            : range.fits(type) || (bytes_of(type) >= 4 && (is_signed_integer(type) || range.low >= 0));
     if (!is_exact) return std::nullopt;
   }
   if (stage.indices[index].is_reduction || !can_shift(stage, index, tensors)) return std::nullopt;

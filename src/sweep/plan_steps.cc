@@ -8,9 +8,9 @@
 #include "sweep/accumulation.h"
 #include "sweep/gather_steps.h"
 #include "sweep/lighten_steps.h"
-#include "sweep/scalar_steps.h"
 #include "sweep/step_storage.h"
 #include "sweep/waves.h"
+#include "sweep/wide_steps.h"
 
 namespace kirsch::core {
 namespace {
@@ -226,8 +226,9 @@ class StepPlanner {
         segment.steps.extent().typical() < least_wide_steps * wide_step ||
         stride_along(stage.outputs[0], stage.orders[0].index, itinerary_.tensors) != 1)
       return false;
-    std::optional<Stage> wide = with_wide_steps(segment.regions[0]->stage(), itinerary_.tensors);
-    if (!wide) return false;
+    const std::optional<WideStep> step = WideStep::of(segment.regions[0]->stage(), itinerary_.tensors);
+    if (!step) return false;
+    note_rereading({});
     const bool is_backward = recurrence_.is_backward();
     const Size begin = round_up(segment.steps.begin() + (is_backward ? 0 : wide_step), wide_step);
     const Size count =
@@ -240,11 +241,10 @@ class StepPlanner {
     legs.push_back(in_turn(is_backward ? high : low));
     Leg loop = itinerary_.new_loop(count, stage.indices[stage.orders[0].index].name);
     loop.unroll = 1;
-    const int earlier = itinerary_.add_alias(stage.outputs[0].tensor);
-    std::ranges::find(wide->inputs, stage.outputs[0].tensor, &Use::tensor)->tensor = earlier;
     const Size position =
         begin + ((is_backward ? count - 1 - loop.turn : loop.turn) * wide_step) - stage.orders[0].shift;
-    itinerary_.add_part(loop, {shifted(*std::move(wide), stage.orders[0].index, position, wide_step)},
+    const int earlier = itinerary_.add_alias(stage.outputs[0].tensor);
+    itinerary_.add_part(loop, {step->at(position, earlier, itinerary_.tensors)},
                         Itinerary::Conditions::Settled);
     legs.push_back(std::move(loop));
     legs.push_back(in_turn(is_backward ? low : high));

@@ -179,7 +179,9 @@ bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors) 
     return use.fill &&
            (std::ranges::any_of(use.accesses, varies) || symbols_of(tensors[use.tensor].shape) != 0);
   };
-  if (stage.formula.reduction ? has_deep_padding(stage, tensors) : std::ranges::any_of(stage.inputs, is_tested)) return true;
+  if (stage.formula.reduction ? has_deep_padding(stage, tensors)
+                              : std::ranges::any_of(stage.inputs, is_tested))
+    return true;
   std::vector<bool> is_counted;
   for (const FormulaNode& node : stage.formula.nodes) {
     const bool takes_index =

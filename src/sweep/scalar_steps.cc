@@ -1,15 +1,10 @@
 #include "sweep/scalar_steps.h"
 
 #include "graph/passes/stage_builder.h"
-#include "graph/passes/work.h"
 #include "narrow/rewriter.h"
-#include "sweep/regions.h"
 
 namespace kirsch::core {
 namespace {
-
-// A wide step computes its term once for each of its positions.
-constexpr std::size_t most_term_nodes = 4;
 
 // Under math="strict", no float node may be fused anywhere, and none is regrouped either.
 std::optional<Op> family_of(const FormulaNode& node) {
@@ -99,60 +94,6 @@ class ChainShortener {
 
 Stage shorten_chains(const Stage& stage, const Recurrence& recurrence) {
   return ChainShortener(stage, recurrence).run();
-}
-
-std::optional<Stage> with_wide_steps(const Stage& stage, const Tensors& tensors) {
-  const std::vector<FormulaNode>& nodes = stage.formula.nodes;
-  const Order order = stage.orders[0];
-  const i64 back = order.is_backward ? 1 : -1;
-  Use last = stage.outputs[0];
-  last.accesses[dimension_along(last, order.index)].offset += back;
-  const FormulaNode& result = nodes[stage.formula.results[0]];
-  if (stage.outputs.size() != 1 || stage.formula.reduction || family_of(result) != result.op ||
-      !can_shift(stage, order.index, tensors) ||
-      std::ranges::count(stage.inputs, last.tensor, &Use::tensor) != 1)
-    return std::nullopt;
-  const auto is_last = [&](NodeId id) {
-    return nodes[id].op == Op::Read && stage.inputs[nodes[id].immediate] == last;
-  };
-  const std::vector<u64> indices = indices_of_nodes(stage);
-  for (int side = 0; side < 2; ++side) {
-    const NodeId earlier = result.arguments.at(side);
-    NodeId factor = no_node;
-    for (int n = 0; n < 2 && result.op == Op::Add && nodes[earlier].op == Op::Multiply; ++n) {
-      if (is_last(nodes[earlier].arguments.at(n)) && indices[nodes[earlier].arguments.at(1 - n)] == 0)
-        factor = nodes[earlier].arguments.at(1 - n);
-    }
-    const Stage term = value_of(stage, result.arguments.at(1 - side));
-    if ((!is_last(earlier) && factor == no_node) || term.formula.nodes.size() > most_term_nodes ||
-        std::ranges::any_of(term.formula.nodes, is_costly) ||
-        std::ranges::count(term.inputs, last.tensor, &Use::tensor) != 0)
-      continue;
-    StageBuilder builder(stage.indices);
-    NodeBuilder& made = builder.nodes();
-    NodeId scale = factor == no_node ? no_node : builder.import(value_of(stage, factor))[0];
-    const auto joined = [&](NodeId older, NodeId newer) {
-      return made.apply(result.op, result.type,
-                        scale == no_node ? older : made.apply(Op::Multiply, result.type, scale, older),
-                        newer);
-    };
-    // Pairs, and pairs of pairs, keep each chain short.
-    std::vector<NodeId> window;
-    for (i64 age = wide_step; age-- > 0;)
-      window.push_back(builder.import(shifted(term, order.index, age * back, 1))[0]);
-    for (; window.size() > 1; window.resize(window.size() / 2)) {
-      for (std::size_t n = 0; n < window.size(); n += 2) window[n / 2] = joined(window[n], window[n + 1]);
-      if (scale != no_node) scale = made.apply(Op::Multiply, result.type, scale, scale);
-    }
-    last.accesses[dimension_along(last, order.index)].offset += (wide_step - 1) * back;
-    const NodeId old = builder.read(last, result.type);
-    // Of two products the later one is fused, and an extreme waits less for its second argument.
-    builder.write(stage.outputs[0],
-                  made.apply(result.op, result.type, window[0],
-                             scale == no_node ? old : made.apply(Op::Multiply, result.type, scale, old)));
-    return builder.finish_in_place();
-  }
-  return std::nullopt;
 }
 
 }  // namespace kirsch::core

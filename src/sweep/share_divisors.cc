@@ -15,23 +15,26 @@ constexpr double least_divisor_uses = 3;
 // For each stage, its term or its result if that is such a quotient.
 std::vector<NodeId> find_quotients(const Graph& graph) {
   std::vector<NodeId> quotients;
-  std::vector<bool> holds_exponentials(graph.tensors.size());
+  // What made each tensor's values: an operation, or a reduction with that operation.
+  using Source = std::pair<Op, bool>;
+  std::vector<Source> sources(graph.tensors.size(), {Op::Read, false});
   for (const Stage& stage : graph.stages) {
     const Formula& formula = stage.formula;
-    const auto is_exponential = [&](NodeId id) {
+    const auto source_of = [&](NodeId id) {
       const FormulaNode& node = formula.nodes[id];
-      return node.op == Op::Exp ||
-             (node.op == Op::Read && holds_exponentials[stage.inputs[node.immediate].tensor]);
+      if (node.op == Op::Read) return sources[stage.inputs[node.immediate].tensor];
+      return node.op == Op::Reduced ? Source(formula.reduction->combine, true) : Source(node.op, false);
     };
     for (std::size_t n = 0; n < stage.outputs.size(); ++n)
-      holds_exponentials[stage.outputs[n].tensor] = is_exponential(formula.results[n]);
+      sources[stage.outputs[n].tensor] = source_of(formula.results[n]);
     const bool sums = formula.level_count() == 1 && formula.reduction->combine == Op::Add;
     const NodeId root = sums ? formula.reduction->term : formula.results[0];
     const FormulaNode& node = formula.nodes[root];
     const double points = point_count(stage, ~u64{0});
     const bool is_shared =
         node.op == Op::Divide && node.fusing == Fusing::Anywhere && points >= least_quotients &&
-        (sums || (!formula.reduction && is_exponential(node.arguments[0]))) &&
+        (sums || (!formula.reduction && source_of(node.arguments[0]).first == Op::Exp &&
+                  source_of(node.arguments[1]) == Source(Op::Add, true))) &&
         formula.nodes[node.arguments[1]].op != Op::Constant &&
         points >= least_divisor_uses * point_count(stage, indices_of_nodes(stage)[node.arguments[1]]);
     quotients.push_back(is_shared ? root : no_node);

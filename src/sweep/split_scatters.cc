@@ -36,7 +36,8 @@ std::vector<Summand> scatters_in(const Stage& stage, const Tensors& tensors) {
     if (is_scatter(summing(stage, id), tensors)) {
       found.push_back({id, is_subtracted});
     } else if (node.op == Op::Add || node.op == Op::Subtract) {
-      pending.insert(pending.end(), {{node.arguments[1], is_subtracted != (node.op == Op::Subtract)}, {node.arguments[0], is_subtracted}});
+      pending.insert(pending.end(), {{node.arguments[1], is_subtracted != (node.op == Op::Subtract)},
+                                     {node.arguments[0], is_subtracted}});
     } else {
       return {};
     }
@@ -46,7 +47,9 @@ std::vector<Summand> scatters_in(const Stage& stage, const Tensors& tensors) {
 
 }  // namespace
 
-bool is_sum_of_scatters(const Stage& stage, const Tensors& tensors) { return scatters_in(stage, tensors).size() > 1; }
+bool is_sum_of_scatters(const Stage& stage, const Tensors& tensors) {
+  return scatters_in(stage, tensors).size() > 1;
+}
 
 Graph split_scatters(Graph graph) {
   for (Stage& stage : std::exchange(graph.stages, {})) {
@@ -55,13 +58,15 @@ Graph split_scatters(Graph graph) {
       const DType type = accumulator_type(stage);
       std::vector<Use> sums;
       for (const Summand& summand : summands) {
-        sums.push_back(add_tensor_over(graph.tensors, graph.tensors[stage.outputs[0].tensor].name + ".sum", type, stage, indices_in(parallel_indices(stage))));
+        sums.push_back(add_tensor_over(graph.tensors, graph.tensors[stage.outputs[0].tensor].name + ".sum",
+                                       type, stage, indices_in(parallel_indices(stage))));
         graph.stages.push_back(tidy(reduction_into(summing(stage, summand.id), sums.back())));
       }
       stage = tidy(with_reduced(stage, [&](StageBuilder& builder) {
         NodeId total = builder.read(sums[0], type);
         for (std::size_t n = 1; n < sums.size(); ++n)
-          total = builder.nodes().apply(summands[n].is_subtracted ? Op::Subtract : Op::Add, type, total, builder.read(sums[n], type));
+          total = builder.nodes().apply(summands[n].is_subtracted ? Op::Subtract : Op::Add, type, total,
+                                        builder.read(sums[n], type));
         return total;
       }));
     }

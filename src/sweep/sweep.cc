@@ -11,6 +11,9 @@
 namespace kirsch::core {
 namespace {
 
+// The legs need the other symbols.
+constexpr int most_moved_counters = 20;
+
 constexpr std::array<std::string_view, 4> sweep_names = {"regions", "sweep", "recur", "scatter"};
 
 }  // namespace
@@ -25,6 +28,8 @@ std::optional<SweepAction::Kind> sweep_named(std::string_view name) {
 
 const char* why_not_sweep(const Graph& graph, const SweepAction& action) {
   using Kind = SweepAction::Kind;
+  if (moved_counter_count(graph) > most_moved_counters)
+    return "a tile has moved too many of its conditions; take this step before the tile";
   if (action.kind == Kind::Blocks) return why_no_blocks(graph, action);
   if (action.kind == Kind::Recur) {
     if (!has_recurrence(graph)) return "these stages have no recurrence";

@@ -203,6 +203,21 @@ TEST_P(X86Test, ConstantsAreHoistedWhileRegistersLastAndStoredOnce) {
   }
 }
 
+TEST_P(X86Test, OverlappingLoadsAreJoinedOnAvx512) {
+  try_seeds(1, [](Trial& trial) {
+    const int bytes = vector_bytes();
+    std::vector<ir::Vec> taps;
+    for (const int shift : {0, 4, 8}) {
+      for (int column = 0; column < 4; ++column) {
+        const ir::Vec tap = taps.emplace_back(trial.vec(DType::I32, bytes / 4));
+        trial.add({ir::Load{tap, {Trial::page, shift + (i64{column} * bytes)}, 4, trial.all_lanes(tap)}});
+      }
+    }
+    for (const ir::Vec tap : taps) trial.expect(tap, "tap");
+    EXPECT_EQ(count_of("valignd", listing_of(trial)), GetParam() == Isa::Avx512 ? 6 : 0);
+  });
+}
+
 TEST_P(X86Test, EveryInstructionCanBeListed) {
   Trial trial(0);
   add_operations(trial, vector_bytes(), 0.3);

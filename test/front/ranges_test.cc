@@ -73,7 +73,7 @@ TEST(Ranges, MayUseData) {
   // An empty range may be anywhere.
   EXPECT_EQ(result_of(rows, {9, 9, -3}), (Elements{0, 0}));
   const std::string leaves =
-      "p.kir:5: the range of 'p' leaves the dimension that it subscripts, which runs from 0 to 3, and is ";
+      "p.kir:5: a bound of 'p' must keep it within the dimension that it subscripts, from 0 to 3, and is ";
   EXPECT_TRUE(is_refused([&] { result_of(rows, {0, 1, 5}); }, leaves + "5"));
   EXPECT_TRUE(is_refused([&] { result_of(rows, {-1, 1, 2}); }, leaves + "-1"));
   EXPECT_EQ(result_of("output y[i] = sum[p < minimum(ids[i], 4)](p)", {3, -1, 99}), (Elements{3, 0, 6}));

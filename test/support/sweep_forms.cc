@@ -94,7 +94,8 @@ const std::vector<SweepForm> recurrence_forms = {
     {"output y[i < N, k] = e[i, k] - sum[{j < i;i < j < N}](q[i, j] * y[j, k]) $damped", "$any_type", true},
     {"output y[i < N] = w[i] + where(i > 0, {y[i - 1] + y[0];max[j < i](y[j] - q[i, j])}, 1)"},
     // Networks, and paths.
-    {"let u[t < S + 1, i < N, j < N] = where(t == 0, q[i, j], where({(i >= t) & (j >= t);j < N - 2 * t;0 < i < N - 1;i > j}, "
+    {"let u[t < S + 1, i < N, j < N] = where(t == 0, q[i, j], where({(i >= t) & (j >= t);j < N - 2 * t;0 < i "
+     "< N - 1;i > j}, "
      "u[t - 1, i, j] - $weight * {w[j];u[t - 1, 0, j]}, u[t - 1, i, j]))\noutput y[i, j] = u[S, i, j]"},
     {"let u[t < S, k] = sum[j](d[t, j] * e[j, k]) + sum[l](pad(h[t $way 1, l], 0) * g[l, k]) $damped\n"
      "{let;output} h[t < S, k < K] = {clip(u[t, k], 0, 3);u[t, k] - $weight * pad(h[t $way 1, k], 1)}\n"
@@ -158,7 +159,8 @@ const std::vector<SweepForm> scatter_forms = {
      "$real_type", true},
     {"output y[{n < B, k;k, n < B}]$layout = sum[j](where($hit, e[j, k], 0))"},
     {"output y[n < B, k < K] = sum[j](($hit) & ({other[j];i32(other[j]) % K} == k)){; + f[k]}"},
-    {"output y[n < B] = sum[j](where($hit, w[j], 0) {+;-} where(other[j] == n, x[j], 0){; + where(key[j] == n - 1, x[j], 0)}){; + 1}",
+    {"output y[n < B] = sum[j](where($hit, w[j], 0) {+;-} where(other[j] == n, x[j], 0){; + where(key[j] == "
+     "n - 1, x[j], 0)}){; + 1}",
      "$any_type", true},
     {"output y[i, n < B] = sum[j](where({$hit;i32(a[i, j]) % B == n}, {a[i, j];p[i, j]}, 0))"},
     {"output y[n < B] = sum[i, j]({i32(a[i, j]) == n;where(($hit) & ($test), a[i, j], 0)})"},

@@ -206,7 +206,9 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
 // A Compose's tiles count their padding, so each depth of it would be searched apart.
 bool has_many_borders(const Spec& spec) {
   const Graph& graph = spec.operation->composition->graph;
-  return graph.is_exposed && std::ranges::any_of(graph.stages, [&](const Stage& stage) { return has_deep_padding(stage, graph.tensors); });
+  return graph.is_exposed && std::ranges::any_of(graph.stages, [&](const Stage& stage) {
+           return has_deep_padding(stage, graph.tensors);
+         });
 }
 
 void add_group_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
@@ -263,6 +265,8 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
   if (graph.is_exposed && graph.stages.size() == 1 && is_worth_narrowing(graph, target))
     return choices.push_back(
         {RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
+  // One stage is tiled better as a Spec of its own.
+  if (graph.is_exposed && graph.stages.size() == 1) return choices.push_back({PipelineAction{}, fused});
   if (!state.form.has(Form::Grouped)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);

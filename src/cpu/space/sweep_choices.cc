@@ -31,6 +31,8 @@ constexpr double least_wave_points = 1024;
 constexpr i64 ample_wave_steps = 12;
 constexpr i64 least_strip = 16;
 constexpr i64 most_wave_steps = 32;
+// Conditions on more counters than this, which a tile has moved, make regions that all vary at run time.
+constexpr int most_searched_counters = 6;
 constexpr i64 least_row_points = 48;
 // Rows are shared among threads if they have this many points for each cycle of a fork.
 constexpr double shared_points_per_cycle = 4;
@@ -123,7 +125,8 @@ bool is_worth_exposing(const Graph& graph, const Target& target) {
   if (!target.abilities().has_caches || has_recurrence(graph) || narrows_weights(graph, target)) return false;
   return may_gain_from_blocks(graph, target) || has_tuple(graph) || has_shared_divisor(graph) ||
          std::ranges::any_of(graph.stages, [&](const Stage& stage) {
-           return is_worth_cutting(stage, graph.tensors) || has_deep_padding(stage, graph.tensors, Sliding::Maybe) ||
+           return is_worth_cutting(stage, graph.tensors) ||
+                  has_deep_padding(stage, graph.tensors, Sliding::Maybe) ||
                   (graph.stages.size() > 1 && !is_worth_narrowing(graph, target) &&
                    is_short_sum(stage, graph.tensors));
          });
@@ -156,6 +159,7 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   }
   if (!stages.is_exposed) return false;
   Graph graph = unfold(spec).placed.graph;
+  if (moved_counter_count(graph) > most_searched_counters) return false;
   const bool is_decided = is_single && add_stage_choices(state, graph, target, choices);
   if (!state.form.has(Form::Blocked)) add_block_sweeps(state, graph, target, choices);
   return is_decided;

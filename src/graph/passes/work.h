@@ -21,8 +21,10 @@ double point_count(const Stage& stage, u64 indices);
 // Each amount of padding that a tile can have is a body of its own. Whether an access of fixed sizes would
 // take so many that its padding is tested instead.
 bool is_deep_padding(const Access& access, Size extent, const Shape& sizes);
-// Whether a stage has such an access; or with `Sliding::Maybe`, would have once a window slid over its result.
+// Whether a stage has such an access; or with `Sliding::Maybe`, would have once a window slid over its
+// result.
 enum class Sliding : std::uint8_t { AsItIs, Maybe };
-bool has_deep_padding(const Stage& stage, const std::vector<TensorInfo>& tensors, Sliding sliding = Sliding::AsItIs);
+bool has_deep_padding(const Stage& stage, const std::vector<TensorInfo>& tensors,
+                      Sliding sliding = Sliding::AsItIs);
 
 }  // namespace kirsch::core
