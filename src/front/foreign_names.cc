@@ -29,6 +29,7 @@ constexpr auto foreign_functions = std::to_array<Spelling>({
     {"fmax", "maximum(x, y), which propagates NaN"}, {"fmin", "minimum(x, y), which propagates NaN"},
     {"mod", "x % y"}, {"remainder", "x % y"}, {"fma", "x * y + z"},
     {"silu", "x * sigmoid(x)"}, {"elu", "where(x > 0, x, expm1(x))"}, {"relu6", "clip(x, 0, 6)"},
+    {"cumsum", "a .kir range, sum[j <= i](x[j])"}, {"cumprod", "a .kir range, prod[j <= i](x[j])"},
     {"conjugate", "conj(z)"}, {"creal", "real(z)"}, {"cimag", "imag(z)"}, {"cabs", "abs(z)"}, {"cexp", "exp(z)"},
     {"arg", "angle(z)"}, {"carg", "angle(z)"}, {"phase", "angle(z)"}, {"polar", "r * exp(1j * angle)"},
 });

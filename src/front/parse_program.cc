@@ -150,6 +150,10 @@ class ProgramParser final : ExpressionParser {
     refuse_update();
     const auto parse_index = [&] {
       const Offset at = peek().at;
+      if (peek().kind == TokenKind::Number)
+        source().refuse_at(at,
+                           "a statement defines every element; give some their own value with where, as in "
+                           "y[i < N] = where(i == 0, ...)");
       declare_index();
       if (peek().text == "[" ||
           (peek().kind == TokenKind::Symbol && find_operator(peek().text, 2) != nullptr)) {

@@ -244,10 +244,13 @@ NodeId TensorReader::condition_for(int tensor, int dimension, const Position& po
       : position.range.is_point() ? fmt::format("is {}", integer_text(position.range.low))
                                   : fmt::format("runs from {} to {}", integer_text(position.range.low),
                                                 integer_text(position.range.high));
-  refuse(
-      "this read can fall outside '{0}': subscript {1} {2}, and the dimension's extent is {3}; "
-      "narrow an index with a bound, or write pad({0}[...], 0)",
-      graph_.declared_name(tensor), dimension + 1, fault, graph_.tensor(tensor).shape[dimension]);
+  const Size extent = graph_.tensor(tensor).shape[dimension];
+  const std::string fix = is_plain && position.range.is_point() && position.range.low < 0
+                              ? "to count from the end, subtract from that extent, as in N - 1"
+                              : fmt::format("narrow an index with a bound, or write pad({}[...], 0)",
+                                            graph_.declared_name(tensor));
+  refuse("this read can fall outside '{}': subscript {} {}, and the dimension's extent is {}; {}",
+         graph_.declared_name(tensor), dimension + 1, fault, extent, fix);
 }
 
 Value TensorReader::read(const ReadSite& site) {

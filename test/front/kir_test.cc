@@ -285,6 +285,8 @@ TEST(Kir, SyntaxErrors) {
        {"output y[i] = x[i] ^ 2", "for a power, write **"},
        {"h[ids[i]] += 1", "there is no '+='"},
        {"output h[ids[i]] += 1", "as in output h[b < 256] = sum[i](x[i] == b)"},
+       {"output y[0] = x[0]", "give some their own value with where"},
+       {"output y[1 <= i < N] = x[i]", "give some their own value with where"},
        {"output h[i + 1] = x[i]", "only new indices can stand on the left"},
        {"input z: f32[Q]", "add 'size Q = ...' above"},
        {"input z: f32[2] strides(1, 2)", "takes 1 argument: a stride for each dimension"}});
@@ -294,7 +296,7 @@ TEST(Kir, MeaningErrors) {
   expect_errors(
       {{"output y[i] = x[i] + ids[i]", "index 'i' has extent 4 in 'x' [4], but 3 in 'ids' [3]"},
        {"output y[i < N] = x[i - 1]", "subscript 1 runs from -1 to 2, and the dimension's extent is 4"},
-       {"output y = x[-1]", "subscript 1 is -1"},
+       {"output y = x[-1]", "subscript 1 is -1, and the dimension's extent is 4; to count from the end"},
        {"output y[i < 3] = x[i * i]", "can be out of range at i = 2"},
        {"output y[i < 8] = pad(x[i], ids[i - N])", "outside 'ids': subscript 1 can be out of range at i = 7"},
        {"output y[i < 4] = x[i / 2]", "is a float, not an integer; divide with //"},
