@@ -196,3 +196,12 @@ def test_time_alone_orders_staggered_fields():
     let u[i < N, t < 3] = a[i] + pad(v[i, t - 1], 0)
     output v[i < N - 1, t < 3] = pad(u[i - 1, t], 0) + pad(u[i, t - 1], 0)"""
     assert run(source, np.array([1, 2, 3], np.int32)).tolist() == [[0, 1, 1], [1, 3, 5]]
+
+
+def test_two_recurrences_along_different_indices_run_apart():
+    x = random.integers(0, 256, (300, 517), np.uint8)
+    source = """input x: u8[300, 517]
+    let c[i, j] = i32(x[i, j]) + pad(c[i - 1, j], 0)
+    output y[i, j] = c[i, j] + pad(y[i, j - 1], 0)"""
+    assert_array_equal(run(source, x, expecting="pipeline"), x.cumsum(0).cumsum(1))
+    assert "<svg" in kirsch.spec(source).search().explain()

@@ -148,8 +148,13 @@ class Lowerer::LegLowerer {
       return builder.moved(builder.value_of(lowerer_.source_cursor(impl_, source, context.frame)), offset);
     };
     Stepping* stepping = context.stepping;
-    if (stepping == nullptr || (bytes.symbols() & ~stepping->outer & ~stepping->turn.symbols()) != 0)
-      return moved(bytes);
+    if (stepping == nullptr) return moved(bytes);
+    // What is fetched is added last, to a pointer that has the rest.
+    if (const SymbolSet inner = bytes.symbols() & ~stepping->outer & ~stepping->turn.symbols(); inner != 0) {
+      const Size rest = substitute(bytes, inner, [](const Symbol&) { return Size(0); });
+      if (((bytes - rest).symbols() & ~inner) != 0) return moved(bytes);
+      return builder.moved(locate(source, rest, context), bytes - rest);
+    }
     const auto at = [&](Size pass) {
       return substitute(bytes, stepping->turn.symbols(),
                         [&](const Symbol&) { return (pass * stepping->unroll) + context.turn_in_pass; });

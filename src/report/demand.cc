@@ -5,6 +5,7 @@
 #include "narrow/narrow.h"
 #include "narrow/rewriter.h"
 #include "spec/term_plan.h"
+#include "sweep/regions.h"
 
 namespace kirsch::core {
 namespace {
@@ -35,6 +36,11 @@ void add_operations(const Stage& stage, Demand& demand) {
   combine.op == Op::Add ? add(combine, counts[term], {term}) : add(combine, counts[term], {});
 }
 
+Stage with_one_term(Stage stage) {
+  for (IndexInfo& index : stage.indices) index.size = index.is_reduction ? 1 : index.size;
+  return stage;
+}
+
 // The additions that follow dots run beside them.
 double narrow_slots(const Stage& stage) {
   const Formula& formula = stage.formula;
@@ -57,7 +63,8 @@ Demand demand_of(const Graph& graph) {
   Demand demand{.is_integer = true};
   std::vector<double> reads(graph.tensors.size());
   for (const Stage& stage : graph.stages) {
-    add_operations(stage, demand);
+    const bool may_skip_terms = stage.formula.reduction && has_conditions(stage, graph.tensors);
+    add_operations(may_skip_terms ? with_one_term(stage) : stage, demand);
     for (const Use& use : stage.inputs) {
       const bool is_gathered =
           std::ranges::any_of(use.accesses, [](const Access& access) { return access.reach != 0; });
@@ -77,7 +84,7 @@ Demand demand_of(const Graph& graph) {
 
 Demand demand_of(const Graph& graph, const Target& target) {
   Demand demand = demand_of(graph);
-  if (!is_worth_narrowing(graph, target)) return demand;
+  if (has_recurrence(graph) || !is_worth_narrowing(graph, target)) return demand;
   const Graph narrowed = rewrite_graph(graph, {RewriteAction::Kind::Narrow, 0, true}, target, {});
   double slots = 0;
   for (const Stage& stage : narrowed.stages)

@@ -7,7 +7,8 @@ namespace kirsch::core {
 
 // What a program asks of any machine, as written and whatever its schedule.
 struct Demand {
-  // Scalar operations. A math function counts as one, and a conversion as none.
+  // Scalar operations. A math function counts as one, and a conversion as none. A reduction with a condition
+  // on its indices counts as one term, since a schedule may skip any number of them.
   double operations = 0;
   // The same, with a float multiply and the add that it feeds as one, and 8-byte operations as two: the
   // 4-byte vector lanes that they take.

@@ -68,7 +68,7 @@ class Itinerary {
 
   // A dense intermediate.
   int add_buffer(std::string name, DType type, const Shape& shape);
-  // One whose first dimension is the tasks', which share no line.
+  // One whose first dimension is the tasks', which share no page.
   int add_task_buffer(std::string name, DType type, const Shape& shape);
   // Another name for a tensor's memory, or with `dimension` for one position along that.
   int add_alias(int tensor);

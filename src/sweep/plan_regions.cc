@@ -94,6 +94,12 @@ class RegionPlanner {
       one_row[index] = {{position}, {position + 1}};
     }
     legs.back().unroll = 1;
+    // The parts of a row share lines, so none may store past the caches.
+    for (const Use& output : stage_.outputs) {
+      const TensorInfo& tensor = itinerary_.tensors[output.tensor];
+      itinerary_.reuse_bytes[output.tensor] =
+          static_cast<double>(typical_extent(stage_.indices[inner_].size)) * bytes_of(tensor.type);
+    }
     for (const Region& region : row) {
       one_row[inner_] = region.box[inner_];
       add_part(region.stage(), one_row, legs.back());

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graph/passes/work.h"
+#include "narrow/ranges.h"
 #include "narrow/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/gather_steps.h"
@@ -21,6 +22,7 @@ constexpr i64 most_inlined_points = 4096;
 constexpr i64 most_unrolled_points = 128;
 constexpr i64 most_unrolled_steps = 12;
 constexpr i64 least_wide_steps = 8;
+constexpr i64 least_narrowed_points = 1024;
 
 // The bytes of one row of all that a recurrence's steps touch.
 double row_bytes_of(const Recurrence& recurrence, const Rows& rows, const std::map<int, i64>& kept,
@@ -59,20 +61,22 @@ class StepPlanner {
       note_rereading(kept_steps_of(recurrence_, later, itinerary.tensors));
     // Padding is settled against the tensors' whole shapes.
     for (const Interval& steps : cut_steps()) segments_.push_back(segment_for(steps));
+    cut_where_values_narrow();
     storage_.emplace(recurrence_, later, itinerary);
   }
 
   StepStorage run() && {
-    const Segment* longest = &*std::ranges::max_element(
-        segments_, {}, [](const Segment& each) { return each.steps.extent().typical(); });
+    const Segment* longest = &*longest_segment();
     for (std::size_t n = 0; n < segments_.size(); ++n) {
       const Segment& segment = segments_[recurrence_.is_backward() ? segments_.size() - 1 - n : n];
       const Itinerary::Scope scope(itinerary_);
       if (std::ranges::none_of(segment.regions, [](const auto& region) { return region.has_value(); }))
         continue;
       if (&segment == longest && axes_.empty() && add_wide_steps(segment)) continue;
+      for (const auto& [tensor, values] : segment.values) itinerary_.tensors[tensor].values = values;
       itinerary_.root.legs.push_back(!axes_.empty() && &segment == longest ? in_waves(segment)
                                                                            : in_turn(segment));
+      for (const auto& [tensor, values] : segment.values) itinerary_.tensors[tensor].values.reset();
     }
     return *std::move(storage_);
   }
@@ -82,7 +86,47 @@ class StepPlanner {
   struct Segment {
     Interval steps;
     std::vector<std::optional<Region>> regions;
+    std::map<int, ValueFacts> values = {};  // Of all that these steps read and write of some tensors.
   };
+
+  std::vector<Segment>::iterator longest_segment() {
+    return std::ranges::max_element(segments_, {},
+                                    [](const Segment& each) { return each.steps.extent().typical(); });
+  }
+
+  // The bytes that steps write, such as an automaton's states, may have far fewer values than those that it
+  // starts from. The steps that read only such bytes can then take narrower lanes.
+  void cut_where_values_narrow() {
+    const auto longest = longest_segment();
+    std::map<int, ValueFacts> values;
+    i64 depth = 0;
+    for (const std::optional<Region>& region : longest->regions) {
+      if (!region) return;
+      const Stage& stage = region->stage();
+      for (const Use& read : stage.inputs) {
+        if (recurrence_.writes(read.tensor))
+          depth = std::max(depth, recurrence_.distance_of(read, stage).value_or(most_kept_steps));
+      }
+      const std::vector<Range> ranges = node_ranges(stage, itinerary_.tensors);
+      for (std::size_t n = 0; n < stage.outputs.size(); ++n) {
+        const DType type = itinerary_.tensors[stage.outputs[n].tensor].type;
+        const Range range = ranges[stage.formula.results[n]];
+        if (is_integer(type) && bytes_of(type) < 4 && !range_of_type(type).is_within(range))
+          values[stage.outputs[n].tensor] = {static_cast<i64>(range.low), static_cast<i64>(range.high)};
+      }
+    }
+    const Interval steps = longest->steps;
+    if (values.empty() || depth >= most_kept_steps || steps.extent().typical() < 4 * depth ||
+        recurrence_.step_points() < least_narrowed_points)
+      return;
+    const Size cut = recurrence_.is_backward() ? steps.end() - depth : steps.begin() + depth;
+    std::array halves = {steps, steps};
+    halves[0].ends.push_back(cut);
+    halves[1].begins.push_back(cut);
+    *longest = segment_for(halves[1]);
+    const auto low = segments_.insert(longest, segment_for(halves[0]));
+    low[recurrence_.is_backward() ? 0 : 1].values = std::move(values);
+  }
 
   static Ends steps_of(const Stage& stage) {
     const Order& order = stage.orders[0];

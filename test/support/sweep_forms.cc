@@ -136,6 +136,11 @@ const std::vector<SweepForm> time_step_forms = {
      "+ 2)} * "
      "$weight * $near_tap + b[i, j])\noutput y[i, j] = u[S + 8, i, j]",
      "$real_type"},
+    {"let u[t < S + 9, i < N, j < N] = where(t {== 0;< 2}, q[i, j], $type((u[t - 1, i, $column] + u[t - 1, "
+     "(i + 1) % N, j] * 3 + "
+     "pad(u[t - {1;2}, i, j $shift], $fill)) {> 2;% 5;& 3}))\noutput y[i, j] = u[S + 8, i, j]{; + u[0, i, "
+     "j]}",
+     "{u8;i8;i16}"},
     {"let u[j < N, t < S + 1] = where(t == 0, w[j], u[$column, t - 1] + $weight * pad(u[j $shift, t - "
      "{1;2;3}], 1))\n"
      "output {y[j] = u[j, S];y[t] = sum[j](u[j, t])}"},

@@ -13,6 +13,7 @@
 #include "sweep/expose.h"
 #include "sweep/plan_scatter.h"
 #include "sweep/plan_steps.h"
+#include "sweep/recurrence.h"
 #include "sweep/regions.h"
 #include "sweep/share_divisors.h"
 #include "sweep/tuples.h"
@@ -89,6 +90,19 @@ std::optional<SweepAction> waves_for(const Spec& spec, const Graph& graph, const
   return best;
 }
 
+// Cuts after the first of two recurrences, if it has vectors. Each then has blocks and waves of its own.
+std::optional<PipelineAction> recurrences_apart(const Graph& graph) {
+  constexpr i64 least_vector_points = 4;
+  const auto recurs = [](const Stage& stage) { return !stage.orders.empty(); };
+  const auto stages = graph.stages.begin();
+  const auto [first, end] =
+      unit_from(graph.stages, static_cast<int>(std::ranges::find_if(graph.stages, recurs) - stages));
+  if (std::none_of(stages + end, graph.stages.end(), recurs) ||
+      Recurrence({stages + first, stages + end}).step_points() < least_vector_points)
+    return std::nullopt;
+  return PipelineAction{.ends = {stages[end - 1].outputs[0].tensor}};
+}
+
 // Whether an elementwise stage is long along its innermost index, and nothing is transposed there.
 bool has_long_rows(const Stage& stage, const Tensors& tensors) {
   const int inner = static_cast<int>(stage.indices.size()) - 1;
@@ -140,6 +154,7 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
     const Graph graph = unfold(spec, Counters::Placed).placed.graph;
     choices.push_back({waves_for(spec, graph, target).value_or(SweepAction{SweepKind::Recur})});
     add_batch_blocks(state, graph, target, choices);
+    if (const std::optional<PipelineAction> apart = recurrences_apart(graph)) choices.push_back({*apart});
     return true;
   }
   if (state.form.has(Form::Settled)) return false;

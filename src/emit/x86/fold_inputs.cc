@@ -140,12 +140,18 @@ class InputFolder {
         facts_[memory.base.value].writes != 1 || facts_[memory.base.value].reads > 2)
       return;
     const Instruction* sum = source_ignoring_branches(memory.base);
+    i64 displacement = memory.displacement;
+    if (sum != nullptr && sum->opcode == Opcode::AddImmediate && fits_int32(displacement + sum->immediate)) {
+      displacement += sum->immediate;
+      sum = source_ignoring_branches(sum->inputs[0]);
+    }
     if (sum == nullptr || sum->opcode != Opcode::Add || sum->has_memory()) return;
     for (const int side : {0, 1}) {
       const Instruction* product = source_ignoring_branches(sum->inputs[side]);
       if (product == nullptr || product->opcode != Opcode::MultiplyImmediate || product->has_memory() ||
           (product->immediate != 2 && product->immediate != 4 && product->immediate != 8))
         continue;
+      memory.displacement = static_cast<std::int32_t>(displacement);
       memory.base = sum->inputs[1 - side];
       memory.index = product->inputs[0];
       memory.scale = static_cast<std::uint8_t>(product->immediate);
