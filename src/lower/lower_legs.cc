@@ -106,9 +106,10 @@ class Lowerer::LegLowerer {
       const Setting* setting = is_fetch ? nullptr : &leg.settings[number - leg.fetches.size()];
       const Size symbol = is_fetch ? leg.fetches[number].symbol : setting->symbol;
       context.symbols |= symbol.symbols();
-      return builder.with_size(
-          symbol, is_fetch ? fetch(leg.fetches[number], context) : builder.value_of(setting->value),
-          [&] { set_symbols(leg, number + 1, context); });
+      ir::Scalar value = is_fetch ? fetch(leg.fetches[number], context) : builder.value_of(setting->value);
+      // A tile's counter may be known here, but the loops over a run-time size count on a register.
+      if (value.reg.id < 0) value = {builder.copy(value)};
+      return builder.with_size(symbol, value, [&] { set_symbols(leg, number + 1, context); });
     }
     run_if_met(leg, 0, context);
   }

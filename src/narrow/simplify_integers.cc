@@ -184,7 +184,9 @@ Graph settle_counters(Graph graph) {
       if (graph.tensors[use.tensor].role != Role::Counter || !values || !is_fixed(use.accesses[0], extents))
         return std::nullopt;
       const Ends ends = ends_of(use.accesses[0], extents);
-      if (ends.extent() != values->most - values->least + 1) return std::nullopt;
+      if (values->most >= no_bound || values->least <= -no_bound ||
+          ends.extent() != values->most - values->least + 1)
+        return std::nullopt;
       return Use{plain_counter(graph.tensors),
                  {{use.accesses[0].terms, use.accesses[0].offset - ends.first + values->least}}};
     };

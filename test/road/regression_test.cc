@@ -64,6 +64,10 @@ const std::vector<Regression> regressions = {
      "input a: f64[0, 40]\ninput key: u16[40]\noutput y[n < 8] = sum[i, j](where((key[j] & 7) == n, a[i, j], "
      "0))",
      "scatter().complete()"},
+    {"a region's extent that varies, in a tile whose position is known",
+     "input a: f32[8, 40]\ninput b: f32[8, 40]\ninput f: f32[5]\n"
+     "output y[i < 8, j < 85] = pad(a[i, j], pad(b[i, j - 40], pad(f[j - 80], 1)))",
+     "expose().tile(j=34).regions(rows=True).tile(j=2, ladder=True).complete()"},
 };
 
 TEST(Regressions, StayMended) {

@@ -66,7 +66,7 @@ const std::vector<SweepForm> recurrence_forms = {
     {"output y[i < M, j < N]$layout = {a;p}[i, j] + $weight * pad(y[{i $way 1, j;i, j $way 1;i $way 2, j "
      "$shift;"
      "i, j $way 3;i $way 1, N - 1 - j}], $fill)"},
-    {"output y[i < N] = w[i] + sum[k](f[k] * pad(y[i - 1 - k], 0)) $damped"},
+    {"output y[i < N] = w[i] + sum[k](f[k] * pad(y[i - 1 - k], 0)) $damped", "$any_type", true},
     {"let u[i < N] = w[i] + $weight * pad(h[i $way 1], 0)\n{let;output} h[i < N] = {u[i] - "
      "x[i];minimum(u[i], 2)} + "
      "$weight * pad(u[i $way {1;2}], $fill)\noutput y[i] = {u[i] + h[i];h[N - 1 - i] + u[i]}"},
