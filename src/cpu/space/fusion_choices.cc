@@ -240,6 +240,7 @@ void add_group_choices(const State& state, const Target& target, Rules rules, st
   }
   add_pipeline({}, {.flags = Form::Fused}, choices);
   const bool is_large = bytes > most_intermediate_bytes ||
+                        (!shares.empty() && hands_over_factor(spec, target)) ||
                         (level_holding(target, bytes) > l2_level && wants_first_level(spec, indices, rules));
   for (std::size_t number = tiled; tiled > 0 && is_large && number < choices.size(); ++number)
     choices[number].is_fallback = true;
@@ -267,7 +268,7 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
         {RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
   // One stage is tiled better as a Spec of its own.
   if (graph.is_exposed && graph.stages.size() == 1) return choices.push_back({PipelineAction{}, fused});
-  if (!state.form.has(Form::Grouped)) {
+  if (!state.form.has(Form::Grouped) && !hands_over_factor(state.spec, target)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }

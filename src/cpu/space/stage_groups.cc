@@ -94,6 +94,16 @@ bool is_contraction(const Stage& stage) {
          std::ranges::any_of(stage.inputs, is_reused);
 }
 
+bool hands_over_factor(const Spec& spec, const Target& target) {
+  const Graph& graph = spec.operation->composition->graph;
+  if (spec.threads == 1 || !graph.is_exposed || graph.stages.size() != 2 ||
+      graph.stages[0].formula.reduction || !is_contraction(graph.stages[1]))
+    return false;
+  const TensorInfo& factor = graph.tensors[graph.stages[0].outputs[0].tensor];
+  return shared_indices(spec) != 0 && level_holding(target, static_cast<double>(typical_count(factor.shape)) *
+                                                                bytes_of(factor.type)) > l1_level;
+}
+
 IndexSet shared_indices(const Spec& spec) {
   IndexSet shared = ~IndexSet{0};
   for (const std::vector<Access>& indices : spec.operation->composition->stage_indices) {

@@ -16,4 +16,8 @@ IndexSet shared_indices(const Spec& spec);
 // `most_contractions` of 0, those stages stand alone, and the ones between them are grouped.
 PipelineAction group_stages(const Spec& spec, int most_contractions, const Target& target);
 
+// Whether an exposed Compose computes a sizeable factor for a contraction, on several threads. The model does
+// not price its way from one core to another, so each thread computes the part that it reads.
+bool hands_over_factor(const Spec& spec, const Target& target);
+
 }  // namespace kirsch::core
