@@ -57,7 +57,7 @@ class StepPlanner {
       note_reuse(row_bytes_of(recurrence_, axes_[0], kept_steps_of(recurrence_, later, itinerary.tensors),
                               itinerary.tensors));
     }
-    if (waves.steps == 0 && recurrence_.step_points() > most_unrolled_points)
+    if (waves.steps == 0 && recurrence_.step_points() > 1)
       note_rereading(kept_steps_of(recurrence_, later, itinerary.tensors));
     // Padding is settled against the tensors' whole shapes.
     for (const Interval& steps : cut_steps()) segments_.push_back(segment_for(steps));

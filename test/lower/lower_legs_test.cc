@@ -93,6 +93,18 @@ TEST(Legs, ScratchDoesNotGrowWithTheSteps) {
   }
 }
 
+// A load of what was just stored past the caches waits for memory.
+TEST(Legs, WhatARecurrenceReadsAgainIsNotStreamed) {
+  for (const int columns : {1, 64, 1000}) {
+    const std::string source =
+        fmt::format("input x: f32[{}, {}]\noutput y[i, c] = x[i, c] + 0.5 * pad(y[i - 1, c], 0)",
+                    64'000'000 / columns, columns);
+    const std::string table = print_table(scheduled(source, "search()"));
+    // The first step is no loop's.
+    EXPECT_THAT(table.substr(table.find("store ")), testing::Not(testing::HasSubstr("stream"))) << columns;
+  }
+}
+
 std::size_t lines_of_code(const std::string& source) {
   return std::ranges::count(ir::print(lowered_by_search(source).main), '\n');
 }

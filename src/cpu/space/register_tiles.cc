@@ -124,11 +124,10 @@ class TileChooser {
       longest_contiguous = std::max(longest_contiguous, spec_.sizes[index]);
     }
     const i64 native = vector_bytes_of(target_.isa) / operation_.default_lane_bytes();
-    if (longest >= 0 && longest_contiguous < std::min(native / 2, spec_.sizes[longest])) {
+    if (longest >= 0 && longest_contiguous < std::min(native / 2, spec_.sizes[longest]))
       candidates.push_back(longest);
-      if (const int across = interleaving_index(native); across >= 0 && across != longest)
-        candidates.push_back(across);
-    }
+    const int across = longest_contiguous < native ? interleaving_index(native) : -1;
+    if (across >= 0 && std::ranges::count(candidates, across) == 0) candidates.push_back(across);
     // Of two that tie, the output's own index is the better guess.
     std::ranges::stable_partition(
         candidates, [&](int index) { return is_unit_stride(spec_, operation_.input_count, index); });
