@@ -149,7 +149,10 @@ def test_exponentials_share_a_reciprocal(level):
 
 
 def test_an_exponential_over_the_greatest_is_one():
-    source = "size M = 1\ninput x: f32[M, 50]\nlet e[i, j] = exp(x[i, j])\noutput y[i, j] = e[i, j] / max[k](e[i, k])"
+    source = """size M = 1
+    input x: f32[M, 50]
+    let e[i, j] = exp(x[i, j])
+    output y[i, j] = e[i, j] / max[k](e[i, k])"""
     assert (run(source, random.random((2000, 50), np.float32)).max(1) == 1).all()
 
 
