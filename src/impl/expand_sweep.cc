@@ -41,7 +41,8 @@ class ItineraryStager {
       : spec_(spec),
         target_(target),
         unfolded_(unfold(spec, Counters::Placed)),
-        itinerary_(plan_sweep(unfolded_.placed.graph, action, spec.threads, symbols_of(spec))),
+        itinerary_(plan_sweep(unfolded_.placed.graph, action, spec.threads, vector_bytes_of(target.isa),
+                              symbols_of(spec))),
         expansion_(expansion),
         pipeline_(expansion.node.emplace<Pipeline>(Pipeline{action})),
         visits_(itinerary_.parts.size()) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "interpret/evaluate.h"
+#include "math/lower_bounds.h"
 
 namespace kirsch::core {
 namespace {
@@ -40,6 +41,7 @@ NodeId Simplifier::append(const FormulaNode& node) {
     bool is_checked = node.op == Op::Require;
     for (const NodeId argument : node.arguments) is_checked |= argument != no_node && is_checked_[argument];
     is_checked_.push_back(is_checked);
+    lower_bounds_.push_back(lower_bound_of(node, builder_.nodes(), lower_bounds_));
   }
   return id;
 }
@@ -88,8 +90,11 @@ NodeId Simplifier::rewrite(const FormulaNode& node) {
     case Op::Minimum:
     case Op::Maximum:
       return rewrite_extreme(node);
+    case Op::Equal:
+      return rewrite_unreachable(node);
     case Op::Less:
     case Op::LessEqual:
+      if (const NodeId never = rewrite_unreachable(node); never != no_node) return never;
       return rewrite_ordering(node);
     case Op::And:
     case Op::Or:
@@ -138,6 +143,14 @@ NodeId Simplifier::rewrite_extreme(const FormulaNode& node) {
   if (!is_float(node.type) || !bound || std::isnan(*bound)) return no_node;
   // Lesser and Greater give their second argument when it is NaN, and the bound never is.
   return apply(node.op == Op::Minimum ? Op::Lesser : Op::Greater, node.type, b, a);
+}
+
+// A value neither equals a constant that is below its bound, nor is less. This drops the guards of special
+// cases, as in a power or a reciprocal of a softened distance.
+NodeId Simplifier::rewrite_unreachable(const FormulaNode& node) {
+  const auto [a, b, c, d] = node.arguments;
+  const bool is_never = is_constant(b) && !is_checked_[a] && lower_bounds_[a] > *constant_value(b);
+  return is_never ? constant(0, DType::Bool) : no_node;
 }
 
 // A rounded square root never falls as its argument rises from 0. So its comparison with a constant changes

@@ -38,6 +38,7 @@ class Simplifier {
   NodeId rewrite_product(const FormulaNode& node);
   NodeId rewrite_quotient(const FormulaNode& node);
   NodeId rewrite_extreme(const FormulaNode& node);
+  NodeId rewrite_unreachable(const FormulaNode& node);
   NodeId rewrite_ordering(const FormulaNode& node);
   NodeId rewrite_choice(const FormulaNode& node);
 
@@ -49,6 +50,7 @@ class Simplifier {
 
   NodeBuilder builder_;
   std::vector<bool> is_checked_;  // Whether each node depends on an Op::Require.
+  std::vector<double> lower_bounds_;
 };
 
 }  // namespace kirsch::core

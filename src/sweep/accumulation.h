@@ -38,7 +38,7 @@ std::vector<int> locals_of(std::span<const Stage> stages, const std::vector<Stag
 Leg new_tasks(int tasks, Itinerary& itinerary);
 // Each within the one before it.
 Leg nested(std::vector<Leg> legs);
-// The first of a task's even share of `count`.
-inline Size share_start(Size count, Size task, int tasks) { return floor_div(count * task, tasks); }
+// The first of a task's even share of `count`. None is larger than the first task's, which is the one priced.
+inline Size share_start(Size count, Size task, int tasks) { return ceil_div(count * task, tasks); }
 
 }  // namespace kirsch::core

@@ -156,7 +156,7 @@ Size Itinerary::new_symbol(Symbol symbol) {
 Leg Itinerary::new_loop(Size count, std::string name) {
   count = maximum(count, 0);
   const i64 last = count.most() == no_bound ? no_bound : std::max<i64>(count.most() - 1, 0);
-  return {.turn = new_symbol({.typical = count.typical() / 2, .most = last, .name = std::move(name)}),
+  return {.turn = new_symbol({.typical = (count.typical() - 1) / 2, .most = last, .name = std::move(name)}),
           .count = count};
 }
 

@@ -123,11 +123,12 @@ class BlockPlanner {
     Leg body;
     add_block(block * action_.size, action_.size, task, body);
     const bool is_dealt = !body.settings.empty() && bounds_.empty();
-    const Size start = share_start(count, task, tasks_);
-    Leg loop = itinerary_.new_loop(
-        is_dealt ? ceil_div(count - task, tasks_) : share_start(count, task + 1, tasks_) - start, "turn");
-    loop.settings.push_back(
-        {block, (is_dealt ? (loop.turn * tasks_) + task : loop.turn + start) + first, end});
+    // The blocks at the ends count towards their tasks' shares.
+    const Size all = first == 0 ? ceil_div(axis_.extent, action_.size) : end + 1;
+    const Size start = maximum(share_start(all, task, tasks_), first);
+    const Size stop = tasks_ == 1 ? end : minimum(share_start(all, task + 1, tasks_), end);
+    Leg loop = itinerary_.new_loop(is_dealt ? ceil_div(count - task, tasks_) : stop - start, "turn");
+    loop.settings.push_back({block, is_dealt ? (loop.turn * tasks_) + task + first : loop.turn + start, end});
     loop.unroll = bounds_.empty() ? 0 : 1;
     loop.legs.push_back(std::move(body));
     return loop;

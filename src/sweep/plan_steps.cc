@@ -48,8 +48,12 @@ double row_bytes_of(const Recurrence& recurrence, const Rows& rows, const std::m
 
 class StepPlanner {
  public:
-  StepPlanner(Recurrence recurrence, std::span<const Stage> later, Waves waves, Itinerary& itinerary)
-      : recurrence_(std::move(recurrence)), waves_(waves), itinerary_(itinerary) {
+  StepPlanner(Recurrence recurrence, std::span<const Stage> later, Waves waves, int vector_bytes,
+              Itinerary& itinerary)
+      : recurrence_(std::move(recurrence)),
+        waves_(waves),
+        vector_bytes_(vector_bytes),
+        itinerary_(itinerary) {
     for (const Stage& stage : recurrence_.stages) wholes_.push_back(whole_region(stage, itinerary.tensors));
     if (waves.steps != 0) {
       axes_ = {rows_of(recurrence_, itinerary.tensors).value()};
@@ -267,26 +271,26 @@ class StepPlanner {
     const Stage& stage = recurrence_.stages[0];
     if (recurrence_.stages.size() != 1 || recurrence_.is_nested() || recurrence_.step_points() != 1 ||
         storage_->is_kept_in_turn(stage.outputs[0].tensor) ||
-        segment.steps.extent().typical() < least_wide_steps * wide_step ||
         stride_along(stage.outputs[0], stage.orders[0].index, itinerary_.tensors) != 1)
       return false;
-    const std::optional<WideStep> step = WideStep::of(segment.regions[0]->stage(), itinerary_.tensors);
-    if (!step) return false;
+    const std::optional<WideStep> step =
+        WideStep::of(segment.regions[0]->stage(), itinerary_.tensors, vector_bytes_);
+    if (!step || segment.steps.extent().typical() < least_wide_steps * step->width()) return false;
+    const i64 width = step->width();
     note_rereading({});
     const bool is_backward = recurrence_.is_backward();
-    const Size begin = round_up(segment.steps.begin() + (is_backward ? 0 : wide_step), wide_step);
-    const Size count =
-        maximum(floor_div(segment.steps.end() - (is_backward ? wide_step : 0) - begin, wide_step), 0);
+    const Size begin = round_up(segment.steps.begin() + (is_backward ? 0 : width), width);
+    const Size count = maximum(floor_div(segment.steps.end() - (is_backward ? width : 0) - begin, width), 0);
     Segment low = segment;
     Segment high = segment;
     low.steps.ends.push_back(begin);
-    high.steps.begins.push_back(begin + (count * wide_step));
+    high.steps.begins.push_back(begin + (count * width));
     std::vector<Leg>& legs = itinerary_.root.legs;
     legs.push_back(in_turn(is_backward ? high : low));
     Leg loop = itinerary_.new_loop(count, stage.indices[stage.orders[0].index].name);
     loop.unroll = 1;
     const Size position =
-        begin + ((is_backward ? count - 1 - loop.turn : loop.turn) * wide_step) - stage.orders[0].shift;
+        begin + ((is_backward ? count - 1 - loop.turn : loop.turn) * width) - stage.orders[0].shift;
     const int earlier = itinerary_.add_alias(stage.outputs[0].tensor);
     itinerary_.add_part(loop, {step->at(position, earlier, itinerary_.tensors)},
                         Itinerary::Conditions::Settled);
@@ -309,6 +313,7 @@ class StepPlanner {
 
   Recurrence recurrence_;
   Waves waves_;
+  int vector_bytes_;
   Itinerary& itinerary_;
   std::vector<Region> wholes_;
   std::vector<Rows> axes_;  // Of its waves.
@@ -318,7 +323,7 @@ class StepPlanner {
 
 }  // namespace
 
-void plan_steps(std::vector<Stage> stages, Waves waves, Itinerary& itinerary) {
+void plan_steps(std::vector<Stage> stages, Waves waves, int vector_bytes, Itinerary& itinerary) {
   stages = gather_steps(std::move(stages), itinerary.tensors);
   const std::vector<Stage> all = stages;
   for (int first = 0; first < std::ssize(stages);) {
@@ -330,7 +335,8 @@ void plan_steps(std::vector<Stage> stages, Waves waves, Itinerary& itinerary) {
       append_part(itinerary, itinerary.root, std::move(own),
                   locals_of(std::span(all).subspan(first, end - first), all, itinerary.tensors));
     } else {
-      StepStorage storage = StepPlanner(Recurrence(std::move(own)), later, waves, itinerary).run();
+      StepStorage storage =
+          StepPlanner(Recurrence(std::move(own)), later, waves, vector_bytes, itinerary).run();
       for (Stage& stage : later) {
         if (std::ranges::none_of(stage.inputs,
                                  [&](const Use& use) { return storage.is_kept_in_turn(use.tensor); }))

@@ -18,7 +18,7 @@ struct Waves {
 // `recur()`: a loop over the steps of each recurrence, with a part for each stage, and the other stages
 // around those. The loop is cut where a condition on the step changes. A tensor whose old steps nothing reads
 // is stored modulo the number that are still needed, and in place if it can be.
-void plan_steps(std::vector<Stage> stages, Waves waves, Itinerary& itinerary);
+void plan_steps(std::vector<Stage> stages, Waves waves, int vector_bytes, Itinerary& itinerary);
 
 // What waves can be chosen by.
 struct WaveShape {

@@ -47,7 +47,7 @@ const char* why_not_sweep(const Graph& graph, const SweepAction& action) {
              : "this is no reduction whose terms count only where an index of the result equals some data";
 }
 
-Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, SymbolSet taken) {
+Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, int vector_bytes, SymbolSet taken) {
   Itinerary itinerary(graph, taken);
   const int tasks = action.is_parallel ? threads : 1;
   switch (action.kind) {
@@ -58,7 +58,8 @@ Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, Symbol
       plan_blocks(std::move(graph.stages), action, tasks, itinerary);
       break;
     case SweepAction::Kind::Recur:
-      plan_steps(std::move(graph.stages), {action.steps, action.size, action.strip, tasks}, itinerary);
+      plan_steps(std::move(graph.stages), {action.steps, action.size, action.strip, tasks}, vector_bytes,
+                 itinerary);
       break;
     case SweepAction::Kind::Scatter:
       plan_scatter(graph.stages[0], tasks, itinerary);

@@ -33,6 +33,6 @@ std::optional<SweepAction::Kind> sweep_named(std::string_view name);
 // Null if it is legal. The Graph's counters are placed.
 const char* why_not_sweep(const Graph& graph, const SweepAction& action);
 // `taken` are the symbols that mean something around it.
-Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, SymbolSet taken);
+Itinerary plan_sweep(Graph graph, const SweepAction& action, int threads, int vector_bytes, SymbolSet taken);
 
 }  // namespace kirsch::core

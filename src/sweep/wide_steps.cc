@@ -11,10 +11,14 @@
 namespace kirsch::core {
 namespace {
 
+constexpr i64 least_width = 4;
+constexpr i64 most_width = 8;
 // A wide step computes its term once for each of its positions.
 constexpr std::size_t most_term_nodes = 4;
 // The eighth power of a factor within this ratio of 1 is far from overflow and underflow.
 constexpr double most_factor = 256;
+
+bool is_rounded(const FormulaNode& result) { return result.op == Op::Add && is_float(result.type); }
 
 Use last_result_of(const Stage& stage) {
   Use last = stage.outputs[0];
@@ -49,7 +53,7 @@ IndexValues with_index(const Stage& stage, int index, Access value) {
 
 }  // namespace
 
-std::optional<WideStep> WideStep::of(const Stage& stage, const Tensors& tensors) {
+std::optional<WideStep> WideStep::of(const Stage& stage, const Tensors& tensors, int vector_bytes) {
   const FormulaNode& result = stage.formula.nodes[stage.formula.results[0]];
   const int tensor = stage.outputs[0].tensor;
   // Under math="strict", an add may be fused only into sums, and is not regrouped either.
@@ -59,24 +63,28 @@ std::optional<WideStep> WideStep::of(const Stage& stage, const Tensors& tensors)
       !can_shift(stage, stage.orders[0].index, tensors) ||
       std::ranges::count(stage.inputs, tensor, &Use::tensor) != 1)
     return std::nullopt;
+  // A window's work grows with its length, so that is one vector's. Prefixes wait for a shuffle at each step.
+  const i64 width = is_rounded(result)
+                        ? most_width
+                        : std::clamp<i64>(vector_bytes / bytes_of(result.type), least_width, most_width);
   for (int side = 0; side < 2; ++side) {
     const std::optional<double> factor = factor_of(stage, result.arguments.at(side), result.op);
     Stage term = value_of(stage, result.arguments.at(1 - side));
     if (factor && term.formula.nodes.size() <= most_term_nodes &&
         std::ranges::none_of(term.formula.nodes, is_costly) &&
         std::ranges::count(term.inputs, tensor, &Use::tensor) == 0)
-      return WideStep(stage, std::move(term), *factor);
+      return WideStep(stage, std::move(term), *factor, width);
   }
   return std::nullopt;
 }
 
 Stage WideStep::at(Size position, int earlier, Tensors& tensors) const {
-  const Stage wide = shifted(stage_, stage_.orders[0].index, position, wide_step);
+  const Stage wide = shifted(stage_, stage_.orders[0].index, position, width_);
   const FormulaNode& result = stage_.formula.nodes[stage_.formula.results[0]];
   Use last = last_result_of(wide);
   last.tensor = earlier;
   StageBuilder builder(wide.indices);
-  builder.write(wide.outputs[0], result.op == Op::Add && is_float(result.type)
+  builder.write(wide.outputs[0], is_rounded(result)
                                      ? by_prefixes(builder, position, last, plain_counter(tensors))
                                      : by_windows(builder, position, last));
   return builder.finish_in_place();
@@ -87,14 +95,14 @@ NodeId WideStep::by_windows(StageBuilder& builder, Size position, Use earlier) c
   const i64 back = order.is_backward ? 1 : -1;
   const FormulaNode& result = stage_.formula.nodes[stage_.formula.results[0]];
   std::vector<NodeId> window;
-  for (i64 age = wide_step; age-- > 0;)
-    window.push_back(builder.import(shifted(term_, order.index, position + (age * back), wide_step))[0]);
+  for (i64 age = width_; age-- > 0;)
+    window.push_back(builder.import(shifted(term_, order.index, position + (age * back), width_))[0]);
   // Pairs, and pairs of pairs, keep each chain short.
   for (; window.size() > 1; window.resize(window.size() / 2)) {
     for (std::size_t n = 0; n < window.size(); n += 2)
       window[n / 2] = builder.nodes().apply(result.op, result.type, window[n], window[n + 1]);
   }
-  earlier.accesses[dimension_along(earlier, order.index)].offset += (wide_step - 1) * back;
+  earlier.accesses[dimension_along(earlier, order.index)].offset += (width_ - 1) * back;
   // An extreme waits less for its second argument.
   return builder.nodes().apply(result.op, result.type, window[0], builder.read(earlier, result.type));
 }
@@ -106,12 +114,12 @@ NodeId WideStep::by_prefixes(StageBuilder& builder, Size position, Use earlier, 
   const auto scaled = [&](NodeId value, NodeId factor) {
     return factor_ == 1 ? value : nodes.apply(Op::Multiply, type, factor, value);
   };
-  const i64 first = is_backward ? wide_step - 1 : 0;
+  const i64 first = is_backward ? width_ - 1 : 0;
   const i64 way = is_backward ? -1 : 1;
   const NodeId age = builder.read({counter, {{{{index, way}}, first}}}, DType::I32);
   NodeId prefix = no_node;
   NodeId power = nodes.constant(factor_, type);
-  for (i64 number = 0; number < wide_step; ++number) {
+  for (i64 number = 0; number < width_; ++number) {
     Stage term = term_;
     substitute_indices(term, with_index(term, index, {.offset = position + first + (number * way)}));
     const NodeId value = builder.import(term)[0];

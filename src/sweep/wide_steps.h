@@ -4,21 +4,20 @@
 
 namespace kirsch::core {
 
-// So many positions make a wide step.
-constexpr i64 wide_step = 8;
-
 // A recurrence of scalars whose result is the last one, times any constant, combined with a cheap term. The
 // results of a wide step then wait only for those before it.
 class WideStep {
  public:
-  static std::optional<WideStep> of(const Stage& stage, const std::vector<TensorInfo>& tensors);
+  static std::optional<WideStep> of(const Stage& stage, const std::vector<TensorInfo>& tensors,
+                                    int vector_bytes);
 
-  // The stage at `wide_step` positions from this one. It reads its own tensor as `earlier`.
+  [[nodiscard]] i64 width() const { return width_; }
+  // The stage at `width()` positions from this one. It reads its own tensor as `earlier`.
   [[nodiscard]] Stage at(Size position, int earlier, std::vector<TensorInfo>& tensors) const;
 
  private:
-  WideStep(Stage stage, Stage term, double factor)
-      : stage_(std::move(stage)), term_(std::move(term)), factor_(factor) {}
+  WideStep(Stage stage, Stage term, double factor, i64 width)
+      : stage_(std::move(stage)), term_(std::move(term)), factor_(factor), width_(width) {}
 
   // Where no order rounds:  y[i] = y[i - 8] + (x[i - 7] + ... + x[i])
   NodeId by_windows(StageBuilder& builder, Size position, Use earlier) const;
@@ -30,6 +29,7 @@ class WideStep {
   Stage stage_;
   Stage term_;
   double factor_;
+  i64 width_;
 };
 
 }  // namespace kirsch::core

@@ -162,10 +162,12 @@ TEST_F(Expand, ShortensALogarithmOnlyIfItsArgumentCannotBeSmall) {
       {apply(Op::Greater, apply(Op::Add, apply(Op::Sqrt, x), one), x), false},
       {apply(Op::Exp, x), false},
       {apply(Op::Add, x, one), false}};
-  const auto zero_tests = std::ranges::count(expand({apply(Op::Log, x)}).nodes, Op::Equal, &FormulaNode::op);
+  const auto lifts_subnormals = [](const FormulaNode& node) {
+    return node.op == Op::Constant && node.immediate == bits_of(0x1p23, DType::F32);
+  };
   for (const auto& [argument, is_shortened] : arguments) {
     const Formula formula = expand({argument, apply(Op::Log, argument)});
-    EXPECT_EQ(std::ranges::count(formula.nodes, Op::Equal, &FormulaNode::op) < zero_tests, is_shortened);
+    EXPECT_EQ(std::ranges::none_of(formula.nodes, lifts_subnormals), is_shortened);
     for (const Arguments inputs : special_arguments({Op::Log, 1, 1}, DType::F32)) {
       const std::vector<u64> values = evaluate_nodes(formula, inputs);
       ASSERT_LE(
@@ -175,19 +177,30 @@ TEST_F(Expand, ShortensALogarithmOnlyIfItsArgumentCannotBeSmall) {
   }
 }
 
+TEST_F(Expand, DropsAComparisonOnlyIfABoundSettlesIt) {
+  const auto is_tiny = [&](double softening) {
+    const NodeId square = apply(Op::Add, apply(Op::Multiply, x, x), constant(softening));
+    return operations_for(nodes.apply(
+        Op::Less, DType::Bool, apply(Op::Abs, apply(Op::Power, square, constant(1.5))), constant(0x1p-126)));
+  };
+  EXPECT_EQ(is_tiny(0.01), "");
+  // The cube of this one's root underflows.
+  for (const double softening : {1e-30, 0.0, -1.0}) EXPECT_NE(is_tiny(softening), "") << softening;
+}
+
 // Every product is a result too, so none is fused and the bits must be the same.
 TEST_F(Expand, ChangesNoValueOfARandomFormula) {
   for (u64 seed = first_test_seed(); seed < first_test_seed() + (300 * test_scale()); ++seed) {
     Random random(seed);
     nodes = {};
     std::vector<NodeId> values = {nodes.read(0, DType::F32), nodes.read(1, DType::F32)};
-    for (const double value : {0.0, -0.0, 1.0, -1.0, 0.25, HUGE_VAL, std::nan("")})
+    for (const double value : {0.0, -0.0, 1.0, -1.0, 0.25, 1e-30, HUGE_VAL, std::nan("")})
       values.push_back(constant(value));
     for (int i = 0; i < 30; ++i) {
       const NodeId a = random.pick(values);
       const NodeId b = random.pick(values);
       if (random.chance(0.3)) {
-        values.push_back(apply(random.pick({Op::Negate, Op::Negate, Op::Abs}), a));
+        values.push_back(apply(random.pick({Op::Negate, Op::Negate, Op::Abs, Op::Sqrt}), a));
       } else if (random.chance(0.2)) {
         NodeId condition =
             nodes.apply(random.pick({Op::Less, Op::Equal}), DType::Bool, random.pick(values), b);

@@ -38,6 +38,15 @@ TEST(SweepSteps, PrintAsTheyWereGiven) {
   }
 }
 
+TEST(SweepSteps, ShareAShortLastBlockAmongThreads) {
+  const auto cost_of = [](const char* chain) {
+    const char* const columns = "input x: f64[1000, 1000]\noutput y[i, j] = x[i, j] + pad(y[i - 1, j], 0)";
+    return summarize(search(scheduled(columns, chain, typical_target(Isa::Avx2), 2))).cost;
+  };
+  EXPECT_NEAR(cost_of("sweep(j=504, parallel=True)") / cost_of("sweep(j=504)"), 0.5, 0.1);
+  EXPECT_NEAR(cost_of("sweep(j=336, parallel=True)") / cost_of("sweep(j=336)"), 0.67, 0.1);
+}
+
 TEST(SweepSteps, SayWhyTheyAreRefused) {
   struct Refusal {
     const char* statements;

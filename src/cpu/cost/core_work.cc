@@ -40,15 +40,11 @@ void add_work(Work& sum, const Work& more, double times) {
 Work formula_work(const OperationCounts& counts, double rows, double vectors, const Target& target) {
   const double operations = counts.arithmetic * vectors;
   const double spilled = std::max(0.0, (counts.live * vectors) - vector_registers_of(target.isa));
-  // One row's chain overlaps with the next only as far as the core can see ahead.
-  const double chain =
-      counts.depth * target.core.latency_cycles * operations / (operations + waiting_operations);
-  const double ports = operations / target.core.arithmetic_per_cycle;
   return {.arithmetic = rows * operations,
           .loads = rows * 2 * spilled,
           .stores = rows * 2 * spilled,
           .divide_cycles = rows * vectors * counts.divides * target.core.divide_cycles,
-          .serial_cycles = rows * std::max(0.0, chain - std::max(ports, counts.depth))};
+          .serial_cycles = rows * stall_cycles(counts, vectors, target)};
 }
 
 bool is_widened(const Operand& operand, const Spec& body, const Target& target) {
@@ -234,6 +230,23 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
   const double weighted_loads = work.loads + ((weights.broadcast_share - 1) * work.broadcasts);
   return ports + (weights.instruction_cycles * instructions) +
          (load_overhead_cycles(spec, spec.lanes, target) * weighted_loads) + work.serial_cycles;
+}
+
+double unshared_finishing_cycles(const Spec& spec, double parts, const Profile& profile,
+                                 const Target& target) {
+  const double share = spec.is_partial ? 0 : std::max(0.0, 1 - (parts * split_finishing_share));
+  const OperationCounts& counts = profile.epilogue;
+  return share * least_finishing_cycles(spec, target) * target.core.stores_per_cycle *
+         std::max(counts.arithmetic / target.core.arithmetic_per_cycle,
+                  counts.divides * target.core.divide_cycles);
+}
+
+double stall_cycles(const OperationCounts& counts, double vectors, const Target& target) {
+  const double operations = counts.arithmetic * vectors;
+  // One row's chain overlaps with the next only as far as the core can see ahead.
+  const double chain =
+      counts.depth * target.core.latency_cycles * operations / (operations + waiting_operations);
+  return std::max(0.0, chain - std::max(operations / target.core.arithmetic_per_cycle, counts.depth));
 }
 
 double run_time_instructions(const Cut& cut) {

@@ -30,6 +30,12 @@ double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target&
 // A reduction stores each vector of its results at least once.
 double least_finishing_cycles(const Spec& spec, const Target& target);
 
+// Each part of a split is charged a share of the epilogue. This is what so few parts leave unpaid.
+double unshared_finishing_cycles(const Spec& spec, double parts, const Profile& profile,
+                                 const Target& target);
+// How long the ports wait for the chain of a formula, in a row of so many interleaved vectors.
+double stall_cycles(const OperationCounts& counts, double vectors, const Target& target);
+
 // What it takes to find the tiles of a cut whose extent is known only at run time.
 double run_time_instructions(const Cut& cut);
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cpu/cost/core_work.h"
 #include "cpu/cost/fetch.h"
 #include "cpu/cost/forking.h"
 #include "cpu/cost/residences.h"
@@ -260,7 +261,13 @@ double settle_loop(const Spec& spec, const Residences& residences, const Expansi
     std::ranges::fill(inner, residences);
     return forking;
   }
-  return forking + (settle_cuts({spec, residences, target}, loop, 0, profile, target, inner) / loop.tasks);
+  const double finishing =
+      spec.operation->is_reduction(loop.cuts[0].index)
+          ? unshared_finishing_cycles(spec, static_cast<double>(tile_count(loop)), profile, target) /
+                spec.threads
+          : 0;
+  return forking + finishing +
+         (settle_cuts({spec, residences, target}, loop, 0, profile, target, inner) / loop.tasks);
 }
 
 }  // namespace kirsch::core

@@ -21,8 +21,10 @@ using Standing = SweptAxis::Part;
 // Each stage more is a search more for each size of block.
 constexpr std::size_t most_swept_stages = 12;
 // A block of a triangle wastes half a square of this size, and a smaller one shares fewer loads.
-constexpr std::array<i64, 2> masked_block_sizes = {64, 24};
-constexpr i64 least_masked_blocks = 3;
+constexpr std::array<i64, 2> long_masked_blocks = {64, 24};
+constexpr std::array<i64, 2> short_masked_blocks = {24, 12};
+constexpr i64 least_masked_extent = 72;
+constexpr i64 long_masked_extent = 768;
 // The shares of the second level that a block's tensors may fill.
 constexpr std::array cache_block_shares = {0.5, 0.15};
 constexpr i64 least_haloed_rows = 8;
@@ -107,8 +109,7 @@ class BlockChooser {
       if (!has_conditions(stage, tensors)) continue;
       for (const Access& margin : whole_region(stage, tensors).simplified.open) {
         const auto is_long = [&](Term term) {
-          return typical_extent(stage.indices[term.index].size) >=
-                 least_masked_blocks * masked_block_sizes.back();
+          return typical_extent(stage.indices[term.index].size) >= least_masked_extent;
         };
         if (std::ranges::count_if(margin.terms, is_long) >= 2)
           masked.emplace(number, std::ranges::find_if(margin.terms, is_long)->index);
@@ -120,9 +121,8 @@ class BlockChooser {
         return axis->is_inside(at.first) && axis->indices[at.first] == at.second;
       };
       if (!axis || axis->running_extreme >= 0 || std::ranges::none_of(masked, is_swept)) continue;
-      for (const i64 size : masked_block_sizes) {
-        if (least_masked_blocks * size <= typical_extent(axis->extent)) add(last_, index, size);
-      }
+      const bool is_long = typical_extent(axis->extent) >= long_masked_extent;
+      for (const i64 size : is_long ? long_masked_blocks : short_masked_blocks) add(last_, index, size);
       return;
     }
   }

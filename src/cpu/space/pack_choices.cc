@@ -102,8 +102,7 @@ bool add_constant_pack(const Nest& nest) {
 std::optional<double> converted_bytes(const Nest& nest, int number) {
   const Spec& spec = nest.spec;
   const Conversion* conversion = conversion_of(nest.operation, number);
-  if (conversion == nullptr || number >= 64 || bytes_of(spec.operand(number).type) >= 4 ||
-      nest.form.has(Form::Helper) || !nest.is_reused(number))
+  if (conversion == nullptr || number >= 64 || nest.form.has(Form::Helper) || !nest.is_reused(number))
     return std::nullopt;
   const double elements = conversion->is_lone ? static_cast<double>(typical_count(extents_of(spec, number)))
                                               : volume_of(spec, conversion->indices);
@@ -126,7 +125,8 @@ void add_packs(const Nest& nest) {
   }
   for (int number = std::bit_width(nest.form.unused_packs); number < nest.output(); ++number) {
     if (!is_packable(nest, number) ||
-        (converted_bytes(nest, number) && nest.rules.has(Rule::PackIfBadlyLaid)))
+        (bytes_of(spec.operand(number).type) < 4 && converted_bytes(nest, number) &&
+         nest.rules.has(Rule::PackIfBadlyLaid)))
       continue;
     const bool is_strided = contains(spec.operand(number).indices, nest.tile.lanes_index) &&
                             !is_unit_stride(spec, number, nest.tile.lanes_index);

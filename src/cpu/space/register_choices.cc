@@ -34,7 +34,7 @@ class RegisterChoices {
 
   void add() {
     if (spec_.has_reduction() && !spec_.is_in_registers(operation_.input_count)) return add_accumulators();
-    if (add_split()) return;
+    if (add_split()) return add_steady_move();
     if (operation_.is_nested())
       return choices_.push_back({MoveAction{.operand = operation_.input_count}, form_});
     const int row_index = next_row_index();
@@ -120,6 +120,20 @@ class RegisterChoices {
       return false;
     add_loop({spec_.lanes_index, step});
     return true;
+  }
+
+  // An operand that every term reads alike, and whose vectors are pieced together, is held for all of them.
+  void add_steady_move() {
+    for (int number = 0; number < operation_.input_count; ++number) {
+      const Operand& operand = spec_.operand(number);
+      if (!operand.is_in_term || !operand.has_traffic() || operand.is_gathered ||
+          spec_.is_in_registers(number) || (operand.indices & operation_.reduction_indices) != 0 ||
+          !contains(operand.indices, spec_.lanes_index) || is_unit_stride(spec_, number, spec_.lanes_index))
+        continue;
+      choices_.back().is_fallback = true;
+      choices_.insert(choices_.end() - 1, {move_of(number), form_});
+      return;
+    }
   }
 
   [[nodiscard]] int lanes_index() const {

@@ -152,11 +152,14 @@ class TileChooser {
     return tile;
   }
 
+  [[nodiscard]] bool has_long_chain() const {
+    return profile_.term.depth >= long_chain_operations && operation_.lane_bytes >= 4;
+  }
+
   void add_elementwise_tiles(int index) {
     // Several vectors are interleaved to hide their latency, as far as the registers hold their values.
     const OperationCounts& counts = profile_.term;
-    const int room =
-        counts.depth >= long_chain_operations && operation_.lane_bytes >= 4 ? 2 * registers_ : registers_ - 2;
+    const int room = has_long_chain() ? 2 * registers_ : registers_ - 2;
     i64 vectors = interleaved_vectors;
     for (double left = counts.arithmetic; left > long_formula_operations && vectors > 1; left /= 2)
       vectors /= 2;
@@ -221,7 +224,8 @@ class TileChooser {
                loads_for(tile, operand.indices & (outer < 0 ? ~IndexSet{0} : ~index_bit(outer)));
     }
     const double row = loads_for(tile, index_bit(tile.lanes_index));
-    return total + (profile_.term.live > 0 ? std::max(row * (profile_.term.live - 1), 1.0) : 0) +
+    const double spilled = has_long_chain() ? registers_ : 0;
+    return total + (profile_.term.live > 0 ? std::max((row * (profile_.term.live - 1)) - spilled, 1.0) : 0) +
            (profile_.term.arithmetic > 1 ? 1 : 0);
   }
 
@@ -295,7 +299,9 @@ class TileChooser {
     const double finishing = is_dot ? folding_cycles * results
                                     : (is_stored_plainly ? 1 : scattering_cycles) * results / length *
                                           std::ceil(length / tile.lanes);
-    return ports + (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
+    const double row = loads_for(tile, index_bit(tile.lanes_index));
+    return ports + (vectors / row * stall_cycles(profile_.term, row, target_)) +
+           (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
            (target_.weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
            (finishing * (1 + (accumulator_share * tile.accumulators))) + transposing_cycles(tile);
   }

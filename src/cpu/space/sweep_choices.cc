@@ -26,9 +26,12 @@ using SweepKind = SweepAction::Kind;
 // A smaller stage takes no longer than the calls to its regions would.
 constexpr double least_cut_points = 256;
 // The share of a cache that a wave's rows may fill, and the fewest points that make up for its calls.
+constexpr double wave_l3_share = 0.25;
 constexpr double wave_l2_share = 0.6;
 constexpr double wave_l1_share = 0.7;
 constexpr double least_wave_points = 1024;
+// A third level holds waves only if its lines cost at most this share of memory's.
+constexpr double near_l3_share = 0.5;
 constexpr i64 ample_wave_steps = 12;
 constexpr i64 least_strip = 16;
 constexpr i64 most_wave_steps = 32;
@@ -37,6 +40,8 @@ constexpr int most_searched_counters = 6;
 constexpr i64 least_row_points = 48;
 // Rows are shared among threads if they have this many points for each cycle of a fork.
 constexpr double shared_points_per_cycle = 4;
+// Waves, which fork twice for their steps, are compared with one thread unless they have this many.
+constexpr double sure_points_per_cycle = 32;
 
 bool is_worth_cutting(const Stage& stage, const Tensors& tensors) {
   return point_count(stage, ~u64{0}) >= least_cut_points && has_conditions(stage, tensors);
@@ -55,12 +60,13 @@ std::optional<SweepAction> waves_within(double bytes, const WaveShape& shape, i6
   const auto least_rows = static_cast<i64>(
       std::ceil(least_wave_points / std::max(share * static_cast<double>(shape.row_points), 1.0)));
   const auto room = static_cast<i64>(bytes / (share * shape.row_bytes));
-  const i64 rows =
+  const auto roomy_rows =
       static_cast<i64>(std::bit_floor<u64>(std::max(std::min(4 * least_rows, room / 2), room / 4)));
+  const i64 rows = std::max(roomy_rows, least_rows);
   i64 steps = std::min({(room - rows - 2) / shape.lag_rows, most_wave_steps, shape.steps,
                         shape.rows / threads / 4 / shape.lag_rows});
   if (strip != 0 && shape.lag_columns != 0) steps = std::min(steps, strip / 2 / shape.lag_columns);
-  if (rows < least_rows || steps < 2) return std::nullopt;
+  if (steps < (rows > roomy_rows ? ample_wave_steps : 2)) return std::nullopt;
   steps = ceil_div(shape.steps - 1, ceil_div(shape.steps - 1, steps));
   return SweepAction{
       .kind = SweepKind::Recur, .size = rows, .steps = steps, .strip = strip, .is_parallel = threads > 1};
@@ -68,26 +74,42 @@ std::optional<SweepAction> waves_within(double bytes, const WaveShape& shape, i6
 
 // For the first level that holds several steps of a wave, but not all of one step. Rows so long that the
 // second holds only a few are cut into strips.
-std::optional<SweepAction> waves_for(const Spec& spec, const Graph& graph, const Target& target) {
-  const std::optional<WaveShape> shape = wave_shape_of(graph);
-  if (!shape || shape->steps < 3 || shape->row_bytes == 0 || shape->lag_rows == 0) return std::nullopt;
+std::optional<SweepAction> waves_for(const Spec& spec, const WaveShape& shape, const Target& target) {
+  if (shape.steps < 3 || shape.row_bytes == 0 || shape.lag_rows == 0) return std::nullopt;
   const double first = wave_l1_share * static_cast<double>(target.levels[l1_level].capacity);
   const double second = wave_l2_share * static_cast<double>(target.levels[l2_level].capacity);
   const auto fits = [&](double bytes) {
-    return spec.threads == 1 && shape->row_bytes * static_cast<double>(shape->rows) <= bytes;
+    return spec.threads == 1 && shape.row_bytes * static_cast<double>(shape.rows) <= bytes;
   };
   if (fits(first)) return std::nullopt;
-  std::optional<SweepAction> best = waves_within(first, *shape, 0, spec.threads);
+  std::optional<SweepAction> best = waves_within(first, shape, 0, spec.threads);
   if (best || fits(second)) return best;
-  best = waves_within(second, *shape, 0, spec.threads);
-  for (i64 strips = 2; (!best || best->steps < std::min(ample_wave_steps, shape->steps / 2)) &&
-                       shape->columns / strips >= least_strip;
+  best = waves_within(second, shape, 0, spec.threads);
+  for (i64 strips = 2; (!best || best->steps < std::min(ample_wave_steps, shape.steps / 2)) &&
+                       shape.columns / strips >= least_strip;
        strips *= 2) {
     const std::optional<SweepAction> narrower =
-        waves_within(second, *shape, round_up(ceil_div(shape->columns, strips), least_strip), spec.threads);
+        waves_within(second, shape, round_up(ceil_div(shape.columns, strips), least_strip), spec.threads);
     if (narrower && (!best || narrower->steps > best->steps)) best = narrower;
   }
   return best;
+}
+
+void add_steps(const Spec& spec, const Graph& graph, const Target& target, std::vector<Choice>& choices) {
+  const std::optional<WaveShape> shape = wave_shape_of(graph);
+  const std::optional<SweepAction> waves = shape ? waves_for(spec, *shape, target) : std::nullopt;
+  if (!waves) return choices.push_back({SweepAction{SweepKind::Recur}});
+  choices.push_back({*waves});
+  // Strips start a stream in memory for each short row, so whole rows in the third level may be faster.
+  const double third = wave_l3_share * static_cast<double>(target.levels[l3_level].capacity) / spec.threads;
+  const bool is_near =
+      target.levels[l3_level].line_cost <= near_l3_share * target.levels[memory_level].line_cost;
+  if (const auto whole =
+          waves->strip != 0 && is_near ? waves_within(third, *shape, 0, spec.threads) : std::nullopt)
+    choices.push_back({*whole});
+  if (waves->is_parallel && static_cast<double>(shape->rows * shape->row_points * waves->steps) <
+                                sure_points_per_cycle * target.core.fork_cycles)
+    choices.push_back({SweepAction{SweepKind::Recur}});
 }
 
 // Cuts after the first of two recurrences, if it has vectors. Each then has blocks and waves of its own.
@@ -152,7 +174,7 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   if (is_narrowed(stages)) return false;
   if (has_recurrence(stages)) {
     const Graph graph = unfold(spec, Counters::Placed).placed.graph;
-    choices.push_back({waves_for(spec, graph, target).value_or(SweepAction{SweepKind::Recur})});
+    add_steps(spec, graph, target, choices);
     add_batch_blocks(state, graph, target, choices);
     if (const std::optional<PipelineAction> apart = recurrences_apart(graph)) choices.push_back({*apart});
     return true;
