@@ -39,12 +39,15 @@ TEST(SweepSteps, PrintAsTheyWereGiven) {
 }
 
 TEST(SweepSteps, ShareAShortLastBlockAmongThreads) {
-  const auto cost_of = [](const char* chain) {
+  const auto cost_of = [](const char* chain, int threads) {
     const char* const columns = "input x: f64[1000, 1000]\noutput y[i, j] = x[i, j] + pad(y[i - 1, j], 0)";
-    return summarize(search(scheduled(columns, chain, typical_target(Isa::Avx2), 2))).cost;
+    return static_cast<double>(
+        summarize(search(scheduled(columns, chain, typical_target(Isa::Avx2), threads))).cost);
   };
-  EXPECT_NEAR(cost_of("sweep(j=504, parallel=True)") / cost_of("sweep(j=504)"), 0.5, 0.1);
-  EXPECT_NEAR(cost_of("sweep(j=336, parallel=True)") / cost_of("sweep(j=336)"), 0.67, 0.1);
+  // The busier thread has one of two blocks, and two of three.
+  for (const auto& [chain, share] :
+       {std::pair("sweep(j=504, parallel=True)", 0.5), {"sweep(j=336, parallel=True)", 0.67}})
+    EXPECT_NEAR(cost_of(chain, 2) / cost_of(chain, 1), share, 0.1) << chain;
 }
 
 TEST(SweepSteps, SayWhyTheyAreRefused) {
