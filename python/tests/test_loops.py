@@ -96,3 +96,17 @@ def test_a_range_that_data_take_too_far_fails_the_call():
         with pytest.raises(kirsch.Error, match=f"a bound of 'p' must .* from 0 to 36, and is {value}$"):
             kernel(bad, *others)
     assert_matches(kernel(start, *others), "sparse_rows", [start, *others])
+
+
+@pytest.mark.parametrize("threads", [2, 3, 5])
+@pytest.mark.parametrize("keyword", ["size", "dynamic"])
+def test_threads_take_each_block_of_a_sweep_once(threads, keyword):
+    halo = "let t[i] = 2 * x[i]\noutput y[i < N] = pad(t[i - 1], 0) + pad(t[i + 1], 0)"
+    total = "let t[i] = 2 * x[i]\noutput y = sum[i](t[i])"
+    for length in (9, 16, 17, 24, 31, 40, 61):
+        x = np.arange(length, dtype=np.float64) ** 2
+        padded = np.pad(2 * x, 1)
+        for statements, expected in ((halo, padded[:-2] + padded[2:]), (total, 2 * x.sum())):
+            source = f"{keyword} N = {length if keyword == 'size' else 40}\ninput x: f64[N]\n{statements}"
+            kernel = kirsch.compile(source, threads=threads, schedule="sweep(i=8, parallel=True).search()")
+            np.testing.assert_array_equal(kernel(x), expected)

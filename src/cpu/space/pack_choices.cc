@@ -104,9 +104,13 @@ std::optional<double> converted_bytes(const Nest& nest, int number) {
   const Conversion* conversion = conversion_of(nest.operation, number);
   if (conversion == nullptr || number >= 64 || nest.form.has(Form::Helper) || !nest.is_reused(number))
     return std::nullopt;
+  // A factor that took the term's widest values out of it would change the register tile's lanes.
+  const int factor_bytes = bytes_of(nest.operation.formula.nodes[conversion->node].type);
+  if (bytes_of(spec.operand(number).type) >= 4 && factor_bytes != nest.operation.term_lane_bytes)
+    return std::nullopt;
   const double elements = conversion->is_lone ? static_cast<double>(typical_count(extents_of(spec, number)))
                                               : volume_of(spec, conversion->indices);
-  return elements * bytes_of(nest.operation.formula.nodes[conversion->node].type);
+  return elements * factor_bytes;
 }
 
 void add_packs(const Nest& nest) {
