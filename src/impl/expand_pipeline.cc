@@ -1,5 +1,6 @@
 #include "graph/passes/fuse_elementwise.h"
 #include "graph/passes/inline_tensor.h"
+#include "graph/passes/work.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "impl/buffer_layout.h"
@@ -12,12 +13,6 @@
 
 namespace kirsch::core {
 namespace {
-
-double tensor_bytes(const TensorInfo& tensor) {
-  return tensor.role == Role::Counter
-             ? 0
-             : static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
-}
 
 // Turns an unfolded Compose into the children of a pipeline.
 class Stager {
@@ -149,7 +144,7 @@ class Stager {
       for (const auto* uses : {&stage.inputs, &stage.outputs}) {
         for (const Use& use : *uses) {
           const bool is_twin = use.tensor < spec_.operand_count() && spec_.operand(use.tensor).is_twin;
-          if (use.tensor != previous && !is_twin) bytes += tensor_bytes(placed_.graph.tensors[use.tensor]);
+          if (use.tensor != previous && !is_twin) bytes += typical_bytes(placed_.graph.tensors[use.tensor]);
           previous = use.tensor;
         }
       }

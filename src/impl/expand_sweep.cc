@@ -1,6 +1,7 @@
 // Turns an itinerary into a pipeline: a child for each part, and a buffer for each intermediate between them.
 #include <set>
 
+#include "graph/passes/work.h"
 #include "impl/expand.h"
 #include "narrow/narrow.h"
 #include "spec/fold.h"
@@ -11,12 +12,6 @@ namespace {
 
 // Fewer points are not worth the passes of `narrow`.
 constexpr i64 least_narrowed_points = 256;
-
-double typical_bytes(const TensorInfo& tensor) {
-  return tensor.role == Role::Counter
-             ? 0
-             : static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
-}
 
 // What its stages can touch of each tensor, which is less than the whole for one that is gathered or padded.
 std::vector<double> touched_bytes(const Graph& part) {

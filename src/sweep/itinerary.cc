@@ -182,11 +182,11 @@ int Itinerary::add_buffer(std::string name, DType type, const Shape& shape) {
 }
 
 int Itinerary::add_task_buffer(std::string name, DType type, const Shape& shape) {
-  // A core fetches lines that it has not asked for, from anywhere in a page.
-  constexpr i64 page_bytes = 4096;
   const int buffer = add_buffer(std::move(name), type, shape);
   Size& stride = tensors[buffer].layout[0].stride;
-  if (shape[0] != 1) stride = round_up(stride, line_bytes / bytes_of(type)) + (page_bytes / bytes_of(type));
+  // A core fetches lines that it has not asked for, from anywhere in a page.
+  if (shape[0] != 1)
+    stride = round_up(stride, line_bytes / bytes_of(type)) + (usual_page_bytes / bytes_of(type));
   return buffer;
 }
 

@@ -9,6 +9,7 @@ namespace kirsch::core {
 
 // What buffers and their rows are aligned to, whatever the target.
 constexpr i64 line_bytes = 64;
+constexpr i64 usual_page_bytes = 4096;
 
 // Where a tensor's first element is: so many elements past that of another, which has memory of its own.
 struct Place {

@@ -142,7 +142,7 @@ class StepPlanner {
     for (const auto& [number, timeline] : recurrence_.timelines) {
       const TensorInfo& tensor = itinerary_.tensors[number];
       if (kept.contains(number) || !recurrence_.is_short_lived(number)) continue;
-      const double bytes = static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
+      const double bytes = typical_bytes(tensor);
       itinerary_.reuse_bytes[number] =
           2 * bytes / static_cast<double>(std::max<i64>(typical_extent(tensor.shape[timeline.dimension]), 1));
       itinerary_.far_bytes += bytes;

@@ -11,7 +11,6 @@ namespace {
 constexpr i64 least_padded_lines = 4;
 // A load waits for an earlier store whose address has the same low 12 bits. Steps this far apart, modulo a
 // page, keep clear of that.
-constexpr i64 page_bytes = 4096;
 constexpr i64 stagger_bytes = 21 * line_bytes;
 
 // Whether a step can overwrite the oldest one that is read, since nothing reads an element of that
@@ -83,12 +82,12 @@ StepStorage::StepStorage(const Recurrence& recurrence, std::span<const Stage> la
     Size& row = padded[padded.size() - (dimension + 1 == std::ssize(padded) && dimension > 0 ? 2 : 1)];
     if (row.typical() * bytes >= least_padded_lines * line_bytes) row = round_up(row, line_bytes / bytes);
     // Rows that are whole pages apart would crowd a few of a cache's sets.
-    if (row.is_fixed() && (row.fixed() * bytes) % page_bytes == 0) row += line_bytes / bytes;
+    if (row.is_fixed() && (row.fixed() * bytes) % usual_page_bytes == 0) row += line_bytes / bytes;
     tensor.layout = row_major(padded);
     Size stride = element_count(padded);
     if (stride.typical() * bytes >= line_bytes) stride = round_up(stride, line_bytes / bytes);
-    if (stride.typical() * bytes >= 2 * page_bytes)
-      stride = round_up(stride, page_bytes / bytes) + (stagger_bytes / bytes);
+    if (stride.typical() * bytes >= 2 * usual_page_bytes)
+      stride = round_up(stride, usual_page_bytes / bytes) + (stagger_bytes / bytes);
     tensor.layout[dimension].stride = stride;
     tensor.shape[dimension] = steps;
   }

@@ -45,8 +45,7 @@ std::optional<double> factor_of(const Stage& stage, NodeId id, Op combine) {
 
 // With `value` for one index.
 IndexValues with_index(const Stage& stage, int index, Access value) {
-  IndexValues values;
-  for (int other = 0; other < std::ssize(stage.indices); ++other) values.push_back(Access::of_index(other));
+  IndexValues values = identity_values(stage.indices.size());
   values[index] = std::move(value);
   return values;
 }

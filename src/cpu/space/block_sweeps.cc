@@ -32,11 +32,6 @@ constexpr i64 least_haloed_rows = 8;
 constexpr i64 interleaved_recurrences = 4;
 constexpr double state_l1_share = 0.4;
 
-double typical_bytes(const TensorInfo& tensor) {
-  return tensor.role == Role::Counter
-             ? 0
-             : static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
-}
 bool is_large(const TensorInfo& tensor, const Target& target) {
   return typical_bytes(tensor) > static_cast<double>(target.levels[l2_level].capacity);
 }

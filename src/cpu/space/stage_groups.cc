@@ -1,5 +1,6 @@
 #include "cpu/space/stage_groups.h"
 
+#include "graph/passes/work.h"
 #include "spec/fold.h"
 
 namespace kirsch::core {
@@ -100,8 +101,7 @@ bool hands_over_factor(const Spec& spec, const Target& target) {
       graph.stages[0].formula.reduction || !is_contraction(graph.stages[1]))
     return false;
   const TensorInfo& factor = graph.tensors[graph.stages[0].outputs[0].tensor];
-  return shared_indices(spec) != 0 && level_holding(target, static_cast<double>(typical_count(factor.shape)) *
-                                                                bytes_of(factor.type)) > l1_level;
+  return shared_indices(spec) != 0 && level_holding(target, typical_bytes(factor)) > l1_level;
 }
 
 IndexSet shared_indices(const Spec& spec) {

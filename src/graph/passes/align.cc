@@ -19,13 +19,6 @@ SmallVector<Term, 2> digits_of(const Access& access, const std::vector<IndexInfo
   return digits;
 }
 
-IndexValues identity_values(std::size_t count) {
-  IndexValues values;
-  for (std::size_t index = 0; index < count; ++index)
-    values.push_back(Access::of_index(static_cast<int>(index)));
-  return values;
-}
-
 Access substitute_in(const Access& access, const IndexValues& values) {
   if (access.is_plain()) return values[access.terms[0].index];
   Access result{{}, access.offset, access.reach};
@@ -124,6 +117,13 @@ class Aligner {
 };
 
 }  // namespace
+
+IndexValues identity_values(std::size_t count) {
+  IndexValues values;
+  for (std::size_t index = 0; index < count; ++index)
+    values.push_back(Access::of_index(static_cast<int>(index)));
+  return values;
+}
 
 Use substitute_indices(Use use, const IndexValues& values) {
   for (Access& access : use.accesses) access = substitute_in(access, values);

@@ -9,6 +9,8 @@ namespace kirsch::core {
 
 // For each index of one space, its value in terms of another space's indices.
 using IndexValues = std::vector<Access>;
+// Each of so many indices as itself.
+IndexValues identity_values(std::size_t count);
 
 [[nodiscard]] Use substitute_indices(Use use, const IndexValues& values);
 // In every input and output. The caller sets the stage's indices.

@@ -13,6 +13,12 @@ bool reaches_far(const Access& access, Size extent, const Shape& sizes) {
 
 }  // namespace
 
+double typical_bytes(const TensorInfo& tensor) {
+  return tensor.role == Role::Counter
+             ? 0
+             : static_cast<double>(typical_count(tensor.shape)) * bytes_of(tensor.type);
+}
+
 double rough_cycles(const FormulaNode& node) {
   switch (node.op) {
     case Op::Constant:

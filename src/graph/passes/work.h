@@ -18,6 +18,9 @@ std::vector<double> evaluation_counts(const Stage& stage);
 u64 varying_indices(const Use& use, const Stage& stage);
 double point_count(const Stage& stage, u64 indices);
 
+// At the typical sizes. A counter has none.
+double typical_bytes(const TensorInfo& tensor);
+
 // Each amount of padding that a tile can have is a body of its own. Whether an access of fixed sizes would
 // take so many that its padding is tested instead.
 bool is_deep_padding(const Access& access, Size extent, const Shape& sizes);
