@@ -1,10 +1,13 @@
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "api/internals.h"
 #include "api/saved_kernel.h"
 #include "arguments.h"
+#include "base/interrupts.h"
 #include "bindings.h"
+#include "call/profile_call.h"
 #include "errors.h"
 #include "gil.h"
 #include "report/html_table.h"
@@ -100,6 +103,8 @@ class KernelCall {
     return are_all_given ? outs_ : nb::tuple(all);
   }
 
+  [[nodiscard]] bool is_given_outputs() const { return !out_.is_none(); }
+
   Arguments arguments;
   std::shared_ptr<const core::Instance> instance;
 
@@ -130,14 +135,48 @@ Impl schedule_for_arrays(const Kernel& kernel, const nb::args& inputs, const nb:
   return kernel.schedule_for(call.arguments.views());
 }
 
+core::StageTimes profile_arrays(const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
+  const KernelCall call(kernel, inputs.ptr(), keywords.ptr());
+  // An output that is also an input would change from run to run.
+  if (call.is_given_outputs()) refuse("`profile` takes no `out`: it writes to arrays of its own");
+  const ReleasedGil unlocked;
+  const core::PollScope polling(check_signals);
+  return core::profile_call(core::Internals::state(kernel), *call.instance, call.arguments.views());
+}
+
+void bind_profile(nb::module_& module) {
+  using Rows = std::vector<std::tuple<std::vector<std::string>, double, double>>;
+  nb::class_<core::StageTimes>(module, "Profile",
+                               "Prints as a table of each stage's measured and modelled time.")
+      .def("__repr__", core::print_stage_times);
+  module.def("profile_rows", [](const Kernel& kernel, const nb::args& inputs, const nb::kwargs& keywords) {
+    Rows rows;
+    core::StageTimes times = profile_arrays(kernel, inputs, keywords);
+    for (core::StageTime& stage : times.stages)
+      rows.emplace_back(std::move(stage.names), stage.seconds, stage.model_seconds);
+    return rows;
+  });
+  module.def(
+      "make_profile",
+      [](const Rows& rows, const std::string& heading) {
+        core::StageTimes times{.heading = heading};
+        for (const auto& [names, seconds, model_seconds] : rows)
+          times.stages.push_back({names, seconds, model_seconds});
+        return times;
+      },
+      nb::arg("rows"), nb::arg("heading"));
+}
+
 }  // namespace
 
 void bind_kernel(nb::module_& module) {
+  bind_profile(module);
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_with_arrays)}, {0, nullptr}};
   nb::class_<Kernel>(module, "Kernel",
                      "Compiled code. Call it with its inputs, by position or by name, and optionally out=.",
                      nb::is_weak_referenceable(), nb::type_slots(slots))
       .def("schedule_for", schedule_for_arrays, "The Impl that a call with these arguments runs.")
+      .def("profile", profile_arrays, "Times each stage of a call with these inputs. Print the result.")
       .def_prop_ro("inputs", [](const Kernel& self) { return self.inputs(); })
       .def_prop_ro("outputs", [](const Kernel& self) { return self.outputs(); })
       .def_prop_ro("scratch_bytes", &Kernel::scratch_bytes)

@@ -16,7 +16,7 @@ PUBLIC_NAMES = {
     kirsch.Impl: """apply chain compile complete cost emit explain expose fuse inline inputs is_complete leaf
         merge move move_inputs move_left move_output move_outputs move_right narrow outputs peak pipeline
         recur regions scatter search split sweep tile""",
-    kirsch.Kernel: "compile_count inputs outputs schedule schedule_for scratch_bytes",
+    kirsch.Kernel: "compile_count inputs outputs profile schedule schedule_for scratch_bytes",
     kirsch.Node: "",
     kirsch.Tensor: "constant dtype name shape strides",
     kirsch.onnx: "Model backend load",

@@ -11,6 +11,8 @@ class PreparedCall {
                const CallOptions& options);
 
   [[nodiscard]] const Schedule& schedule() const { return routine_->schedule(); }
+  [[nodiscard]] std::span<const u64> parameters() const { return parameters_; }
+  [[nodiscard]] bool copies_arguments() const { return !copies_.empty(); }
   void run() const {
     if (!copies_.empty()) return run_staged();
     routine_->run(parameters_.data(), runner_);

@@ -2,25 +2,12 @@
 #include "cli/commands.h"
 #include "cli/problem.h"
 #include "code/bind.h"
-#include "code/code_cache.h"
 #include "report/units.h"
-#include "target/host.h"
 #include "tune/benchmark.h"
 #include "tune/timer.h"
 
 namespace kirsch::core {
 namespace {
-
-// The instruction set to measure the machine's limits with. Plain C's multiply-add is a call to libm, which
-// any other arithmetic outruns, so it stands in only where the processor has nothing better.
-Isa yardstick_isa(const Target& target) {
-  const Isa isa = running_isa(target);
-  if (isa != Isa::Generic) return isa;
-  for (const Isa native : {Isa::Avx512, Isa::Avx2, Isa::Neon}) {
-    if (can_run(native)) return native;
-  }
-  return isa;
-}
 
 std::string print_speed(const Demand& demand, const Benchmark& result) {
   if (demand.bytes() == 0) return "none: the program has nothing to do";

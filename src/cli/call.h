@@ -22,7 +22,7 @@ template <class... Args>
   throw UsageError(fmt::format(format, std::forward<Args>(args)...));
 }
 
-enum class Verb : std::uint8_t { Schedule, Run, Bench, Emit, Explain, Tune, Target, Cache };
+enum class Verb : std::uint8_t { Schedule, Run, Bench, Profile, Emit, Explain, Tune, Target, Cache };
 
 struct VerbInfo {
   Verb verb;

@@ -26,6 +26,8 @@ Outcome dispatch(const Call& call) {
       return run_command(call);
     case Verb::Bench:
       return bench_command(call);
+    case Verb::Profile:
+      return profile_command(call);
     case Verb::Emit:
       return emit_command(call);
     case Verb::Explain:

@@ -18,6 +18,7 @@ Outcome explain_command(const Call& call);
 
 Outcome run_command(const Call& call);
 Outcome bench_command(const Call& call);
+Outcome profile_command(const Call& call);
 Outcome tune_command(const Call& call);
 
 Outcome target_command(const Call& call);

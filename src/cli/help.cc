@@ -11,7 +11,7 @@ constexpr unsigned verb_set(Verbs... verbs) {
 }
 
 constexpr unsigned program_verbs =
-    verb_set(Verb::Schedule, Verb::Run, Verb::Bench, Verb::Emit, Verb::Explain, Verb::Tune);
+    verb_set(Verb::Schedule, Verb::Run, Verb::Bench, Verb::Profile, Verb::Emit, Verb::Explain, Verb::Tune);
 constexpr unsigned every_verb = program_verbs | verb_set(Verb::Target, Verb::Cache);
 
 constexpr auto verb_table = std::to_array<VerbInfo>({
@@ -37,6 +37,14 @@ no --in supplies are generated.
 
   kirsch bench matmul 1024 1024 1024 --threads 1
   kirsch bench attention.kir -DS=2048 --json
+)"},
+    {Verb::Profile, "profile", "PROGRAM", "Time each stage, beside the cost model's time for it",
+     R"(Each row is a stage that runs once in a call, with the statements that it computes.
+Stages that share a loop are one row, and so is a recurrence. Inputs that no --in
+supplies are generated.
+
+  kirsch profile network.kir --threads 1
+  kirsch profile network.kir -DN=64 --json
 )"},
     {Verb::Emit, "emit", "PROGRAM", "Write the kernel as C, assembly or vector IR",
      R"(Without -o the code goes to standard output. C written to k.c gets a header, k.h.
@@ -82,8 +90,8 @@ constexpr auto option_table = std::to_array<OptionInfo>({
      "What to write: c (default), asm, ir, or passes for every step on the way"},
     {"--name", "NAME", verb_set(Verb::Emit), "The C function's name (kernel)"},
     {"-o", "FILE", verb_set(Verb::Emit, Verb::Explain, Verb::Target), "Where to write"},
-    {"--budget", "SECONDS", verb_set(Verb::Bench, Verb::Tune, Verb::Target),
-     "How long to time (bench 0.5, tune 10, calibrate 4, or 300 with --fit)"},
+    {"--budget", "SECONDS", verb_set(Verb::Bench, Verb::Profile, Verb::Tune, Verb::Target),
+     "How long to time (bench 0.5, profile 0.2, tune 10, calibrate 4, or 300 with --fit)"},
     {"--fit", "", verb_set(Verb::Target), "Also fit the model's weights to schedules timed here"},
     {"-v,--verbose", "", verb_set(Verb::Tune, Verb::Cache), "List every schedule, with its chain"},
     {"--target", "TARGET", every_verb,

@@ -26,15 +26,17 @@ class ConstantsInPlace final : public ConstantSource {
 
 }  // namespace
 
-std::function<void()> bind_schedule(const Schedule& schedule, TensorAddresses addresses) {
-  auto routine = std::make_shared<const Routine>(schedule, ConstantsInPlace(*schedule.graph, addresses));
-  const RunSizes sizes = routine->at(typical_values(*schedule.graph));
-  auto scratch = std::make_shared<const Scratch>(sizes.scratch_bytes);
-  std::vector<u64> parameters(routine->parameter_count());
-  routine->fill_parameters(
-      parameters.data(), [&](std::size_t n) { return addresses[routine->arguments()[n]]; }, scratch->data(),
-      sizes);
-  return [routine, scratch, parameters, pool = &thread_pool()] { routine->run(parameters.data(), *pool); };
+BoundSchedule::BoundSchedule(const Schedule& schedule, TensorAddresses addresses)
+    : routine_(std::make_shared<const Routine>(schedule, ConstantsInPlace(*schedule.graph, addresses))),
+      parameters_(routine_->parameter_count()),
+      pool_(&thread_pool()) {
+  const RunSizes sizes = routine_->at(typical_values(*schedule.graph));
+  scratch_ = std::make_shared<const Scratch>(sizes.scratch_bytes);
+  routine_->fill_parameters(
+      parameters_.data(), [&](std::size_t n) { return addresses[routine_->arguments()[n]]; },
+      scratch_->data(), sizes);
 }
+
+void BoundSchedule::operator()() const { routine_->run(parameters_.data(), *pool_); }
 
 }  // namespace kirsch::core

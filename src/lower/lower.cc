@@ -44,6 +44,15 @@ Cursor find_derived(const Frame& frame, DerivedPlace place) {
   return builder.arithmetic(FunctionBuilder::Kind::Add, slot, {distance});
 }
 
+std::vector<int> parameter_tensors(const Graph& graph) {
+  std::vector<int> tensors;
+  for (int number = 0; number < std::ssize(graph.tensors); ++number) {
+    if (graph.tensors[number].role != Role::Intermediate && graph.tensors[number].role != Role::Counter)
+      tensors.push_back(number);
+  }
+  return tensors;
+}
+
 // The code that derives, and where it starts in each source.
 void add_recipes(const Schedule& schedule, MemoryPlan& memory, std::vector<PackPart>& parts) {
   ImplMap<std::string> codes;
@@ -96,7 +105,23 @@ void Lowerer::note_origin(const Impl& impl, const Frame& frame) const {
     frame.builder->emit(ir::Origin{line->second});
 }
 
-ir::Module Lowerer::lower_program(const Lowered& lowered) && {
+void Lowerer::lower_piece(const Division* division, std::size_t piece, const Frame& frame,
+                          const std::function<void()>& body) {
+  if (division == nullptr) return body();
+  const Division& inner = division->pieces[piece];
+  // Function 0 does nothing, and is there for marks to name.
+  if (std::exchange(marked_stage_, inner.stage) != inner.stage)
+    frame.builder->emit(ir::Parallel{0, tasks_marking(inner.stage), {}});
+  division_ = inner.pieces.empty() ? nullptr : &inner;
+  body();
+  division_ = nullptr;
+}
+
+ir::Module Lowerer::lower_program(const Lowered& lowered, const Division* division) && {
+  if (division != nullptr && !division->pieces.empty()) {
+    division_ = division;
+    module_.functions.push_back({.parameters = {"task"}, .register_count = 1});
+  }
   FunctionBuilder builder;
   const std::vector<ir::Reg> addresses = add_tensor_parameters(builder, *schedule_.graph, lowered);
   const Frame frame{.builder = &builder,
@@ -200,6 +225,7 @@ Frame Lowerer::stage_frame(const Impl& pipeline, int stage, const Frame& frame) 
 
 void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
   if (std::get<Pipeline>(impl->node).legs && phase_ == Phase::Call) return lower_legs(impl, frame);
+  const Division* division = std::exchange(division_, nullptr);
   const int stages = scheduled_child_count(*impl);
   // Stages are functions of their own, so that none grows with the program.
   const bool are_called =
@@ -219,7 +245,8 @@ void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
     Frame inner = stage_frame(impl, stage, frame);
     inner.packed = packed;
     packed.constant += memory_.needs_of(child).packed_bytes;
-    are_called ? lower_as_call(child, inner) : lower(child, inner);
+    lower_piece(division, stage, frame,
+                [&] { are_called ? lower_as_call(child, inner) : lower(child, inner); });
   }
 }
 
@@ -283,13 +310,10 @@ Lowered lower(const Schedule& schedule, Origins origins, const PassLog& log) {
     const int source = schedule.call->bindings[number].source;
     if (needs.is_touched[number] && source != Binding::no_source) is_touched[source] = true;
   }
-  Lowered lowered{.packed_bytes = needs.packed_bytes, .scratch_bytes = maximum(needs.scratch_bytes, 0)};
-  for (int number = 0; number < std::ssize(graph.tensors); ++number) {
-    if (graph.tensors[number].role == Role::Intermediate || graph.tensors[number].role == Role::Counter)
-      continue;
-    lowered.tensors.push_back(number);
-    lowered.is_touched.push_back(is_touched[number]);
-  }
+  Lowered lowered{.tensors = parameter_tensors(graph),
+                  .packed_bytes = needs.packed_bytes,
+                  .scratch_bytes = maximum(needs.scratch_bytes, 0)};
+  for (const int tensor : lowered.tensors) lowered.is_touched.push_back(is_touched[tensor]);
   lowered.main = run_pass("lower", log, [&] {
     return Lowerer(schedule, root, memory, Phase::Call, origins).lower_program(lowered);
   });
@@ -300,6 +324,16 @@ Lowered lower(const Schedule& schedule, Origins origins, const PassLog& log) {
     return Lowerer(schedule, root, memory, Phase::Pack, origins).lower_packs(lowered);
   });
   return lowered;
+}
+
+ir::Module lower_with_marks(const Schedule& schedule, const Division& division) {
+  const Impl root = runnable(schedule);
+  MemoryPlan memory;
+  static_cast<void>(memory.needs_of(root));
+  return run_pass("lower", {}, [&] {
+    return Lowerer(schedule, root, memory, Phase::Call, Origins::Omit)
+        .lower_program({.tensors = parameter_tensors(*schedule.graph)}, &division);
+  });
 }
 
 }  // namespace kirsch::core

@@ -70,14 +70,15 @@ int Lowerer::add_function(const Spec& spec, SymbolSet symbols, const std::vector
 void Lowerer::lower_as_call(const Impl& impl, const Frame& frame) {
   auto& functions = functions_.at(static_cast<std::size_t>(phase_));
   const KnownCursors known = known_cursors(impl->spec, frame);
-  if (!functions[impl].contains(known)) {
-    const int function = add_function(impl->spec, symbols_of(impl->spec), {}, known,
-                                      [&](Frame& inner) { lower_inline(impl, inner); });
-    functions[impl][known] = function;
-  }
+  // Marks name their stages, so a function that holds some serves one place alone.
+  const bool is_shared = division_ == nullptr;
+  const int function = is_shared && functions[impl].contains(known)
+                           ? functions[impl][known]
+                           : add_function(impl->spec, symbols_of(impl->spec), {}, known,
+                                          [&](Frame& inner) { lower_inline(impl, inner); });
+  if (is_shared) functions[impl][known] = function;
   note_origin(impl, frame);
-  frame.builder->emit(
-      ir::Call{functions[impl][known], arguments_of(impl->spec, symbols_of(impl->spec), frame)});
+  frame.builder->emit(ir::Call{function, arguments_of(impl->spec, symbols_of(impl->spec), frame)});
 }
 
 }  // namespace kirsch::core

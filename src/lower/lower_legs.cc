@@ -6,7 +6,10 @@ namespace kirsch::core {
 class Lowerer::LegLowerer {
  public:
   LegLowerer(Lowerer& lowerer, const Impl& impl)
-      : lowerer_(lowerer), impl_(impl), pipeline_(std::get<Pipeline>(impl->node)) {
+      : lowerer_(lowerer),
+        impl_(impl),
+        pipeline_(std::get<Pipeline>(impl->node)),
+        division_(std::exchange(lowerer.division_, nullptr)) {
     i64 packed = 0;
     for (const Impl& child : impl->children)
       packed_offsets_.push_back(std::exchange(packed, packed + lowerer.memory_.needs_of(child).packed_bytes));
@@ -128,7 +131,9 @@ class Lowerer::LegLowerer {
                           [&] { run_if_met(leg, need + 1, context); });
     }
     if (leg.part >= 0) lower_part(leg.part, context);
-    for (const Leg& inner : leg.legs) lower_leg(inner, context);
+    const Division* division = &leg == &*pipeline_.legs ? division_ : nullptr;
+    for (std::size_t n = 0; n < leg.legs.size(); ++n)
+      lowerer_.lower_piece(division, n, context.frame, [&] { lower_leg(leg.legs[n], context); });
   }
 
   ir::Scalar fetch(const Fetch& wanted, const Context& context) {
@@ -211,6 +216,7 @@ class Lowerer::LegLowerer {
   Lowerer& lowerer_;
   const Impl& impl_;
   const Pipeline& pipeline_;
+  const Division* division_;
   std::vector<i64> packed_offsets_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "lower/evaluate_row.h"
 #include "lower/lower.h"
+#include "lower/marks.h"
 #include "lower/memory_plan.h"
 #include "lower/prefetch.h"
 
@@ -68,7 +69,7 @@ class Lowerer {
   Lowerer(const Schedule& schedule, Impl root, MemoryPlan& memory, Phase phase, Origins origins);
 
   // The module for each phase.
-  ir::Module lower_program(const Lowered& lowered) &&;
+  ir::Module lower_program(const Lowered& lowered, const Division* division = nullptr) &&;
   ir::Module lower_packs(const Lowered& lowered) &&;
   // The root as a function of its operands, which have fixed sizes.
   ir::Module lower_alone() &&;
@@ -98,6 +99,10 @@ class Lowerer {
   void lower_buffer_move(const Impl& impl, const Frame& frame);
   Cursor source_cursor(const Impl& pipeline, int source, const Frame& frame);
   Frame stage_frame(const Impl& pipeline, int stage, const Frame& frame);
+  // Calls `body`, which lowers a child or a leg of a Pipeline, after the mark that it may need. `division` is
+  // that Pipeline's, or null.
+  void lower_piece(const Division* division, std::size_t piece, const Frame& frame,
+                   const std::function<void()>& body);
   void note_origin(const Impl& impl, const Frame& frame) const;
   void count_uses(const Impl& impl);
 
@@ -145,6 +150,9 @@ class Lowerer {
   MemoryPlan& memory_;
   Phase phase_;
   ir::Module module_;
+  // That of the Impl which is about to be lowered, if it has marks within it. Its Pipeline takes this.
+  const Division* division_ = nullptr;
+  int marked_stage_ = 0;
   ImplMap<int> lines_;
   ImplMap<int> use_counts_;
   // By phase: a pack calls the copies that fill its buffers.

@@ -4,7 +4,9 @@
 #include <cstring>
 #include <numeric>
 
+#include "code/code_cache.h"
 #include "runtime/scratch.h"
+#include "target/host.h"
 #include "tune/timer.h"
 
 namespace kirsch::core {
@@ -32,6 +34,15 @@ class Gauge {
 };
 
 }  // namespace
+
+Isa yardstick_isa(const Target& target) {
+  const Isa isa = running_isa(target);
+  if (isa != Isa::Generic) return isa;
+  for (const Isa native : {Isa::Avx512, Isa::Avx2, Isa::Neon}) {
+    if (can_run(native)) return native;
+  }
+  return isa;
+}
 
 Benchmark benchmark(const std::function<void()>& call, const Demand& demand, Cores cores, double seconds) {
   // Past the caches, more memory changes nothing.

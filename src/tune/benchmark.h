@@ -18,6 +18,10 @@ struct Benchmark {
   double memory_share = 0;
 };
 
+// The instruction set to measure the machine's limits with. Plain C's multiply-add is a call to libm, which
+// any other arithmetic outruns, so it stands in only where the processor has nothing better.
+Isa yardstick_isa(const Target& target);
+
 // Times `call`, which meets `demand` on `cores`, for about `seconds`.
 Benchmark benchmark(const std::function<void()>& call, const Demand& demand, Cores cores, double seconds);
 

@@ -230,6 +230,21 @@ TEST_F(CommandLine, BenchChecksAndTimes) {
   EXPECT_THAT(out, HasSubstr("nothing to do"));
 }
 
+TEST_F(CommandLine, ProfileTimesEachStage) {
+  const nlohmann::json result =
+      json_of("kirsch profile convnet --schedule 'pipeline().search()' --budget 0.01");
+  ASSERT_EQ(result["stages"].size(), 3);
+  EXPECT_EQ(result["stages"][2]["statements"], nlohmann::json::array({"output"}));
+  double seconds = 0;
+  for (const nlohmann::json& stage : result["stages"]) seconds += stage["seconds"].get<double>();
+  EXPECT_DOUBLE_EQ(result["seconds"].get<double>(), seconds);
+  EXPECT_TRUE(result["model_seconds"].is_number());
+  EXPECT_TRUE(json_of("kirsch profile matmul 8 4 8 --target toy --budget 0.01")["model_seconds"].is_null());
+  EXPECT_EQ(run("kirsch profile matmul 0 3 0 --threads 1 --budget 0.01"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("1 thread\nstage  measured   share     model  statements\n"));
+  expect_failure("kirsch profile matmul 8 4 8 --schedule 'tile(2, 2)'", 1, "end the chain with .search()");
+}
+
 TEST_F(CommandLine, EmitAndExplainWriteTheirFiles) {
   EXPECT_EQ(run("kirsch emit matmul 8 8 32 --target avx2 --format asm"), 0) << err;
   EXPECT_THAT(out, HasSubstr("vfmadd"));
