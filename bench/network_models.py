@@ -1,8 +1,6 @@
 """The benchmark's networks, as ONNX files with real inputs. Weights come from huggingface.co."""
 
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -18,6 +16,8 @@ from PIL import Image, ImageOps
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
+from exporter_packages import run_with
+
 SENTENCES = (
     "A compiler turns a description of what to compute into instructions that a processor can run.",
     "The cherry trees along the river came into flower two weeks early this year.",
@@ -30,16 +30,6 @@ SENTENCES = (
 )
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# Optimum's exporter needs older versions than the other peers, so it gets a folder of its own.
-OPTIMUM = [
-    "optimum-onnx",
-    "optimum<2.2",
-    "transformers<4.58",
-    "tokenizers<0.23",
-    "huggingface_hub<1",
-    "regex",
-]
-OPTIMUM += ["requests", "urllib3", "certifi", "charset_normalizer"]
 
 
 def download(repository: str, name: str) -> Path:
@@ -170,14 +160,13 @@ def export(network: Any, path: Path, open_axes: dict[int, str] | None = None) ->
         )
 
 
-def export_with_optimum(repository: str, path: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        install = ["pip", "install", "--quiet", "--no-deps", "--target", f"{folder}/packages", *OPTIMUM]
-        convert = ["optimum.exporters.onnx", "-m", repository, "--task", "text-generation-with-past", folder]
-        subprocess.run([sys.executable, "-m", *install], check=True, stdout=sys.stderr)
-        environment = os.environ | {"PYTHONPATH": f"{folder}/packages"}
-        subprocess.run([sys.executable, "-m", *convert], check=True, stdout=sys.stderr, env=environment)
-        Path(folder, "model.onnx").rename(path)
+def export_with_optimum(repository: str, task: str, paths: dict[str, Path]) -> None:
+    """`paths` says where to keep each of the files that Optimum writes."""
+    cache = next(iter(paths.values())).parent
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        run_with("optimum", cache, "-m", "optimum.exporters.onnx", "-m", repository, "--task", task, folder)
+        for name, path in paths.items():
+            Path(folder, name).rename(path)
 
 
 def prepare(name: str, folder: Path) -> None:
@@ -193,7 +182,7 @@ def prepare(name: str, folder: Path) -> None:
         else:
             inputs = tokens(SENTENCES[0] if name == "minilm_sentence" else " ".join(SENTENCES))
     elif name == "smollm2":
-        export_with_optimum(SMOLLM2, path)
+        export_with_optimum(SMOLLM2, "text-generation-with-past", {"model.onnx": path})
         inputs = {"all": encode(SMOLLM2, chat_prompts())}
     elif name == "resnet18":
         export(resnet(18), path, {2: "height", 3: "width"})

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 Inputs = dict[str, np.ndarray]
+Shapes = dict[str, list[int]]  # A size of -1 may change from run to run.
 # ONNX Runtime's workers spin within a run, and stop at its end instead of slowing the next contender.
 STOP_SPINNING = "session.force_spinning_stop"
 NEVER_SATURATE = "session.x64quantprecision"
@@ -22,6 +23,27 @@ def open_session(model: Path | bytes, threads: int, *switches: str) -> Any:
     for switch in switches:
         options.add_session_config_entry(switch, "1")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def shapes_of(inputs: Inputs) -> Shapes:
+    return {name: list(array.shape) for name, array in inputs.items()}
+
+
+def open_request(model: Path, shapes: Shapes, threads: int) -> Any:
+    """OpenVINO's, compiled for those shapes of its inputs."""
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape(shapes)
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_CPU_PINNING": False,
+        "ENABLE_HYPER_THREADING": True,
+    }
+    return core.compile_model(network, "CPU", settings).create_infer_request()
 
 
 def read_inputs(model: Path) -> Inputs:
@@ -38,19 +60,7 @@ def start(runtime: str, model: Path, inputs: Inputs, threads: int) -> Callable[[
     if runtime in ("onnxruntime", "onnxruntime-exact"):
         session = open_session(model, threads, STOP_SPINNING, *[NEVER_SATURATE] * runtime.endswith("exact"))
         return lambda: session.run(None, inputs)[0]
-    import openvino
-
-    core = openvino.Core()
-    network = core.read_model(model)
-    network.reshape({name: array.shape for name, array in inputs.items()})
-    settings = {
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-        "ENABLE_CPU_PINNING": False,
-        "ENABLE_HYPER_THREADING": True,
-    }
-    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    request = open_request(model, shapes_of(inputs), threads)
     return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
 

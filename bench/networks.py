@@ -110,14 +110,19 @@ def check_standalone(suite: Suite) -> None:
         suite.record_measure("MiniLM as C: cc -O2", seconds, "s", f"(off by {error:.1e} of the scale)")
 
 
-def main() -> None:
-    suite = Suite("networks", __doc__)
-    groups = suite.select([*NETWORKS, "memory", "standalone"], lambda name: [name])
-    networks = [name for name in groups if name in NETWORKS]
+def load_runtimes(suite: Suite) -> list[str]:
     peers = list(suite.load_peers("onnxruntime", "openvino"))
     if HELD_TO_AVX2 and "onnxruntime" in peers:
         suite.write("# onnxruntime cannot be held to AVX2, and is left out")
         peers.remove("onnxruntime")
+    return peers
+
+
+def main() -> None:
+    suite = Suite("networks", __doc__)
+    groups = suite.select([*NETWORKS, "memory", "standalone"], lambda name: [name])
+    networks = [name for name in groups if name in NETWORKS]
+    peers = load_runtimes(suite)
     for name in networks:
         suite.race(make_row(name, peers, suite.threads))
     for name in (networks or NETWORKS) if "memory" in groups else []:

@@ -17,6 +17,7 @@ PYTHON_SUITES = [
     "einsum",
     "programs",
     "networks",
+    "exports",
     "services",
     "quantised",
     "images",
