@@ -8,6 +8,7 @@ namespace kirsch::python {
 void bind_tensor(nanobind::module_& module);
 // Impl and Node.
 void bind_impl(nanobind::module_& module);
+void bind_selection(nb::module_& module);
 void bind_sizes(nb::module_& module);
 void bind_kernel(nanobind::module_& module);
 // Options, and what starts a kernel or a schedule.

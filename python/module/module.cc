@@ -21,6 +21,7 @@ NB_MODULE(_core, module) {
   bind_tensor(module);
   bind_impl(module);
   bind_kernel(module);
+  bind_selection(module);
   bind_sizes(module);
   bind_programs(module);
   for (const char* name : {"Tensor", "Node", "Impl", "Kernel"})

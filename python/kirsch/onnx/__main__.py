@@ -4,21 +4,24 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from .._builder import Array, Program, Symbols, constant, require
 from .._core import Error
 from .._scheduling import spec
-from ._graph import Graph
-from ._model import check_shapes, check_type, open_graph
+from ._cuts import Cutter
+from ._feeds import check_shape, check_symbols, check_type
+from ._graph import Graph, ModelGraph, deciding_values
 from ._model_file import ModelFile
-from ._program import require
 from ._progress import progress
-from ._sizes import Symbols
-from ._translate import Dimensions, Translation, translate
-from ._types import Array
+from ._read import read_graph
+from ._rewrite import rewrite
+from ._translate import Given, Symbol, translate
+from ._types import ValueType
 
 Shape = tuple[int, ...]
 # For a dimension that is left open: an input's first, which is taken for a batch, and any other.
@@ -53,27 +56,28 @@ def _parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _read_value(graph: Graph, name: str, path: str) -> Array:
+def _read_value(name: str, path: str, declared: ValueType) -> Array:
     try:
         with open(path, "rb") as file:
             array: Array = np.lib.format.read_array(file)
     except (ValueError, EOFError):
         raise Error(f"{path} is damaged, or not a .npy file of numbers") from None
-    check_type(graph, name, array)
+    check_type(name, array, declared)
     return array
 
 
-def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Shape]) -> dict[str, Dimensions]:
-    known = {
-        d for entry in graph.inputs.values() for d in entry.shape or () if isinstance(d, str) and d != "?"
-    }
+def _choose_shapes(
+    types: Mapping[str, ValueType], given: dict[str, Shape], symbols: dict[str, Shape]
+) -> dict[str, Given]:
+    def names_in(entry: ValueType) -> list[str | None]:
+        return [entry.symbol(axis) for axis in range(len(entry.shape or ()))]
+
+    known = {symbol for entry in types.values() for symbol in names_in(entry) if symbol}
     for symbol, value in symbols.items():
         require(symbol in known, f"the model has no dimension '{symbol}'; it has {sorted(known) or 'none'}")
         require(len(value) == 1, f"-D{symbol} takes one number")
     unknown = [
-        name
-        for name, entry in graph.inputs.items()
-        if name not in given and (entry.shape is None or "?" in entry.shape)
+        n for n, entry in types.items() if n not in given and (entry.shape is None or "" in names_in(entry))
     ]
     require(
         not unknown,
@@ -81,54 +85,81 @@ def _choose_shapes(graph: Graph, given: dict[str, Shape], symbols: dict[str, Sha
     )
     values = {symbol: value for symbol, (value,) in symbols.items()}
     for name, shape in given.items():
-        for d, extent in zip(graph.inputs[name].shape or (), shape, strict=False):
-            if isinstance(d, str):
-                values.setdefault(d, extent)
+        check_shape(name, shape, types[name])
+        for declared, extent in zip(names_in(types[name]), shape, strict=False):
+            values.setdefault(declared or "", extent)
     typical: dict[str, int] = {}
 
-    def dimension(axis: int, declared: int | str) -> int | tuple[str, int]:
-        if isinstance(declared, int):
-            return declared
+    def dimension(axis: int, declared: int | str | None) -> int | Symbol:
+        if not isinstance(declared, str):
+            return declared or 0
         if declared in values:
             return values[declared]
-        return declared, typical.setdefault(declared, _TYPICAL_EXTENT if axis else _TYPICAL_BATCH)
+        return Symbol(
+            declared, declared, typical.setdefault(declared, _TYPICAL_EXTENT if axis else _TYPICAL_BATCH)
+        )
 
-    shapes: dict[str, Dimensions] = dict(given)
-    for name, entry in graph.inputs.items():
-        shapes.setdefault(name, [dimension(axis, d) for axis, d in enumerate(entry.shape or ())])
-    check_shapes(
-        graph,
-        {name: tuple(d if isinstance(d, int) else d[1] for d in shape) for name, shape in shapes.items()},
-    )
-    return shapes
+    shapes = {
+        name: given[name]
+        if name in given
+        else [dimension(axis, d) for axis, d in enumerate(entry.shape or ())]
+        for name, entry in types.items()
+    }
+    numbers = {
+        name: tuple(d.value if isinstance(d, Symbol) else d for d in shape) for name, shape in shapes.items()
+    }
+    check_symbols(numbers, types)
+    return {name: Given(types[name].dtype, shape) for name, shape in shapes.items()}
 
 
-def _write(translation: Translation, folder: Path) -> None:
+def _as_one_piece(model: ModelGraph, fixed: Collection[str]) -> Graph:
+    """The inputs that are `fixed` are among the model's constants."""
+    graph = replace(model.graph, inputs=[name for name in model.inputs if name not in fixed])
+    cutter = Cutter(model.constants)
+    nodes = cutter.with_chosen_branches(rewrite(graph, model.constants).nodes)
+    for node in nodes:
+        require(
+            not node.operator.is_on_host,
+            f"{node.description} runs outside kernels, so the model is not one program",
+        )
+    deciding = deciding_values(nodes, set())
+    for name in graph.inputs:
+        require(not model.inputs[name].wrappers, f"input '{name}' is not a tensor")
+        require(
+            name not in deciding, f"the value of input '{name}' decides a shape; give --value {name}=FILE.npy"
+        )
+    return replace(graph, nodes=nodes)
+
+
+def _write(program: Program, folder: Path) -> None:
     """All the files are written whole before any takes its place."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
         prefix=".kirsch-", dir=folder if folder.is_dir() else folder.parent
     ) as name:
         draft = Path(name)
-        for constant, tensor in translation.constants.items():
-            np.save(draft / f"{constant}.npy", np.ascontiguousarray(tensor.array).reshape(tensor.array.shape))
-        (draft / "model.kir").write_text(translation.source)
+        for ours, tensor in program.constants.items():
+            np.save(draft / f"{ours}.npy", np.ascontiguousarray(tensor.array).reshape(tensor.array.shape))
+        (draft / "model.kir").write_text(program.source)
         folder.mkdir(exist_ok=True)
         for path in sorted(draft.iterdir(), key=lambda path: path.suffix == ".kir"):
             os.replace(path, folder / path.name)
 
 
 def _convert(options: argparse.Namespace) -> None:
-    graph = open_graph(ModelFile(options.model))
+    model = read_graph(ModelFile(options.model))
     for name, _ in options.shape + options.value:
-        require(name in graph.inputs, f"the model has no input '{name}'; it has {list(graph.inputs)}")
-    values = {name: _read_value(graph, name, path) for name, path in options.value}
-    for name in graph.shape_deciding_inputs():
-        require(name in values, f"the value of input '{name}' decides a shape; give --value {name}=FILE.npy")
+        require(name in model.inputs, f"the model has no input '{name}'; it has {list(model.inputs)}")
+    values = {name: _read_value(name, path, model.inputs[name]) for name, path in options.value}
+    model.constants |= {name: constant(value, name) for name, value in values.items()}
+    graph = _as_one_piece(model, values)
     given = dict(options.shape) | {name: value.shape for name, value in values.items()}
+    shapes = _choose_shapes(model.inputs, given, dict(options.D))
     with progress() as report:
         symbols = Symbols(are_open=True)
-        translation = translate(graph, _choose_shapes(graph, given, dict(options.D)), values, report, symbols)
+        inputs = {name: shapes[name] for name in graph.inputs}
+        translation = translate(graph, model.constants, inputs, report, symbols, model.output_names)
+        program = translation.program
         fixed = [
             f"-D{symbols.sources[n]}=..." for n, value in symbols.definitions.items() if not value.symbols
         ]
@@ -136,12 +167,15 @@ def _convert(options: argparse.Namespace) -> None:
             not fixed,
             f"the model cannot be translated for every value of a dimension; give {' '.join(fixed)}",
         )
-        spec(translation.source)  # Refuses a program past the language's limits.
+        try:
+            spec(program.source)  # Refuses a program past the language's limits.
+        except Error as error:
+            raise program.explained(error) from None
         report("writing")
-        _write(translation, options.folder)
-    print(f"{options.folder / 'model.kir'}, with {len(translation.constants)} constants")
-    print("inputs:", *translation.inputs.values())
-    print("outputs:", *translation.outputs)
+        _write(program, options.folder)
+    print(f"{options.folder / 'model.kir'}, with {len(program.constants)} constants")
+    print("inputs:", *translation.arguments.values())
+    print("outputs:", *program.result_names)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

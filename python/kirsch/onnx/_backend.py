@@ -8,10 +8,10 @@ import onnx
 from onnx import helper
 from onnx.backend import base
 
+from .._builder import require
 from .._core import Error
-from ._graph import LAST_OPSET
 from ._model import Model, load
-from ._program import require
+from ._read import LAST_OPSET
 
 
 class _PreparedModel(base.BackendRep):

@@ -1,99 +1,43 @@
-"""A loaded model: checks its inputs, and keeps the kernels that serve their shapes."""
+"""A loaded model."""
 
-import os
-import threading
-import time
-from collections.abc import Hashable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._core import Error, KeptConstant, Kernel, compile_taking, kept_constants
-from .._options import make_options
-from ._graph import Graph, read_graph
+from .._builder import require
+from .._core import Error, Profile, make_profile, profile_rows
+from .._options import Path, make_options
+from ._cuts import Cutter
+from ._feeds import check_symbols, checked_input
+from ._graph import Node
 from ._model_file import ModelFile, ModelSource
-from ._program import frozen, require
-from ._progress import progress
+from ._piece import Compiler
+from ._plan import Calls, Plan
+from ._read import read_graph
 from ._rewrite import rewrite
-from ._sizes import Symbols
-from ._translate import Dimensions, Translation, translate
-from ._types import NUMPY_TYPES, PACKED_BITS, Array, stored_type
-
-# Most models have one. Another is made only for shapes or values that the translation had to depend on.
-_KEPT_KERNELS = 32
-
 
 _PICKLE_VERSION = 1
-
-
-def open_graph(file: ModelFile) -> Graph:
-    return rewrite(read_graph(file))
-
-
-def check_type(graph: Graph, name: str, array: Array) -> None:
-    needed = NUMPY_TYPES[graph.inputs[name].dtype]
-    if array.dtype != needed:
-        raise Error(f"input '{name}' is {array.dtype}, but the model needs {needed}; convert it with astype")
-
-
-def check_shapes(graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> None:
-    symbols: dict[str, tuple[int, str]] = {}
-    for name, shape in shapes.items():
-        declared = graph.inputs[name].shape
-        if declared is None:
-            continue
-        fault = (
-            f"input '{name}' has shape {list(shape)}, but the model needs [{', '.join(map(str, declared))}]"
-        )
-        require(len(shape) == len(declared), fault)
-        for extent, needed in zip(shape, declared, strict=True):
-            if isinstance(needed, int):
-                require(extent == needed, fault)
-            elif needed != "?":
-                value, source = symbols.setdefault(needed, (extent, name))
-                require(extent == value, f"{fault}, and {needed} is {value} in '{source}'")
-
-
-def _symbolic_shapes(graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Dimensions]:
-    symbolic: dict[str, Dimensions] = {}
-    for name, shape in shapes.items():
-        declared = graph.inputs[name].shape or ["?"] * len(shape)
-        symbolic[name] = [
-            extent if isinstance(d, int) else (f"{name} {n}" if d == "?" else d, extent)
-            for n, (d, extent) in enumerate(zip(declared, shape, strict=True))
-        ]
-    return symbolic
-
-
-@dataclass(eq=False)
-class _Compiled:
-    kernel: Kernel
-    translation: Translation
-    values: list[tuple[tuple[int, ...], bytes]]  # Of the inputs that decide a shape.
-    last_used: float = 0
+_KEPT_SHAPES = 1024
 
 
 class Model:
     """An ONNX model, which only `load` makes. Any number of threads may run it at once."""
 
-    def __init__(self, file: ModelFile, threads: int | None, math: str, /) -> None:
+    def __init__(
+        self, file: ModelFile, threads: int | None, math: str, tune: float = 0, cache: Path | None = None, /
+    ) -> None:
         self._file, self._threads, self._math = file, threads, math
-        self._options = make_options(threads=threads, math=math)
-        self._graph = open_graph(file)
-        self._deciding = self._graph.shape_deciding_inputs()
-        self._packed_inputs = {
-            name: NUMPY_TYPES[stored_type(entry.dtype)]
-            for name, entry in self._graph.inputs.items()
-            if entry.dtype in PACKED_BITS
+        self._compiler = Compiler(make_options(threads=threads, math=math, tune=tune, cache=cache))
+        self._read = read_graph(file)
+        self._types = self._read.inputs | self._read.overridable
+        self._optional = {
+            name: None for name, t in self._read.inputs.items() if t.wrappers[:1] == ("optional",)
         }
-        # The oldest first, so that the same shapes always find the same one. It is replaced, never changed.
-        self._kernels: list[_Compiled] = []
-        self._constants: dict[Hashable, KeptConstant] = {}  # By their origins.
-        self._dropped_compiles = 0
-        # Only a compile takes one. They are by process, since a fork copies a lock but not its holder.
-        self._locks: dict[int, threading.Lock] = {}
+        self._plans: dict[frozenset[str], Plan] = {}  # By the initializers that are overridden.
+        self._consistent: set[tuple[Any, ...]] = set()  # The inputs' shapes whose symbols are known to agree.
 
     def __reduce__(self) -> tuple[object, ...]:
         parts = self._file.proto.SerializeToString(), self._file.read_detached(), self._threads, self._math
@@ -101,102 +45,80 @@ class Model:
 
     @property
     def input_names(self) -> list[str]:
-        return list(self._graph.inputs)
+        return list(self._read.inputs)
 
     @property
     def output_names(self) -> list[str]:
-        return list(self._graph.outputs)
+        return list(self._read.output_names)
 
     @property
     def compile_count(self) -> int:
         """How often it has generated code."""
-        return self._dropped_compiles + sum(compiled.kernel.compile_count for compiled in self._kernels)
+        return self._compiler.dropped_compiles + sum(
+            kernel.compile_count for kernel in self._compiler.kernels
+        )
 
-    def run(self, inputs: Mapping[str, Any]) -> list[Array]:
+    def run(self, inputs: Mapping[str, Any]) -> list[Any]:
         """The outputs, in the graph's order. The first run compiles; so does a new class of sizes."""
-        arrays = self._check(inputs)
-        compiled = self._compiled_for(arrays)
-        for name, dtype in self._packed_inputs.items():
-            arrays[name] = arrays[name].astype(dtype)
-        given = (array for name, array in arrays.items() if name not in self._deciding)
-        results = compiled.kernel(*given)
-        outputs = [np.asarray(result) for result in (results if isinstance(results, tuple) else [results])]
-        for number, name in compiled.translation.packed_outputs.items():
-            outputs[number] = outputs[number].astype(NUMPY_TYPES[name])
-        return outputs
+        values = self._checked(inputs)
+        shapes = {name: value.shape for name, value in values.items() if type(value) is np.ndarray}
+        if (key := tuple(shapes.items())) not in self._consistent:
+            check_symbols(shapes, self._types)
+            self._consistent = {key} if len(self._consistent) >= _KEPT_SHAPES else self._consistent | {key}
+        return self._run(values)
 
-    def _check(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        names = self._graph.inputs
-        if not isinstance(inputs, Mapping) or inputs.keys() != names.keys():
-            given = list(inputs) if isinstance(inputs, Mapping) else f"a {type(inputs).__name__}"
-            raise Error(f"the model needs a dict with the inputs {list(names)}, but was given {given}")
-        arrays = {name: np.asarray(inputs[name], order="C") for name in names}
-        for name, array in arrays.items():
-            if type(inputs[name]) is not np.ndarray and np.ma.is_masked(inputs[name]):
-                raise Error(f"input '{name}' is a masked array with masked values; pass its .filled(value)")
-            check_type(self._graph, name, array)
-            if not array.flags.aligned:
-                arrays[name] = array.copy()
-        return arrays
+    def profile(self, inputs: Mapping[str, Any]) -> Profile:
+        """Each stage's measured time beside the cost model's, under the names of its nodes. Print it."""
+        self._run(self._checked(inputs))
+        calls: Calls = {}
+        self._run(self._checked(inputs), calls)
+        rows = []
+        for step, noted in calls.items():
+            if isinstance(step, Node):
+                rows.append(([f"{step.name} ({step.operator.name}, on the host)"], noted, -1.0))
+                continue
+            (count, arguments), origins = noted, step.translation.program.origins
+            for statements, measured, modelled in profile_rows(step.kernel, *arguments):
+                names = dict.fromkeys(origins[name].name or name for name in statements if name in origins)
+                rows.append((list(names), count * measured, count * modelled))
+        return make_profile(rows, "nodes")
 
-    def _compiled_for(self, arrays: dict[str, Array]) -> _Compiled:
-        values = [(arrays[name].shape, arrays[name].tobytes()) for name in self._deciding]
-        shapes = [array.shape for name, array in arrays.items() if name not in self._deciding]
+    def _checked(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        needed, types = self._read.inputs, self._types
+        given = {**self._optional, **inputs} if isinstance(inputs, Mapping) else None
+        if given is None or not needed.keys() <= given.keys() <= types.keys():
+            names = list(inputs) if isinstance(inputs, Mapping) else f"a {type(inputs).__name__}"
+            raise Error(f"the model needs a dict with the inputs {list(needed)}, but was given {names}")
+        return {name: checked_input(name, value, types[name]) for name, value in given.items()}
 
-        def find() -> _Compiled | None:
-            return next(
-                (c for c in self._kernels if c.values == values and c.translation.admits(shapes)), None
-            )
+    def _run(self, values: dict[str, Any], calls: Calls | None = None) -> list[Any]:
+        overridden = frozenset(values.keys() - self._read.inputs.keys())
+        plan = self._plans.get(overridden) or self._plans.setdefault(overridden, self._plan(overridden))
+        outputs = plan.run(values, calls)
+        return [
+            output if is_fresh and output.flags.writeable else copy.deepcopy(output)
+            for output, is_fresh in zip(outputs, plan.are_fresh, strict=True)
+        ]
 
-        compiled = find()
-        if compiled is None:
-            with self._locks.setdefault(os.getpid(), threading.Lock()):
-                compiled = find() or self._keep(_Compiled(*self._compile(arrays), values))
-        compiled.last_used = time.monotonic()
-        return compiled
-
-    def _keep(self, compiled: _Compiled) -> _Compiled:
-        kept = self._kernels
-        if len(kept) >= _KEPT_KERNELS:
-            dropped = min(kept, key=lambda other: other.last_used)
-            self._dropped_compiles += dropped.kernel.compile_count
-            kept = [other for other in kept if other is not dropped]
-        self._kernels = [*kept, compiled]
-        return compiled
-
-    def _compile(self, arrays: dict[str, Array]) -> tuple[Kernel, Translation]:
-        shapes = {name: array.shape for name, array in arrays.items()}
-        check_shapes(self._graph, shapes)
-        values = {name: arrays[name] for name in self._deciding}
-        symbolic = _symbolic_shapes(self._graph, shapes)
-        if any(isinstance(dimension, tuple) for shape in symbolic.values() for dimension in shape):
-            # The exact shapes say what is wrong in numbers, or can do what symbolic ones cannot.
-            with suppress(Error):
-                return self._compile_for(symbolic, values)
-        return self._compile_for(shapes, values)
-
-    def _compile_for(
-        self, shapes: Mapping[str, Dimensions], values: dict[str, Array]
-    ) -> tuple[Kernel, Translation]:
-        with progress() as report:
-            translation = translate(self._graph, shapes, values, report, Symbols())
-            report(f"compiling {translation.source.count(chr(10))} statements")
-            tensors, translation.constants = translation.constants, {}
-            constants = {
-                name: self._constants.get(t.origin) or frozen(t.array) for name, t in tensors.items()
-            }
-            kernel = compile_taking(translation.source, self._options, constants)
-        kept = zip(tensors.values(), kept_constants(kernel), strict=True)
-        self._constants |= {tensor.origin: constant for tensor, constant in kept if tensor.origin}
-        return kernel, translation
+    def _plan(self, overridden: frozenset[str]) -> Plan:
+        constants = {name: tensor for name, tensor in self._read.constants.items() if name not in overridden}
+        graph = replace(self._read.graph, inputs=[*self._read.inputs, *sorted(overridden)])
+        return Plan(rewrite(graph, constants), Cutter(constants), constants, self._types, self._compiler)
 
 
-def load(model: ModelSource, threads: int | None = None, math: str = "default") -> Model:
+def load(
+    model: ModelSource,
+    threads: int | None = None,
+    math: str = "default",
+    tune: float = 0,
+    cache: Path | None = None,
+) -> Model:
     """Reads a model, and refuses one that needs what Kirsch lacks, listing all of that.
 
-    A file's weights are read when the model first compiles, so it must not be rewritten before that.
+    A file's weights are read when the model first compiles, so it must not be rewritten before that. The options
+    are those of `kirsch.compile`.
     """
-    return Model(ModelFile(model), threads, math)
+    return Model(ModelFile(model), threads, math, tune, cache)
 
 
 def _load_model(version: int, *parts: Any) -> Model:

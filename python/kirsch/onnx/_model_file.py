@@ -4,27 +4,38 @@ import math
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from contextlib import suppress
+from functools import partial, reduce
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
+from .._builder import Array, Tensor, require
+from .._builder.packing import unpack
+from .._builder.types import NUMPY_TYPES, PACKED_BITS, allocate
 from .._core import Error
-from ._packing import unpack
-from ._program import Tensor, require
 from ._protobuf import messages
-from ._types import KIR_TYPES, NUMPY_TYPES, PACKED_BITS, Array, allocate
+from ._types import KIR_TYPES
 
 # The way from a ModelProto down to its weights' bytes, in Protocol Buffers' field numbers.
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
-
+_TO_SUBGRAPH = (1, 5, 6)  # From a graph to a node, to its attribute, and to that one's graph.
+# Protocol Buffers reads messages up to 100 deep, and each subgraph is three.
+_MOST_NESTED_SUBGRAPHS = 24
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | messages.ModelProto"
 
 # A process may have only about a thousand files open, and a model may have one for each tensor.
 _MOST_OPEN_FILES = 16
+
+
+def refuse_nesting_past(depth: int, model: str) -> None:
+    require(
+        depth <= _MOST_NESTED_SUBGRAPHS,
+        f"{model} has subgraphs nested more than {_MOST_NESTED_SUBGRAPHS} deep, which is Kirsch's limit",
+    )
 
 
 class _File:
@@ -82,11 +93,11 @@ def _read_varint(data: bytes, at: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def _fields(file: _File, message: range) -> Iterator[tuple[int | None, range, range]]:
+def _fields(peek: Callable[[int, int], bytes], message: range) -> Iterator[tuple[int | None, range, range]]:
     """For each field: its number if it holds bytes or a message, the whole of it, and its content."""
     start = message.start
     while start < message.stop:
-        head = file.peek(start, 20)
+        head = peek(start, 20)
         tag, at = _read_varint(head, 0)
         kind = tag & 7
         value, after_value = _read_varint(head, at) if kind in (0, 2) else (0, at)
@@ -101,12 +112,26 @@ def _split(file: _File, message: range, number: int) -> tuple[bytes, list[range]
     """A message without its fields of this number, and where those are."""
     kept, taken = [], []
     start = message.start
-    for field, whole, content in _fields(file, message):
+    for field, whole, content in _fields(file.peek, message):
         if field == number:
             kept.append(file.peek(start, whole.start - start))
             taken.append(content)
             start = whole.stop
     return b"".join([*kept, file.peek(start, message.stop - start)]), taken
+
+
+def _nesting_of(peek: Callable[[int, int], bytes], size: int) -> int:
+    """Of the subgraphs in a model that Protocol Buffers would not read, up to one past the limit."""
+
+    def inner(messages_: list[range], number: int) -> list[range]:
+        return [content for each in messages_ for field, _, content in _fields(peek, each) if field == number]
+
+    depth = -1
+    with suppress(DecodeError):
+        graphs = inner([range(size)], _GRAPH)
+        while graphs and depth <= _MOST_NESTED_SUBGRAPHS:
+            depth, graphs = depth + 1, reduce(inner, _TO_SUBGRAPH, graphs)
+    return depth
 
 
 def _values_in(proto: messages.TensorProto, dtype: str) -> Array:
@@ -150,6 +175,11 @@ class ModelFile:
                 self._file = _File(Path(source))
                 self.proto = self._parse(self._file)
         except DecodeError:
+            if self._file:
+                refuse_nesting_past(_nesting_of(self._file.peek, self._file.size), self.name)
+            elif isinstance(source, bytes | bytearray | memoryview):
+                data = bytes(source)
+                refuse_nesting_past(_nesting_of(lambda at, n: data[at : at + n], len(data)), self.name)
             raise Error(f"{self.name} is damaged, cut short, or not an ONNX model") from None
         require(
             self.proto.graph.output and self.proto.opset_import,
@@ -210,7 +240,7 @@ class ModelFile:
             except (ValueError, OverflowError):
                 raise Error(damaged) from None
 
-        return Tensor(shape, dtype, tuple(range(len(shape))), str(proto.name), load, origin=object())
+        return Tensor(shape, dtype, str(proto.name), load=load, identity=object())
 
     def _find_external(self, proto: messages.TensorProto, size: int) -> tuple[_File, range]:
         entries = {entry.key: str(entry.value) for entry in proto.external_data}

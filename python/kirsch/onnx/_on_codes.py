@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ._encoding import Encoding
+from .._builder import Tensor, let
+from .._builder import formula as f
+from .._builder.encoding import Encoding
 from ._graph import Node
-from ._program import Program, Tensor
 
 Inputs = Sequence[Tensor | None]
 
@@ -20,7 +21,9 @@ _VIEWS = frozenset(["Flatten", "Reshape", "Slice", "Split", "Squeeze", "Unsqueez
 def _inputs_as_codes(node: Node, inputs: Inputs, encoding: Encoding) -> Inputs | None:
     """For a first input with one scale and one zero point."""
     name = node.operator.name
-    if name in _PICKS or (name in _MAXIMA and encoding.scale and encoding.scale.is_positive):
+    if name in _PICKS or (
+        name in _MAXIMA and len(node.outputs) == 1 and encoding.scale and encoding.scale.is_positive
+    ):
         return [encoding.codes, *inputs[1:]]
     if name == "Pad" and len(inputs) > 1 and not encoding.bias:
         value = inputs[2] if len(inputs) > 2 else None
@@ -33,27 +36,27 @@ def _inputs_as_codes(node: Node, inputs: Inputs, encoding: Encoding) -> Inputs |
     return None
 
 
-def _rectified(program: Program, encoding: Encoding) -> Tensor:
+def _rectified(encoding: Encoding) -> Tensor:
     codes, zero = encoding.codes, encoding.zero
 
-    def body(at: list[str]) -> str:
-        return f"maximum({program.element(codes, at)}, {zero.read(program, at, 'i32') if zero else 0})"
+    def body(at: list[f.Expr]) -> f.Value:
+        return f.maximum(codes[at], zero.read(at, "i32") if zero else 0)
 
-    return encoding.moved(program.let(codes.shape, codes.dtype, body, codes, label=encoding.name))
+    return encoding.moved(let(codes.shape, codes.dtype, body, label=encoding.name))
 
 
 def results_from_codes(
-    program: Program, node: Node, inputs: Inputs, translate: Callable[[Inputs], list[Tensor]]
+    node: Node, inputs: Inputs, translate: Callable[[Inputs], list[Tensor]]
 ) -> list[Tensor] | None:
     """A node's results, still encoded, if it is such an operator. `translate` gives it other inputs."""
     x = inputs[0] if inputs else None
     if x is None or x.encoding is None:
         return None
-    encoding = replace(x.encoding, name=node.outputs[0].removesuffix("_output_0"))
+    encoding = replace(x.encoding, name=node.origin.label)
     if node.operator.name == "Relu" and encoding.is_sum:
         return [replace(encoding, is_rectified=True).tensor()]
     if node.operator.name == "Relu" and not x.is_constant and encoding.scale and encoding.scale.is_positive:
-        return [_rectified(program, encoding)]
+        return [_rectified(encoding)]
     if not encoding.varying_axes and (codes := _inputs_as_codes(node, inputs, encoding)):
         return [encoding.moved(result) for result in translate(codes)]
     if node.operator.name in _VIEWS and x.is_constant and x.is_computed_when_read:

@@ -2,98 +2,38 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
+from .._builder import Tensor
 from ._graph import Graph, Node
-from ._operators import OPERATORS, Operator
-from ._program import Program, Tensor, require
-from ._types import NUMPY_TYPES, Array
-
-
-def _scale_weights(
-    program: Program,
-    weights: Tensor,
-    scale: Tensor,
-    shift: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    bias: Tensor | None = None,
-    *,
-    axis: int,
-    beta: float,
-    epsilon: float,
-) -> list[Tensor]:
-    """The weights and bias that give what a batch normalisation makes of the result of these."""
-    channels = weights.shape[weights.axis(axis)]
-    is_per_channel = all(t.shape == (channels,) for t in (scale, shift, mean, variance))
-    require(is_per_channel, f"a batch normalisation needs one value for each of {channels} channels")
-    dtype = NUMPY_TYPES[weights.dtype]
-    factor = scale.array.astype(np.float64) / np.sqrt(variance.array.astype(np.float64) + epsilon)
-    offset = ((beta * bias.array.astype(np.float64) if bias else 0) - mean.array) * factor + shift.array
-    factor = factor.astype(np.promote_types(dtype, np.float32)).reshape(-1, *[1] * (weights.rank - axis - 1))
-
-    def load() -> Array:
-        return (weights.array * factor).astype(dtype, copy=False)
-
-    scaled = weights.derived(weights.shape, load, "scaled", scale.origin, variance.origin, axis, epsilon)
-    return [scaled, Tensor.constant(offset.astype(dtype), shift.name)]
-
-
-_SCALE_WEIGHTS = Operator("BatchNormalization", _scale_weights)
+from ._operators import OPERATORS
+from ._operators.sequences import JOINED_PARTS, PART_OF_SPLIT
 
 
 class _Rewriter:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, constants: Mapping[str, Tensor]) -> None:
+        self._graph, self._constants = graph, constants
         self._makers: dict[str, Node] = {}
-        self._readers = Counter([*graph.outputs, *(name for node in graph.nodes for name in node.inputs)])
-        self._constants = dict(graph.initializers)
+        self._readers = Counter([*graph.outputs, *(name for node in graph.nodes for name in node.needed)])
         self._nodes: dict[int, Node] = {}
 
     def rewrite(self) -> list[Node]:
         for node in self._graph.nodes:
-            made = self._fold_batch_normalization(node) or self._join_gelu(node) or self._quantize_parts(node)
+            if node.subgraphs:
+                inner = {name: rewrite(graph, self._constants) for name, graph in node.subgraphs.items()}
+                made: list[Node] | None = [replace(node, subgraphs=inner)]
+            else:
+                made = self._join_gelu(node) or self._quantize_parts(node) or self._skip_sequence(node)
             for new in made or [node]:
                 self._nodes[id(new)] = new
                 self._makers.update(dict.fromkeys(new.outputs, new))
-            if node.operator.name == "Constant" and "value" in node.attributes:
-                self._constants[node.outputs[0]] = node.attributes["value"]
-            if node.operator.name == "Identity" and node.inputs[0] in self._constants:
-                self._constants[node.outputs[0]] = self._constants[node.inputs[0]]
         return list(self._nodes.values())
 
     def _private_maker(self, name: str, *kinds: str) -> Node | None:
         """The node that makes a value which has one reader."""
         node = self._makers.get(name)
         return node if node and node.operator.name in kinds and self._readers[name] == 1 else None
-
-    def _fold_batch_normalization(self, node: Node) -> list[Node] | None:
-        if node.operator.name != "BatchNormalization":
-            return None
-        linear = self._private_maker(node.inputs[0], "Conv", "Gemm")
-        if not linear or not all(name in self._constants for name in linear.inputs[1:] + node.inputs[1:]):
-            return None
-        # From opset 29 a Gemm's result may have any rank, and its columns are then not the channels. Scaled
-        # weights might not fit in an f16.
-        is_batched = linear.operator.name == "Gemm" and linear.version >= 29
-        if is_batched or self._constants[linear.inputs[1]].dtype == "f16":
-            return None
-        del self._nodes[id(linear)]
-        attributes = dict(linear.attributes)
-        settings = {
-            "axis": int(linear.operator.name == "Gemm" and not attributes.get("transB")),
-            "beta": attributes.pop("beta", 1.0),
-            "epsilon": node.attributes.get("epsilon", 1e-5),
-        }
-        # No name in a model has these null characters.
-        scaled = [f"{node.outputs[0]}\0{part}" for part in ("weights", "bias")]
-        inputs = [linear.inputs[1], *node.inputs[1:], *linear.inputs[2:]]
-        return [
-            Node(_SCALE_WEIGHTS, node.name, 0, inputs, scaled, settings),
-            replace(linear, inputs=[linear.inputs[0], *scaled], outputs=node.outputs, attributes=attributes),
-        ]
 
     def _beside(self, node: Node | None, number: float) -> str:
         """The other input of a node that has this scalar for one."""
@@ -140,7 +80,25 @@ class _Rewriter:
         ]
         return [*parts, replace(concat, inputs=[part.outputs[0] for part in parts], outputs=node.outputs)]
 
+    def _skip_sequence(self, node: Node) -> list[Node] | None:
+        """Reads from what a sequence is made of, so that the graph is not cut there."""
+        maker = self._makers.get(node.inputs[0]) if node.inputs else None
+        if maker is None:
+            return None
+        pair = maker.operator.name, node.operator.name
+        if pair == ("SplitToSequence", "SequenceAt") and node.inputs[1] in self._constants:
+            operator, inputs, attributes = PART_OF_SPLIT, [node.inputs[1], *maker.inputs], maker.attributes
+        elif pair == ("SequenceConstruct", "ConcatFromSequence"):
+            operator, inputs, attributes = JOINED_PARTS, maker.inputs, node.attributes
+        else:
+            return None
+        self._readers.update(maker.inputs)
+        self._readers[node.inputs[0]] -= 1
+        if self._readers[node.inputs[0]] == 0:
+            del self._nodes[id(maker)]
+        return [replace(node, operator=operator, inputs=inputs, attributes=attributes)]
 
-def rewrite(graph: Graph) -> Graph:
-    """Folds batch normalisations into weights, joins the five nodes of a GELU, and concatenates in bytes."""
-    return replace(graph, nodes=_Rewriter(graph).rewrite())
+
+def rewrite(graph: Graph, constants: Mapping[str, Tensor]) -> Graph:
+    """Joins the five nodes of a GELU, concatenates in bytes, and sees through sequences."""
+    return replace(graph, nodes=_Rewriter(graph, constants).rewrite())

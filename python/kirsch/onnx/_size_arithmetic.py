@@ -9,15 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from ._program import Tensor
-from ._sizes import Extent, known, minimum
-from ._types import KIR_TYPES, NUMPY_TYPES, Array
+from .._builder import Array, Extent, Tensor, constant
+from .._builder.sizes import known, maximum, minimum
+from .._builder.types import NUMPY_TYPES
+from ._types import KIR_TYPES
 
-_MOST_ELEMENTS = 64
+MOST_ELEMENTS = 64
 _SIZE_TYPES = ("i32", "i64")
 # These only move elements, and take sizes as they take numbers.
 MOVES = frozenset(
-    ["Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"]
+    [
+        "Concat",
+        "Expand",
+        "Flatten",
+        "Gather",
+        "Reshape",
+        "Slice",
+        "Split",
+        "Squeeze",
+        "Transpose",
+        "Unsqueeze",
+    ]
 )
 
 
@@ -34,7 +46,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Mod": operator.mod,
     "Neg": operator.neg,
     "Min": lambda *values: reduce(minimum, values),
-    "Max": lambda *values: -reduce(minimum, (-value for value in values)),
+    "Max": lambda *values: reduce(maximum, values),
     "Where": lambda condition, a, b: a if condition else b,
 }
 _COMPARISONS: dict[str, Callable[..., Any]] = {
@@ -45,20 +57,23 @@ _COMPARISONS: dict[str, Callable[..., Any]] = {
     "GreaterOrEqual": operator.ge,
 }
 
+# These keep sizes symbolic, and give as many elements as they are given, so what they read is small too.
+KEEP_SIZES = frozenset([*_ARITHMETIC, "Equal", "Concat", "Reshape", "Squeeze", "Unsqueeze"])
+
 
 def as_constant(array: Array, dtype: str) -> Tensor:
     """From an array of objects. It holds numbers, if it has no size that varies."""
     values = [known(value) for value in array.flat]
     if None in values:
-        return replace(Tensor.constant(array), dtype=dtype)
-    return Tensor.constant(np.array(values, NUMPY_TYPES[dtype]).reshape(array.shape))
+        return replace(constant(array), dtype=dtype)
+    return constant(np.array(values, NUMPY_TYPES[dtype]).reshape(array.shape))
 
 
 def fixed(tensor: Tensor) -> Tensor:
     """With the numbers at hand in the place of any sizes, and guards that keep them so."""
     if not tensor.has_sizes:
         return tensor
-    return Tensor.constant(
+    return constant(
         np.array([int(v) for v in tensor.array.flat], NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape)
     )
 
@@ -68,7 +83,7 @@ def fold_sizes(
 ) -> Tensor | None:
     """A node's result from small integer constants, if it is such arithmetic. Only one that `decides` a shape
     may compare sizes, which adds guards."""
-    operands = [t for t in inputs if t and math.prod(t.shape) <= _MOST_ELEMENTS]
+    operands = [t for t in inputs if t and math.prod(t.shape) <= MOST_ELEMENTS]
     numbers = operands[name == "Where" :]
     if len(operands) < len(inputs) or not numbers or any(t.dtype != numbers[0].dtype for t in numbers):
         return None
@@ -86,7 +101,7 @@ def fold_sizes(
                 as_constant(product.reshape([1] * attributes.get("keepdims", 1)), dtype) if decides else None
             )
         if name in _COMPARISONS and (decides or not has_sizes):
-            return Tensor.constant(np.array(np.frompyfunc(_COMPARISONS[name], 2, 1)(*arrays), bool))
+            return constant(np.array(np.frompyfunc(_COMPARISONS[name], 2, 1)(*arrays), bool))
         if name in _ARITHMETIC and not attributes.get("fmod"):
             return as_constant(
                 np.array(np.frompyfunc(_ARITHMETIC[name], len(arrays), 1)(*arrays), object), dtype

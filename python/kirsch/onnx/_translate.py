@@ -1,135 +1,196 @@
-"""Translates a graph into one `.kir` program and its constants."""
+"""Translates a graph with no cut in it into one `.kir` program and its constants."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .._compile import compile as compile_kir
+from .._builder import (
+    Array,
+    Extent,
+    Program,
+    Size,
+    Symbols,
+    Tensor,
+    argument,
+    constant,
+    evaluate,
+    let,
+    made_by,
+    require,
+)
+from .._builder import formula as f
+from .._builder.program import Names
+from .._builder.sizes import key_of, varies
+from .._builder.types import NUMPY_TYPES, PACKED_BITS
 from .._core import Error, Formula
-from ._graph import Graph, Node
+from ._graph import Graph, Node, deciding_values, users_name
 from ._on_codes import results_from_codes
-from ._program import Program, Tensor, frozen, require
-from ._size_arithmetic import MOVES, as_constant, fixed, fold_sizes
-from ._sizes import Extent, Size, Symbols, key_of
-from ._types import NUMPY_TYPES, PACKED_BITS, Array, held_type
+from ._operators import Call
+from ._size_arithmetic import MOST_ELEMENTS, MOVES, as_constant, fixed, fold_sizes
 
-# For each dimension of an input: a number that the program is made for, or a symbol's name and its value.
-Dimensions = Sequence[int | tuple[str, int]]
+Inputs = Sequence[Tensor | None]
+
+
+class Symbol(NamedTuple):
+    """A number that the program takes at run time. Those with one key are the same."""
+
+    key: Hashable
+    name: str
+    value: int  # Its size is this one's magnitude.
+    has_varied: bool = False
+
+
+class Given(NamedTuple):
+    """An input, by its shape; or, if its elements decide a shape, by those. Any of the numbers may be a Symbol."""
+
+    dtype: str
+    shape: Sequence[int | Symbol]
+    elements: Sequence[int | Symbol] | Array | None = None
 
 
 @dataclass
 class Translation:
-    source: str
-    constants: dict[str, Tensor]
-    # By the graph's names, the program's. An input that was given by value is not among them.
-    inputs: dict[str, str]
-    outputs: list[str]
-    # By number, the types of the outputs that the program gives in bytes.
-    packed_outputs: dict[int, str]
+    program: Program
     symbols: Symbols
-    # For each dimension of each of those inputs: its extent, or `~n` for symbol n.
-    extents: list[int]
-    ranks: list[int]
+    # For each of the numbers that were given, in order: itself, or a sign and the number of a symbol.
+    pattern: list[int | tuple[int, int]]
+    arguments: dict[str, str]  # By the graph's names, the program's.
+    # The symbols that no argument's shape gives. An empty argument follows the others for each.
+    carried: list[int]
+    results: dict[str, str]
+    outputs: list[Tensor]  # Those that are not among the results are constants.
+    # Those of types that a kernel holds in bytes: arguments by number, and results by the graph's names.
+    packed_arguments: list[tuple[int, str]]
+    packed_results: list[tuple[str, str]]
 
-    def admits(self, shapes: Sequence[tuple[int, ...]]) -> bool:
-        """Whether the program is right for inputs of these shapes."""
-        if list(map(len, shapes)) != self.ranks:
-            return False
-        given = [extent for shape in shapes for extent in shape]
-        values = dict(zip(self.extents, given, strict=True))
-        return [values[e] if e < 0 else e for e in self.extents] == given and self.symbols.admit(
-            [values[~number] for number in range(len(self.symbols.names))]
-        )
+    def values_for(self, numbers: Sequence[int]) -> list[int] | None:
+        """The symbols' values, if the program is right for inputs with these numbers."""
+        values: dict[int, int] = {}
+        for wanted, number in zip(self.pattern, numbers, strict=True):
+            if isinstance(wanted, int):
+                if wanted != number:
+                    return None
+            elif wanted[0] * number < 0 or values.setdefault(wanted[1], abs(number)) != abs(number):
+                return None
+        listed = [values[n] for n in range(len(values))]
+        return listed if self.symbols.admit(listed) else None
 
 
-def _apply(program: Program, node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor]:
-    program.version, program.output_count = node.version, len(node.outputs)
-    program.input_types = [tensor.dtype if tensor else "" for tensor in inputs]
-    program.label = node.outputs[0].removesuffix("_output_0")
-    static = node.operator.static_inputs
-    require(all(t.is_constant for n, t in enumerate(inputs) if t and n in static), "a size overflows f16")
-    arguments = [t.array.tolist() if t and n in static else t for n, t in enumerate(inputs)]
-    results = node.operator.translate(program, *arguments, **node.attributes)
-    results = [results] if isinstance(results, Tensor) else list(results)
+def _from_sizes(sizes: Tensor) -> Tensor:
+    """A constant that holds sizes, as a tensor of the program."""
+
+    def body(at: list[f.Expr]) -> f.Value:
+        *others, value = (f.literal(value, sizes.dtype) for value in sizes.array.flat)
+        for n, other in reversed(list(enumerate(others))):
+            value = f.where(f.flat_position(at, sizes.shape) == n, other, value)
+        return value
+
+    return sizes.once("statement", lambda: let(sizes.shape, sizes.dtype, body))
+
+
+def _apply(node: Node, inputs: Inputs) -> list[Tensor]:
+    operator = node.operator
+    arguments: list[object] = list(inputs)
+    for n in operator.static_inputs:
+        if n < len(inputs) and (tensor := inputs[n]):
+            require(tensor.is_constant, "a size overflows f16")
+            arguments[n] = (tensor if n in operator.size_inputs else fixed(tensor)).array.tolist()
+    call = Call(node.version, len(node.outputs), [tensor.dtype if tensor else "" for tensor in inputs])
+    results = operator.apply(call, arguments, node.attributes)
     require(
         len(results) >= len(node.outputs), f"it has {len(node.outputs)} outputs, but gives {len(results)}"
     )
     return results[: len(node.outputs)]
 
 
-def _fold(node: Node, inputs: Sequence[Tensor | None]) -> list[Tensor] | None:
-    """A node's results, from constants. What it cannot give as a view is compiled and run, now.
-
-    None if a result is too large for the f16 that a constant would hold it in.
-    """
-    program = Program()
-    results = _apply(program, node, inputs)
+def _evaluated(node: Node, results: list[Tensor]) -> list[Tensor]:
+    """As constants, unless one is too large for the f16 that a constant would hold it in."""
     computed = [n for n, result in enumerate(results) if not result.is_constant]
-    if computed:
-        for n in computed:
-            program.output(program.new_name("folded"), replace(results[n], dtype=held_type(results[n].dtype)))
-        constants = {name: frozen(tensor.array) for name, tensor in program.constants.items()}
-        arrays = compile_kir(program.source, constants=constants, threads=1)()
-        for n, wide in zip(computed, arrays if len(computed) > 1 else [arrays], strict=True):
-            array = wide.astype(NUMPY_TYPES[results[n].dtype], copy=False)
-            if results[n].dtype == "f16" and (np.isinf(array) != np.isinf(wide)).any():
-                return None
-            results[n] = Tensor.constant(array, node.outputs[n])
-    return results
+    constants = list(results)
+    for n, wide in zip(computed, evaluate([results[n] for n in computed]) if computed else [], strict=True):
+        array = wide.astype(NUMPY_TYPES[results[n].dtype], copy=False)
+        if results[n].dtype == "f16" and (np.isinf(array) != np.isinf(wide)).any():
+            return results
+        constants[n] = constant(array, users_name(node.outputs[n]))
+    return constants
+
+
+def _is_needed_now(tensor: Tensor) -> bool:
+    """Of one that constants alone decide. The compiler computes the others; but a few numbers may be an exponent or
+    a scale, and codes and 16-bit floats are only read well from a constant of their own type."""
+    is_narrow = tensor.dtype != "bool" and NUMPY_TYPES[tensor.dtype].itemsize < 4
+    return is_narrow or tensor.encoding is not None or math.prod(tensor.shape) <= MOST_ELEMENTS
 
 
 class _Translator:
-    def __init__(self, graph: Graph, program: Program) -> None:
-        self._graph, self._program = graph, program
+    def __init__(
+        self, graph: Graph, tensors: MutableMapping[str, Tensor], report: Callable[[str], None]
+    ) -> None:
+        self._deciding = deciding_values(graph.nodes, set())
+        self._tensors, self._report = tensors, report
         # A network's layers repeat the same work on the same shapes and constants, which is done once.
-        self._known: dict[Hashable, list[Tensor]] = {}
+        self._results: dict[Hashable, list[Tensor]] = {}
+        self._known: set[Tensor] = set()  # The statements that constants alone decide.
 
-    def results_of(self, node: Node, inputs: list[Tensor | None]) -> list[Tensor]:
+    def translate(self, nodes: Sequence[Node]) -> None:
+        tensors = self._tensors
+        for count, node in enumerate(nodes):
+            if count % 64 == 0:
+                self._report(f"translating node {count + 1} of {len(nodes)}")
+            inputs = [tensors[name] if name else None for name in node.inputs]
+            results = self._results_of(node, inputs)
+            if node.subgraphs:
+                branch = node.subgraphs["then_branch" if results[0].array else "else_branch"]
+                self.translate(branch.nodes)
+                results = [tensors[name] for name in branch.outputs]
+            tensors.update(zip(node.outputs, results, strict=True))
+
+    def _results_of(self, node: Node, inputs: Inputs) -> list[Tensor]:
         unread = node.operator.unread
-        seen = (
-            [(key_of(t.shape), t.dtype) if t and n in unread else t for n, t in enumerate(inputs)]
-            if unread
-            else inputs
-        )
-        decides = not self._graph.deciding_values.isdisjoint(node.outputs)
+        seen: Iterable[Hashable] = inputs
+        if unread:
+            seen = [(key_of(t.shape), t.dtype) if t and n in unread else t for n, t in enumerate(inputs)]
+        decides = not self._deciding.isdisjoint(node.outputs)
         key = (node.operator.name, id(node.attributes), decides, *seen)
-        if (results := self._known.get(key)) is not None:
+        if (results := self._results.get(key)) is not None:
             return results
         try:
-            with np.errstate(all="ignore"):
-                results = self._known[key] = self._translate(node, inputs, decides=decides)
+            with np.errstate(all="ignore"), made_by(node.origin):
+                results = self._results[key] = self._translate(node, list(inputs), decides=decides)
         # Besides refusals, these are what NumPy and Python raise for lists of the wrong length, rank or type.
         except (ValueError, IndexError, TypeError, ArithmeticError, MemoryError) as error:
             operands = ", ".join(f"{t.dtype}{list(t.shape)}" for t in inputs if t)
-            raise Error(
-                f"{node.operator.name} node '{node.name}', of {operands or 'nothing'}: {error}"
-            ) from error
+            raise Error(f"{node.description}, of {operands or 'nothing'}: {error}") from error
         return results
 
     def _translate(self, node: Node, inputs: list[Tensor | None], *, decides: bool) -> list[Tensor]:
-        def translate_with(others: Sequence[Tensor | None]) -> list[Tensor]:
+        def translate_with(others: Inputs) -> list[Tensor]:
             return self._translate(node, list(others), decides=decides)
 
-        if not decides and (results := results_from_codes(self._program, node, inputs, translate_with)):
+        if not decides and (results := results_from_codes(node, inputs, translate_with)):
             return results
         read = [(n, t) for n, t in enumerate(inputs) if t and n not in node.operator.unread]
         with_sizes = [n for n, t in read if t.has_sizes]
-        if all(t.is_constant for _, t in read):
-            if read and (result := fold_sizes(node.operator.name, node.attributes, inputs, decides=decides)):
+        if read and all(t.is_constant for _, t in read):
+            if result := fold_sizes(node.operator.name, node.attributes, inputs, decides=decides):
                 return [result]
             if self._only_moves_sizes(node, read):
-                results = _apply(self._program, node, inputs)
-                return [as_constant(result.array, read[0][1].dtype) for result in results]
-            if decides or not with_sizes:
-                inputs = [fixed(t) if t and n in with_sizes else t for n, t in enumerate(inputs)]
-                with_sizes = []
-                if folded := _fold(node, inputs):
-                    return folded
+                return [as_constant(result.array, read[0][1].dtype) for result in _apply(node, inputs)]
         for n in with_sizes:
-            if (tensor := inputs[n]) and n not in node.operator.static_inputs:
-                inputs[n] = self._program.computed(tensor)
-        return _apply(self._program, node, inputs)
+            if (tensor := inputs[n]) and (decides or n not in node.operator.static_inputs):
+                inputs[n] = fixed(tensor) if decides else _from_sizes(tensor)
+        results = _apply(node, inputs)
+        is_known = (decides or not with_sizes) and all(t.is_constant or t in self._known for _, t in read)
+        if not is_known or any(varies(t.shape) for t in results):
+            return results
+        if decides or any(not t.is_constant and _is_needed_now(t) for t in results):
+            results = _evaluated(node, results)
+        self._known.update(t for t in results if not t.is_constant)
+        return results
 
     @staticmethod
     def _only_moves_sizes(node: Node, read: list[tuple[int, Tensor]]) -> bool:
@@ -138,62 +199,77 @@ class _Translator:
         return node.operator.name in MOVES and any(has_sizes[:moved]) and not any(has_sizes[moved:])
 
 
-def _size_declarations(program: Program, symbols: Symbols) -> str:
-    keyword = "dynamic" if symbols.are_open else "size"
-    lines = [
-        f"{keyword} {name} = {value}\n"
-        for number, (name, value) in enumerate(zip(symbols.names, symbols.values, strict=True))
-        if number not in symbols.definitions
-    ]
-    lines += [f"size {symbols.names[number]} = {value}\n" for number, value in symbols.definitions.items()]
-    # No extent may be negative, so a program that stands alone refuses other sizes.
-    for guard in symbols.guards if symbols.are_open else ():
-        lines.append(f"let {program.new_name('guard')}[allowed < {guard}] = 0\n")
-    return "".join(lines)
+class _Sizes:
+    """Turns the numbers that are given into extents, and notes their pattern."""
+
+    def __init__(self, symbols: Symbols, names: Names) -> None:
+        self._symbols, self._names = symbols, names
+        self._numbers: dict[Hashable, int] = {}
+        self.sizes: list[Size] = []
+        self.pattern: list[int | tuple[int, int]] = []
+
+    def extent_of(self, given: int | Symbol) -> Extent:
+        number = self._number_of(given) if isinstance(given, Symbol) else None
+        value = given.value if isinstance(given, Symbol) else given
+        self.pattern.append(value if number is None else (-1 if value < 0 else 1, number))
+        return value if number is None else -self.sizes[number] if value < 0 else self.sizes[number]
+
+    def _number_of(self, symbol: Symbol) -> int | None:
+        if symbol.key not in self._numbers and len(self.sizes) < Formula.most_symbols:
+            self._numbers[symbol.key] = len(self.sizes)
+            if symbol.has_varied:
+                self._symbols.varying.add(len(self.sizes))
+            self.sizes.append(
+                self._symbols.add(symbol.name, self._names.for_size(symbol.name), abs(symbol.value))
+            )
+        # With no symbol left, it shares one that has its value.
+        alike = (n for n, size in enumerate(self.sizes) if size.value == abs(symbol.value))
+        return self._numbers[symbol.key] if symbol.key in self._numbers else next(alike, None)
 
 
 def translate(
     graph: Graph,
-    shapes: Mapping[str, Dimensions],
-    values: Mapping[str, Array],
+    constants: Mapping[str, Tensor],
+    inputs: Mapping[str, Given],
     report: Callable[[str], None],
     symbols: Symbols,
+    result_names: Sequence[str] = (),
 ) -> Translation:
-    """Each input has a shape, or a value that the program is specialised on. `symbols` starts empty."""
-    program = Program()
-    inputs = {name: program.new_name(name) for name in graph.inputs if name not in values}
-    outputs = [program.new_name(name) for name in graph.outputs]
-    sizes: dict[str, Size] = {}
-
-    def extent_of(dimension: int | tuple[str, int]) -> Extent:
-        if isinstance(dimension, int):
-            return dimension
-        name, value = dimension
-        if name not in sizes and len(symbols.names) < Formula.most_symbols:
-            sizes[name] = symbols.add(name, program.new_size_name(name), value)
-        # With no symbol left, it shares one that has its value.
-        return sizes[name] if name in sizes else next((s for s in sizes.values() if s.value == value), value)
-
-    tensors = graph.initializers | {
-        name: Tensor.constant(value.copy(), name) for name, value in values.items()
+    """`symbols` starts empty. With `result_names`, the program gives every output, under those."""
+    names = Names()
+    arguments = {
+        name: names.for_tensor(users_name(name)) for name, given in inputs.items() if given.elements is None
     }
-    given = {name: tuple(map(extent_of, shapes[name])) for name in inputs}
-    tensors |= {
-        name: program.input(ours, given[name], graph.inputs[name].dtype) for name, ours in inputs.items()
+    wanted = [names.for_tensor(name) for name in result_names or map(users_name, graph.outputs)]
+    sizes = _Sizes(symbols, names)
+    own: dict[str, Tensor] = {}
+    in_shapes: set[int] = set()
+    for name, given in inputs.items():
+        if given.elements is None:
+            own[name] = argument(list(map(sizes.extent_of, given.shape)), given.dtype, users_name(name))
+            in_shapes.update(
+                n[1] for n in sizes.pattern[len(sizes.pattern) - len(given.shape) :] if isinstance(n, tuple)
+            )
+        elif isinstance(given.elements, np.ndarray):
+            own[name] = constant(given.elements.copy(), users_name(name))
+        else:
+            elements = np.array(list(map(sizes.extent_of, given.elements)), object)
+            own[name] = as_constant(elements.reshape(given.shape), given.dtype)
+    tensors = ChainMap(own, constants)  # type: ignore[arg-type]
+    _Translator(graph, tensors, report).translate(graph.nodes)
+    outputs = [tensors[name] for name in graph.outputs]
+    results = {
+        ours: _from_sizes(tensor) if tensor.has_sizes else tensor
+        for ours, tensor in zip(wanted, outputs, strict=True)
+        if result_names or not tensor.is_constant
     }
-    translator = _Translator(graph, program)
-    for count, node in enumerate(graph.nodes):
-        if count % 64 == 0:
-            report(f"translating node {count + 1} of {len(graph.nodes)}")
-        results = translator.results_of(node, [tensors[name] if name else None for name in node.inputs])
-        tensors.update(zip(node.outputs, results, strict=True))
-    for ours, name in zip(outputs, graph.outputs, strict=True):
-        tensor = tensors[name]
-        program.output(ours, program.computed(tensor) if tensor.has_sizes else tensor)
-    numbers = {id(size): ~number for number, size in enumerate(sizes.values())}
-    extents = [e if isinstance(e, int) else numbers[id(e)] for shape in given.values() for e in shape]
-    source = _size_declarations(program, symbols) + program.source
-    packed = {n: t.dtype for n, name in enumerate(graph.outputs) if (t := tensors[name]).dtype in PACKED_BITS}
+    carried = [n for n in range(len(sizes.sizes)) if n not in in_shapes and n not in symbols.definitions]
+    taken = {ours: own[name] for name, ours in arguments.items()}
+    taken |= {names.for_tensor("carrier"): argument([sizes.sizes[n], 0], "bool", "") for n in carried}
+    named = {name: ours for name, ours in zip(graph.outputs, wanted, strict=True) if ours in results}
+    program = Program(taken, results, symbols, names)
+    packed_arguments = [(n, t.dtype) for n, t in enumerate(taken.values()) if t.dtype in PACKED_BITS]
+    packed_results = [(name, tensors[name].dtype) for name in named if tensors[name].dtype in PACKED_BITS]
     return Translation(
-        source, program.constants, inputs, outputs, packed, symbols, extents, list(map(len, given.values()))
+        program, symbols, sizes.pattern, arguments, carried, named, outputs, packed_arguments, packed_results
     )

@@ -1,17 +1,19 @@
 """The matrix products and convolutions that take integer codes."""
 
+import operator as python
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._encoding import Encoding, Parameter
-from .._program import Program, Tensor, require
-from .._sizes import known, must_equal
-from .._types import is_float
-from .contractions import gemm, matmul, scaled_product
-from .elementwise import require_one_type
-from .integer_sums import centered, combined, scaled_sums
+from ... import _builder as kb
+from ..._builder import Tensor, matmul, require, require_one_type, require_type
+from ..._builder.contractions import scaled_product
+from ..._builder.encoding import Encoding, Parameter
+from ..._builder.integer_sums import centered, combined, scaled_sums
+from ..._builder.sizes import known, must_equal
+from ..._builder.types import is_float
+from .contractions import scaled_product_plus
 from .quantization import (
     BYTE_TYPES,
     dynamic_quantize_linear,
@@ -19,7 +21,6 @@ from .quantization import (
     per_axis,
     per_tensor,
     quantized,
-    require_type,
     zero_point,
 )
 from .registry import operator
@@ -53,37 +54,33 @@ def _require_float_scales(*scales: Tensor) -> None:
     require(all(is_float(scale.dtype) for scale in scales), "its scales must be floats")
 
 
-def _requantized(program: Program, sums: Encoding, scale: Tensor, zero: Tensor) -> Tensor:
+def _requantized(sums: Encoding, scale: Tensor, zero: Tensor) -> Tensor:
     _require_float_scales(scale)
     require_type(zero, "result's zero point", BYTE_TYPES)
     shift = zero_point(per_tensor(zero, "result's zero point"), zero.dtype)
-    return quantized(program, sums.tensor(), per_tensor(scale, "result's scale"), shift, zero.dtype)
+    return quantized(sums.tensor(), per_tensor(scale, "result's scale"), shift, zero.dtype)
 
 
 @operator("MatMulInteger")
 def matmul_integer(
-    program: Program, a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
+    a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
     require(a.rank and b.rank, "it cannot take a scalar")
     return matmul(
-        program,
         _integers(a, _per_line(a_zero, "first zero point", a, _ROWS) if a_zero else None),
         _integers(b, _per_line(b_zero, "second zero point", b, _COLUMNS) if b_zero else None),
     )
 
 
-def _scaled(
-    program: Program, sums: Tensor, a: Tensor, a_scale: Tensor, b: Tensor, b_scale: Tensor
-) -> Encoding:
+def _scaled(sums: Tensor, a: Tensor, a_scale: Tensor, b: Tensor, b_scale: Tensor) -> Encoding:
     _require_float_scales(a_scale, b_scale)
     left = Encoding(a, "f32", a.name, _per_line(a_scale, "first scale", a, _ROWS))
     right = Encoding(b, "f32", b.name, _per_line(b_scale, "second scale", b, _COLUMNS))
-    return scaled_product(program, sums, left, right)
+    return scaled_product(sums, left, right)
 
 
 @operator("QLinearMatMul")
 def qlinear_matmul(
-    program: Program,
     a: Tensor,
     a_scale: Tensor,
     a_zero: Tensor,
@@ -93,13 +90,12 @@ def qlinear_matmul(
     y_scale: Tensor,
     y_zero: Tensor,
 ) -> Tensor:
-    sums = matmul_integer(program, a, b, a_zero, b_zero)
-    return _requantized(program, _scaled(program, sums, a, a_scale, b, b_scale), y_scale, y_zero)
+    sums = matmul_integer(a, b, a_zero, b_zero)
+    return _requantized(_scaled(sums, a, a_scale, b, b_scale), y_scale, y_zero)
 
 
 @operator("com.microsoft.MatMulIntegerToFloat")
 def matmul_integer_to_float(
-    program: Program,
     a: Tensor,
     b: Tensor,
     a_scale: Tensor,
@@ -109,32 +105,30 @@ def matmul_integer_to_float(
     bias: Tensor | None = None,
 ) -> Tensor:
     require_one_type(a_scale, b_scale, bias or b_scale)
-    sums = matmul_integer(program, a, b, a_zero, b_zero)
-    product = replace(_scaled(program, sums, a, a_scale, b, b_scale), dtype=a_scale.dtype).tensor()
+    sums = matmul_integer(a, b, a_zero, b_zero)
+    product = replace(_scaled(sums, a, a_scale, b, b_scale), dtype=a_scale.dtype).tensor()
     if bias is None:
         return product
     require(
         bias.rank == 1 and must_equal(bias.shape[0], b.shape[-1]), f"its bias must have {b.shape[-1]} values"
     )
-    return program.map("{0} + {1}", product, bias)
+    return kb.elementwise(python.add, product, bias)
 
 
 @operator("com.microsoft.DynamicQuantizeMatMul")
 def dynamic_quantize_matmul(
-    program: Program,
     a: Tensor,
     b: Tensor,
     b_scale: Tensor,
     b_zero: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> Tensor:
-    codes, scale, zero = program.once(("dynamic", a), lambda: dynamic_quantize_linear(program, a))
-    return matmul_integer_to_float(program, codes, b, scale, b_scale, zero, b_zero, bias)
+    codes, scale, zero = a.once("dynamic", lambda: dynamic_quantize_linear(a))
+    return matmul_integer_to_float(codes, b, scale, b_scale, zero, b_zero, bias)
 
 
 @operator("com.microsoft.QGemm")
 def qgemm(
-    program: Program,
     a: Tensor,
     a_scale: Tensor,
     a_zero: Tensor,
@@ -156,19 +150,18 @@ def qgemm(
     _require_float_scales(a_scale, b_scale)
     if c:
         require_type(c, "bias", ["i32"])
-    b = b.transposed([1, 0]) if transB else b
+    b = kb.transpose(b, [1, 0]) if transB else b
     left = _integers(a, per_tensor(a_zero, "first zero point"))
     right = _integers(b, per_axis(b_zero, "second zero point", b, _COLUMNS) if b_zero else None)
-    sums = gemm(program, left, right, c, transA=transA)
+    sums = scaled_product_plus(kb.transpose(left, [1, 0]) if transA else left, right, c)
     scale = per_tensor(a_scale, "first scale")
     if alpha != 1:
-        scale = combined(program, per_tensor(Tensor.constant(np.float32(alpha)), "alpha"), "*", scale, ())
-    product = scaled_sums(program, sums, scale, per_axis(b_scale, "second scale", b, _COLUMNS), "f32")
-    return _requantized(program, product, y_scale, y_zero) if y_scale and y_zero else product.tensor()
+        scale = combined(per_tensor(kb.constant(np.float32(alpha)), "alpha"), python.mul, scale, ())
+    product = scaled_sums(sums, scale, per_axis(b_scale, "second scale", b, _COLUMNS), "f32")
+    return _requantized(product, y_scale, y_zero) if y_scale and y_zero else product.tensor()
 
 
 def _convolved(
-    program: Program,
     x: Tensor,
     x_zero: Tensor | None,
     weights: Tensor,
@@ -177,7 +170,6 @@ def _convolved(
     placing: dict[str, Any],
 ) -> Tensor:
     return conv(
-        program,
         _integers(x, per_tensor(x_zero, "data's zero point") if x_zero else None),
         _integers(
             weights, per_axis(weights_zero, "weights' zero point", weights, 0) if weights_zero else None
@@ -189,19 +181,17 @@ def _convolved(
 
 @operator("ConvInteger", **CONVOLVING)
 def conv_integer(
-    program: Program,
     x: Tensor,
     weights: Tensor,
     x_zero: Tensor | None = None,
     weights_zero: Tensor | None = None,
     **placing: Any,
 ) -> Tensor:
-    return _convolved(program, x, x_zero, weights, weights_zero, None, placing)
+    return _convolved(x, x_zero, weights, weights_zero, None, placing)
 
 
 @operator("QLinearConv", **CONVOLVING)
 def qlinear_conv(
-    program: Program,
     x: Tensor,
     x_scale: Tensor,
     x_zero: Tensor,
@@ -216,6 +206,6 @@ def qlinear_conv(
     _require_float_scales(x_scale, weights_scale)
     if bias:
         require_type(bias, "bias", ["i32"])
-    sums = _convolved(program, x, x_zero, weights, weights_zero, bias, placing)
+    sums = _convolved(x, x_zero, weights, weights_zero, bias, placing)
     scales = per_tensor(x_scale, "data's scale"), per_axis(weights_scale, "weights' scale", sums, 1)
-    return _requantized(program, scaled_sums(program, sums, *scales, "f32"), y_scale, y_zero)
+    return _requantized(scaled_sums(sums, *scales, "f32"), y_scale, y_zero)

@@ -1,83 +1,63 @@
-"""Softmax and the normalisations. Their steps are done in at least 32 bits."""
+"""Softmax and the normalisations."""
 
-from collections.abc import Collection
+import operator as python
+from functools import reduce
 
-from .._program import Program, Tensor, affine, broadcast_shape, reduction, require
-from .._sizes import is_empty, key_of
-from .._types import compute_type, held_type
-from .elementwise import convert, scalar
-from .indexing import with_item
-from .reductions import log_of_shifted_sum, mean, reduced
-from .registry import operator
-from .shapes import reshaped
+from ... import _builder as kb
+from ..._builder import Tensor, astype, elementwise, require, require_one_type, with_item
+from ..._builder import formula as f
+from ..._builder.normalization import scaled
+from ..._builder.reductions import float_mean
+from ..._builder.sizes import is_empty
+from ..._builder.types import compute_type
+from .elementwise import scalar
+from .registry import Call, operator
 
 _FLOAT = 1  # ONNX's number for f32.
+_RUNTIME_EPSILON = 1e-12
 
 
-def _widened(program: Program, x: Tensor) -> Tensor:
-    return convert(program, x, compute_type(x.dtype))
-
-
-def _softmax_parts(program: Program, x: Tensor, axis: int | None) -> tuple[Tensor, Tensor, Collection[int]]:
-    """The operand, its maxima, and the axes. Before opset 13, those were all from `axis` on."""
-    is_old = program.version < 13
-    first = x.axis((1 if is_old else -1) if axis is None else axis)
-    axes = range(first, x.rank) if is_old else [first]
-    require(all(x.shape[d] > 0 for d in axes), "its axis is empty")
-    wide = _widened(program, x)
-    return wide, reduced(program, "max", "{0}", [wide], axes), axes
+def softmax_axes(x: Tensor, axis: int | None, version: int) -> range:
+    """Before opset 13, they were all from `axis` on."""
+    first = x.axis((1 if version < 13 else -1) if axis is None else axis)
+    return range(first, x.rank if version < 13 else first + 1)
 
 
 @operator("Softmax")
-def softmax(program: Program, x: Tensor, *, axis: int | None = None) -> Tensor:
-    if is_empty(x.shape):
-        return x
-    wide, top, axes = _softmax_parts(program, x, axis)
-    e = program.map("exp({0} - {1})", wide, top)
-    return program.map("{0} / {1}", e, reduced(program, "sum", "{0}", [e], axes), dtype=x.dtype)
+def softmax(x: Tensor, *, axis: int | None = None, call: Call) -> Tensor:
+    return kb.softmax(x, softmax_axes(x, axis, call.version))
 
 
 @operator("LogSoftmax")
-def log_softmax(program: Program, x: Tensor, *, axis: int | None = None) -> Tensor:
+def log_softmax(x: Tensor, *, axis: int | None = None, call: Call) -> Tensor:
+    return kb.log_softmax(x, softmax_axes(x, axis, call.version))
+
+
+@operator("Hardmax")
+def hardmax(x: Tensor, *, axis: int | None = None, call: Call) -> Tensor:
+    axes = softmax_axes(x, axis, call.version)
     if is_empty(x.shape):
         return x
-    wide, top, axes = _softmax_parts(program, x, axis)
-    return program.map(
-        "{0} - {1} - {2}", wide, top, log_of_shifted_sum(program, wide, top, axes), dtype=x.dtype
-    )
+    first = kb.reduced("argmax", [x], axes, dtype="i64")
+
+    def body(at: list[f.Expr]) -> f.Value:
+        return f.f32(
+            first.broadcast(at) == f.flat_position([at[d] for d in axes], [x.shape[d] for d in axes])
+        )
+
+    return kb.let(x.shape, x.dtype, body)
 
 
-def _standardized(program: Program, x: Tensor, axes: Collection[int], epsilon: float) -> list[Tensor]:
-    """(x - mean) / deviation, the mean, and 1 / deviation."""
-    wide = _widened(program, x)
-    average = mean(program, "{0}", [wide], axes)
-    inverse = mean(program, "({0} - {1}) ** 2", [wide, average], axes, f"1 / sqrt({{}} + {scalar(epsilon)})")
-    return [program.map("({0} - {1}) * {2}", wide, average, inverse), average, inverse]
-
-
-def _scaled(program: Program, x: Tensor, scale: Tensor, bias: Tensor | None, dtype: str) -> Tensor:
-    operands = [x, scale, bias] if bias else [x, scale]
-    require(
-        key_of(broadcast_shape(t.shape for t in operands)) == key_of(x.shape),
-        "its scale and bias must broadcast to its data",
-    )
-    formula = "{0} * {1} + {2}" if bias else "{0} * {1}"
-    return program.map(
-        formula if scale.dtype == dtype else f"{held_type(dtype)}({formula})", *operands, dtype=dtype
-    )
-
-
-def _per_channel(program: Program, x: Tensor, *vectors: Tensor) -> list[Tensor]:
+def _per_channel(x: Tensor, *vectors: Tensor) -> list[Tensor]:
     channels = x.shape[1] if x.rank > 1 else 1
     require(
         all(t.shape == (channels,) for t in vectors), f"it needs one value for each of {channels} channels"
     )
-    return [reshaped(program, t, [channels] + [1] * (x.rank - 2)) for t in vectors]
+    return [kb.reshape(t, [channels] + [1] * (x.rank - 2)) for t in vectors]
 
 
 @operator("LayerNormalization", most_outputs=3, allowed={"stash_type": [_FLOAT]})
 def layer_normalization(
-    program: Program,
     x: Tensor,
     scale: Tensor,
     bias: Tensor | None = None,
@@ -85,42 +65,92 @@ def layer_normalization(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = _FLOAT,
-) -> list[Tensor]:
-    standard, *statistics = _standardized(program, x, range(x.axis(axis), x.rank), epsilon)
-    return [
-        _scaled(program, standard, scale, bias, x.dtype),
-        *(convert(program, t, "f32") for t in statistics),
-    ]
+) -> tuple[Tensor, ...]:
+    standard, *statistics = kb.standardized(x, range(x.axis(axis), x.rank), scalar(epsilon))
+    return scaled(standard, scale, bias, x.dtype), *(astype(t, "f32") for t in statistics)
 
 
+# ONNX Runtime has the second in the default domain.
 @operator("RMSNormalization", allowed={"stash_type": [_FLOAT]})
+@operator("SimplifiedLayerNormalization", most_outputs=2, allowed={"stash_type": [_FLOAT]})
 def rms_normalization(
-    program: Program,
+    x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = _FLOAT
+) -> tuple[Tensor, Tensor]:
+    normal, inverse = kb.root_mean_square_scaled(x, range(x.axis(axis), x.rank), scalar(epsilon))
+    return scaled(normal, scale, None, scale.dtype), astype(inverse, "f32")
+
+
+def _sum_of(*terms: Tensor | None) -> Tensor:
+    require_one_type(*terms)
+    return elementwise(lambda *values: reduce(python.add, values), *filter(None, terms))
+
+
+@operator("com.microsoft.SkipLayerNormalization", most_outputs=4)
+def skip_layer_normalization(
     x: Tensor,
-    scale: Tensor,
+    skip: Tensor,
+    gamma: Tensor,
+    beta: Tensor | None = None,
+    bias: Tensor | None = None,
     *,
-    axis: int = -1,
-    epsilon: float = 1e-5,
-    stash_type: int = _FLOAT,
-) -> Tensor:
-    wide = _widened(program, x)
-    inverse = mean(
-        program, "{0} ** 2", [wide], range(x.axis(axis), x.rank), f"1 / sqrt({{}} + {scalar(epsilon)})"
+    epsilon: float = _RUNTIME_EPSILON,
+) -> tuple[Tensor, ...]:
+    total = _sum_of(x, skip, bias)
+    return *layer_normalization(total, gamma, beta, epsilon=epsilon), total
+
+
+@operator("com.microsoft.SkipSimplifiedLayerNormalization", most_outputs=4)
+def skip_simplified_layer_normalization(
+    x: Tensor, skip: Tensor, gamma: Tensor, bias: Tensor | None = None, *, epsilon: float = _RUNTIME_EPSILON
+) -> tuple[Tensor, ...]:
+    total = _sum_of(x, skip, bias)
+    result, inverse = rms_normalization(total, gamma, epsilon=epsilon)
+    return result, kb.full(inverse.shape, 0, "f32"), inverse, total
+
+
+@operator("com.microsoft.EmbedLayerNormalization", most_outputs=3)
+def embed_layer_normalization(
+    ids: Tensor,
+    segment_ids: Tensor | None,
+    words: Tensor,
+    positions: Tensor,
+    segments: Tensor | None,
+    gamma: Tensor,
+    beta: Tensor,
+    mask: Tensor | None = None,
+    position_ids: Tensor | None = None,
+    *,
+    epsilon: float = _RUNTIME_EPSILON,
+    mask_index_type: int = 1,
+) -> tuple[Tensor, ...]:
+    require(ids.rank == 2, "its ids must have a batch and a length")
+    require(
+        position_ids or ids.shape[1] <= positions.shape[0],
+        f"it has embeddings for {positions.shape[0]} positions",
     )
-    return _scaled(program, program.map("{0} * {1}", wide, inverse), scale, None, scale.dtype)
+    total = _sum_of(
+        kb.take(words, ids, 0),
+        kb.take(positions, position_ids, 0)
+        if position_ids
+        else kb.sliced(positions, {0: kb.Span(0, ids.shape[1])}),
+        kb.take(segments, segment_ids, 0) if segments and segment_ids else None,
+    )
+    lengths = (
+        kb.reduced("sum", [mask], [1], lambda bit: f.i32(bit == 1), dtype="i32", keepdims=False)
+        if mask
+        else kb.full(ids.shape[:1], 0, "i32")
+    )
+    return layer_normalization(total, gamma, beta, epsilon=epsilon)[0], lengths, total
 
 
 @operator("InstanceNormalization")
-def instance_normalization(
-    program: Program, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5
-) -> Tensor:
-    scale, bias = _per_channel(program, x, scale, bias)
-    return _scaled(program, _standardized(program, x, range(2, x.rank), epsilon)[0], scale, bias, x.dtype)
+def instance_normalization(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+    scale, bias = _per_channel(x, scale, bias)
+    return scaled(kb.standardized(x, range(2, x.rank), scalar(epsilon))[0], scale, bias, x.dtype)
 
 
-@operator("GroupNormalization", first_opset=21, allowed={"stash_type": [_FLOAT]})
+@operator("GroupNormalization", allowed={"stash_type": [_FLOAT]})
 def group_normalization(
-    program: Program,
     x: Tensor,
     scale: Tensor,
     bias: Tensor,
@@ -128,16 +158,19 @@ def group_normalization(
     num_groups: int,
     epsilon: float = 1e-5,
     stash_type: int = _FLOAT,
+    call: Call,
 ) -> Tensor:
-    scale, bias = _per_channel(program, x, scale, bias)
-    grouped = reshaped(program, x, [x.shape[0], num_groups, x.shape[1] // num_groups, *x.shape[2:]])
-    standard = _standardized(program, grouped, range(2, grouped.rank), epsilon)[0]
-    return _scaled(program, reshaped(program, standard, x.shape), scale, bias, x.dtype)
+    grouped = kb.reshape(x, [x.shape[0], num_groups, x.shape[1] // num_groups, *x.shape[2:]])
+    standard = kb.standardized(grouped, range(2, grouped.rank), scalar(epsilon))[0]
+    if call.version < 21:  # It had a scale and a bias for each group.
+        scale, bias = _per_channel(grouped, scale, bias)
+        return kb.reshape(scaled(standard, scale, bias, x.dtype), x.shape)
+    scale, bias = _per_channel(x, scale, bias)
+    return scaled(kb.reshape(standard, x.shape), scale, bias, x.dtype)
 
 
-@operator("BatchNormalization", allowed={"training_mode": [0], "spatial": [1]})
+@operator("BatchNormalization", most_outputs=3, allowed={"spatial": [1]})
 def batch_normalization(
-    program: Program,
     x: Tensor,
     scale: Tensor,
     bias: Tensor,
@@ -148,31 +181,49 @@ def batch_normalization(
     momentum: float = 0.9,
     spatial: int = 1,
     training_mode: int = 0,
-) -> Tensor:
-    scale, bias, average, variance = _per_channel(program, x, scale, bias, average, variance)
-    dtype = compute_type(x.dtype)
-    factor = program.map(f"{dtype}({{0}} / sqrt({{1}} + {scalar(epsilon)}))", scale, variance, dtype=dtype)
-    return program.map(f"({{0}} - {dtype}({{1}})) * {{2}} + {dtype}({{3}})", x, average, factor, bias)
+) -> tuple[Tensor, ...]:
+    dtype, running = compute_type(x.dtype), []
+    if training_mode:
+        axes = [0, *range(2, x.rank)]
+        center = float_mean([x], axes)
+        own = [
+            kb.reshape(t, [-1]) for t in (center, float_mean([x, center], axes, lambda a, b: (a - b) ** 2))
+        ]
+        for old, new in zip((average, variance), own, strict=True):
+            mixed = elementwise(lambda a, b: a * momentum + b * (1 - momentum), old, new)
+            running.append(astype(mixed, old.dtype))
+        average, variance = own
+    scale, bias, average, variance = _per_channel(x, scale, bias, average, variance)
+    factor = elementwise(
+        lambda a, b: f.call(dtype, a / f.sqrt(b + scalar(epsilon))), scale, variance, dtype=dtype
+    )
+
+    def function(value: f.Expr, center: f.Expr, times: f.Expr, shift: f.Expr) -> f.Value:
+        return (value - f.call(dtype, center)) * times + f.call(dtype, shift)
+
+    return elementwise(function, x, average, factor, bias, dtype=x.dtype), *running
 
 
 @operator("LpNormalization", allowed={"p": [1, 2]})
-def lp_normalization(program: Program, x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
-    term, then = ("abs({0})", "{}") if p == 1 else ("{0} ** 2", "sqrt({})")
-    wide = _widened(program, x)
-    norm = reduced(program, "sum", term, [wide], [x.axis(axis)], then=then)
-    return program.map("where({1} == 0, 0, {0} / {1})", wide, norm, dtype=x.dtype)
+def lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
+    wide, axes = kb.widened(x), [x.axis(axis)]
+    norm = (
+        kb.reduced("sum", [wide], axes, abs)
+        if p == 1
+        else kb.reduced("sum", [wide], axes, lambda a: a**2, f.sqrt)
+    )
+    return elementwise(lambda a, b: f.where(b == 0, 0, a / b), wide, norm, dtype=x.dtype)
 
 
 @operator("LRN")
 def local_response_normalization(
-    program: Program, x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+    x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
     require(size > 0, "its size must be at least 1")
+    k = f.index("k", size)
 
-    def body(at: list[str]) -> str:
-        near = program.element(x, with_item(at, 1, affine((1, at[1]), (1, "k"), offset=-((size - 1) // 2))))
-        total = reduction("sum", {"k": size}, f"pad({near}, 0) ** 2")
-        divisor = f"({scalar(bias)} + {scalar(alpha)} / {size} * {total}) ** {scalar(beta)}"
-        return f"{program.element(x, at)} / {divisor}"
+    def body(at: list[f.Expr]) -> f.Value:
+        total = f.total([k], f.pad(x[with_item(at, 1, at[1] + k - (size - 1) // 2)], 0) ** 2)
+        return x[at] / (scalar(bias) + scalar(alpha) / size * total) ** scalar(beta)
 
-    return program.let(x.shape, x.dtype, body, x)
+    return kb.let(x.shape, x.dtype, body)

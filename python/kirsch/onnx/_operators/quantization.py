@@ -1,18 +1,22 @@
 """The operators that go between floats and integer codes."""
 
 import math
-from collections.abc import Collection, Sequence
+import operator as python
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from .._encoding import Encoding, Parameter
-from .._program import Program, Subscripts, Tensor, require
-from .._sizes import is_empty, key_of, must_equal
-from .._types import KIR_TYPES, PACKED_BITS, highest, is_float, lowest
-from .integer_sums import combined
-from .reductions import reduced
+from ... import _builder as kb
+from ..._builder import Tensor, elementwise, require, require_type
+from ..._builder import formula as f
+from ..._builder.encoding import Encoding, Parameter
+from ..._builder.integer_sums import combined
+from ..._builder.sizes import is_empty, key_of, must_equal
+from ..._builder.tensor import current_label
+from ..._builder.types import PACKED_BITS, highest, is_float, lowest
+from .._types import KIR_TYPES
 from .registry import OPERATORS, operator
 
 BYTE_TYPES = ("i8", "u8")
@@ -25,10 +29,6 @@ _LEAST_PLAIN_SCALE, _MOST_PLAIN_SCALE = 1e-30, 1e30
 def _type_numbers(types: Collection[str]) -> list[int]:
     """With 0, which is an attribute that is not set."""
     return [0, *(number for number, name in KIR_TYPES.items() if name in types)]
-
-
-def require_type(x: Tensor, what: str, types: Sequence[str]) -> None:
-    require(x.dtype in types, f"its {what} must be {' or '.join(types)}, not {x.dtype}")
 
 
 def is_single(values: Tensor) -> bool:
@@ -85,14 +85,14 @@ def _single_value(parameter: Parameter | None) -> float:
     return float(values.array.flat[0]) if values.is_constant and is_single(values) else math.nan
 
 
-def _quotient(program: Program, x: Tensor, scale: Parameter, precision: str, at: Subscripts) -> str:
-    value, divisor = program.formula(x, at), scale.read(program, at, precision)
-    quotient = f"{value if x.dtype == precision == 'f32' else f'{precision}({value})'} / {divisor}"
-    return quotient if precision in ("f32", "f64") else f"f32({precision}({quotient}))"
+def _quotient(x: Tensor, scale: Parameter, precision: str, at: f.Subscripts) -> f.Value:
+    value = x.inlined(at) if x.dtype == precision == "f32" else f.call(precision, x.inlined(at))
+    quotient = value / scale.read(at, precision)
+    return quotient if precision in ("f32", "f64") else f.f32(f.call(precision, quotient))
 
 
 def quantized(
-    program: Program, x: Tensor, scale: Parameter, zero: Parameter | None, dtype: str, precision: str = "f32"
+    x: Tensor, scale: Parameter, zero: Parameter | None, dtype: str, precision: str = "f32"
 ) -> Tensor:
     """`precision` is the type of the division."""
     source = x.encoding if x.dtype == precision == "f32" else None
@@ -102,17 +102,17 @@ def quantized(
             return source.codes
     if source and source.is_sum and not scale.blocked_axes and (scale.is_positive or not source.is_rectified):
         # Dividing the parameters saves a division for each element.
-        factor = source.scale and combined(program, source.scale, "/", scale, x.shape)
-        bias = source.bias and combined(program, source.bias, "/", scale, x.shape, "bias")
-        steps = partial(replace(source, scale=factor, bias=bias).read, program)
+        factor = source.scale and combined(source.scale, python.truediv, scale, x.shape)
+        bias = source.bias and combined(source.bias, python.truediv, scale, x.shape, "bias")
+        steps = replace(source, scale=factor, bias=bias).read
     else:
-        steps = partial(_quotient, program, x, scale, precision)
+        steps = partial(_quotient, x, scale, precision)
 
-    def body(at: list[str]) -> str:
-        shift = f" + {zero.read(program, at, 'f32')}" if zero else ""
-        return f"clip(round({steps(at)}){shift}, {lowest(dtype)}, {highest(dtype)})"
+    def body(at: list[f.Expr]) -> f.Value:
+        code = f.rint(steps(at)) + zero.read(at, "f32") if zero else f.rint(steps(at))
+        return f.clip(code, lowest(dtype), highest(dtype))
 
-    return program.let(x.shape, dtype, body, x)
+    return kb.let(x.shape, dtype, body)
 
 
 # Saturation concerns only the 8-bit floats.
@@ -121,7 +121,6 @@ def quantized(
     allowed={"output_dtype": _type_numbers(_CODE_TYPES), "precision": _type_numbers([*_SCALE_TYPES, "f64"])},
 )
 def quantize_linear(
-    program: Program,
     x: Tensor,
     scale: Tensor,
     zero: Tensor | None = None,
@@ -138,7 +137,6 @@ def quantize_linear(
         require_type(zero, "zero point", _CODE_TYPES)
     dtype = KIR_TYPES[output_dtype] if output_dtype else zero.dtype if zero else "u8"
     return quantized(
-        program,
         x,
         _parameter(scale, "scale", x, axis, block_size),
         zero_point(_parameter(zero, "zero point", x, axis, block_size) if zero else None, dtype),
@@ -149,7 +147,6 @@ def quantize_linear(
 
 @operator("DequantizeLinear", allowed={"output_dtype": _type_numbers(_SCALE_TYPES)})
 def dequantize_linear(
-    program: Program,
     x: Tensor,
     scale: Tensor,
     zero: Tensor | None = None,
@@ -163,7 +160,7 @@ def dequantize_linear(
     return Encoding(
         x,
         KIR_TYPES[output_dtype] if output_dtype else scale.dtype,
-        program.label,
+        current_label(),
         _parameter(scale, "scale", x, axis, block_size),
         zero_point(_parameter(zero, "zero point", x, axis, block_size) if zero else None, x.dtype),
     ).tensor()
@@ -175,15 +172,13 @@ for _name in ("QuantizeLinear", "DequantizeLinear"):
 
 
 @operator("DynamicQuantizeLinear", most_outputs=3)
-def dynamic_quantize_linear(program: Program, x: Tensor) -> list[Tensor]:
+def dynamic_quantize_linear(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     require_type(x, "data", ["f32"])
     if all(extent > 0 for extent in x.shape):
-        low, high = (
-            reduced(program, kind, "{0}", [x], range(x.rank), then=f"{kind}imum({{}}, 0)", keepdims=0)
-            for kind in ("min", "max")
-        )
-        scale = program.map("where({1} == {0}, 1, ({1} - {0}) / 255)", low, high)
-        zero = program.map("clip(round(-{0} / {1}), 0, 255)", low, scale, dtype="u8")
+        low = kb.reduced("min", [x], range(x.rank), then=lambda end: f.minimum(end, 0), keepdims=False)
+        high = kb.reduced("max", [x], range(x.rank), then=lambda end: f.maximum(end, 0), keepdims=False)
+        scale = elementwise(lambda a, b: f.where(b == a, 1, (b - a) / 255), low, high)
+        zero = elementwise(lambda a, step: f.clip(f.rint(-a / step), 0, 255), low, scale, dtype="u8")
     else:
-        scale, zero = Tensor.constant(np.float32(1)), Tensor.constant(np.uint8(0))
-    return [quantize_linear(program, x, scale, zero), scale, zero]
+        scale, zero = kb.constant(np.float32(1)), kb.constant(np.uint8(0))
+    return quantize_linear(x, scale, zero), scale, zero

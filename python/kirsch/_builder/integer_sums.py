@@ -1,14 +1,16 @@
 """When a contraction of dequantised tensors is one of integers, and how its sums are then scaled."""
 
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+import operator
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._encoding import Encoding, Parameter
-from .._program import Program, Subscripts, Tensor
-from .._sizes import Extent
-from .._types import NUMPY_TYPES, Shape, highest, lowest
+from . import formula as f
+from .encoding import Encoding, Parameter
+from .sizes import Extent
+from .tensor import Tensor, constant, current_label, let
+from .types import NUMPY_TYPES, Shape, highest, lowest
 
 
 class Factor(NamedTuple):
@@ -21,9 +23,9 @@ def centered(codes: Tensor, zero: Parameter | None) -> Tensor:
     return Encoding(codes, "i32", codes.name, zero=zero).tensor()
 
 
-def read_factor(program: Program, x: Tensor, at: Subscripts) -> str:
+def read_factor(x: Tensor, at: f.Subscripts) -> f.Value:
     """Integers are centred in the term itself, where the compiler can take the zero points out of the sum."""
-    return x.encoding.read(program, at) if x.encoding and x.dtype == "i32" else program.element(x, at)
+    return x.encoding.read(at) if x.encoding and x.dtype == "i32" else x[at]
 
 
 def integer_factor(x: Tensor, summed: Collection[int]) -> Factor | None:
@@ -41,28 +43,28 @@ def integer_factor(x: Tensor, summed: Collection[int]) -> Factor | None:
 
 
 def cannot_overflow(left: Factor, right: Factor, depth: Extent) -> bool:
-    """The model's floats would not."""
+    """The user's floats would not."""
     return depth <= int(highest("i32")) // (left.largest * right.largest)
 
 
 def combined(
-    program: Program, a: Parameter, sign: Literal["*", "/"], b: Parameter, shape: Shape, role: str = "scale"
+    a: Parameter, operation: Callable[[Any, Any], Any], b: Parameter, shape: Shape, role: str = "scale"
 ) -> Parameter:
     """The product or quotient, in f32, of two parameters of a tensor with this shape. Neither has blocks."""
-    axes = sorted(a.varying_axes | b.varying_axes)
-    extents = [shape[axis] for axis in axes]
+    axes, label = sorted(a.varying_axes | b.varying_axes), f"{current_label()}_{role}"
     if a.values.is_constant and b.values.is_constant and len(axes) <= 1:
-        left, right = (parameter.spread(shape).astype(np.float32) for parameter in (a, b))
-        array = np.reshape(left * right if sign == "*" else left / right, [-1] * len(axes))
-        return Parameter.along(Tensor.constant(array, f"{program.label}_{role}"), axes)
+        array = operation(*(parameter.spread(shape).astype(np.float32) for parameter in (a, b)))
+        return Parameter.along(constant(np.reshape(array, [-1] * len(axes)), label), axes)
 
-    def body(at: list[str]) -> str:
-        point = [at[axes.index(axis)] if axis in axes else "0" for axis in range(len(shape))]
-        return f"{a.read(program, point, 'f32')} {sign} {b.read(program, point, 'f32')}"
+    def body(at: list[f.Expr]) -> f.Value:
+        point = [at[axes.index(axis)] if axis in axes else 0 for axis in range(len(shape))]
+        return operation(a.read(point, "f32"), b.read(point, "f32"))
 
-    return Parameter.along(program.let(extents, "f32", body, label=f"{program.label}_{role}"), axes)
+    return Parameter.along(let([shape[axis] for axis in axes], "f32", body, label=label), axes)
 
 
-def scaled_sums(program: Program, sums: Tensor, left: Parameter, right: Parameter, dtype: str) -> Encoding:
+def scaled_sums(sums: Tensor, left: Parameter, right: Parameter, dtype: str) -> Encoding:
     """The scales follow the axes of the sums."""
-    return Encoding(sums, dtype, program.label, combined(program, left, "*", right, sums.shape), is_sum=True)
+    return Encoding(
+        sums, dtype, current_label(), combined(left, operator.mul, right, sums.shape), is_sum=True
+    )

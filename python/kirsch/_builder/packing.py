@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ._types import Array
+from . import formula as f
+from .types import Array
 
 
 def unpack(packed: Array, bits: int) -> Array:
@@ -21,20 +22,15 @@ def pack(fields: Array, bits: int, axis: int) -> Array:
     return packed
 
 
-def byte_of(position: str, bits: int) -> str:
+def byte_of(position: f.Value, bits: int) -> f.Value:
     """The subscript of the byte that holds a field."""
-    return position if bits == 8 else f"{grouped(position)} // {8 // bits}"
+    return position // (8 // bits)
 
 
-def field_of(byte: str, position: str, bits: int) -> str:
+def field_of(byte: f.Expr, position: f.Value, bits: int) -> f.Expr:
     """A field, as an i32, from the read of the byte that holds it."""
     if bits == 8:
-        return f"i32({byte})"
-    place = f"{grouped(position)} % {8 // bits}"
+        return f.i32(byte)
+    place = position % (8 // bits)
     # A position that is read from a tensor may be an i64, which would widen the shift.
-    shift = f"{bits} * ({place})" if position.isidentifier() else f"{bits} * i32({place})"
-    return f"((i32({byte}) >> ({shift})) & {2**bits - 1})"
-
-
-def grouped(subscript: str) -> str:
-    return subscript if subscript.isidentifier() else f"({subscript})"
+    return (f.i32(byte) >> bits * (place if f.is_index(place) else f.i32(place))) & (2**bits - 1)

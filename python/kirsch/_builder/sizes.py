@@ -1,4 +1,4 @@
-"""Extents that follow a model's symbolic dimensions, so that one translation serves many shapes.
+"""Extents that follow symbolic dimensions, so that one translation serves many shapes.
 
 A `Size` stands in for an `int`. Where the translation asks something of one that no proof settles, the
 answer is the one for the shapes at hand, and a guard keeps it. Other shapes that meet all the guards share
@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TypeAlias
+
+import numpy as np
 
 from .._core import Formula
 
@@ -23,9 +25,10 @@ class Symbols:
     def __init__(self, *, are_open: bool = False) -> None:
         """If they `are_open`, the values are only typical, and sizes that must be equal are made so."""
         self.are_open = are_open
-        self.sources: list[str] = []  # The model's names, and the program's.
+        self.sources: list[str] = []  # The user's names, and the program's.
         self.names: list[str] = []
         self.values: list[int] = []
+        self.varying: set[int] = set()  # Those that have had other values, and get no code for these alone.
         # By number, in an order in which each uses only those that are not defined.
         self.definitions: dict[int, Formula] = {}
         self.guards: dict[Formula, None] = {}  # Each is never negative.
@@ -128,9 +131,13 @@ class Size:
         return hash(self.formula)
 
     def __add__(self, other: Extent) -> Extent:
+        if not isinstance(other, _WHOLE):
+            return NotImplemented
         return self.symbols.extent(self.formula + (other.formula if isinstance(other, Size) else int(other)))
 
     def __mul__(self, other: Extent) -> Extent:
+        if not isinstance(other, _WHOLE):
+            return NotImplemented
         return self.symbols.extent(self.formula * (other.formula if isinstance(other, Size) else int(other)))
 
     __radd__, __rmul__ = __add__, __mul__
@@ -139,7 +146,7 @@ class Size:
         return self * -1
 
     def __sub__(self, other: Extent) -> Extent:
-        return self + -other
+        return self + -other if isinstance(other, _WHOLE) else NotImplemented
 
     def __rsub__(self, other: int) -> Extent:
         return -self + other
@@ -183,6 +190,7 @@ class Size:
 
 
 Extent: TypeAlias = int | Size
+_WHOLE = (int, Size, np.integer)  # Anything else, such as an index, does its own arithmetic with a Size.
 
 
 def known(extent: Extent) -> int | None:
@@ -221,7 +229,7 @@ def is_empty(shape: Sequence[Extent]) -> bool:
 
 
 def must_equal(a: Extent, b: Extent) -> bool:
-    """`a == b`, where the model is wrong otherwise."""
+    """`a == b`, where the user's program is wrong otherwise."""
     difference = a - b
     if isinstance(difference, Size) and difference.symbols.are_open:
         return difference.symbols.make_zero(difference.formula)
@@ -234,3 +242,7 @@ def minimum(a: Extent, b: Extent) -> Extent:
     if not isinstance(size, Size):
         return min(a, b)
     return size.symbols.extent(size.formula.minimum(_formula_of(b if size is a else a)))
+
+
+def maximum(a: Extent, b: Extent) -> Extent:
+    return -minimum(-a, -b)

@@ -1,6 +1,6 @@
 """Tensors that are known by narrower ones: `(codes - zero) * scale`.
 
-Such a tensor becomes a statement only if something reads its values. An operator that can work on the codes
+Such a tensor becomes a statement only if something reads its values. An operation that can work on the codes
 does that instead, so weights stay narrow in memory, and a quantised graph runs in integers.
 """
 
@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ._packing import grouped
-from ._program import Program, Subscripts, Tensor
-from ._sizes import extent_key
-from ._types import NUMPY_TYPES, Array, Shape
+from . import formula as f
+from .sizes import extent_key
+from .tensor import Tensor
+from .types import NUMPY_TYPES, Array, Shape
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,11 @@ class Parameter:
     def moved(self, new_axis: Callable[[int], int]) -> "Parameter":
         return replace(self, axes=tuple(None if axis is None else new_axis(axis) for axis in self.axes))
 
-    def read(self, program: Program, at: Subscripts, dtype: str) -> str:
+    def read(self, at: f.Subscripts, dtype: str) -> f.Value:
         """The value for the tensor's element `at`. Never a literal, so that like layers share a search."""
-        subscripts = [
-            "0" if axis is None else at[axis] if block == 1 else f"{grouped(at[axis])} // {block}"
-            for axis, block in zip(self.axes, self.blocks, strict=True)
-        ]
-        text = program.formula(self.values, subscripts)
-        return text if self.values.dtype == dtype else f"{dtype}({text})"
+        places = zip(self.axes, self.blocks, strict=True)
+        value = self.values.inlined([0 if axis is None else at[axis] // block for axis, block in places])
+        return value if self.values.dtype == dtype else f.call(dtype, value)
 
     def spread(self, shape: Shape) -> Array:
         """A constant's values, as an array that broadcasts to the tensor's shape."""
@@ -98,7 +95,7 @@ class Encoding:
             not self.is_sum and codes.is_constant and all(p.values.is_constant for p in self.parameters)
         )
         load = self._array if is_constant else None
-        return Tensor(codes.shape, self.dtype, codes.order, self.name, load, codes.index_names, encoding=self)
+        return Tensor(codes.shape, self.dtype, self.name, load=load, encoding=self)
 
     def _array(self) -> Array:
         shape, values = self.codes.shape, self.codes.array
@@ -108,17 +105,15 @@ class Encoding:
             values = values.astype(np.float32) * self.scale.spread(shape).astype(np.float32)
         return np.asarray(values).astype(NUMPY_TYPES[self.dtype])
 
-    def read(self, program: Program, at: Subscripts) -> str:
-        """The formula of the element `at`, which needs no brackets."""
-        text = program.formula(self.codes, at)
+    def read(self, at: f.Subscripts) -> f.Value:
+        value = self.codes.inlined(at)
         if self.zero:
-            text = f"i32({text}) - {self.zero.read(program, at, 'i32')}"
+            value = f.i32(value) - self.zero.read(at, "i32")
         if self.dtype == "i32":
-            return f"({text})" if self.zero else f"i32({text})"
-        if not self.scale:
-            return f"f32({text})"
-        bias = f" + {self.bias.read(program, at, 'f32')}" if self.bias else ""
-        return f"{'relu' * self.is_rectified}(f32({text}) * {self.scale.read(program, at, 'f32')}{bias})"
+            return value if self.zero else f.i32(value)
+        value = f.f32(value) * self.scale.read(at, "f32") if self.scale else f.f32(value)
+        value = value + self.bias.read(at, "f32") if self.bias else value
+        return f.relu(value) if self.is_rectified else value
 
     def moved(self, codes: Tensor, new_axis: Callable[[int], int] = int) -> Tensor:
         """The tensor with these codes instead, which have the parameters' axes in new places."""
