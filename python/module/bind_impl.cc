@@ -91,6 +91,7 @@ void bind_impl(nb::module_& module) {
       {"inline", "Computes an intermediate where it is read."},
       {"pipeline", "pipeline(tensors..., level) computes intermediates in stages of their own."},
       {"fuse", "Inlines and merges elementwise stages where that is sure to pay."},
+      {"arrange", "Orders sums of products, chooses layouts, and computes what constants decide at compile time."},
       {"narrow", "Fuses, and restates narrow arithmetic with dot-product instructions and narrow lanes."},
       {"expose", "Fuses, and leaves conditions on indices in sight for `regions`, `sweep` and `scatter`."},
       {"regions", "Cuts a stage where its conditions on indices change. Takes rows= and parallel=."},

@@ -127,7 +127,7 @@ void Routine::pack(Lowered lowered, const ConstantSource& constants, Isa isa) {
     note_progress();
     std::vector<std::size_t> sources;
     for (const Binding& binding : part.constants) {
-      if (binding.source != Binding::no_source && !part.derived.empty())
+      if (binding.source != Binding::no_source && !part.recipe.empty())
         sources.push_back(known.at(binding.source).number);
     }
     const Memory shared = sources.empty() ? nullptr : constants.find_derived(sources, part.recipe);
@@ -138,12 +138,12 @@ void Routine::pack(Lowered lowered, const ConstantSource& constants, Isa isa) {
           (borrowed[tensor] = constants.for_packing(constant.number, tensors[tensor])).get());
     }
     if (shared) {
-      point_at(part.derived, derived_.emplace_back(shared).get(), packed_->data());
+      point_at(part.derivation.outputs, derived_.emplace_back(shared).get(), packed_->data());
     } else if (const std::optional<FailedCheck> check = code->call(parameters, *own_pool_)) {
       fail(*check);
     } else if (!sources.empty()) {
       constants.note_derived(sources, part.recipe,
-                             Memory(packed_, packed_->data() + part.derived[0].offset_bytes));
+                             Memory(packed_, packed_->data() + part.derivation.outputs[0].offset_bytes));
     }
     ++parameters.back();
     for (const PackedForm& form : part.forms)

@@ -45,13 +45,15 @@ Schedule first_hole(const Recipe& recipe, Graph graph, int threads) {
 
 // Such steps may name tensors and indices that these constants do not get.
 bool is_for_other_constants(const std::vector<Step>& steps, const Schedule& schedule) {
-  if (steps.empty() || steps[0].name != "narrow" || steps[0].arguments.size() != 1 ||
+  const std::size_t first = !steps.empty() && steps[0].name == "arrange" ? 1 : 0;
+  if (steps.size() <= first || steps[first].name != "narrow" || steps[first].arguments.size() != 1 ||
       !schedule.root->children.empty())
     return false;
-  const auto& [keyword, value] = steps[0].arguments[0];
+  const Impl hole = first == 0 ? as_compose(schedule).root : apply_steps(schedule, {steps[0]}, {}).root->children[0];
+  const auto& [keyword, value] = steps[first].arguments[0];
   const i64* tag = std::get_if<i64>(&value);
-  return keyword == "ranges" && tag != nullptr &&
-         *tag != tag_of_ranges(as_compose(schedule).root->spec.operation->composition->graph);
+  return keyword == "ranges" && tag != nullptr && hole->spec.is_compose() &&
+         *tag != tag_of_ranges(hole->spec.operation->composition->graph);
 }
 
 }  // namespace

@@ -147,4 +147,21 @@ std::vector<Contraction> order_contractions(const std::vector<LabelSet>& operand
   return ContractionPlanner(operands, output, label_sizes).plan();
 }
 
+Labels order_intermediate(LabelSet own, const Labels& consumer) {
+  Labels order;
+  LabelSet summed = own;
+  std::optional<std::size_t> summed_at;
+  for (const int label : consumer) {
+    if (label >= 0 && ((own >> label) & 1) != 0) {
+      summed &= ~(LabelSet{1} << label);
+      order.push_back(label);
+    } else {
+      summed_at = order.size();
+    }
+  }
+  auto at = static_cast<std::ptrdiff_t>(summed_at.value_or(order.empty() ? 0 : order.size() - 1));
+  for (; summed != 0; summed &= summed - 1) order.insert(order.begin() + at++, std::countr_zero(summed));
+  return order;
+}
+
 }  // namespace kirsch::core

@@ -21,4 +21,10 @@ struct Contraction {
 std::vector<Contraction> order_contractions(const std::vector<LabelSet>& operands, LabelSet output,
                                             const Sizes& label_sizes);
 
+using Labels = std::vector<int>;
+// The order of an intermediate's dimensions. It follows its consumer's result, so that both have vectors
+// along one label. The labels that the consumer sums stand where a matmul has them: in place of the last that
+// the other factor brings, or else just outside the innermost.
+Labels order_intermediate(LabelSet own, const Labels& consumer);
+
 }  // namespace kirsch::core

@@ -11,7 +11,6 @@
 namespace kirsch::core {
 namespace {
 
-using Labels = std::vector<int>;
 
 LabelSet label_bit(int label) { return label == EinsumEquation::no_label ? 0 : LabelSet{1} << label; }
 
@@ -19,27 +18,6 @@ LabelSet set_of_labels(const Labels& labels) {
   LabelSet set = 0;
   for (const int label : labels) set |= label_bit(label);
   return set;
-}
-
-// The order of an intermediate's dimensions. It follows its consumer's result, so that both have vectors
-// along one label. The labels that the consumer sums stand where a matmul has them: in place of the last that
-// the other factor brings, or else just outside the innermost.
-Labels order_intermediate(LabelSet own, const Labels& consumer) {
-  Labels order;
-  std::optional<std::size_t> summed_at;
-  for (const int label : consumer) {
-    if ((own & label_bit(label)) != 0) {
-      order.push_back(label);
-    } else {
-      summed_at = order.size();
-    }
-  }
-  auto at = static_cast<std::ptrdiff_t>(summed_at.value_or(order.empty() ? 0 : order.size() - 1));
-  const LabelSet summed = own & ~set_of_labels(consumer);
-  for (int label = 0; label < max_indices; ++label) {
-    if ((summed & label_bit(label)) != 0) order.insert(order.begin() + at++, label);
-  }
-  return order;
 }
 
 // Adds `result` and the stages that compute it, and returns its number. `tensors` has the number of each of

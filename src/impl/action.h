@@ -78,6 +78,7 @@ struct RewriteAction {
     Inline,  // Computes `tensor` where it is read.
     Narrow,  // Fuses, and then restates narrow arithmetic in dots and narrow lanes; see narrow/narrow.h.
     Expose,  // Fuses, and leaves each stage that has conditions a Compose, for a SweepAction to take.
+    Arrange,  // Orders products, chooses layouts and derives constants; see arrange/arrange.h.
   };
   Kind kind = Kind::Merge;
   int tensor = 0;

@@ -9,6 +9,7 @@
 #include "narrow/narrow.h"
 #include "spec/fold.h"
 #include "spec/merge.h"
+#include "arrange/arrange.h"
 #include "sweep/expose.h"
 
 namespace kirsch::core {
@@ -184,6 +185,7 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
 }
 
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log) {
+  if (action.kind == RewriteAction::Kind::Arrange) return arrange(std::move(graph), log);
   if (action.kind == RewriteAction::Kind::Narrow || action.kind == RewriteAction::Kind::Expose)
     graph.is_exposed = action.kind == RewriteAction::Kind::Expose;
   if (action.kind == RewriteAction::Kind::Narrow)
@@ -208,8 +210,8 @@ void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target&
     expansion.children.emplace_back(piece.spec);
     return;
   }
-  Unfolded unfolded =
-      unfold(spec, action.kind == RewriteAction::Kind::Expose ? Counters::Placed : Counters::AsTheyAre);
+  const bool reads_positions = action.kind == RewriteAction::Kind::Expose || action.kind == RewriteAction::Kind::Arrange;
+  Unfolded unfolded = unfold(spec, reads_positions ? Counters::Placed : Counters::AsTheyAre);
   Graph& graph = unfolded.placed.graph;
   graph = rewrite_graph(std::move(graph), action, target, {});
   Stager stager(spec, std::move(unfolded), target);

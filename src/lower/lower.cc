@@ -57,7 +57,7 @@ std::vector<int> parameter_tensors(const Graph& graph) {
 void add_recipes(const Schedule& schedule, MemoryPlan& memory, std::vector<PackPart>& parts) {
   ImplMap<std::string> codes;
   for (PackPart& part : parts) {
-    if (part.derived.empty()) continue;
+    if (part.derivation.outputs.empty() || !part.derivation.inputs.empty()) continue;
     std::string& code = codes[part.impl];
     if (code.empty())
       code = ir::fingerprint(Lowerer(schedule, part.impl, memory, Phase::Call, Origins::Omit).lower_alone());
@@ -143,7 +143,7 @@ ir::Module Lowerer::lower_packs(const Lowered& lowered) && {
     builder.when(
         builder.arithmetic(FunctionBuilder::Kind::Equal, {wanted}, &part - lowered.pack_parts.data()), [&] {
           const Frame inner = frame_at(frame, addresses, part.constants, part.impl->spec);
-          part.derived.empty() ? lower_as_call(part.impl, inner) : derive(part.impl, part.derived, inner);
+          part.derivation.outputs.empty() ? lower_as_call(part.impl, inner) : derive(part.impl, part.derivation, inner);
         });
   }
   module_.functions.push_back(std::move(builder).finish());
@@ -155,10 +155,15 @@ ir::Module Lowerer::lower_alone() && {
   return std::move(module_);
 }
 
-void Lowerer::derive(const Impl& helper, std::span<const DerivedPlace> places, Frame frame) {
+void Lowerer::derive(const Impl& helper, const Derivation& derivation, Frame frame) {
   FunctionBuilder& builder = *frame.builder;
+  frame.scratch = builder.moved(frame.packed, derivation.scratch_offset_bytes);
+  for (const auto& [operand, place] : derivation.inputs) {
+    frame.cursors[operand] = find_derived(frame, place);
+    frame.cursors[operand].offset += place.offset_bytes;
+  }
   int output = helper->spec.operation->input_count;
-  for (const auto [slot_bytes, offset_bytes] : places) {
+  for (const auto [slot_bytes, offset_bytes] : derivation.outputs) {
     frame.cursors[output++] = builder.moved(frame.packed, offset_bytes);
     builder.emit(ir::ScalarStore{builder.constant(offset_bytes - slot_bytes, DType::I64, 2),
                                  {frame.packed.reg, frame.packed.constant + slot_bytes}});
@@ -231,14 +236,8 @@ void Lowerer::lower_pipeline(const Impl& impl, const Frame& frame) {
   const bool are_called =
       phase_ == Phase::Call && stages > 1 && frame.prefetches.empty() && !frame.is_in_line;
   const MemoryNeeds& needs = memory_.needs_of(impl);
-  for (int helper = stages; phase_ == Phase::Pack && helper < std::ssize(impl->children); ++helper) {
-    std::vector<DerivedPlace> places;
-    for (const Binding& binding : std::get<Pipeline>(impl->node).stages[helper].bindings) {
-      if (const int buffer = binding.source - impl->spec.operand_count(); buffer >= 0)
-        places.push_back(needs.derived[buffer]);
-    }
-    derive(impl->children[helper], places, stage_frame(impl, helper, frame));
-  }
+  for (int helper = stages; phase_ == Phase::Pack && helper < std::ssize(impl->children); ++helper)
+    derive(impl->children[helper], memory_.derivation_of(impl, helper, 0), stage_frame(impl, helper, frame));
   ir::Scalar packed = frame.builder->moved(frame.packed, needs.own_packed_bytes);
   for (int stage = 0; stage < stages; ++stage) {
     const Impl& child = impl->children[stage];

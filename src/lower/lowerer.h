@@ -95,7 +95,7 @@ class Lowerer {
 
   void lower_pipeline(const Impl& impl, const Frame& frame);
   // While packing, runs a helper whose outputs are derived constants at these places past `frame.packed`.
-  void derive(const Impl& helper, std::span<const DerivedPlace> places, Frame frame);
+  void derive(const Impl& helper, const Derivation& derivation, Frame frame);
   void lower_buffer_move(const Impl& impl, const Frame& frame);
   Cursor source_cursor(const Impl& pipeline, int source, const Frame& frame);
   Frame stage_frame(const Impl& pipeline, int stage, const Frame& frame);

@@ -130,6 +130,25 @@ const MemoryNeeds& MemoryPlan::needs_of(const Impl& impl) {
   return known_[impl] = std::move(needs);
 }
 
+Derivation MemoryPlan::derivation_of(const Impl& rewrite, int helper, i64 offset) {
+  const MemoryNeeds& needs = needs_of(rewrite);
+  const std::vector<Binding>& bindings = std::get<Pipeline>(rewrite->node).stages[helper].bindings;
+  Derivation derivation{.scratch_offset_bytes = offset + needs.derivation_scratch_offset};
+  const Spec& spec = rewrite->children[helper]->spec;
+  for (int operand = 0; operand < std::ssize(bindings); ++operand) {
+    const int buffer = bindings[operand].source - rewrite->spec.operand_count();
+    if (buffer < 0) continue;
+    const auto [slot_bytes, offset_bytes] = needs.derived[buffer];
+    if (spec.operand(operand).is_output()) {
+      derivation.outputs.push_back({offset + slot_bytes, offset + offset_bytes});
+    } else {
+      const i64 start_bytes = bindings[operand].offset.fixed() * bytes_of(spec.operand(operand).type);
+      derivation.inputs.push_back({operand, {offset + slot_bytes, start_bytes}});
+    }
+  }
+  return derivation;
+}
+
 i64 MemoryPlan::packed_tile_bytes(const ImplData& loop, std::size_t depth, int body) {
   const bool is_innermost = depth + 1 == std::get<Loop>(loop.node).cuts.size();
   return is_innermost ? needs_of(loop.children[body]).packed_bytes : packed_cut_bytes(loop, depth + 1, body);
@@ -157,7 +176,11 @@ Size MemoryPlan::task_scratch_bytes(const ImplData& loop) {
 void MemoryPlan::measure_pipeline(const ImplData& impl, MemoryNeeds& needs) {
   const auto& pipeline = std::get<Pipeline>(impl.node);
   if (pipeline.is_rewrite()) {
-    needs.packed_bytes = needs.own_packed_bytes = place_derived(pipeline.buffers, needs.derived);
+    needs.derivation_scratch_offset = place_derived(pipeline.buffers, needs.derived);
+    i64 scratch_bytes = 0;
+    for (const Impl& helper : std::span(impl.children).subspan(scheduled_child_count(impl)))
+      scratch_bytes = std::max(scratch_bytes, needs_of(helper).scratch_bytes.fixed());
+    needs.packed_bytes = needs.own_packed_bytes = checked_add(needs.derivation_scratch_offset, scratch_bytes);
   } else {
     needs.own_scratch_bytes = place_buffers(pipeline.buffers, needs.buffer_offsets);
   }

@@ -11,6 +11,13 @@ struct DerivedPlace {
   i64 offset_bytes = 0;
 };
 
+// Where a helper that derives constants finds earlier ones, by operand, and where its results and scratch go.
+struct Derivation {
+  std::vector<std::pair<int, DerivedPlace>> inputs;  // Each offset is from where its slot points.
+  std::vector<DerivedPlace> outputs;
+  i64 scratch_offset_bytes = 0;
+};
+
 // The memory that an Impl needs besides its operands. A node's own buffers come first, and its children's
 // follow. Children that run one after another share scratch; packed constants are never shared, except by
 // the tiles of a loop that does not step through them.
@@ -21,6 +28,7 @@ struct MemoryNeeds {
   i64 own_packed_bytes = 0;
   std::vector<Size> buffer_offsets;   // For a pipeline.
   std::vector<DerivedPlace> derived;  // For a rewrite, in their place.
+  i64 derivation_scratch_offset = 0;  // Packing has no scratch, so a rewrite's helpers take this in turn.
   std::vector<bool> is_touched;       // For each operand: whether a call reads or writes it.
 };
 
@@ -28,6 +36,8 @@ class MemoryPlan {
  public:
   const MemoryNeeds& needs_of(const Impl& impl);
 
+  // Of a rewrite whose packed bytes start at `offset`.
+  Derivation derivation_of(const Impl& rewrite, int helper, i64 offset);
   // The packed bytes of one tile of cut number `depth`, within the runs that `body` numbers so far.
   i64 packed_tile_bytes(const ImplData& loop, std::size_t depth, int body);
   // The scratch that each task of a parallel loop has to itself.

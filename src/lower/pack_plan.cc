@@ -121,14 +121,9 @@ class PackPlanner {
 
   void add_derivations(const Impl& impl, const std::vector<Binding>& constants, i64 offset) {
     for (int stage = scheduled_child_count(*impl); stage < std::ssize(impl->children); ++stage) {
-      PackPart& part =
-          parts_.emplace_back(PackPart{impl->children[stage], constants_of(*impl, stage, constants), 0, {}});
-      for (const Binding& binding : std::get<Pipeline>(impl->node).stages[stage].bindings) {
-        if (binding.source < impl->spec.operand_count()) continue;
-        const DerivedPlace place =
-            memory_.needs_of(impl).derived[binding.source - impl->spec.operand_count()];
-        part.derived.push_back({offset + place.slot_bytes, offset + place.offset_bytes});
-      }
+      parts_.push_back({.impl = impl->children[stage],
+                        .constants = constants_of(*impl, stage, constants),
+                        .derivation = memory_.derivation_of(impl, stage, offset)});
     }
   }
 

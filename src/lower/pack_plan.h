@@ -18,10 +18,10 @@ struct PackPart {
   Impl impl;
   std::vector<Binding> constants;  // For each of its operands. One that is no constant has no source.
   i64 offset_bytes = 0;
-  std::vector<PackedForm> forms;
-  // If the Impl derives constants, it runs whole, and these are its outputs.
-  std::vector<DerivedPlace> derived = {};
-  std::string recipe = {};  // Equal recipes derive equal values from the same constants.
+  std::vector<PackedForm> forms = {};
+  // If the Impl derives constants, it runs whole, and this has outputs.
+  Derivation derivation = {};
+  std::string recipe = {};  // Equal recipes derive equal values from the same constants. One that reads a derived constant has none.
 };
 
 // `root` is the schedule's runnable Impl.

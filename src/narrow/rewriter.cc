@@ -140,7 +140,7 @@ Use add_tensor_along(Tensors& tensors, NewTensor tensor, const std::vector<Index
     shape.push_back(indices[index].size);
   }
   use.tensor = add_intermediate(tensors, tensor.stem, tensor.type, shape);
-  tensors.back().is_derived = tensor.is_derived;
+  tensors.back().is_packed = tensors.back().is_derived = tensor.is_derived;
   if (is_blocked)
     tensors.back().layout =
         blocked(shape, 0, static_cast<i64>(std::bit_ceil(std::min<u64>(shape[0].fixed(), widest_block))));

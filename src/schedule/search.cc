@@ -1,5 +1,6 @@
 #include "schedule/search.h"
 
+#include "cpu/space/arrange_choices.h"
 #include "cpu/space/sweep_choices.h"
 #include "narrow/narrow.h"
 #include "schedule/searcher.h"
@@ -8,7 +9,7 @@ namespace kirsch::core {
 namespace {
 
 bool takes_graph(const Step& step) {
-  return step.name == "narrow" || step.name == "expose" || sweep_named(step.name);
+  return step.name == "arrange" || step.name == "narrow" || step.name == "expose" || sweep_named(step.name);
 }
 
 }  // namespace
@@ -16,7 +17,8 @@ bool takes_graph(const Step& step) {
 Schedule ready_for_search(const Schedule& schedule) {
   const bool is_rewritten =
       schedule.root->has_hole && (is_worth_narrowing(*schedule.graph, *schedule.target) ||
-                                  is_worth_exposing(*schedule.graph, *schedule.target));
+                                  is_worth_exposing(*schedule.graph, *schedule.target) ||
+ is_worth_arranging(*schedule.graph, *schedule.target));
   return is_rewritten ? as_compose(schedule) : schedule;
 }
 

@@ -23,7 +23,7 @@ struct RegisterTile {
 };
 
 // What the actions so far have settled, and so what a CPU's normal form still allows. Flags are only ever
-// set, but for Staged, which the move to the buffer clears. A Compose goes Fused, Grouped, Blocked; a stage
+// set, but for Staged, which the move to the buffer clears. A Compose goes Arranged, Fused, Grouped, Blocked; a stage
 // goes Merged, gets its tile, is shared or Serial, and is then Split and Blocked once each, in either order.
 struct Form {
   enum Flag : std::uint16_t {
@@ -38,6 +38,7 @@ struct Form {
     InNetwork = 256,  // It is one of many contractions. Choosing its tile clears this.
     Settled = 512,    // It is a region, or its conditions are to stay.
     Swept = 1024,     // It is a block of a sweep, and is cut into no more blocks for its masks or its reuse.
+    Arranged = 2048,  // Its layouts are settled. The stages and parts of such a Compose are too.
   };
   RegisterTile tile;
   std::uint16_t flags = 0;

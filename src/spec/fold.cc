@@ -200,7 +200,7 @@ OperandView& OperandList::add(const Use& use, Role role) {
                     .role = role,
                     .fill = use.fill,
                     .is_finite = tensor.is_finite,
-                    .is_packed = tensor.is_packed || tensor.is_derived},
+                    .is_packed = tensor.is_packed},
                    {},
                    placed_.placements[use.tensor]};
   view.operand.is_twin = std::ranges::binary_search(placed_.twins, use.tensor);

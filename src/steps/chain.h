@@ -23,7 +23,7 @@ struct Argument {
 //   peel=) move(operand, level), move_left, move_right, move_output, move_inputs, move_outputs (level;
 //       layout="row_major"|"col_major"|panels(...), lanes="n", width=, prefetch=, accumulators=, stream=)
 //   inline(tensor), pipeline(tensors..., level), fuse(), narrow(), merge(), leaf(), complete(), search()
-//   expose(), regions(rows=, parallel=), sweep(tensor, index=size, parallel=), scatter(parallel=),
+//   arrange(), expose(), regions(rows=, parallel=), sweep(tensor, index=size, parallel=), scatter(parallel=),
 //   recur(steps=, wave=, strip=, parallel=)
 // A level is a number or a name, by position or as level=.
 struct Step {

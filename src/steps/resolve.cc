@@ -39,6 +39,8 @@ class Resolver {
     } else if (name == "narrow") {
       result_.action =
           RewriteAction{RewriteAction::Kind::Narrow, 0, count_of(take_last("ranges"), 0, INT32_MAX) != 0};
+    } else if (name == "arrange") {
+      result_.action = RewriteAction{RewriteAction::Kind::Arrange};
     } else if (name == "expose") {
       result_.action = RewriteAction{RewriteAction::Kind::Expose};
     } else if (const std::optional<SweepAction::Kind> kind = sweep_named(name)) {
@@ -63,7 +65,7 @@ class Resolver {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
         "move_inputs, "
-        "move_outputs, inline, pipeline, fuse, narrow, merge, expose, regions, sweep, recur, scatter, leaf, "
+        "move_outputs, inline, pipeline, arrange, fuse, narrow, merge, expose, regions, sweep, recur, scatter, leaf, "
         "complete and search");
   }
 

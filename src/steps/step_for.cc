@@ -93,6 +93,7 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
         const i64 tag = rewrite.uses_ranges ? tag_of_ranges(spec.operation->composition->graph) : 0;
         if (tag != 0) return Step{"narrow", {{"ranges", tag}}};
         if (rewrite.kind == RewriteAction::Kind::Narrow) return Step{"narrow", {}};
+        if (rewrite.kind == RewriteAction::Kind::Arrange) return Step{"arrange", {}};
         if (rewrite.kind == RewriteAction::Kind::Expose) return Step{"expose", {}};
         return Step{rewrite.kind == RewriteAction::Kind::Fuse ? "fuse" : "merge", {}};
       },

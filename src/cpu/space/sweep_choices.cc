@@ -159,11 +159,12 @@ bool add_stage_choices(const State& state, Graph& graph, const Target& target, s
 
 bool is_worth_exposing(const Graph& graph, const Target& target) {
   if (!target.abilities().has_caches || has_recurrence(graph) || narrows_weights(graph, target)) return false;
+  const bool writes_out_sums = graph.stages.size() > 1 && !is_worth_narrowing(graph, target);
   return may_gain_from_blocks(graph, target) || has_tuple(graph) || has_shared_divisor(graph) ||
          std::ranges::any_of(graph.stages, [&](const Stage& stage) {
            return is_worth_cutting(stage, graph.tensors) ||
                   has_deep_padding(stage, graph.tensors, Sliding::Maybe) ||
-                  (graph.stages.size() > 1 && !is_worth_narrowing(graph, target) &&
+                  (writes_out_sums &&
                    is_short_sum(stage, graph.tensors));
          });
 }
