@@ -116,7 +116,7 @@ def reduce(kind: str, over: Sequence[Expr], term: Value, below: Sequence[Value] 
 
 def literal(value: Any, dtype: str) -> Expr:
     """A number with a type, since bare ones would combine in f64."""
-    if not is_float(dtype):
+    if isinstance(value, Size) or not is_float(dtype):
         return call(held_type(dtype), value if isinstance(value, Size) else int(value))
     if dtype == "f32" and np.float32(shortest := float(str(np.float32(value)))) == np.float32(value):
         return call("f32", shortest)

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .._builder import Array, Extent, Tensor, constant
+from .._builder import Array, Extent, Size, Tensor, constant
 from .._builder.sizes import known, maximum, minimum
 from .._builder.types import NUMPY_TYPES
+from ._float_sizes import FLOAT_ARITHMETIC, Ratio, to_float, to_integer
 from ._types import KIR_TYPES
 
 MOST_ELEMENTS = 64
-_SIZE_TYPES = ("i32", "i64")
+_SIZE_TYPES, _FLOAT_TYPES = ("i32", "i64"), ("f32", "f64")
 # These only move elements, and take sizes as they take numbers.
 MOVES = frozenset(
     [
@@ -63,7 +64,7 @@ KEEP_SIZES = frozenset([*_ARITHMETIC, "Equal", "Concat", "Reshape", "Squeeze", "
 
 def as_constant(array: Array, dtype: str) -> Tensor:
     """From an array of objects. It holds numbers, if it has no size that varies."""
-    values = [known(value) for value in array.flat]
+    values = [None if isinstance(value, Ratio) else known(value) for value in array.flat]
     if None in values:
         return replace(constant(array), dtype=dtype)
     return constant(np.array(values, NUMPY_TYPES[dtype]).reshape(array.shape))
@@ -73,39 +74,55 @@ def fixed(tensor: Tensor) -> Tensor:
     """With the numbers at hand in the place of any sizes, and guards that keep them so."""
     if not tensor.has_sizes:
         return tensor
-    return constant(
-        np.array([int(v) for v in tensor.array.flat], NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape)
-    )
+    numbers = [float(v) if isinstance(v, Ratio) else int(v) if isinstance(v, Size) else v for v in tensor.array.flat]
+    return constant(np.array(numbers, NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape))
+
+
+def whole(tensor: Tensor) -> Tensor:
+    """Fixed, if it holds a fraction of a size, which only `fold_sizes` takes."""
+    return fixed(tensor) if tensor.has_sizes and Ratio in map(type, tensor.array.flat) else tensor
+
+
+def _mapped(function: Callable[..., Any], arrays: Sequence[Array]) -> Array:
+    return np.array(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
+
+
+def _cast(x: Tensor, dtype: str, *, decides: bool) -> Tensor | None:
+    if dtype in _SIZE_TYPES:
+        return as_constant(x.array if x.dtype in _SIZE_TYPES else _mapped(to_integer, [x.array]), dtype)
+    if dtype not in _FLOAT_TYPES or not decides:
+        return None
+    return x if x.dtype == dtype else as_constant(_mapped(to_float, [whole(x).array]), dtype)
 
 
 def fold_sizes(
     name: str, attributes: Mapping[str, Any], inputs: Sequence[Tensor | None], *, decides: bool
 ) -> Tensor | None:
-    """A node's result from small integer constants, if it is such arithmetic. Only one that `decides` a shape
-    may compare sizes, which adds guards."""
+    """A node's result from small constants, if it is such arithmetic. Only one that `decides` a shape may
+    compare sizes, which adds guards, or have floats."""
     operands = [t for t in inputs if t and math.prod(t.shape) <= MOST_ELEMENTS]
     numbers = operands[name == "Where" :]
     if len(operands) < len(inputs) or not numbers or any(t.dtype != numbers[0].dtype for t in numbers):
         return None
-    dtype = numbers[0].dtype
-    if dtype not in _SIZE_TYPES:
+    dtype, has_sizes = numbers[0].dtype, any(t.has_sizes for t in operands)
+    if dtype not in _SIZE_TYPES and not has_sizes:
         return None
     arrays = [t.array.astype(object) for t in operands]
-    has_sizes = any(t.has_sizes for t in operands)
     try:
-        if name == "Cast" and has_sizes and KIR_TYPES[attributes["to"]] in _SIZE_TYPES:
-            return as_constant(arrays[0], KIR_TYPES[attributes["to"]])
+        if name == "Cast" and has_sizes:
+            return _cast(operands[0], KIR_TYPES[attributes["to"]], decides=decides)
+        if dtype not in _SIZE_TYPES:
+            is_exact = decides and name in FLOAT_ARITHMETIC
+            return as_constant(_mapped(FLOAT_ARITHMETIC[name], arrays), dtype) if is_exact else None
         if name == "ReduceProd" and arrays[0].ndim == len(inputs) == 1:
             product = np.array(math.prod(arrays[0].flat), object)
             return (
                 as_constant(product.reshape([1] * attributes.get("keepdims", 1)), dtype) if decides else None
             )
         if name in _COMPARISONS and (decides or not has_sizes):
-            return constant(np.array(np.frompyfunc(_COMPARISONS[name], 2, 1)(*arrays), bool))
+            return constant(_mapped(_COMPARISONS[name], arrays).astype(bool))
         if name in _ARITHMETIC and not attributes.get("fmod"):
-            return as_constant(
-                np.array(np.frompyfunc(_ARITHMETIC[name], len(arrays), 1)(*arrays), object), dtype
-            )
+            return as_constant(_mapped(_ARITHMETIC[name], arrays), dtype)
     except ArithmeticError:
-        return None  # A kernel wraps, and divides by 0.
+        return None  # A kernel wraps, rounds, and divides by 0.
     return None

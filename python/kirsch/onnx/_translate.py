@@ -30,7 +30,7 @@ from .._core import Error, Formula
 from ._graph import Graph, Node, deciding_values, users_name
 from ._on_codes import results_from_codes
 from ._operators import Call
-from ._size_arithmetic import MOST_ELEMENTS, MOVES, as_constant, fixed, fold_sizes
+from ._size_arithmetic import MOST_ELEMENTS, MOVES, as_constant, fixed, fold_sizes, whole
 
 Inputs = Sequence[Tensor | None]
 
@@ -174,12 +174,15 @@ class _Translator:
         if not decides and (results := results_from_codes(node, inputs, translate_with)):
             return results
         read = [(n, t) for n, t in enumerate(inputs) if t and n not in node.operator.unread]
+        are_constant = read and all(t.is_constant for _, t in read)
+        if are_constant and (result := fold_sizes(node.operator.name, node.attributes, inputs, decides=decides)):
+            return [result]
+        if any(t.has_sizes for _, t in read):
+            inputs = [t and whole(t) for t in inputs]
+            read = [(n, t) for n, t in enumerate(inputs) if t and n not in node.operator.unread]
+        if are_constant and self._only_moves_sizes(node, read):
+            return [as_constant(result.array, read[0][1].dtype) for result in _apply(node, inputs)]
         with_sizes = [n for n, t in read if t.has_sizes]
-        if read and all(t.is_constant for _, t in read):
-            if result := fold_sizes(node.operator.name, node.attributes, inputs, decides=decides):
-                return [result]
-            if self._only_moves_sizes(node, read):
-                return [as_constant(result.array, read[0][1].dtype) for result in _apply(node, inputs)]
         for n in with_sizes:
             if (tensor := inputs[n]) and (decides or n not in node.operator.static_inputs):
                 inputs[n] = fixed(tensor) if decides else _from_sizes(tensor)
@@ -257,7 +260,7 @@ def translate(
             own[name] = as_constant(elements.reshape(given.shape), given.dtype)
     tensors = ChainMap(own, constants)  # type: ignore[arg-type]
     _Translator(graph, tensors, report).translate(graph.nodes)
-    outputs = [tensors[name] for name in graph.outputs]
+    outputs = [whole(tensors[name]) for name in graph.outputs]
     results = {
         ours: _from_sizes(tensor) if tensor.has_sizes else tensor
         for ours, tensor in zip(wanted, outputs, strict=True)

@@ -5,7 +5,7 @@ from ..._builder import Extent, Tensor, require, require_one_type, with_item
 from ..._builder import formula as f
 from ..._builder.indexing import require_fit, require_positions
 from ..._builder.sizes import is_empty, key_of, must_equal
-from .registry import Call, operator
+from .registry import Call, one_number, operator
 
 _REDUCTIONS = {"none": "", "add": "sum", "mul": "prod", "max": "max", "min": "min"}
 
@@ -158,9 +158,9 @@ def tensor_scatter(
 
 @operator("OneHot", sizes=["depth"])
 def one_hot(
-    indices: Tensor, depth: Extent | float | list[Extent], values: Tensor, *, axis: int = -1
+    indices: Tensor, depth: Extent | float, values: Tensor, *, axis: int = -1
 ) -> Tensor:
-    count = depth[0] if isinstance(depth, list) else depth
+    count = one_number(depth)
     extent = int(count) if isinstance(count, float) else count
     require(values.shape == (2,), "it needs two values")
     require(-indices.rank - 1 <= axis <= indices.rank, f"axis {axis} is out of range for its result")

@@ -10,7 +10,7 @@ from ..._builder import Tensor
 from ..._builder import formula as f
 from ..._builder.reductions import Function
 from ..._builder.types import is_float
-from .registry import Translator, operator
+from .registry import Translator, one_number, operator
 
 
 def _square(x: f.Expr) -> f.Value:
@@ -60,7 +60,7 @@ def _arg_reducer(kind: str) -> Translator:
 
 def _accumulate(kind: str, x: Tensor, axis: int, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
     return kb.accumulate(
-        kind, x, np.array(axis).item(), is_exclusive=bool(exclusive), is_reversed=bool(reverse)
+        kind, x, one_number(axis), is_exclusive=bool(exclusive), is_reversed=bool(reverse)
     )
 
 

@@ -125,6 +125,11 @@ class Operator:
         return ""
 
 
+def one_number(value: Any) -> Any:
+    """Of a static input that should be a scalar, which exporters also write as a list of one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
 def _is_of_type(value: object, annotation: Any) -> bool:
     if get_origin(annotation) is list:
         return isinstance(value, list) and all(_is_of_type(item, get_args(annotation)[0]) for item in value)

@@ -11,7 +11,7 @@ from ..._builder.sizes import known, maximum, must_equal
 from .attention import allowed_only, capped, require_broadcast, rotated, with_past
 from .contractions import scaled_product_plus
 from .normalization import rms_normalization
-from .registry import operator
+from .registry import one_number, operator
 
 _MASKED_SCORE = -10000.0
 
@@ -191,7 +191,7 @@ def group_query_attention(
     past_key: Tensor | None,
     past_value: Tensor | None,
     last_positions: Tensor,
-    total: Extent | list[Extent],
+    total: Extent,
     cos: Tensor | None = None,
     sin: Tensor | None = None,
     positions: Tensor | None = None,
@@ -222,7 +222,7 @@ def group_query_attention(
     )
     query, key, value = map(split_heads, parts, heads)
     batch, _, length, _ = query.shape
-    total = total[0] if isinstance(total, list) else total
+    total = one_number(total)
     room = maximum(total, past_key.shape[2]) if past_key else total
     ends = kb.checked_positions(kb.reshape(last_positions, [batch]), room, "the cache")
     # The first prompt has no past, and may be padded after its end.

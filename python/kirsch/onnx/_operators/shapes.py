@@ -9,10 +9,10 @@ from ... import _builder as kb
 from ..._builder import Extent, Size, Tensor, require
 from ..._builder import formula as f
 from ..._builder.sizes import key_of, must_equal
-from ..._builder.types import NUMPY_TYPES, compute_type, is_float
+from ..._builder.types import NUMPY_TYPES, compute_type
 from .._size_arithmetic import as_constant
 from .._types import KIR_TYPES
-from .registry import Call, operator
+from .registry import Call, one_number, operator
 
 
 @operator("Constant")
@@ -63,13 +63,14 @@ def size_of(x: Tensor) -> Tensor:
 
 @operator("Range", sizes=["start", "limit", "delta"], allowed={"stash_type": [1]})
 def range_(start: Any, limit: Any, delta: Any, *, stash_type: int = 1, call: Call) -> Tensor:
-    start, limit, delta = (
-        value[0] if isinstance(value, list) and len(value) == 1 else value for value in (start, limit, delta)
-    )
+    given, dtype = list(map(one_number, (start, limit, delta))), call.input_types[0]
+    if all(isinstance(n, Size) or float(n).is_integer() for n in given):
+        start, limit, delta = (n if isinstance(n, Size) else int(n) for n in given)
+    else:
+        start, limit, delta = (float(int(n) if isinstance(n, Size) else n) for n in given)
     require(delta != 0, "its step is 0")
-    dtype = call.input_types[0]
-    count = max(math.ceil((limit - start) / delta) if is_float(dtype) else -((start - limit) // delta), 0)
-    if any(isinstance(value, Size) for value in (start, limit, delta)):
+    count = max(math.ceil((limit - start) / delta) if isinstance(delta, float) else -((start - limit) // delta), 0)
+    if any(isinstance(n, Size) for n in (start, limit, delta)):
         return kb.let([count], dtype, lambda at: delta * at[0] + start)
     steps = np.arange(count).astype(NUMPY_TYPES[compute_type(dtype)])
     return kb.constant((start + steps * delta).astype(NUMPY_TYPES[dtype]))

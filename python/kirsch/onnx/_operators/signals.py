@@ -1,7 +1,5 @@
 """Fourier transforms, and the filters of a mel spectrogram."""
 
-from typing import Any
-
 import numpy as np
 
 from ... import _builder as kb
@@ -9,11 +7,7 @@ from ..._builder import Extent, Tensor, require
 from ..._builder import formula as f
 from ..._builder.types import NUMPY_TYPES
 from .._types import FLOAT_CODES, KIR_TYPES
-from .registry import Call, operator
-
-
-def _number(value: Any) -> Any:
-    return value[0] if isinstance(value, list) and len(value) == 1 else value
+from .registry import Call, one_number, operator
 
 
 def _from_parts(x: Tensor) -> Tensor:
@@ -44,12 +38,12 @@ def dft(
     onesided: int = 0,
     call: Call,
 ) -> Tensor:
-    axis = x.axis((1 if call.version < 20 else -2) if axis is None else _number(axis))
+    axis = x.axis((1 if call.version < 20 else -2) if axis is None else one_number(axis))
     require(axis < x.rank - 1, "it cannot transform its last axis, which holds the parts")
     order = [*(d for d in range(x.rank - 1) if d != axis), axis]
     signal, given = kb.transpose(_from_parts(x), order), int(x.shape[axis])
     is_real = bool(inverse and onesided)
-    length = (2 * (given - 1) if is_real else given) if length is None else _number(length)
+    length = (2 * (given - 1) if is_real else given) if length is None else one_number(length)
     require(length > 0, "its length must be positive")
 
     def extended(at: list[f.Expr]) -> f.Value:
@@ -73,8 +67,8 @@ def stft(
     x: Tensor, step: int, window: Tensor | None = None, length: int | None = None, *, onesided: int = 1
 ) -> Tensor:
     require(x.rank in (2, 3), "its signal must have a batch and samples")
-    signal, step = _from_parts(x) if x.rank == 3 else kb.widened(x), _number(step)
-    length = int((window or x).shape[0 if window else 1]) if length is None else _number(length)
+    signal, step = _from_parts(x) if x.rank == 3 else kb.widened(x), one_number(step)
+    length = int((window or x).shape[0 if window else 1]) if length is None else one_number(length)
     require(not window or window.shape == (length,), f"its window must have {length} values")
     require(
         step > 0 and 0 < length <= x.shape[1],
@@ -99,7 +93,7 @@ def stft(
 def mel_weight_matrix(
     bands: int, length: int, rate: int, lowest: float, highest: float, *, output_datatype: int = 1
 ) -> Tensor:
-    bands, length, rate, lowest, highest = map(_number, (bands, length, rate, lowest, highest))
+    bands, length, rate, lowest, highest = map(one_number, (bands, length, rate, lowest, highest))
     low, high = (2595 * np.log10(1 + hertz / 700) for hertz in (lowest, highest))
     mels = low + np.arange(bands + 2) * (high - low) / (bands + 2)
     edges = (length + 1) * 700 * (10 ** (mels / 2595) - 1) // rate
