@@ -4,7 +4,7 @@
 #include "graph/graph.h"
 
 // The rewrite `arrange`, which comes before fusing. It makes a program that is written in the obvious way
-// into the one that an expert would have written: see the three passes that it runs.
+// into the one that an expert would have written: see the passes that it runs.
 namespace kirsch::core {
 
 // Tensors keep their numbers, and the stages that derive constants come first.

@@ -80,7 +80,7 @@ def attend(scores: Tensor, value: Tensor, *, may_be_empty: bool, sinks: Tensor |
 
     def body(at: list[f.Expr]) -> f.Value:
         b, h, i, d = at
-        return f.total([j], weights[b, h, i, j] * value[b, h // group, j, d])
+        return f.total([j], e[b, h, i, j] * value[b, h // group, j, d]) / total[b, h, i, 0]
 
     return [let([batch, heads, length, value.shape[3]], value.dtype, body, index_names="bhid"), weights]
 

@@ -7,6 +7,7 @@
 #include "graph/passes/work.h"
 #include "ir/stride.h"
 #include "narrow/narrow.h"
+#include "narrow/rewriter.h"
 #include "spec/fold.h"
 
 namespace kirsch::core {
@@ -141,6 +142,17 @@ int operand_to_transpose(const Spec& spec, IndexSet indices) {
   return -1;
 }
 
+// Those of `indices` along which no contraction reuses an operand, such as attention's heads.
+IndexSet batch_indices(const Spec& spec, IndexSet indices) {
+  for (const Stage& stage : spec.operation->composition->graph.stages) {
+    for (const Use& use : is_contraction(stage) ? stage.inputs : std::span<const Use>()) {
+      if (use.tensor < spec.operation->input_count && (varying_indices(use, stage) & indices_of_level(stage, 0)) != 0)
+        indices &= spec.operand(use.tensor).indices;
+    }
+  }
+  return indices;
+}
+
 void add_pipeline(PipelineAction action, const Form& form, std::vector<Choice>& choices) {
   choices.push_back({action, form});
   action.level = memory_level;
@@ -154,12 +166,15 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   const auto l2_bytes = static_cast<double>(target.levels[l2_level].capacity);
   const Form grouped{.flags = Form::Fused | Form::Grouped};
   const IndexSet innermost = std::bit_floor(indices);
-  if (has_contraction && indices != innermost && spec.sizes[std::countr_zero(innermost)] > most_interleaved) {
+  const IndexSet batch = has_contraction ? batch_indices(spec, indices) : 0;
+  // The result may have a batch's index inside its rows, which are still the last to be cut.
+  const IndexSet rows = batch != indices && (batch & innermost) != 0 ? std::bit_floor(indices & ~batch) : innermost;
+  if (has_contraction && indices != rows && spec.sizes[std::countr_zero(rows)] > most_interleaved) {
     // Where one step of the outer indices is still too large, they get a loop of their own, and operands
     // can be moved between the two.
     LoopAction outer;
     Sizes sizes = spec.sizes;
-    for (IndexSet rest = indices & ~innermost; rest != 0; rest &= rest - 1) {
+    for (IndexSet rest = indices & ~rows; rest != 0; rest &= rest - 1) {
       sizes[std::countr_zero(rest)] = 1;
       outer.sizes.push_back({std::countr_zero(rest), 1});
     }

@@ -74,7 +74,17 @@ class RegisterChoices {
       const i64 row_bytes = spec_.sizes[index] * bytes_of(spec_.operand(number).type);
       if (alignment_after(row_alignment_bytes(spec_, number, index), row_bytes) < target_.line) return false;
     }
-    return !spec_.is_partial;
+    return !spec_.is_partial && !loads_among_stores();
+  }
+
+  // A load waits for an earlier streaming store to the same place in another page. The epilogue of a long sum
+  // that adds a residual can take twice as long as the sum so, and has little to gain.
+  [[nodiscard]] bool loads_among_stores() const {
+    const std::span inputs = std::span(operation_.operands).first(operation_.input_count);
+    const auto is_residual = [&](const Operand& input) {
+      return input.role == Role::Input && input.indices == spec_.operand(operation_.input_count).indices;
+    };
+    return volume_of(spec_, operation_.reduction_indices) >= least_prefetching_terms && std::ranges::any_of(inputs, is_residual);
   }
 
   void add_output_move(MoveAction move) {

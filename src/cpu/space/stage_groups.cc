@@ -7,6 +7,7 @@ namespace kirsch::core {
 namespace {
 
 constexpr int most_grouped_stages = 7;
+constexpr double much_larger = 4;
 
 class Grouper {
  public:
@@ -35,6 +36,7 @@ class Grouper {
       const Stage& stage = placed_.graph.stages[first - 1];
       const bool is_heavy = is_contraction(stage);
       if ((contractions += is_heavy ? 1 : 0) > most_contractions_) break;
+      if (is_heavy && contractions > 1 && is_better_with_its_source(stage)) break;
       // Smaller tiles make a contraction less efficient, which only a trip to memory outweighs.
       const bool is_joining_contraction = is_heavy || (contractions > 0 && first == end - 1);
       if (is_joining_contraction && !saves_trip(stage, is_heavy, end)) break;
@@ -50,6 +52,14 @@ class Grouper {
     return is_large(result) || std::ranges::any_of(stage.inputs, [&](const Use& use) {
              return is_intermediate(use.tensor) && is_large(use.tensor);
            });
+  }
+
+  // Whether a contraction reads an intermediate that is far larger than its result, as attention's second does.
+  [[nodiscard]] bool is_better_with_its_source(const Stage& stage) const {
+    const double result_bytes = typical_bytes(placed_.graph.tensors[stage.outputs[0].tensor]);
+    return std::ranges::any_of(stage.inputs, [&](const Use& use) {
+      return is_intermediate(use.tensor) && typical_bytes(placed_.graph.tensors[use.tensor]) > much_larger * result_bytes;
+    });
   }
 
   [[nodiscard]] bool is_intermediate(int tensor) const {
