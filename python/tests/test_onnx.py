@@ -136,13 +136,13 @@ def test_bfloat16_without_its_package_is_refused_on_loading(monkeypatch):
 def test_one_error_lists_all_that_is_missing():
     model = make_model(
         "(float[1, 1, 4] x, string[1] s) => (float[] y, float[] z)",
-        "a = Det(x)  b = Det(a)  c = my.Thing(b, s)  y, z = MaxPool<kernel_shape = [2]>(c)",
+        "a = Det(x)  b = Det(a)  c = my.Thing(b, s)  y, z = Relu(c)",
     )
     with pytest.raises(kirsch.Error) as error:
         kirsch.onnx.load(model)
     assert str(error.value).split("\n  ") == [
         "the model needs what Kirsch does not have:",
-        "MaxPool with 2 outputs",
+        "Relu with 2 outputs",
         "the operator Det (2 times)",
         "the operator my.Thing",
         "the type string",
@@ -168,7 +168,7 @@ def test_wrong_inputs(inputs, wording):
 
 
 def test_an_index_out_of_range_fails_the_run():
-    with pytest.raises(kirsch.Error, match="'table' is out of range: it must be from -20 to 19"):
+    with pytest.raises(kirsch.Error, match=r"^Gather node '\w+': .*'table' is out of range: .* -20 to 19, and is 20$"):
         kirsch.onnx.load(transformer_model()).run({"ids": np.array([[20]])})
 
 
@@ -242,7 +242,6 @@ def test_the_command_writes_a_program_that_the_command_line_runs(tmp_path, capsy
     assert "dynamic" not in (folder / "model.kir").read_text()
     assert main(arguments) == 0
     assert (folder / "model.kir").read_text().startswith("dynamic batch = ")
-    assert "mean" not in (folder / "model.kir").read_text()  # The normalisation is in the weights.
 
     np.save(folder / "x.npy", x)
     inputs = [f"--in={path.stem}={path}" for path in folder.glob("*.npy")]

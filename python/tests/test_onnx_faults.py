@@ -163,7 +163,7 @@ def test_the_values_that_cast_like_ignores_compile_nothing():
         )
     )
     assert {model.run({"x": floats(6), "like": np.int64(n)})[0].shape for n in range(3)} == {(2, 3)}
-    assert len(model._kernels) == 1
+    assert model.compile_count == 1
 
 
 def adding(count):

@@ -13,14 +13,17 @@ PUBLIC_NAMES = {
     kirsch: """Compose DirectConv Error Impl Kernel Leaf Matmul Move Node Pipeline ReduceSum SplitLoop Tensor
         TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels re_evaluate
         set_num_threads spec""",
-    kirsch.Impl: """apply chain compile complete cost emit explain expose fuse inline inputs is_complete leaf
-        merge move move_inputs move_left move_output move_outputs move_right narrow outputs peak pipeline
-        recur regions scatter search split sweep tile""",
+    kirsch.Impl: """apply arrange chain compile complete cost emit explain expose fuse inline inputs
+        is_complete leaf merge move move_inputs move_left move_output move_outputs move_right narrow
+        outputs peak pipeline recur regions scatter search split sweep tile""",
     kirsch.Kernel: "compile_count inputs outputs profile schedule schedule_for scratch_bytes",
     kirsch.Node: "",
     kirsch.Tensor: "constant dtype name shape strides",
-    kirsch.onnx: "Model backend load",
-    kirsch.onnx.Model: "compile_count input_names output_names run",
+    kirsch.onnx: """ExecutionMode GraphOptimizationLevel InferenceSession Model SessionOptions backend
+        get_available_providers load""",
+    kirsch.onnx.Model: "compile_count input_names output_names profile run",
+    kirsch.onnx.InferenceSession: """get_inputs get_modelmeta get_outputs get_overridable_initializers
+        get_providers run""",
     kirsch.onnx.backend: "is_compatible prepare run_model run_node supports_device",
 }
 

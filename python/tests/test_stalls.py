@@ -18,7 +18,7 @@ from test_onnx import make_model
 
 import kirsch
 import kirsch.onnx
-from kirsch.onnx import _model
+from kirsch.onnx import _piece
 
 needs_two_processors = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is nothing to pin")
 MATMUL = "input a: f32[24, 24]\noutput y[i, j] = sum[k](a[i, k] * a[k, j])"
@@ -63,7 +63,7 @@ def test_a_models_compile_holds_up_neither_warm_runs_nor_a_child(monkeypatch):
     model = kirsch.onnx.load(
         make_model("(int64[1] n) => (float[m] y)", "y = ConstantOfShape <value = float[1] {-1}> (n)")
     )
-    has_begun, may_go_on, translate = threading.Event(), threading.Event(), _model.translate
+    has_begun, may_go_on, translate = threading.Event(), threading.Event(), _piece.translate
 
     def total(count):
         return model.run({"n": np.array([count])})[0].sum()
@@ -75,7 +75,7 @@ def test_a_models_compile_holds_up_neither_warm_runs_nor_a_child(monkeypatch):
         return translate(*arguments)
 
     assert total(1) == -1
-    monkeypatch.setattr(_model, "translate", held_up)
+    monkeypatch.setattr(_piece, "translate", held_up)
     compiling = threading.Thread(target=total, args=[2])
     compiling.start()
     assert has_begun.wait(30)

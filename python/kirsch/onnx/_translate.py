@@ -119,11 +119,16 @@ def _evaluated(node: Node, results: list[Tensor]) -> list[Tensor]:
     return constants
 
 
-def _is_needed_now(tensor: Tensor) -> bool:
-    """Of one that constants alone decide. The compiler computes the others; but a few numbers may be an exponent or
-    a scale, and codes and 16-bit floats are only read well from a constant of their own type."""
-    is_narrow = tensor.dtype != "bool" and NUMPY_TYPES[tensor.dtype].itemsize < 4
-    return is_narrow or tensor.encoding is not None or math.prod(tensor.shape) <= MOST_ELEMENTS
+def _is_narrow(tensor: Tensor) -> bool:
+    return tensor.encoding is not None or (tensor.dtype != "bool" and NUMPY_TYPES[tensor.dtype].itemsize < 4)
+
+
+def _are_needed_now(results: Sequence[Tensor], operands: Sequence[Tensor]) -> bool:
+    """Of results that constants alone decide, which the compiler would otherwise compute. A few numbers may be
+    an exponent or a scale; and it takes narrow weights only as constants of their own type."""
+    computed = [t for t in results if not t.is_constant]
+    is_few = any(math.prod(t.shape) <= MOST_ELEMENTS for t in computed)
+    return bool(computed) and (is_few or any(map(_is_narrow, [*computed, *operands])))
 
 
 class _Translator:
@@ -190,7 +195,7 @@ class _Translator:
         is_known = (decides or not with_sizes) and all(t.is_constant or t in self._known for _, t in read)
         if not is_known or any(varies(t.shape) for t in results):
             return results
-        if decides or any(not t.is_constant and _is_needed_now(t) for t in results):
+        if decides or _are_needed_now(results, [t for _, t in read]):
             results = _evaluated(node, results)
         self._known.update(t for t in results if not t.is_constant)
         return results
