@@ -1,6 +1,6 @@
-"""How compile time and memory grow with a window's taps, and with the number of time steps.
+"""How compile time and memory grow with a window's taps, time steps, and a model's nodes.
 
-Each program is compiled, run and checked in a new process, whose time and memory are capped.
+Each `.kir` program is compiled, run and checked in a new process, whose time and memory are capped.
 """
 
 import multiprocessing
@@ -16,6 +16,7 @@ import numpy as np
 
 import arrays
 import kirsch
+import model_growth
 from compile_time import measure_here, memory_megabytes, reset_peak_memory
 from kir_files import Program
 from suite import Suite
@@ -95,7 +96,7 @@ def main() -> None:
         "toeplitz": [Case(window("toeplitz"), toeplitz)],
         "steps": [Case(rod({"N": ROD_POINTS, "T": steps}), diffuse) for steps in STEPS],
     }
-    Suite("growth", __doc__).run_groups({name: partial(measure, cases) for name, cases in groups.items()})
+    Suite("growth", __doc__).run_groups({name: partial(measure, cases) for name, cases in groups.items()} | model_growth.GROUPS)
 
 
 if __name__ == "__main__":

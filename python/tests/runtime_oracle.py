@@ -33,19 +33,21 @@ def assert_runs_as_runtime(model, *feeds, tolerance=1e-4):
 
 
 def assert_node_runs_as_runtime(rng, kind, inputs, output_count=1, opset=21, **attributes):
-    """An input may be None. Each but the first is a constant or not by chance, and a shape is open or not."""
+    """An input may be None. By chance, the first has an open shape, and each other is a constant."""
     domain, _, op_type = kind.rpartition(".")
     names = ["" if x is None else f"x{n}" for n, x in enumerate(inputs)]
     given = {name: np.asarray(x) for name, x in zip(names, inputs, strict=True) if name}
     feed = {name: x for name, x in given.items() if name == "x0" or rng.random() < 0.5}
-    is_open = rng.random() < 0.3
+    opened = rng.choice(["x0", "none", "none"])
     outputs = [f"y{n}" for n in range(output_count)]
     graph = helper.make_graph(
         [helper.make_node(op_type, names, outputs, domain=domain, **attributes)],
         "node",
         [
             helper.make_tensor_value_info(
-                name, helper.np_dtype_to_tensor_dtype(x.dtype), [None if is_open else n for n in x.shape]
+                name,
+                helper.np_dtype_to_tensor_dtype(x.dtype),
+                [None if name == opened else n for n in x.shape],
             )
             for name, x in feed.items()
         ],

@@ -168,7 +168,9 @@ def test_wrong_inputs(inputs, wording):
 
 
 def test_an_index_out_of_range_fails_the_run():
-    with pytest.raises(kirsch.Error, match=r"^Gather node '\w+': .*'table' is out of range: .* -20 to 19, and is 20$"):
+    with pytest.raises(
+        kirsch.Error, match=r"^Gather node '\w+': .*'table' is out of range: .* -20 to 19, and is 20$"
+    ):
         kirsch.onnx.load(transformer_model()).run({"ids": np.array([[20]])})
 
 

@@ -22,7 +22,7 @@ class Circle {
     find_shapes();
     find_types();
     const int first_stage = context_.graph.stage_count();
-    declare_all(context_);
+    declare_all();
     for (const TensorSyntax& syntax : statements_) {
       if (syntax.is_computed()) define_declared(context_, syntax);
     }
@@ -68,30 +68,37 @@ class Circle {
                                      unknown->name);
   }
 
-  void declare_all(ProgramContext& context) const {
+  void declare_all() {
     for (std::size_t number = 0; number < statements_.size(); ++number) {
       Shape shape;
       for (const std::optional<Size>& extent : extents_[number]) shape.push_back(extent.value());
       const TensorSyntax& syntax = statements_[number];
-      context.tensors.push_back(
-          syntax.is_computed() ? declare_result(context, syntax, shape, types_[number].value_or(DType::F32))
-                               : define_tensor(context, syntax));
+      context_.tensors.push_back(
+          syntax.is_computed() ? declare_result(context_, syntax, shape, types_[number].value_or(DType::F32))
+                               : define_tensor(context_, syntax));
     }
   }
 
   // A tensor whose type is not known yet is read as a Python scalar is, and so takes its neighbours'.
-  [[nodiscard]] std::pair<DType, bool> try_typing(std::size_t number) const {
-    ProgramContext trial = context_;
-    declare_all(trial);
+  std::pair<DType, bool> try_typing(std::size_t number) {
+    const GraphBuilder::Mark mark = context_.graph.mark();
+    LiteralLets literal_lets = context_.literal_lets;
+    declare_all();
     for (std::size_t other = 0; other < statements_.size(); ++other) {
       if (statements_[other].is_computed() && !types_[other])
-        trial.untyped.insert(first_ + static_cast<int>(other));
+        context_.untyped.insert(first_ + static_cast<int>(other));
     }
+    std::pair<DType, bool> type;
     try {
-      return type_of_result(trial, statements_[number], DType::Bool);
+      type = type_of_result(context_, statements_[number], DType::Bool);
     } catch (const Error&) {
-      return type_of_result(trial, statements_[number], DType::I64);  // It does what no bool can.
+      type = type_of_result(context_, statements_[number], DType::I64);  // It does what no bool can.
     }
+    context_.graph.roll_back(mark);
+    context_.literal_lets = std::move(literal_lets);
+    context_.tensors.resize(first_);
+    context_.untyped.clear();
+    return type;
   }
 
   void find_types() {

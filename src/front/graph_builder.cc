@@ -300,6 +300,20 @@ int GraphBuilder::counter(DType type) {
   return entry->second;
 }
 
+GraphBuilder::Mark GraphBuilder::mark() const {
+  return {graph_.tensors.size(), graph_.stages.size(), graph_.checks.size(), graph_.requirements.size(), named_stems_.size()};
+}
+
+void GraphBuilder::roll_back(const Mark& mark) {
+  for (; graph_.tensors.size() > mark.tensors; graph_.tensors.pop_back())
+    planes_.erase(static_cast<int>(graph_.tensors.size()) - 1);
+  std::erase_if(counters_, [&](const auto& entry) { return entry.second >= std::ssize(graph_.tensors); });
+  for (; graph_.checks.size() > mark.checks; graph_.checks.pop_back()) checks_.erase(graph_.checks.back());
+  for (; named_stems_.size() > mark.names; named_stems_.pop_back()) --name_counts_[named_stems_.back()];
+  graph_.stages.resize(mark.stages);
+  graph_.requirements.resize(mark.requirements);
+}
+
 u64 GraphBuilder::add_check(const std::string& message) {
   const auto [entry, is_new] = checks_.try_emplace(message, graph_.checks.size());
   if (is_new) graph_.checks.push_back(message);

@@ -33,7 +33,9 @@ class GraphBuilder {
   [[nodiscard]] std::optional<Planes> planes_of(int tensor) const;
   void set_planes(int tensor, Planes planes) { planes_[tensor] = planes; }
   // `stem` with the next number that it has not been given.
-  std::string unused_name(const std::string& stem) { return stem + std::to_string(++name_counts_[stem]); }
+  std::string unused_name(const std::string& stem) {
+    return stem + std::to_string(++name_counts_[named_stems_.emplace_back(stem)]);
+  }
 
   // The number of the Counter tensor of this type, which is added when first needed.
   int counter(DType type);
@@ -52,6 +54,13 @@ class GraphBuilder {
   std::optional<Cycle> order_stages_from(int first) {
     return order_recurrences(graph_, first, recurrence_count_);
   }
+  // How much it holds, so that what a trial adds can be taken back.
+  struct Mark {
+    std::size_t tensors, stages, checks, requirements, names;
+  };
+  [[nodiscard]] Mark mark() const;
+  void roll_back(const Mark& mark);
+
   Graph finish() && { return std::move(graph_); }
 
  private:
@@ -61,6 +70,7 @@ class GraphBuilder {
   std::unordered_map<std::string, u64> checks_;
   std::unordered_map<int, Planes> planes_;
   std::unordered_map<std::string, int> name_counts_;
+  std::vector<std::string> named_stems_;
 };
 
 // The indices that some nodes depend on, among IndexSpace::leaves() and in that order.

@@ -61,11 +61,12 @@ class LineWriter {
     return fmt::format("{}({})", operation_name(spec), list_briefly(operands));
   }
 
-  void write_child(const ImplData& impl, int child, LinePlace place) {
+  void write_child(const ImplData& impl, int child, const LinePlace& outer) {
+    // A network has thousands of names and of children, so the outer names are not copied.
+    LinePlace place{child_names(impl, outer.names, child), {}, outer.indent, outer.parent, outer.executions, outer.loop_depth, outer.path};
     place.path.push_back(child);
-    place.names = child_names(impl, place.names, child);
-    if (child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node))
-      place.tiles = place.names.operands;
+    const bool has_own_tiles = child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node);
+    place.tiles = has_own_tiles ? place.names.operands : outer.tiles;
     write(impl.children[child], place);
   }
 
@@ -190,16 +191,16 @@ class LineWriter {
     }
   }
 
-  void write_stages(const ImplData& impl, const LinePlace& place) {
+  void write_stages(const ImplData& impl, LinePlace& place) {
     for (int child = 0; child < std::ssize(impl.children); ++child) {
       const ImplData& stage = *impl.children[child];
       if (!is_staged(stage)) {
         write_child(impl, child, place);
         continue;
       }
-      LinePlace nested = place;
-      nested.path.push_back(child);
-      write_stages(stage, nested);
+      place.path.push_back(child);
+      write_stages(stage, place);
+      place.path.pop_back();
     }
   }
 

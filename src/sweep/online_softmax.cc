@@ -182,7 +182,7 @@ Graph defer_divisors(Graph graph) {
   bool is_changed = false;
   for (Stage& stage : graph.stages) {
     const Formula& formula = stage.formula;
-    if (!formula.reduction || formula.reduction->combine != Op::Add) continue;
+    if (!formula.reduction || formula.reduction->combine != Op::Add || !stage.orders.empty()) continue;
     const FormulaNode term = formula.nodes[formula.reduction->term];
     const auto is_never_empty = [](const IndexInfo& index) { return !index.is_reduction || index.size != 0; };
     for (int side = 0; side < 2 && term.op == Op::Multiply && term.arguments[0] != term.arguments[1];

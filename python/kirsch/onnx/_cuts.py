@@ -6,22 +6,28 @@ few as can be. Times count both: the host's are even, and the pieces' odd.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from .._builder import Tensor
 from ._graph import Graph, Node
 from ._operators.control import CHOSEN_BRANCH
 from ._size_arithmetic import KEEP_SIZES
+
+# A kernel takes 4,096 operands, and needs some for the values that cross its cuts.
+_MOST_WEIGHTS = 3000
 
 
 class Cutter:
     """For one graph and then its subgraphs."""
 
-    def __init__(self, constants: Collection[str]) -> None:
-        self._constants = set(constants)
+    def __init__(self, constants: Mapping[str, Tensor]) -> None:
+        self._constants = constants
         # The nodes that read only constants, by their outputs and with their order. Each piece that needs one
         # has it, so that no weight becomes an argument.
         self._free: dict[str, tuple[int, Node]] = {}
+        # What a kernel may take as a constant operand. Those of int64 are mostly shapes, which it does not.
+        self._weights: dict[str, object] = {name: t for name, t in constants.items() if t.dtype != "i64"}
         self._static = set(constants)  # What constants and shapes alone decide.
 
     def is_constant(self, name: str) -> bool:
@@ -33,16 +39,21 @@ class Cutter:
         waits = self._waits(nodes)
         times: dict[str, int] = defaultdict(int)
         steps: dict[int, list[Node]] = defaultdict(list)
+        weights: dict[int, set[object]] = defaultdict(set)
         last_read: dict[str, float] = dict.fromkeys(graph.outputs, float("inf"))
         for node in nodes:
             needed, is_on_host = node.needed, node.operator.is_on_host
             if not is_on_host and all(map(self.is_constant, needed)):
                 self._free.update(dict.fromkeys(node.outputs, (len(self._free), node)))
+                self._weights.update({name: name for name in node.outputs if any(n in self._weights for n in needed)})
                 continue
             time = max(
                 (times[name] + (name in waits[node]) * (times[name] % 2) for name in needed), default=0
             )
             time += time % 2 == is_on_host
+            while not is_on_host and len(weights[time]) >= _MOST_WEIGHTS:
+                time += 2
+            weights[time].update(self._weights[name] for name in needed if name in self._weights)
             steps[time].append(node)
             times.update(dict.fromkeys(node.outputs, time))
             last_read.update({name: max(last_read.get(name, 0), time) for name in needed})

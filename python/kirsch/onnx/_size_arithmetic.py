@@ -74,7 +74,9 @@ def fixed(tensor: Tensor) -> Tensor:
     """With the numbers at hand in the place of any sizes, and guards that keep them so."""
     if not tensor.has_sizes:
         return tensor
-    numbers = [float(v) if isinstance(v, Ratio) else int(v) if isinstance(v, Size) else v for v in tensor.array.flat]
+    numbers = [
+        float(v) if isinstance(v, Ratio) else int(v) if isinstance(v, Size) else v for v in tensor.array.flat
+    ]
     return constant(np.array(numbers, NUMPY_TYPES[tensor.dtype]).reshape(tensor.array.shape))
 
 

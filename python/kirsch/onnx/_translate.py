@@ -180,7 +180,9 @@ class _Translator:
             return results
         read = [(n, t) for n, t in enumerate(inputs) if t and n not in node.operator.unread]
         are_constant = read and all(t.is_constant for _, t in read)
-        if are_constant and (result := fold_sizes(node.operator.name, node.attributes, inputs, decides=decides)):
+        if are_constant and (
+            result := fold_sizes(node.operator.name, node.attributes, inputs, decides=decides)
+        ):
             return [result]
         if any(t.has_sizes for _, t in read):
             inputs = [t and whole(t) for t in inputs]

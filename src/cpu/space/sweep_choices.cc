@@ -125,6 +125,32 @@ std::optional<PipelineAction> recurrences_apart(const Graph& graph) {
   return PipelineAction{.ends = {stages[end - 1].outputs[0].tensor}};
 }
 
+// Cuts a program of many recurrences before every few, since each way to take them looks at all the rest. No cut
+// parts a long history from its readers, with which it would be stored only a few steps deep.
+PipelineAction recurrences_in_few(const Graph& graph) {
+  constexpr int most_together = 4;
+  constexpr double most_parted_bytes = 16 << 20;
+  const std::vector<Lifetime> lifetimes = lifetimes_of(graph);
+  PipelineAction action;
+  int count = 0;
+  int last_reader = -1;
+  for (int first = 0; first < std::ssize(graph.stages); first = unit_from(graph.stages, first).end) {
+    if (graph.stages[first].orders.empty()) continue;
+    if (++count > most_together && last_reader < first) {
+      action.ends.push_back(graph.stages[first - 1].outputs[0].tensor);
+      count = 1;
+    }
+    const int end = unit_from(graph.stages, first).end;
+    for (const Stage& stage : std::span(graph.stages).subspan(first, end - first)) {
+      for (const Use& use : stage.outputs) {
+        if (typical_bytes(graph.tensors[use.tensor]) > most_parted_bytes)
+          last_reader = std::max(last_reader, lifetimes[use.tensor].last_stage);
+      }
+    }
+  }
+  return action.ends.size() > 1 ? action : PipelineAction{};
+}
+
 // Whether an elementwise stage is long along its innermost index, and nothing is transposed there.
 bool has_long_rows(const Stage& stage, const Tensors& tensors) {
   const int inner = static_cast<int>(stage.indices.size()) - 1;
@@ -175,6 +201,10 @@ bool add_sweep_choices(const State& state, const Target& target, std::vector<Cho
   if (is_narrowed(stages)) return false;
   if (has_recurrence(stages)) {
     const Graph graph = unfold(spec, Counters::Placed).placed.graph;
+    if (const PipelineAction few = recurrences_in_few(graph); !few.ends.empty()) {
+      choices.push_back({few});
+      return true;
+    }
     add_steps(spec, graph, target, choices);
     add_batch_blocks(state, graph, target, choices);
     if (const std::optional<PipelineAction> apart = recurrences_apart(graph)) choices.push_back({*apart});

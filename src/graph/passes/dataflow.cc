@@ -17,6 +17,10 @@ std::vector<Wiring> wiring_of(const Graph& graph) {
 
 Graph remove_dead_stages(Graph graph) {
   std::vector<bool> is_read(graph.tensors.size());
+  // A recurrence stays whole, since its stages read later ones.
+  for (const Stage& stage : graph.stages) {
+    for (const Use& output : stage.outputs) is_read[output.tensor] = !stage.orders.empty();
+  }
   const auto is_dead = [&](const Use& output) {
     return !is_read[output.tensor] && graph.tensors[output.tensor].role != Role::Output;
   };

@@ -157,9 +157,7 @@ def tensor_scatter(
 
 
 @operator("OneHot", sizes=["depth"])
-def one_hot(
-    indices: Tensor, depth: Extent | float, values: Tensor, *, axis: int = -1
-) -> Tensor:
+def one_hot(indices: Tensor, depth: Extent | float, values: Tensor, *, axis: int = -1) -> Tensor:
     count = one_number(depth)
     extent = int(count) if isinstance(count, float) else count
     require(values.shape == (2,), "it needs two values")

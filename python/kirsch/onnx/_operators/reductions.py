@@ -59,9 +59,7 @@ def _arg_reducer(kind: str) -> Translator:
 
 
 def _accumulate(kind: str, x: Tensor, axis: int, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
-    return kb.accumulate(
-        kind, x, one_number(axis), is_exclusive=bool(exclusive), is_reversed=bool(reverse)
-    )
+    return kb.accumulate(kind, x, one_number(axis), is_exclusive=bool(exclusive), is_reversed=bool(reverse))
 
 
 for _name in _REDUCTIONS:

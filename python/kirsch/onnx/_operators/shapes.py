@@ -69,7 +69,9 @@ def range_(start: Any, limit: Any, delta: Any, *, stash_type: int = 1, call: Cal
     else:
         start, limit, delta = (float(int(n) if isinstance(n, Size) else n) for n in given)
     require(delta != 0, "its step is 0")
-    count = max(math.ceil((limit - start) / delta) if isinstance(delta, float) else -((start - limit) // delta), 0)
+    count = max(
+        math.ceil((limit - start) / delta) if isinstance(delta, float) else -((start - limit) // delta), 0
+    )
     if any(isinstance(n, Size) for n in (start, limit, delta)):
         return kb.let([count], dtype, lambda at: delta * at[0] + start)
     steps = np.arange(count).astype(NUMPY_TYPES[compute_type(dtype)])
