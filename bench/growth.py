@@ -96,7 +96,9 @@ def main() -> None:
         "toeplitz": [Case(window("toeplitz"), toeplitz)],
         "steps": [Case(rod({"N": ROD_POINTS, "T": steps}), diffuse) for steps in STEPS],
     }
-    Suite("growth", __doc__).run_groups({name: partial(measure, cases) for name, cases in groups.items()} | model_growth.GROUPS)
+    Suite("growth", __doc__).run_groups(
+        {name: partial(measure, cases) for name, cases in groups.items()} | model_growth.GROUPS
+    )
 
 
 if __name__ == "__main__":

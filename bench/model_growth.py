@@ -32,7 +32,9 @@ def model_of(layer: str, count: int) -> bytes:
     for name, shape in WEIGHTS.items():
         for n in range(count if f", {name}{{n}}" in layer else 0):
             constants[f"{name}{n}"] = (rng.standard_normal(shape) / count).astype(np.float32)
-    return parse_model(f"float[1, {WIDTH}, {WIDTH}] x0", f"float[] x{count}", body, constants).SerializeToString()
+    return parse_model(
+        f"float[1, {WIDTH}, {WIDTH}] x0", f"float[] x{count}", body, constants
+    ).SerializeToString()
 
 
 def measure(name: str, suite: Suite) -> None:

@@ -85,9 +85,9 @@ std::vector<Position> surviving_boxes(const float* boxes, std::span<const float>
 }
 
 // The batch, the class and the number of each box that survives.
-std::vector<Position> suppress_overlaps(const Dense<const float, 3>& boxes, const Dense<const float, 3>& scores,
-                                        std::size_t most_boxes, float most_overlap,
-                                        std::optional<float> least_score) {
+std::vector<Position> suppress_overlaps(const Dense<const float, 3>& boxes,
+                                        const Dense<const float, 3>& scores, std::size_t most_boxes,
+                                        float most_overlap, std::optional<float> least_score) {
   const std::size_t count = scores.shape(2);
   if (boxes.shape(0) != scores.shape(0) || boxes.shape(1) != count || boxes.shape(2) != 4)
     throw nb::value_error("the shapes do not fit");
@@ -95,8 +95,9 @@ std::vector<Position> suppress_overlaps(const Dense<const float, 3>& boxes, cons
     std::vector<Position> selected;
     for (std::size_t row = 0; row < scores.shape(0) * scores.shape(1); ++row) {
       const auto batch = static_cast<Position>(row / scores.shape(1));
-      for (const Position box : surviving_boxes(boxes.data() + (batch * count * 4), {scores.data() + (row * count), count},
-                                                {most_boxes, most_overlap, least_score}))
+      for (const Position box :
+           surviving_boxes(boxes.data() + (batch * count * 4), {scores.data() + (row * count), count},
+                           {most_boxes, most_overlap, least_score}))
         selected.insert(selected.end(), {batch, static_cast<Position>(row % scores.shape(1)), box});
     }
     return selected;
@@ -105,14 +106,16 @@ std::vector<Position> suppress_overlaps(const Dense<const float, 3>& boxes, cons
 
 template <class... Types>
 void bind_top_positions(nb::module_& module) {
-  (module.def("top_positions", top_positions<Types>, nb::arg().noconvert(), nb::arg().noconvert(), nb::arg()), ...);
+  (module.def("top_positions", top_positions<Types>, nb::arg().noconvert(), nb::arg().noconvert(), nb::arg()),
+   ...);
 }
 
 }  // namespace
 
 void bind_selection(nb::module_& module) {
   bind_top_positions<float, double, std::int64_t, std::uint64_t>(module);
-  module.def("suppress_overlaps", suppress_overlaps, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("suppress_overlaps", suppress_overlaps, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none());
 }
 
 }  // namespace kirsch::python

@@ -85,8 +85,8 @@ def assert_same(actual, expected):
         return
     tolerance = 1e-3
     if actual.dtype.name == "bfloat16":
-        # Debian's are stored as bits, and truncated where the standard now rounds. For the current ones, which
-        # round at other steps, this is the tolerance of ONNX's own runner.
+        # Debian's are stored as bits, and truncated where the standard now rounds. For the current ones,
+        # which round at other steps, this is the tolerance of ONNX's own runner.
         tolerance = 2**-6 if expected.dtype == actual.dtype else 2**-7
         expected = expected.view(actual.dtype)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)

@@ -49,8 +49,8 @@ def test_a_selection_compiles_nothing_for_a_new_count():
         "u = Unsqueeze(n, first)  s = Concat<axis = 0>(u, ones)  y = Expand(w, s)",
         "u = Unsqueeze(n, first)  m = Neg(u)  y = Slice(x, m, far)",
         "u = Unsqueeze(n, first)  e = Add(u, ones)  y = Slice(x, u, e)",
-        """u = Unsqueeze(n, first)  a = Slice(x, first, u)  s = Shape(a)  f = Cast<to = 1>(s)  h = Mul(f, half)
-        g = Ceil(h)  c = Cast<to = 7>(g)  y = Slice(a, first, c)""",
+        """u = Unsqueeze(n, first)  a = Slice(x, first, u)  s = Shape(a)  f = Cast<to = 1>(s)
+        h = Mul(f, half)  g = Ceil(h)  c = Cast<to = 7>(g)  y = Slice(a, first, c)""",
     ],
 )
 def test_a_size_that_a_kernel_computes_compiles_nothing_for_a_new_value(use):
@@ -74,7 +74,8 @@ def test_an_axis_that_varies_is_a_number_and_no_size():
 
 def test_a_loop_whose_state_grows_and_whose_body_reads_outer_values():
     body = """t = Transpose(w)  s = Tanh(x)
-    y, rows = Loop<body = b (int64 i, bool c, float[?, 4] grown) => (bool going, float[?, 4] longer, float[4] r) {
+    y, rows = Loop<body = b (int64 i, bool c, float[?, 4] grown)
+            => (bool going, float[?, 4] longer, float[4] r) {
         r = Gather(s, i)  u = Unsqueeze(r, first)  p = MatMul(u, t)  longer = Concat<axis = 0>(grown, p)
         going = Less(i, last)
     }>(count, yes, x)"""
@@ -93,7 +94,8 @@ def test_a_loop_whose_state_grows_and_whose_body_reads_outer_values():
 
 
 def test_branches_that_data_chooses_are_compiled_once_each():
-    branch = "then_branch = t () => (float[3] a) {{ a = Neg(x{0}) }}, else_branch = e () => (float[3] a) {{ a = Add(x{0}, w) }}"
+    branch = """then_branch = t () => (float[3] a) {{ a = Neg(x{0}) }},
+    else_branch = e () => (float[3] a) {{ a = Add(x{0}, w) }}"""
     body = "".join(f"c{n} = Gather(flags, n{n})  x{n + 1} = If<{branch.format(n)}>(c{n})  " for n in range(5))
     model = make_model(
         "(float[3] x0, bool[5] flags) => (float[3] x5)", body, w=floats(3), **{f"n{n}": n for n in range(5)}
@@ -138,8 +140,9 @@ def test_a_scan_backwards_along_another_axis():
 
 
 def test_a_sequence_that_is_only_taken_apart_is_no_cut():
-    body = """e = Exp(x)  s = SplitToSequence<axis = 1, keepdims = 0>(e)  a = SequenceAt(s, zero)  b = SequenceAt(s, last)
-    p = Mul(a, b)  t = SequenceConstruct(p, a)  j = ConcatFromSequence<axis = 1, new_axis = 1>(t)  y = Neg(j)"""
+    body = """e = Exp(x)  s = SplitToSequence<axis = 1, keepdims = 0>(e)  a = SequenceAt(s, zero)
+    b = SequenceAt(s, last)  p = Mul(a, b)  t = SequenceConstruct(p, a)
+    j = ConcatFromSequence<axis = 1, new_axis = 1>(t)  y = Neg(j)"""
     model = make_model("(float[n, 3] x) => (float[] y)", body, zero=0, last=-1)
     assert assert_runs_as_runtime(model, {"x": floats(5, 3)}).compile_count == 1
 
@@ -156,7 +159,8 @@ def test_a_sequence_that_a_loop_fills():
 
 def test_outputs_share_no_memory_with_inputs_constants_or_each_other():
     body = """a = Identity(x)  b = Identity(w)  n = Neg(x)  c = Identity(n)  d = Identity(n)  s = Shape(x)
-    e = If<then_branch = t () => (float[3] r) { r = Identity(x) }, else_branch = f () => (float[3] r) { r = Neg(x) }>(f)"""
+    e = If<then_branch = t () => (float[3] r) { r = Identity(x) },
+           else_branch = f () => (float[3] r) { r = Neg(x) }>(f)"""
     signature = "(float[3] x, bool f) => (float[] a, float[] b, float[] c, float[] d, float[] e, int64[] s)"
     model, x = kirsch.onnx.load(make_model(signature, body, w=floats(3, seed=1))), floats(3)
     for _ in range(2):
@@ -185,7 +189,8 @@ def test_nodes_may_be_out_of_order():
         ("s = SequenceConstruct(x)  y = SequenceAt(s, k)", "SequenceAt node 'y', .* from -1 to 0, and is 7"),
         ("s = SequenceConstruct(x)  y = Neg(s)", "Neg node 'y' needs a tensor, but 's' is a sequence"),
         (
-            """y = Loop<body = b (int64 i, bool c) => (bool d, float r) { d = Identity(c)  r = Gather(x, i) }>(k)""",
+            """y = Loop<body = b (int64 i, bool c) => (bool d, float r) {
+                d = Identity(c)  r = Gather(x, i) }>(k)""",
             "^Gather node 'r': .*'x' is out of range: it must be from -3 to 2, and is 3$",
         ),
     ],
@@ -197,7 +202,8 @@ def test_an_error_at_run_time_names_the_node_and_the_value(body, wording):
 
 
 def test_a_loop_that_never_ends_stops_at_ctrl_c(tmp_path):
-    body = 'y = Loop<body = b (int64 i, bool c, float v) => (bool d, float u) { d = Identity(c)  u = Sin(v) }>("", yes, x)'
+    body = """y = Loop<body = b (int64 i, bool c, float v) => (bool d, float u) {
+        d = Identity(c)  u = Sin(v) }>("", yes, x)"""
     onnx.save(make_model("(float x) => (float y)", body, yes=True), tmp_path / "m.onnx")
     script = """import numpy, signal, threading, kirsch.onnx
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -237,3 +243,51 @@ def test_subgraphs_that_are_nested_too_deep_are_refused(tmp_path, depth, form):
     source = {"proto": model, "bytes": model.SerializeToString(), "file": tmp_path / "m.onnx"}[form]
     with pytest.raises(kirsch.Error, match="has subgraphs nested more than 24 deep"):
         kirsch.onnx.load(source)
+
+
+def test_scattering_the_best_scores_is_one_pass():
+    body = """v, k = TopK(x, five)  s = Shape(x)  z = ConstantOfShape<value = float[1] {-1e9}>(s)
+        m = ScatterElements<axis = 1>(z, k, v)  p = Softmax(m)  y = Reshape(p, cube)"""
+    model = make_model("(float[3, 320] x) => (float[] y)", body, five=[5], cube=[0, 16, 20])
+    (kernel,) = assert_runs_as_runtime(model, {"x": floats(3, 320)})._compiler.kernels
+    assert "scatter()" in kernel.schedule.chain
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = Shape<start = 1>(x)  c = CastLike(three, s)  r = Mod(c, s)  y = Slice(x, r, s, ones)",
+        "y = Resize(x, , scales)",
+        """s = Shape<start = 1>(x)  f = Cast<to = 1>(s)  g = Mul(f, f)  r = Sqrt(g)  e = Cast<to = 7>(r)
+        y = Slice(x, ones, e, ones)""",
+        """s = Shape<start = 1>(x)  e = Expand(s, many)  c = Concat<axis = 0>(e, counts)
+        y = Cast<to = 1>(c)""",
+    ],
+)
+def test_arithmetic_on_a_size_compiles_nothing_for_a_new_value(body):
+    numbers = {"three": np.int32([-3]), "scales": np.float32([1, 3]), "counts": np.arange(900)}
+    model = make_model("(float[2, n] x) => (float[] y)", body, ones=[1], many=[900], **numbers)
+    assert_stops_compiling(model, lambda n: {"x": floats(2, n)})
+
+
+def test_a_group_normalisation_as_exporters_write_it():
+    body = """s = Shape(x)  g = Reshape(x, groups)  n = InstanceNormalization(g, scale, bias)
+        y = Reshape(n, s)"""
+    for groups in (2, 3):  # Three groups do not hold whole channels.
+        weights = {"scale": floats(groups), "bias": floats(groups, seed=1)}
+        model = make_model("(float[n, 4, h, 6] x) => (float[] y)", body, groups=[0, groups, -1], **weights)
+        assert_runs_as_runtime(model, {"x": floats(2, 4, 5, 6)}, {"x": floats(1, 4, 7, 6)})
+
+
+def test_more_weights_than_a_kernel_takes():
+    count = 4200
+    body = " ".join(f"t{n + 1} = Add(t{n}, w{n})" for n in range(count))
+    weights = {f"w{n}": floats(80, seed=n) for n in range(count)}
+    model = make_model(f"(float[80] t0) => (float[] t{count})", body, **weights)
+    assert_runs_as_runtime(model, {"t0": floats(80)})
+
+
+def test_an_empty_input_need_not_agree_with_the_others():
+    body = "s = ReduceSum(past)  y = Add(x, s)"
+    model = make_model("(float[n, 2] x, float[n, m] past) => (float[] y)", body)
+    assert_runs_as_runtime(model, {"x": floats(3, 2), "past": floats(1, 0)})

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/passes/dataflow.h"
+#include "graph/passes/recompute.h"
 #include "graph/passes/stage_builder.h"
 #include "graph/passes/work.h"
 #include "narrow/rewriter.h"
@@ -11,7 +12,8 @@
 namespace kirsch::core {
 namespace {
 
-// Fewer filters than this fill no vector, and a dimension with twice as many is good enough to stay innermost.
+// Fewer filters than this fill no vector, and a dimension with twice as many is good enough to stay
+// innermost.
 constexpr i64 least_filters = 8;
 
 // A tensor's dimensions, from the outermost in.
@@ -39,11 +41,16 @@ struct Filtering {
 class LayoutChooser {
  public:
   explicit LayoutChooser(const Graph& graph)
-      : graph_(graph), wirings_(wiring_of(graph)), is_fixed_(graph.tensors.size()), is_moved_(graph.tensors.size()) {
+      : graph_(graph),
+        wirings_(wiring_of(graph)),
+        is_fixed_(graph.tensors.size()),
+        is_moved_(graph.tensors.size()) {
     for (std::size_t tensor = 0; tensor < is_fixed_.size(); ++tensor)
-      is_fixed_[tensor] = graph.tensors[tensor].role == Role::Constant || graph.tensors[tensor].role == Role::Counter;
+      is_fixed_[tensor] =
+          graph.tensors[tensor].role == Role::Constant || graph.tensors[tensor].role == Role::Counter;
     for (const Stage& stage : graph.stages) {
-      const bool is_fixed = std::ranges::all_of(stage.inputs, [&](const Use& use) { return is_fixed_[use.tensor]; });
+      const bool is_fixed =
+          std::ranges::all_of(stage.inputs, [&](const Use& use) { return is_fixed_[use.tensor]; });
       for (const Use& use : stage.outputs) is_fixed_[use.tensor] = is_fixed;
     }
   }
@@ -89,6 +96,22 @@ class LayoutChooser {
     writer = tidy(std::move(writer));
   }
 
+  // A result is transposed by a stage of its own. As an epilogue, that would turn a convolution's vectors
+  // away from its filters.
+  void keep_transposed_sources(Graph& graph, const Stage& stage) const {
+    const int lanes = likely_lanes_index(stage, ~u64{0}, graph.tensors);
+    if (graph.tensors[stage.outputs[0].tensor].role != Role::Output || stage.formula.reduction || lanes < 0)
+      return;
+    for (const Use& use : stage.inputs) {
+      if (std::abs(stride_along(use, lanes, graph.tensors)) <= 1) continue;
+      for (int tensor = use.tensor;
+           is_moved_[tensor] && !std::exchange(graph.tensors[tensor].is_kept, true);) {
+        const Stage& writer = graph.stages[wirings_[tensor].writer.stage];
+        if (is_view(writer) && writer.inputs.size() == 1) tensor = writer.inputs[0].tensor;
+      }
+    }
+  }
+
  private:
   [[nodiscard]] bool can_reorder(const Stage& stage) const {
     if (stage.outputs.size() != 1 || !stage.orders.empty()) return false;
@@ -112,7 +135,8 @@ class LayoutChooser {
   // Of two operands, each of which has a parallel index that the other lacks.
   [[nodiscard]] bool is_product(const Stage& stage) const {
     const std::vector<const Use*> operands = summed_operands(stage);
-    return operands.size() > 1 && varying_indices(*operands[0], stage) != varying_indices(*operands[1], stage);
+    return operands.size() > 1 &&
+           varying_indices(*operands[0], stage) != varying_indices(*operands[1], stage);
   }
 
   [[nodiscard]] std::optional<Filtering> filtering_of(const Stage& stage) const {
@@ -143,7 +167,8 @@ class LayoutChooser {
     return best;
   }
 
-  // A dot-product instruction takes neighbouring channels: the dimension that a reader sums bytes along, or -1.
+  // A dot-product instruction takes neighbouring channels: the dimension that a reader sums bytes along, or
+  // -1.
   [[nodiscard]] int narrow_channels_dimension(const Stage& stage) const {
     const int tensor = stage.outputs[0].tensor;
     if (!is_integer(graph_.tensors[tensor].type) || bytes_of(graph_.tensors[tensor].type) >= 4) return -1;
@@ -151,9 +176,11 @@ class LayoutChooser {
       const Stage& reader = graph_.stages[port.stage];
       const Use& read = reader.inputs[port.operand];
       const std::optional<Filtering> filtering = filtering_of(reader);
-      for (int d = static_cast<int>(read.accesses.size()); filtering && filtering->data == &read && d-- > 0;) {
+      for (int d = static_cast<int>(read.accesses.size());
+           filtering && filtering->data == &read && d-- > 0;) {
         const u64 indices = indices_along(read.accesses[d], reader);
-        if ((indices & indices_of_level(reader, 0)) != 0 && (indices & sliding_indices(read, reader)) == 0) return d;
+        if ((indices & indices_of_level(reader, 0)) != 0 && (indices & sliding_indices(read, reader)) == 0)
+          return d;
       }
     }
     return -1;
@@ -163,7 +190,8 @@ class LayoutChooser {
   // innermost; or else -1.
   int follow_operand(const Stage& stage, DimensionOrder& order) const {
     const auto weight_of = [&](const Use& use) {
-      return std::pair(is_fixed_[use.tensor] ? 0 : elements_read(use, stage, graph_.tensors), is_moved_[use.tensor]);
+      return std::pair(is_fixed_[use.tensor] ? 0 : elements_read(use, stage, graph_.tensors),
+                       is_moved_[use.tensor]);
     };
     const auto largest = std::ranges::max_element(stage.inputs, {}, weight_of);
     if (largest == stage.inputs.end() || is_fixed_[largest->tensor]) return -1;
@@ -185,7 +213,9 @@ class LayoutChooser {
       return -1;
     }
     const auto contiguous = std::ranges::find(strides, 1);
-    return is_moved_[largest->tensor] && contiguous != strides.end() ? static_cast<int>(contiguous - strides.begin()) : -1;
+    return is_moved_[largest->tensor] && contiguous != strides.end()
+               ? static_cast<int>(contiguous - strides.begin())
+               : -1;
   }
 
   const Graph& graph_;
@@ -199,7 +229,8 @@ class LayoutChooser {
 bool has_layouts_to_change(const Graph& graph) {
   if (graph.stages.size() < 2) return false;
   const LayoutChooser chooser(graph);
-  return std::ranges::any_of(graph.stages, [&](const Stage& stage) { return chooser.order_for(stage).has_value(); });
+  return std::ranges::any_of(graph.stages,
+                             [&](const Stage& stage) { return chooser.order_for(stage).has_value(); });
 }
 
 Graph choose_layouts(Graph graph) {
@@ -207,6 +238,7 @@ Graph choose_layouts(Graph graph) {
   for (int number = 0; number < std::ssize(graph.stages); ++number) {
     if (const std::optional<DimensionOrder> order = chooser.order_for(graph.stages[number]))
       chooser.reorder(graph, number, *order);
+    chooser.keep_transposed_sources(graph, graph.stages[number]);
   }
   return graph;
 }

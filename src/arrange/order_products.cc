@@ -62,7 +62,10 @@ std::vector<Contraction> cheaper_steps(const Stage& stage, const std::vector<Use
 class ProductOrderer {
  public:
   ProductOrderer(const Stage& stage, std::vector<Use> factors, Graph& graph)
-      : stage_(stage), type_(stage.formula.nodes[stage.formula.reduction->term].type), factors_(std::move(factors)), graph_(graph) {}
+      : stage_(stage),
+        type_(stage.formula.nodes[stage.formula.reduction->term].type),
+        factors_(std::move(factors)),
+        graph_(graph) {}
 
   void add_stages(const std::vector<Contraction>& steps) {
     const std::size_t first_result = factors_.size();
@@ -71,7 +74,8 @@ class ProductOrderer {
     for (std::size_t step = steps.size(); step-- > 0;) {
       for (const std::size_t factor : steps[step].factors) {
         if (factor >= first_result)
-          orders[factor - first_result] = order_intermediate(steps[factor - first_result].result, orders[step]);
+          orders[factor - first_result] =
+              order_intermediate(steps[factor - first_result].result, orders[step]);
       }
     }
     for (std::size_t step = 0; step + 1 < steps.size(); ++step) add_part(steps[step], orders[step], step + 1);

@@ -42,7 +42,9 @@ class Precomputer {
     }
   }
 
-  [[nodiscard]] bool is_known(const Stage& stage) const { return known_[stage.outputs[0].tensor].has_value(); }
+  [[nodiscard]] bool is_known(const Stage& stage) const {
+    return known_[stage.outputs[0].tensor].has_value();
+  }
 
   // By tensor.
   [[nodiscard]] std::vector<bool> chosen() const {
@@ -67,10 +69,12 @@ class Precomputer {
   [[nodiscard]] bool can_run_alone(const Stage& stage) const {
     const Shape extents = extents_of(stage.indices);
     const auto is_ready = [&](const Use& use) {
-      return known_[use.tensor] &&
-             std::ranges::all_of(use.accesses, [&](const Access& access) { return is_fixed(access, extents); });
+      return known_[use.tensor] && std::ranges::all_of(use.accesses, [&](const Access& access) {
+               return is_fixed(access, extents);
+             });
     };
-    if (!stage.orders.empty() || symbols_of(extents) != 0 || !std::ranges::all_of(stage.inputs, is_ready)) return false;
+    if (!stage.orders.empty() || symbols_of(extents) != 0 || !std::ranges::all_of(stage.inputs, is_ready))
+      return false;
     const double points = point_count(stage, ~u64{0});
     // A helper has no check that can fail, and gets no itinerary.
     return points > 0 && points <= most_precomputed_points &&
@@ -80,7 +84,8 @@ class Precomputer {
 
   [[nodiscard]] std::optional<Ancestry> ancestry_of(const Stage& stage) const {
     if (!can_run_alone(stage)) return std::nullopt;
-    Ancestry ancestry{0, stage.formula.reduction || std::ranges::any_of(stage.formula.nodes, is_costly), is_view(stage)};
+    Ancestry ancestry{0, stage.formula.reduction || std::ranges::any_of(stage.formula.nodes, is_costly),
+                      is_view(stage)};
     double largest_input = 0;
     for (const Use& use : stage.inputs) {
       const Ancestry& input = *known_[use.tensor];
@@ -89,11 +94,13 @@ class Precomputer {
       largest_input = std::max(largest_input, typical_bytes(graph_.tensors[use.tensor]));
     }
     // A broadcast is better read from what it repeats.
-    const double most_bytes =
-        is_view(stage) && largest_input > 0 ? largest_input : std::max(most_unfounded_bytes, most_growth * ancestry.source_bytes);
+    const double most_bytes = is_view(stage) && largest_input > 0
+                                  ? largest_input
+                                  : std::max(most_unfounded_bytes, most_growth * ancestry.source_bytes);
     const bool fits = std::ranges::all_of(stage.outputs, [&](const Use& use) {
       const TensorInfo& tensor = graph_.tensors[use.tensor];
-      return tensor.role == Role::Intermediate && typical_bytes(tensor) <= most_bytes && is_dense(tensor.shape, tensor.layout);
+      return tensor.role == Role::Intermediate && typical_bytes(tensor) <= most_bytes &&
+             is_dense(tensor.shape, tensor.layout);
     });
     return fits ? std::optional(ancestry) : std::nullopt;
   }
@@ -104,7 +111,8 @@ class Precomputer {
 
 // The stages that give the chosen tensors, fused. Any other tensor that they write is a new one, since a call
 // may still compute the old.
-std::vector<Stage> derivations_of(std::vector<Stage> known, const std::vector<bool>& is_chosen, Tensors& tensors) {
+std::vector<Stage> derivations_of(std::vector<Stage> known, const std::vector<bool>& is_chosen,
+                                  Tensors& tensors) {
   Graph graph{tensors, std::move(known)};
   for (std::size_t number = 0; number < is_chosen.size(); ++number) {
     if (is_chosen[number]) graph.tensors[number].role = Role::Output;
@@ -112,7 +120,8 @@ std::vector<Stage> derivations_of(std::vector<Stage> known, const std::vector<bo
   graph = merge_elementwise(remove_dead_stages(std::move(graph)));
   std::unordered_map<int, int> copies;
   for (Stage& stage : graph.stages) {
-    for (Use& use : stage.inputs) use.tensor = copies.contains(use.tensor) ? copies.at(use.tensor) : use.tensor;
+    for (Use& use : stage.inputs)
+      use.tensor = copies.contains(use.tensor) ? copies.at(use.tensor) : use.tensor;
     for (Use& use : stage.outputs) {
       if (!is_chosen[use.tensor]) {
         tensors.push_back(graph.tensors[use.tensor]);
@@ -144,7 +153,9 @@ void lay_out_weights(Graph& graph) {
     const auto dimension_for = [&](Port port) {
       const Stage& reader = graph.stages[port.stage];
       const Use& use = reader.inputs[port.operand];
-      return reader.orders.empty() && !use.fill && !has_subscript(reader) ? lanes_dimension(reader, use, graph.tensors) : -1;
+      return reader.orders.empty() && !use.fill && !has_subscript(reader)
+                 ? lanes_dimension(reader, use, graph.tensors)
+                 : -1;
     };
     const int d = dimension_for(readers[0]);
     if (d < 0 || tensor.shape[d].fixed() < block_positions ||

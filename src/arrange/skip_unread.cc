@@ -27,8 +27,9 @@ std::optional<Span> part_read(const Graph& graph, const Wiring& wiring, int tens
     part = part ? Span{std::min(part->first, span.first), std::max(part->last, span.last)} : span;
   }
   const Size extent = graph.tensors[tensor].shape[dimension];
-  const bool is_small = part && part->first >= 0 && is_at_most(part->last + 1, extent) &&
-                        static_cast<double>(part->extent()) <= most_kept_share * static_cast<double>(extent.typical());
+  const bool is_small =
+      part && part->first >= 0 && is_at_most(part->last + 1, extent) &&
+      static_cast<double>(part->extent()) <= most_kept_share * static_cast<double>(extent.typical());
   return is_small ? part : std::nullopt;
 }
 
@@ -38,13 +39,16 @@ std::optional<Span> part_to_keep(const Graph& graph, const std::vector<Wiring>& 
   const Use& result = stage.outputs[0];
   const TensorInfo& tensor = graph.tensors[result.tensor];
   const auto is_blocked = [&](const Use& use) {
-    return std::ranges::any_of(graph.tensors[use.tensor].layout, [](const Axis& axis) { return axis.block != 0; });
+    return std::ranges::any_of(graph.tensors[use.tensor].layout,
+                               [](const Axis& axis) { return axis.block != 0; });
   };
   if (stage.outputs.size() != 1 || !stage.orders.empty() || tensor.role != Role::Intermediate ||
       !result.accesses[dimension].is_plain())
     return std::nullopt;
   const std::optional<Span> part = part_read(graph, wirings[result.tensor], result.tensor, dimension);
-  return part && tensor.layout == row_major(tensor.shape) && std::ranges::none_of(stage.inputs, is_blocked) ? part : std::nullopt;
+  return part && tensor.layout == row_major(tensor.shape) && std::ranges::none_of(stage.inputs, is_blocked)
+             ? part
+             : std::nullopt;
 }
 
 void keep_part(Graph& graph, const Wiring& wiring, std::size_t dimension, Span part) {

@@ -49,7 +49,8 @@ bool is_for_other_constants(const std::vector<Step>& steps, const Schedule& sche
   if (steps.size() <= first || steps[first].name != "narrow" || steps[first].arguments.size() != 1 ||
       !schedule.root->children.empty())
     return false;
-  const Impl hole = first == 0 ? as_compose(schedule).root : apply_steps(schedule, {steps[0]}, {}).root->children[0];
+  const Impl hole =
+      first == 0 ? as_compose(schedule).root : apply_steps(schedule, {steps[0]}, {}).root->children[0];
   const auto& [keyword, value] = steps[first].arguments[0];
   const i64* tag = std::get_if<i64>(&value);
   return keyword == "ranges" && tag != nullptr && hole->spec.is_compose() &&

@@ -11,7 +11,6 @@
 namespace kirsch::core {
 namespace {
 
-
 LabelSet label_bit(int label) { return label == EinsumEquation::no_label ? 0 : LabelSet{1} << label; }
 
 LabelSet set_of_labels(const Labels& labels) {

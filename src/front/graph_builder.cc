@@ -301,7 +301,8 @@ int GraphBuilder::counter(DType type) {
 }
 
 GraphBuilder::Mark GraphBuilder::mark() const {
-  return {graph_.tensors.size(), graph_.stages.size(), graph_.checks.size(), graph_.requirements.size(), named_stems_.size()};
+  return {graph_.tensors.size(), graph_.stages.size(), graph_.checks.size(), graph_.requirements.size(),
+          named_stems_.size()};
 }
 
 void GraphBuilder::roll_back(const Mark& mark) {

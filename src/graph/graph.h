@@ -47,12 +47,14 @@ struct TensorInfo {
   int alignment_bytes = 64;
   // Set for a constant that is known to hold no NaN or infinity.
   bool is_finite = false;
-  // Set for a constant that another schedule has packed, or that is derived in a pack's layout. A search uses it
-  // as it is.
+  // Set for a constant that another schedule has packed, or that is derived in a pack's layout. A search uses
+  // it as it is.
   bool is_packed = false;
   std::optional<ValueFacts> values = std::nullopt;
   // Set for an intermediate that is computed from constants at compile time, by `arrange` or `narrow`.
   bool is_derived = false;
+  // Set by `arrange` for an intermediate whose stage must not write a result in another order itself.
+  bool is_kept = false;
   // Set for an input, a constant or an output that callers see as complex. Its last dimension, of 2, holds
   // the real and the imaginary part side by side, and they do not see that.
   bool is_complex = false;

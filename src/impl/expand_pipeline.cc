@@ -1,3 +1,4 @@
+#include "arrange/arrange.h"
 #include "graph/passes/fuse_elementwise.h"
 #include "graph/passes/inline_tensor.h"
 #include "graph/passes/work.h"
@@ -9,7 +10,6 @@
 #include "narrow/narrow.h"
 #include "spec/fold.h"
 #include "spec/merge.h"
-#include "arrange/arrange.h"
 #include "sweep/expose.h"
 
 namespace kirsch::core {
@@ -210,7 +210,8 @@ void expand_rewrite(const Spec& spec, const RewriteAction& action, const Target&
     expansion.children.emplace_back(piece.spec);
     return;
   }
-  const bool reads_positions = action.kind == RewriteAction::Kind::Expose || action.kind == RewriteAction::Kind::Arrange;
+  const bool reads_positions =
+      action.kind == RewriteAction::Kind::Expose || action.kind == RewriteAction::Kind::Arrange;
   Unfolded unfolded = unfold(spec, reads_positions ? Counters::Placed : Counters::AsTheyAre);
   Graph& graph = unfolded.placed.graph;
   graph = rewrite_graph(std::move(graph), action, target, {});

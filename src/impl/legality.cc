@@ -222,7 +222,8 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
         if (is_merge) return has_operand_in_registers(spec) ? Obstacle{Why::MergeInRegisters} : Found{};
         if (rewrite.kind == RewriteAction::Kind::Narrow && !target.abilities().has_vectors)
           return Obstacle{Why::NarrowsWithoutVectors};
-        if (rewrite.kind != RewriteAction::Kind::Arrange && has_recurrence(spec.operation->composition->graph))
+        if (rewrite.kind != RewriteAction::Kind::Arrange &&
+            has_recurrence(spec.operation->composition->graph))
           return Obstacle{Why::Recurs};
         return is_narrowed(spec.operation->composition->graph) ? Obstacle{Why::AlreadyNarrowed} : Found{};
       },

@@ -143,7 +143,8 @@ ir::Module Lowerer::lower_packs(const Lowered& lowered) && {
     builder.when(
         builder.arithmetic(FunctionBuilder::Kind::Equal, {wanted}, &part - lowered.pack_parts.data()), [&] {
           const Frame inner = frame_at(frame, addresses, part.constants, part.impl->spec);
-          part.derivation.outputs.empty() ? lower_as_call(part.impl, inner) : derive(part.impl, part.derivation, inner);
+          part.derivation.outputs.empty() ? lower_as_call(part.impl, inner)
+                                          : derive(part.impl, part.derivation, inner);
         });
   }
   module_.functions.push_back(std::move(builder).finish());

@@ -21,7 +21,8 @@ struct PackPart {
   std::vector<PackedForm> forms = {};
   // If the Impl derives constants, it runs whole, and this has outputs.
   Derivation derivation = {};
-  std::string recipe = {};  // Equal recipes derive equal values from the same constants. One that reads a derived constant has none.
+  std::string recipe = {};  // Equal recipes derive equal values from the same constants. One that reads a
+                            // derived constant has none.
 };
 
 // `root` is the schedule's runnable Impl.

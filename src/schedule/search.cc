@@ -18,7 +18,7 @@ Schedule ready_for_search(const Schedule& schedule) {
   const bool is_rewritten =
       schedule.root->has_hole && (is_worth_narrowing(*schedule.graph, *schedule.target) ||
                                   is_worth_exposing(*schedule.graph, *schedule.target) ||
- is_worth_arranging(*schedule.graph, *schedule.target));
+                                  is_worth_arranging(*schedule.graph, *schedule.target));
   return is_rewritten ? as_compose(schedule) : schedule;
 }
 

@@ -23,8 +23,9 @@ struct RegisterTile {
 };
 
 // What the actions so far have settled, and so what a CPU's normal form still allows. Flags are only ever
-// set, but for Staged, which the move to the buffer clears. A Compose goes Arranged, Fused, Grouped, Blocked; a stage
-// goes Merged, gets its tile, is shared or Serial, and is then Split and Blocked once each, in either order.
+// set, but for Staged, which the move to the buffer clears. A Compose goes Arranged, Fused, Grouped, Blocked;
+// a stage goes Merged, gets its tile, is shared or Serial, and is then Split and Blocked once each, in either
+// order.
 struct Form {
   enum Flag : std::uint16_t {
     Merged = 1,

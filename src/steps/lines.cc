@@ -63,9 +63,16 @@ class LineWriter {
 
   void write_child(const ImplData& impl, int child, const LinePlace& outer) {
     // A network has thousands of names and of children, so the outer names are not copied.
-    LinePlace place{child_names(impl, outer.names, child), {}, outer.indent, outer.parent, outer.executions, outer.loop_depth, outer.path};
+    LinePlace place{child_names(impl, outer.names, child),
+                    {},
+                    outer.indent,
+                    outer.parent,
+                    outer.executions,
+                    outer.loop_depth,
+                    outer.path};
     place.path.push_back(child);
-    const bool has_own_tiles = child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node);
+    const bool has_own_tiles =
+        child >= scheduled_child_count(impl) || std::holds_alternative<Pipeline>(impl.node);
     place.tiles = has_own_tiles ? place.names.operands : outer.tiles;
     write(impl.children[child], place);
   }

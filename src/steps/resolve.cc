@@ -65,7 +65,8 @@ class Resolver {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
         "move_inputs, "
-        "move_outputs, inline, pipeline, arrange, fuse, narrow, merge, expose, regions, sweep, recur, scatter, leaf, "
+        "move_outputs, inline, pipeline, arrange, fuse, narrow, merge, expose, regions, sweep, recur, "
+        "scatter, leaf, "
         "complete and search");
   }
 

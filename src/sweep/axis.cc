@@ -20,8 +20,9 @@ int moving_dimension(const Stage& stage, int operand, int index, const Tensors& 
   if (moves != accesses.end()) return static_cast<int>(moves - accesses.begin());
   const std::vector<u64> indices = indices_of_nodes(stage);
   for (const FormulaNode& node : stage.formula.nodes) {
+    // One that reads the reduction has every index.
     if (node.op != Op::Subscript || subscripted_operand(node) != operand ||
-        ((indices[node.arguments[0]] >> index) & 1) == 0)
+        indices[node.arguments[0]] == ~u64{0} || ((indices[node.arguments[0]] >> index) & 1) == 0)
       continue;
     const auto is_counter = [&](const Use& use) { return tensors[use.tensor].role == Role::Counter; };
     if (std::ranges::all_of(value_of(stage, node.arguments[0]).inputs, is_counter))

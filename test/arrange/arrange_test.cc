@@ -51,27 +51,29 @@ TEST(Arrange, LeavesAFewPlanesAsTheyAre) {
 }
 
 TEST(Arrange, ContractsTheSmallerPairFirst) {
-  const Graph after = arrange(graph_of("input a: f32[100, 50]\ninput b: f32[50, 60]\ninput c: f32[60, 4]\n"
-                                       "output y[i, l] = relu(sum[j, k](a[i, j] * b[j, k] * c[k, l]))"));
+  const Graph after =
+      arrange(graph_of("input a: f32[100, 50]\ninput b: f32[50, 60]\ninput c: f32[60, 4]\n"
+                       "output y[i, l] = relu(sum[j, k](a[i, j] * b[j, k] * c[k, l]))"));
   EXPECT_EQ(after.stages.size(), 2);
   EXPECT_THAT(shape_of(after, "y.p1"), ElementsAre(50, 4));
 }
 
 TEST(Arrange, DerivesWhatConstantsDecide) {
-  const Graph after = arrange(graph_of(
-      "input x: f32[8, 32]\nconst v: f32[48, 32]\nconst variance: f32[48]\n"
-      "let norm[n] = sqrt(sum[k](v[n, k] ** 2))\nlet w[n, k] = v[n, k] / norm[n]\n"
-      "let scale[n] = rsqrt(variance[n] + 0.001)\n"
-      "output y[m, n] = sum[k](x[m, k] * w[n, k]) * scale[n]"));
+  const Graph after =
+      arrange(graph_of("input x: f32[8, 32]\nconst v: f32[48, 32]\nconst variance: f32[48]\n"
+                       "let norm[n] = sqrt(sum[k](v[n, k] ** 2))\nlet w[n, k] = v[n, k] / norm[n]\n"
+                       "let scale[n] = rsqrt(variance[n] + 0.001)\n"
+                       "output y[m, n] = sum[k](x[m, k] * w[n, k]) * scale[n]"));
   EXPECT_THAT(derived_in(after), testing::UnorderedElementsAre("norm.derived", "w", "scale"));
   EXPECT_EQ(std::ranges::find(after.tensors, "w", &TensorInfo::name)->layout[0].block, 16);
 }
 
 TEST(Arrange, DerivesNoViewMaskOrHugeTable) {
-  for (const char* let : {"const v: f32[64, 64]\nlet w[n, k] = v[k, n]", "let w[n < 64, k < 64] = f32(k <= n)",
-                          "const v: i8[64, 64]\nlet w[n, k] = f32(v[n, k]) / 3",
-                          "let w[n < 100000, k < 64] = sin(n * k)"}) {
-    const std::string source = std::string("input x: f32[8, 64]\n") + let + "\noutput y[m, n] = sum[k](x[m, k] * w[n, k])";
+  for (const char* let :
+       {"const v: f32[64, 64]\nlet w[n, k] = v[k, n]", "let w[n < 64, k < 64] = f32(k <= n)",
+        "const v: i8[64, 64]\nlet w[n, k] = f32(v[n, k]) / 3", "let w[n < 100000, k < 64] = sin(n * k)"}) {
+    const std::string source =
+        std::string("input x: f32[8, 64]\n") + let + "\noutput y[m, n] = sum[k](x[m, k] * w[n, k])";
     EXPECT_THAT(derived_in(arrange(graph_of(source))), IsEmpty()) << let;
   }
 }

@@ -8,8 +8,8 @@ namespace kirsch::core {
 namespace {
 
 Trial arranged(Trial trial) {
-  trial.chain = Random(trial.seed).pick<std::string>(
-      {"arrange().search()", "arrange().search()", "arrange().complete()"});
+  trial.chain = Random(trial.seed)
+                    .pick<std::string>({"arrange().search()", "arrange().search()", "arrange().complete()"});
   return trial;
 }
 
@@ -31,13 +31,15 @@ TEST_F(Arranged, NetworksAreSearchedSo) {
 }
 
 TEST_F(Arranged, Networks) {
-  run_random_trials(Scheduling::Random, 60, 0.3,
-                    [](u64 seed, Scheduling how, double chance) { return arranged(random_network_trial(seed, how, chance)); });
+  run_random_trials(Scheduling::Random, 60, 0.3, [](u64 seed, Scheduling how, double chance) {
+    return arranged(random_network_trial(seed, how, chance));
+  });
 }
 
 TEST_F(Arranged, AnyProgram) {
   run_random_trials(Scheduling::Random, 450, 0.3, [](u64 seed, Scheduling how, double chance) {
-    return arranged(std::array{random_trial, random_narrow_trial, random_sweep_trial}.at(seed % 3)(seed, how, chance));
+    return arranged(
+        std::array{random_trial, random_narrow_trial, random_sweep_trial}.at(seed % 3)(seed, how, chance));
   });
 }
 

@@ -110,8 +110,8 @@ std::string random_step(Random& random, const Schedule& schedule, double sweep_c
     return random_sweep(random, spec.is_compose() ? spec.operation->composition->graph : *schedule.graph);
   if (spec.is_compose() && random.chance(0.6)) {
     const std::string name = random.pick(spec.operation->composition->graph.tensors).name;
-    return random.pick<std::string>(
-        {"arrange()", "fuse()", "narrow()", "pipeline()", "pipeline(\"" + name + "\")", "inline(\"" + name + "\")"});
+    return random.pick<std::string>({"arrange()", "fuse()", "narrow()", "pipeline()",
+                                     "pipeline(\"" + name + "\")", "inline(\"" + name + "\")"});
   }
   if (random.chance(0.05)) return "merge()";
   if (random.chance(0.5)) return random_loop(random, hole, spec.has_reduction() && random.chance(0.4));

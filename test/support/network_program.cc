@@ -8,15 +8,17 @@ namespace {
 class NetworkWriter {
  public:
   NetworkWriter(Random& random, bool is_dynamic) : random_(random) {
-    text_ = fmt::format("{} N = 2\ninput x: f64[N, {}, {}, {}]\n", is_dynamic ? "dynamic" : "size", channels_, height_, width_);
+    text_ = fmt::format("{} N = 2\ninput x: f64[N, {}, {}, {}]\n", is_dynamic ? "dynamic" : "size", channels_,
+                        height_, width_);
   }
 
   std::string write() && {
     using Layer = void (NetworkWriter::*)();
     for (i64 left = random_.between(2, 5); left > 0; --left) {
-      (this->*random_.pick<Layer>({&NetworkWriter::convolve, &NetworkWriter::convolve, &NetworkWriter::multiply_in_chain,
-                                   &NetworkWriter::transpose, &NetworkWriter::slice, &NetworkWriter::gather,
-                                   &NetworkWriter::join, &NetworkWriter::center, &NetworkWriter::scan}))();
+      (this->*random_.pick<Layer>({&NetworkWriter::convolve, &NetworkWriter::convolve,
+                                   &NetworkWriter::multiply_in_chain, &NetworkWriter::transpose,
+                                   &NetworkWriter::slice, &NetworkWriter::gather, &NetworkWriter::join,
+                                   &NetworkWriter::center, &NetworkWriter::scan}))();
       if (random_.chance(0.15)) add_output();
     }
     add_output();
@@ -28,12 +30,16 @@ class NetworkWriter {
 
   // `@` stands for the last layer.
   void add_layer(std::string formula, std::string name = "") {
-    for (std::size_t at = 0; (at = formula.find('@', at)) != std::string::npos;) formula.replace(at, 1, last_);
+    for (std::size_t at = 0; (at = formula.find('@', at)) != std::string::npos;)
+      formula.replace(at, 1, last_);
     last_ = name.empty() ? new_name("t") : std::move(name);
-    text_ += fmt::format("let {}[n < N, c < {}, h < {}, w < {}] = {}\n", last_, channels_, height_, width_, formula);
+    text_ += fmt::format("let {}[n < N, c < {}, h < {}, w < {}] = {}\n", last_, channels_, height_, width_,
+                         formula);
   }
 
-  void add_output() { text_ += fmt::format("output {}[n, c, h, w] = {}[n, c, h, w]\n", new_name("y"), last_); }
+  void add_output() {
+    text_ += fmt::format("output {}[n, c, h, w] = {}[n, c, h, w]\n", new_name("y"), last_);
+  }
 
   // Read as name[a, b, r]: a constant, or something computed from some.
   std::string weights(i64 rows, i64 columns, i64 taps) {
@@ -59,7 +65,8 @@ class NetworkWriter {
   void multiply_in_chain() {
     const std::string first = weights(24, channels_, 1);
     channels_ = random_.pick({9, 17});
-    add_layer(fmt::format("sum[d, e](@[n, d, h, w] * {}[e, d, 0] * {}[c, e, 0]) + 1", first, weights(channels_, 24, 1)));
+    add_layer(fmt::format("sum[d, e](@[n, d, h, w] * {}[e, d, 0] * {}[c, e, 0]) + 1", first,
+                          weights(channels_, 24, 1)));
   }
 
   void transpose() {
@@ -88,7 +95,10 @@ class NetworkWriter {
     add_layer(fmt::format("pad(@[n, c, h, w], -@[n, c - {}, h, w])", earlier));
   }
 
-  void center() { add_layer(random_.pick<std::string>({"@[n, c, h, w] - max[d](@[n, d, h, w])", "@[n, c, h, w] - min[i, j](@[n, c, i, j])"})); }
+  void center() {
+    add_layer(random_.pick<std::string>(
+        {"@[n, c, h, w] - max[d](@[n, d, h, w])", "@[n, c, h, w] - min[i, j](@[n, c, i, j])"}));
+  }
 
   void scan() {
     const std::string name = new_name("t");
@@ -106,6 +116,8 @@ class NetworkWriter {
 
 }  // namespace
 
-std::string random_network(Random& random, bool is_dynamic) { return NetworkWriter(random, is_dynamic).write(); }
+std::string random_network(Random& random, bool is_dynamic) {
+  return NetworkWriter(random, is_dynamic).write();
+}
 
 }  // namespace kirsch::core

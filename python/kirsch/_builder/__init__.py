@@ -1,12 +1,12 @@
-"""The graph builder that front ends share: tensors and operations with NumPy's meaning, printed once as `.kir`.
+"""The graph builder that front ends share: operations with NumPy's meaning, printed once as `.kir`.
 
     x = argument((8, 64), "f32", "x")
     y = softmax(matmul(x, constant(weights)), [1])
     print(Program({"x": x}, {"y": y}, Symbols(), Names()).source)
 
-A Tensor is a statement whose formula reads earlier tensors. Operations write the obvious formula, in the user's
-order of dimensions: layouts, the order of contractions, and what is computed at compile time are for the
-compiler's passes. Each statement remembers its Origin, which errors and profiles name.
+A Tensor is a statement whose formula reads earlier tensors. Operations write the obvious formula, in the
+user's order of dimensions: layouts, the order of contractions, and what is computed at compile time are for
+the compiler's passes. Each statement remembers its Origin, which errors and profiles name.
 """
 
 from .attention import attend, rotate

@@ -53,7 +53,7 @@ def score(query: Tensor, key: Tensor, scale: float | None, adjust: Adjustment) -
 
 
 def attend(scores: Tensor, value: Tensor, *, may_be_empty: bool, sinks: Tensor | None = None) -> list[Tensor]:
-    """The result, and the weights. If a query `may_be_empty`, with no key to attend to, its weights are then 0.
+    """The result, and the weights. If a query `may_be_empty`, with no key to attend to, its weights are 0.
 
     `sinks` has one more score for each head, which takes its share of the weights and has no value.
     """

@@ -1,4 +1,4 @@
-"""Convolution, as networks mean it, and its transpose. Data has a batch, then channels, then any other axes."""
+"""Convolution, as networks mean it, and its transpose. Data has a batch, channels, then other axes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -60,8 +60,8 @@ def convolve(x: Tensor, weights: Tensor, bias: Tensor | None, window: Window, gr
 
 
 class _Phases(NamedTuple):
-    """Along one axis of a transposed convolution's result: some neighbours among the positions that lie within
-    one stride, each of which is reached by as many taps."""
+    """Along one axis of a transposed convolution's result: some neighbours among the positions that lie
+    within one stride, each of which is reached by as many taps."""
 
     count: int
     taps: int
@@ -126,11 +126,11 @@ def _transposed_part(
 def convolve_transposed(
     x: Tensor, weights: Tensor, bias: Tensor | None, slides: Sequence[Slide], groups: int
 ) -> Tensor:
-    """The weights are by channel, filter of the group, and place in the window. A slide's `before` and `after`
-    are cut from the result, and extend it if they are negative.
+    """The weights are by channel, filter of the group, and place in the window. A slide's `before` and
+    `after` are cut from the result, and extend it if they are negative.
 
-    Positions of the result that are a stride apart are an ordinary convolution with some of the taps, so no zeros
-    are put between the data's elements.
+    Positions of the result that are a stride apart are an ordinary convolution with some of the taps, so no
+    zeros are put between the data's elements.
     """
     channels, filters = int(weights.shape[0]), int(weights.shape[1]) * groups
     require(

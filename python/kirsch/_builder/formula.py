@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -87,7 +88,7 @@ def _binary(sign: str, a: Value, b: Value) -> Value:
 
 
 def index(name: str, extent: Extent) -> Expr:
-    """It runs from 0 up to `extent`. Its name is a letter, perhaps with digits, and its own in a statement."""
+    """From 0 up to `extent`. Its name is a letter, perhaps with digits, and its own in a statement."""
     return Expr("index", (name, extent), is_index=True)
 
 
@@ -102,6 +103,16 @@ def flat_position(at: Subscripts, shape: Sequence[Extent]) -> Value:
     for subscript, extent in zip(reversed(at), reversed(shape), strict=True):
         position, stride = stride * subscript + position, stride * extent
     return position
+
+
+def unravel(position: Value, shape: Sequence[Extent]) -> list[Value]:
+    """The subscripts of a position in row-major order."""
+    subscripts = []
+    for d, extent in enumerate(shape):
+        stride = math.prod(shape[d + 1 :])
+        quotient = position if known(stride) == 1 else position // stride
+        subscripts.append(quotient % extent if d else quotient)
+    return subscripts
 
 
 def call(name: str, *arguments: Value) -> Expr:

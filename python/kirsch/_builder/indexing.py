@@ -118,7 +118,7 @@ def _padded_position(position: f.Value, extent: Extent, mode: str) -> f.Value:
 
 
 def pad(x: Tensor, sides: Mapping[int, tuple[Extent, Extent]], mode: str, outside: f.Value) -> Tensor:
-    """`mode` is "constant", "edge", "reflect" or "wrap". A negative side crops, before the rest is repeated."""
+    """`mode` is "constant", "edge", "reflect" or "wrap". A negative side crops, before any is repeated."""
     shape = [extent + sum(sides.get(d, ())) for d, extent in enumerate(x.shape)]
     if mode == "constant":
         shifts = [sides.get(d, (0, 0))[0] for d in range(x.rank)]

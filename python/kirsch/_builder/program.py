@@ -1,4 +1,4 @@
-"""Prints the statements that some tensors need as one `.kir` program, and says its errors in the user's terms."""
+"""Prints the statements that tensors need as one `.kir` program, and puts its errors in the user's terms."""
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
@@ -67,7 +67,8 @@ class _Writer:
 
     def line(self, keyword: str, name: str, statement: Statement) -> str:
         self._reader = statement.origin
-        return f"{keyword} {name}[{self._printer.bounds(statement.indices)}] = {self._printer.text(statement.value)}"
+        bounds = self._printer.bounds(statement.indices)
+        return f"{keyword} {name}[{bounds}] = {self._printer.text(statement.value)}"
 
     def lets(self) -> list[tuple[Statement, str]]:
         """All that the lines so far need, in order."""
@@ -142,7 +143,7 @@ class Program:
 
 
 def evaluate(tensors: Sequence[Tensor]) -> list[Array]:
-    """Compiles and runs tensors that depend on constants alone. An f16 comes as the f32 that it is held in."""
+    """Compiles and runs tensors that depend on constants alone. An f16 comes as the f32 that holds it."""
     names = Names()
     results = {names.for_tensor("result"): replace(t, dtype=held_type(t.dtype)) for t in tensors}
     program = Program({}, results, Symbols(), names)

@@ -84,7 +84,7 @@ def _weighted_sum(counts: Sequence[int], term: Callable[[f.Subscripts], f.Value]
 
 
 def resample(x: Tensor, axis: int, taps: Taps) -> Tensor:
-    """Along one axis, beyond whose ends the first and the last element go on. The types are the same floats."""
+    """Along one axis, beyond whose ends the first and the last element go on. The floats have one type."""
     count, length = taps.positions.shape
 
     def body(at: list[f.Expr]) -> f.Value:
@@ -98,8 +98,8 @@ def resample(x: Tensor, axis: int, taps: Taps) -> Tensor:
 
 
 def sample(x: Tensor, taps: Sequence[Taps]) -> Tensor:
-    """Each channel at some points of each batch. There are taps for each axis after the channels; a position is
-    never negative, and one past the end gives 0."""
+    """Each channel at some points of each batch. There are taps for each axis after the channels; a position
+    is never negative, and one past the end gives 0."""
     _, batch, *points = taps[0].positions.shape
 
     def body(at: list[f.Expr]) -> f.Value:

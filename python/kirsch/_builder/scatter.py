@@ -1,17 +1,19 @@
 """Writing to positions that are data. The compiler finds that each reduction here is one pass over those."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from . import formula as f
 from .indexing import checked_indices
 from .reductions import COMBINATIONS, identity_of
-from .shapes import reshape
-from .sizes import Extent, known
-from .tensor import Tensor, constant, let
-from .types import lowest
+from .sizes import Extent, known, varies
+from .tensor import Tensor, constant, elementwise, let
+from .types import Shape
+
+# From the subscripts of the positions, and those of the result that no position gives.
+_Term = Callable[[f.Subscripts, f.Subscripts], f.Value]
 
 
 def checked_positions(indices: Tensor, extent: Extent, name: str) -> Tensor:
@@ -23,52 +25,46 @@ def checked_positions(indices: Tensor, extent: Extent, name: str) -> Tensor:
     return let(indices.shape, "i64", lambda at: positions[indices[at]])
 
 
-def _last_writers(rows: Tensor, count: Extent) -> Tensor:
-    """For each of so many rows, the last position in `rows` that names it, or a negative number."""
-    if rows.is_constant and known(count) is not None:
-        writers = np.full(int(count), -1)
-        np.maximum.at(writers, rows.array, np.arange(rows.array.size))
-        return constant(writers)
-    k, nobody = f.index("k", rows.shape[0]), f.literal(lowest("i64"), "i64")
-    return let([count], "i64", lambda at: f.reduce("max", [k], f.where(rows[k] == at[0], f.i64(k), nobody)))
+def _arrivals(kind: str, positions: Sequence[Tensor], shape: Shape, dtype: str, term: _Term) -> Tensor:
+    """For each place, the reduction of the terms whose positions name it."""
+    over, nothing = f.indices("k", positions[0].shape), f.literal(identity_of(kind, dtype), dtype)
+
+    def body(at: list[f.Expr]) -> f.Value:
+        value = term(over, at[len(positions) :])
+        for position, place in zip(positions, at, strict=False):
+            value = f.where(position[over] == place, value, nothing)
+        return f.reduce(kind, over, value)
+
+    return let(shape, dtype, body)
+
+
+def _last_writers(positions: Sequence[Tensor], shape: Shape) -> Tensor:
+    """For each place, the number of the last of the positions that name it, or a negative one."""
+    given = positions[0].shape
+    if not all(p.is_constant for p in positions) or varies(shape):
+        return _arrivals("max", positions, shape, "i64", lambda over, _: f.i64(f.flat_position(over, given)))
+    writers = np.full(tuple(map(int, shape)), -1)
+    np.maximum.at(writers, tuple(p.array.ravel() for p in positions), np.arange(positions[0].array.size))
+    return constant(writers)
 
 
 def scatter(x: Tensor, positions: Sequence[Tensor], updates: Tensor, reduction: str) -> Tensor:
     """As `x[tuple(positions)] = updates` on a copy, where the last of several updates wins; or, with the
-    `reduction` "sum", "prod", "max" or "min", as a ufunc's `at`. The positions are checked, and have one shape.
-    """
-    outer, inner = x.shape[: len(positions)], x.shape[len(positions) :]
-    given = positions[0].shape
+    `reduction` "sum", "prod", "max" or "min", as a ufunc's `at`. The positions have one shape, and are
+    checked."""
+    count, given = len(positions), positions[0].shape
     if math.prod(given) == 0:
         return x
-    if all(p.is_constant for p in positions) and None not in map(known, outer):
-        rows = constant(np.ravel_multi_index([p.array for p in positions], tuple(map(int, outer))))
-    else:
-        rows = let(given, "i64", lambda at: f.flat_position([f.i64(p[at]) for p in positions], outer))
-    rows, updates = reshape(rows, [math.prod(given)]), reshape(updates, [math.prod(given), *inner])
-
-    def row_of(at: list[f.Expr]) -> f.Value:
-        return f.flat_position(at[: len(outer)], outer)
-
-    if not reduction:
-        writers = _last_writers(rows, math.prod(outer))
-
-        def body(at: list[f.Expr]) -> f.Value:
-            writer = writers[row_of(at)]
-            return f.where(writer >= 0, updates[(f.maximum(writer, 0), *at[len(outer) :])], x[at])
-
-        return let(x.shape, x.dtype, body)
-    k = f.index("k", rows.shape[0])
-
-    def combined(at: list[f.Expr]) -> f.Value:
-        term = f.where(
-            rows[k] == at[0], updates[(k, *at[1:])], f.literal(identity_of(reduction, x.dtype), x.dtype)
+    if reduction:
+        arrived = _arrivals(
+            reduction, positions, x.shape, x.dtype, lambda over, rest: updates[(*over, *rest)]
         )
-        return f.reduce(reduction, [k], term)
+        return elementwise(COMBINATIONS[reduction], x, arrived)
+    writers = _last_writers(positions, x.shape[:count])
 
-    arrived = let([math.prod(outer), *inner], x.dtype, combined)
-    return let(
-        x.shape,
-        x.dtype,
-        lambda at: COMBINATIONS[reduction](x[at], arrived[(row_of(at), *at[len(outer) :])]),
-    )
+    def body(at: list[f.Expr]) -> f.Value:
+        writer = writers[at[:count]]
+        source = f.unravel(f.maximum(writer, 0), given)
+        return f.where(writer >= 0, updates[(*source, *at[count:])], x[at])
+
+    return let(x.shape, x.dtype, body)

@@ -1,16 +1,18 @@
 """Operations that give the same elements another shape. A constant's stay a view of its array."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import formula as f
 from .checks import require
-from .sizes import Extent, extent_key, is_empty, key_of, known, must_equal, typical, varies
+from .sizes import Extent, extent_key, is_empty, key_of, known, must_equal, typical, value_of, varies
 from .tensor import Tensor, broadcast_shape, constant, let
 from .types import NUMPY_TYPES, Shape
+
+_Runs = list[tuple[list[int], list[int]]]
 
 
 def full(shape: Sequence[Extent], value: Any, dtype: str) -> Tensor:
@@ -32,21 +34,31 @@ def transpose(x: Tensor, axes: Sequence[int]) -> Tensor:
     return let(shape, x.dtype, lambda at: x[[at[axes.index(d)] for d in range(x.rank)]])
 
 
-def _matching_runs(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
-    """The dimensions of two shapes, but those of extent 1, in the shortest runs of equal size."""
+def _runs_by(
+    old: Shape, new: Shape, measure: Callable[[Extent], int], are_equal: Callable[..., bool]
+) -> _Runs | None:
     left = [[d for d, extent in enumerate(shape) if known(extent) != 1] for shape in (old, new)]
     runs = []
     while left[0] or left[1]:
         run: tuple[list[int], list[int]] = ([], [])
         sizes: list[Extent] = [1, 1]
-        while not run[0] or extent_key(sizes[0]) != extent_key(sizes[1]):
-            side = int(typical(sizes[1]) < typical(sizes[0]))
-            if not left[side]:  # They are equal only at these shapes.
-                return _matching_runs(tuple(map(int, old)), tuple(map(int, new)))
+        while not all(run) or not are_equal(*sizes):
+            side = int(measure(sizes[1]) < measure(sizes[0])) if all(run) else int(bool(run[0]))
+            if not left[side]:
+                return None
             run[side].append(left[side].pop(0))
             sizes[side] *= (old, new)[side][run[side][-1]]
         runs.append(run)
     return runs
+
+
+def _matching_runs(old: Shape, new: Shape) -> _Runs:
+    """The dimensions of two shapes, but those of extent 1, in the shortest runs of equal size: at all sizes
+    if it can be, or else at those where the runs that are equal now stay so, or else at these alone."""
+    runs = _runs_by(old, new, typical, lambda a, b: extent_key(a) == extent_key(b))
+    if runs is None:
+        runs = _runs_by(old, new, value_of, lambda a, b: value_of(a) == value_of(b) and a == b)
+    return _matching_runs(tuple(map(int, old)), tuple(map(int, new))) if runs is None else runs
 
 
 def _inferred(old: Shape, new: list[Extent]) -> list[Extent]:
@@ -89,9 +101,8 @@ def reshape(x: Tensor, shape: Sequence[Extent]) -> Tensor:
         subscripts: list[f.Value] = [0] * x.rank
         for before, after in runs:
             flat = f.flat_position([at[d] for d in after], [new[d] for d in after])
-            for d in before:
-                position = flat // math.prod(x.shape[e] for e in before if e > d)
-                subscripts[d] = position if d == before[0] else position % x.shape[d]
+            for d, position in zip(before, f.unravel(flat, [x.shape[d] for d in before]), strict=True):
+                subscripts[d] = position
         return x[subscripts]
 
     return let(new, x.dtype, body)

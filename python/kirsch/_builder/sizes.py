@@ -7,7 +7,7 @@ the translation.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -33,6 +33,7 @@ class Symbols:
         self.definitions: dict[int, Formula] = {}
         self.guards: dict[Formula, None] = {}  # Each is never negative.
         self._fixed: dict[Formula, int] = {}
+        self._tests: list[tuple[Formula, Callable[[int], bool]]] = []  # Guards that no formula states.
 
     def add(self, source: str, name: str, value: int) -> Size:
         self.sources.append(source)
@@ -44,9 +45,17 @@ class Symbols:
         return Formula.symbol(number, _FIRST_TYPICAL + number * _TYPICAL_STEP, self.names[number])
 
     def admit(self, values: Sequence[int]) -> bool:
-        return all(values[n] == value.evaluate(values) for n, value in self.definitions.items()) and all(
-            guard.evaluate(values) >= 0 for guard in self.guards
+        return (
+            all(values[n] == value.evaluate(values) for n, value in self.definitions.items())
+            and all(guard.evaluate(values) >= 0 for guard in self.guards)
+            and all(test(formula.evaluate(values)) for formula, test in self._tests)
         )
+
+    def assume(self, formula: Formula, test: Callable[[int], bool]) -> bool:
+        """Keeps a test as a guard, if it holds. A program that stands alone could not check it."""
+        holds = not self.are_open and test(formula.evaluate(self.values))
+        self._tests += [(formula, test)] * holds
+        return holds
 
     def resolved(self, formula: Formula) -> Formula:
         for number, value in self.definitions.items():
@@ -165,7 +174,9 @@ class Size:
     def __mod__(self, other: Extent) -> Extent:
         return self - self // other * other
 
-    def __rmod__(self, other: int) -> int:
+    def __rmod__(self, other: int) -> Extent:
+        if self > other and self >= -other and self > 0:
+            return other if other >= 0 else self + other
         return other % int(self)
 
     def __lt__(self, other: Extent) -> bool:

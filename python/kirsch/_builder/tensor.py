@@ -163,7 +163,7 @@ class Tensor:
         return field_of(byte, at[axis], bits) - -least if least else field_of(byte, at[axis], bits)
 
     def broadcast(self, at: f.Subscripts) -> f.Value:
-        """As `inlined`, for the element `at` of a larger shape. A constant that has one value is a literal."""
+        """As `inlined`, for the element `at` of a larger shape. A constant of one value is a literal."""
         # Weights are not read just to find that they vary.
         is_at_hand = self.is_constant and (self.identity is None or math.prod(self.shape) == 1)
         if is_at_hand and not self.is_computed_when_read and 0 not in self.shape:

@@ -1,8 +1,8 @@
 """Cuts a graph where a shape or the flow of control depends on data.
 
-The pieces between cuts are kernels. A graph is cut at each node that runs on the host, and where a piece computes a
-number that decides a later shape. Each node goes into the first piece that has what it needs, so there are as
-few as can be. Times count both: the host's are even, and the pieces' odd.
+The pieces between cuts are kernels. A graph is cut at each node that runs on the host, and where a piece
+computes a number that decides a later shape. Each node goes into the first piece that has what it needs, so
+there are as few as can be. Times count both: the host's are even, and the pieces' odd.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from dataclasses import replace
 from .._builder import Tensor
 from ._graph import Graph, Node
 from ._operators.control import CHOSEN_BRANCH
-from ._size_arithmetic import KEEP_SIZES
+from ._size_arithmetic import FIX_SIZES, KEEP_SIZES
 
 # A kernel takes 4,096 operands, and needs some for the values that cross its cuts.
 _MOST_WEIGHTS = 3000
@@ -21,7 +21,9 @@ _MOST_WEIGHTS = 3000
 class Cutter:
     """For one graph and then its subgraphs."""
 
-    def __init__(self, constants: Mapping[str, Tensor]) -> None:
+    def __init__(self, constants: Mapping[str, Tensor], *, has_open_sizes: bool = False) -> None:
+        """If the model `has_open_sizes`, what cannot be worked out from them as symbols is taken for data."""
+        self._as_data = FIX_SIZES if has_open_sizes else frozenset()
         self._constants = constants
         # The nodes that read only constants, by their outputs and with their order. Each piece that needs one
         # has it, so that no weight becomes an argument.
@@ -29,6 +31,7 @@ class Cutter:
         # What a kernel may take as a constant operand. Those of int64 are mostly shapes, which it does not.
         self._weights: dict[str, object] = {name: t for name, t in constants.items() if t.dtype != "i64"}
         self._static = set(constants)  # What constants and shapes alone decide.
+        self._from_shapes: set[str] = set()
 
     def is_constant(self, name: str) -> bool:
         return name in self._constants or name in self._free
@@ -45,7 +48,9 @@ class Cutter:
             needed, is_on_host = node.needed, node.operator.is_on_host
             if not is_on_host and all(map(self.is_constant, needed)):
                 self._free.update(dict.fromkeys(node.outputs, (len(self._free), node)))
-                self._weights.update({name: name for name in node.outputs if any(n in self._weights for n in needed)})
+                self._weights.update(
+                    {name: name for name in node.outputs if any(n in self._weights for n in needed)}
+                )
                 continue
             time = max(
                 (times[name] + (name in waits[node]) * (times[name] % 2) for name in needed), default=0
@@ -86,7 +91,10 @@ class Cutter:
                     result.append(replace(node, operator=CHOSEN_BRANCH, subgraphs=inner))
                     continue
             if not node.operator.is_on_host and self._static.issuperset(node.read):
-                self._static.update(node.outputs)
+                if node.operator.unread or not self._from_shapes.isdisjoint(node.read):
+                    self._from_shapes.update(node.outputs)
+                if node.operator.name not in self._as_data or self._from_shapes.isdisjoint(node.read):
+                    self._static.update(node.outputs)
             result.append(node)
         return result
 

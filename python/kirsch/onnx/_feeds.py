@@ -33,10 +33,10 @@ def check_shape(name: str, shape: tuple[int, ...], declared: ValueType) -> None:
 
 
 def check_symbols(shapes: Mapping[str, tuple[int, ...]], types: Mapping[str, ValueType]) -> None:
-    """That dimensions with one name have one value."""
+    """That dimensions with one name have one value. An empty input may stand for one that is to come."""
     symbols: dict[str, tuple[int, str]] = {}
     for name, shape in shapes.items():
-        for axis, extent in enumerate(shape):
+        for axis, extent in enumerate(shape if 0 not in shape else ()):
             if symbol := types[name].symbol(axis):
                 value, source = symbols.setdefault(symbol, (extent, name))
                 if extent != value:

@@ -1,7 +1,7 @@
 """Replaces each call of a function with its body, and gives every value a name of its own.
 
-The functions are the model's own, and the standard's for operators that Kirsch does not translate. onnx.inliner
-drops the defaults of a function's attributes, and the opset that the function imports.
+The functions are the model's own, and the standard's for operators that Kirsch does not translate.
+onnx.inliner drops the defaults of a function's attributes, and the opset that the function imports.
 """
 
 from collections import ChainMap

@@ -103,7 +103,11 @@ class Model:
     def _plan(self, overridden: frozenset[str]) -> Plan:
         constants = {name: tensor for name, tensor in self._read.constants.items() if name not in overridden}
         graph = replace(self._read.graph, inputs=[*self._read.inputs, *sorted(overridden)])
-        return Plan(rewrite(graph, constants), Cutter(constants), constants, self._types, self._compiler)
+        # A batch is seldom in such arithmetic.
+        shapes = [declared.shape for declared in self._types.values()]
+        is_open = any(shape is None or not all(type(d) is int for d in shape[1:]) for shape in shapes)
+        cutter = Cutter(constants, has_open_sizes=is_open)
+        return Plan(rewrite(graph, constants), cutter, constants, self._types, self._compiler)
 
 
 def load(
@@ -115,8 +119,8 @@ def load(
 ) -> Model:
     """Reads a model, and refuses one that needs what Kirsch lacks, listing all of that.
 
-    A file's weights are read when the model first compiles, so it must not be rewritten before that. The options
-    are those of `kirsch.compile`.
+    A file's weights are read when the model first compiles, so it must not be rewritten before that. The
+    options are those of `kirsch.compile`.
     """
     return Model(ModelFile(model), threads, math, tune, cache)
 

@@ -1,4 +1,4 @@
-"""A piece of a graph between cuts, and the kernels that serve the shapes and numbers that it has been given."""
+"""A piece of a graph between cuts, and the kernels for the shapes and numbers that it has been given."""
 
 import os
 import threading
@@ -178,8 +178,8 @@ class Piece:
         self._compiled = [*kept, compiled]
 
     def _symbolic(self, values: Mapping[str, Array], misses: list[list[int]]) -> list[int | Symbol]:
-        """The last of these lists of numbers, with a symbol for each that the model declares to be one, or that
-        has varied. Those that have always been equal share one."""
+        """The last of these lists of numbers, with a symbol for each that the model declares to be one,
+        or that has varied. Those that have always been equal share one."""
         places = [(name, axis) for name in self._arguments for axis in range(values[name].ndim)]
         declared = [
             self._declared[name].symbol(axis) if name in self._declared else None for name, axis in places

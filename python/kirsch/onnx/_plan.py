@@ -15,8 +15,8 @@ from ._operators import Call, Subgraph
 from ._piece import Compiler, Piece
 from ._types import ValueType
 
-# What a profile notes of one run. By compiled piece: how often it ran, and its last arguments. By node that the host
-# runs: its seconds.
+# What a profile notes of one run. By compiled piece: how often it ran, and its last arguments. By node that
+# the host runs: its seconds.
 Calls = dict[Any, Any]
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._builder import Tensor
 from ._graph import Graph, Node
 from ._operators import OPERATORS
+from ._operators.normalization import IN_GROUPS
 from ._operators.sequences import JOINED_PARTS, PART_OF_SPLIT
 
 
@@ -24,7 +25,12 @@ class _Rewriter:
                 inner = {name: rewrite(graph, self._constants) for name, graph in node.subgraphs.items()}
                 made: list[Node] | None = [replace(node, subgraphs=inner)]
             else:
-                made = self._join_gelu(node) or self._quantize_parts(node) or self._skip_sequence(node)
+                made = (
+                    self._join_gelu(node)
+                    or self._join_groups(node)
+                    or self._quantize_parts(node)
+                    or self._skip_sequence(node)
+                )
             for new in made or [node]:
                 self._nodes[id(new)] = new
                 self._makers.update(dict.fromkeys(new.outputs, new))
@@ -65,6 +71,24 @@ class _Rewriter:
                     return [Node(OPERATORS["Gelu"], node.name, 20, [x], node.outputs, {})]
         return None
 
+    def _join_groups(self, node: Node) -> list[Node] | None:
+        """Finds a group normalisation. Its Reshapes would join channels with pixels, and so move them."""
+        norm = (
+            self._private_maker(node.inputs[0], "InstanceNormalization")
+            if node.operator.name == "Reshape"
+            else None
+        )
+        first = (
+            self._private_maker(norm.inputs[0], "Reshape")
+            if norm and norm.operator is not IN_GROUPS
+            else None
+        )
+        if not norm or not first:
+            return None
+        del self._nodes[id(first)], self._nodes[id(norm)]
+        inputs = [*first.inputs, *norm.inputs[1:], *node.inputs[1:]]
+        return [replace(norm, operator=IN_GROUPS, inputs=inputs, outputs=node.outputs)]
+
     def _quantize_parts(self, node: Node) -> list[Node] | None:
         """Quantises what a Concat joins, and not its result, so that bytes are joined."""
         concat = (
@@ -100,5 +124,5 @@ class _Rewriter:
 
 
 def rewrite(graph: Graph, constants: Mapping[str, Tensor]) -> Graph:
-    """Joins the five nodes of a GELU, concatenates in bytes, and sees through sequences."""
+    """Joins the nodes of a GELU or a group norm, concatenates in bytes, and sees through sequences."""
     return replace(graph, nodes=_Rewriter(graph, constants).rewrite())

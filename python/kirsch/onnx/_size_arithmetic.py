@@ -60,6 +60,8 @@ _COMPARISONS: dict[str, Callable[..., Any]] = {
 
 # These keep sizes symbolic, and give as many elements as they are given, so what they read is small too.
 KEEP_SIZES = frozenset([*_ARITHMETIC, "Equal", "Concat", "Reshape", "Squeeze", "Unsqueeze"])
+# These would take a size as the number at hand, and so have a model compiled for each.
+FIX_SIZES = frozenset(["Log", "Pow", "Reciprocal", "ReduceMax", "ReduceMin", "Round", "Sqrt"])
 
 
 def as_constant(array: Array, dtype: str) -> Tensor:
@@ -102,7 +104,7 @@ def fold_sizes(
 ) -> Tensor | None:
     """A node's result from small constants, if it is such arithmetic. Only one that `decides` a shape may
     compare sizes, which adds guards, or have floats."""
-    operands = [t for t in inputs if t and math.prod(t.shape) <= MOST_ELEMENTS]
+    operands = [t for t in inputs if t and t.is_constant and math.prod(t.shape) <= MOST_ELEMENTS]
     numbers = operands[name == "Where" :]
     if len(operands) < len(inputs) or not numbers or any(t.dtype != numbers[0].dtype for t in numbers):
         return None

@@ -24,7 +24,7 @@ from .._builder import (
 )
 from .._builder import formula as f
 from .._builder.program import Names
-from .._builder.sizes import key_of, varies
+from .._builder.sizes import extent_key, key_of, varies
 from .._builder.types import NUMPY_TYPES, PACKED_BITS
 from .._core import Error, Formula
 from ._graph import Graph, Node, deciding_values, users_name
@@ -45,7 +45,7 @@ class Symbol(NamedTuple):
 
 
 class Given(NamedTuple):
-    """An input, by its shape; or, if its elements decide a shape, by those. Any of the numbers may be a Symbol."""
+    """An input, by its shape; or, if its elements decide a shape, by those. Any number may be a Symbol."""
 
     dtype: str
     shape: Sequence[int | Symbol]
@@ -83,13 +83,21 @@ class Translation:
 def _from_sizes(sizes: Tensor) -> Tensor:
     """A constant that holds sizes, as a tensor of the program."""
 
-    def body(at: list[f.Expr]) -> f.Value:
-        *others, value = (f.literal(value, sizes.dtype) for value in sizes.array.flat)
-        for n, other in reversed(list(enumerate(others))):
-            value = f.where(f.flat_position(at, sizes.shape) == n, other, value)
-        return value
+    def statement() -> Tensor:
+        values = list({extent_key(value): value for value in sizes.array.flat}.values())
+        numbers = {extent_key(value): n for n, value in enumerate(values)}
+        codes = np.array([numbers[extent_key(value)] for value in sizes.array.flat], np.int32)
+        table = constant(codes.reshape(sizes.array.shape))
 
-    return sizes.once("statement", lambda: let(sizes.shape, sizes.dtype, body))
+        def choice(code: f.Value, first: int, end: int) -> f.Value:
+            if end == first + 1:
+                return f.literal(values[first], sizes.dtype)
+            middle = (first + end) // 2
+            return f.where(code < middle, choice(code, first, middle), choice(code, middle, end))
+
+        return let(sizes.shape, sizes.dtype, lambda at: choice(table[at], 0, len(values)))
+
+    return sizes.once("statement", statement)
 
 
 def _apply(node: Node, inputs: Inputs) -> list[Tensor]:
@@ -124,8 +132,8 @@ def _is_narrow(tensor: Tensor) -> bool:
 
 
 def _are_needed_now(results: Sequence[Tensor], operands: Sequence[Tensor]) -> bool:
-    """Of results that constants alone decide, which the compiler would otherwise compute. A few numbers may be
-    an exponent or a scale; and it takes narrow weights only as constants of their own type."""
+    """Of results that constants alone decide, which the compiler would otherwise compute. A few numbers may
+    be an exponent or a scale; and it takes narrow weights only as constants of their own type."""
     computed = [t for t in results if not t.is_constant]
     is_few = any(math.prod(t.shape) <= MOST_ELEMENTS for t in computed)
     return bool(computed) and (is_few or any(map(_is_narrow, [*computed, *operands])))

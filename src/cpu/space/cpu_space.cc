@@ -4,8 +4,8 @@
 
 #include "cpu/space/cpu_space.h"
 
-#include "cpu/space/cuts.h"
 #include "cpu/space/arrange_choices.h"
+#include "cpu/space/cuts.h"
 #include "cpu/space/fusion_choices.h"
 #include "cpu/space/long_sums.h"
 #include "cpu/space/nest_choices.h"
@@ -42,7 +42,8 @@ class CpuSpace final : public SearchSpace {
       if (!add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
         add_fusion_choices(state, target_, rules_, choices);
       for (Choice& choice : choices)
-        choice.form.flags |= (state.form.flags & (Form::Settled | Form::Swept)) | Form::Arranged | (is_in_network ? Form::InNetwork : 0);
+        choice.form.flags |= (state.form.flags & (Form::Settled | Form::Swept)) | Form::Arranged |
+                             (is_in_network ? Form::InNetwork : 0);
       return;
     }
     if (has_operand_in_registers(spec)) return add_register_choices(state, target_, rules_, choices);
@@ -68,7 +69,8 @@ class CpuSpace final : public SearchSpace {
   void normalize(State& state) const override {
     const Spec& spec = state.spec;
     Form& form = state.form;
-    if (!spec.is_compose()) form.flags &= ~(Form::Arranged | Form::Fused | Form::Grouped | Form::Settled | Form::Swept);
+    if (!spec.is_compose())
+      form.flags &= ~(Form::Arranged | Form::Fused | Form::Grouped | Form::Settled | Form::Swept);
     const bool takes_buffers = spec.is_compose() || (!has_operand_in_registers(spec) &&
                                                      (spec.has_reduction() || !form.has(Form::Helper)));
     for (int level = l1_level; level < memory_level; ++level) {

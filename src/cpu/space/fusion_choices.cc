@@ -146,7 +146,8 @@ int operand_to_transpose(const Spec& spec, IndexSet indices) {
 IndexSet batch_indices(const Spec& spec, IndexSet indices) {
   for (const Stage& stage : spec.operation->composition->graph.stages) {
     for (const Use& use : is_contraction(stage) ? stage.inputs : std::span<const Use>()) {
-      if (use.tensor < spec.operation->input_count && (varying_indices(use, stage) & indices_of_level(stage, 0)) != 0)
+      if (use.tensor < spec.operation->input_count &&
+          (varying_indices(use, stage) & indices_of_level(stage, 0)) != 0)
         indices &= spec.operand(use.tensor).indices;
     }
   }
@@ -168,7 +169,8 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   const IndexSet innermost = std::bit_floor(indices);
   const IndexSet batch = has_contraction ? batch_indices(spec, indices) : 0;
   // The result may have a batch's index inside its rows, which are still the last to be cut.
-  const IndexSet rows = batch != indices && (batch & innermost) != 0 ? std::bit_floor(indices & ~batch) : innermost;
+  const IndexSet rows =
+      batch != indices && (batch & innermost) != 0 ? std::bit_floor(indices & ~batch) : innermost;
   if (has_contraction && indices != rows && spec.sizes[std::countr_zero(rows)] > most_interleaved) {
     // Where one step of the outer indices is still too large, they get a loop of their own, and operands
     // can be moved between the two.

@@ -84,7 +84,8 @@ class RegisterChoices {
     const auto is_residual = [&](const Operand& input) {
       return input.role == Role::Input && input.indices == spec_.operand(operation_.input_count).indices;
     };
-    return volume_of(spec_, operation_.reduction_indices) >= least_prefetching_terms && std::ranges::any_of(inputs, is_residual);
+    return volume_of(spec_, operation_.reduction_indices) >= least_prefetching_terms &&
+           std::ranges::any_of(inputs, is_residual);
   }
 
   void add_output_move(MoveAction move) {

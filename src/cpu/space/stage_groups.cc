@@ -54,11 +54,13 @@ class Grouper {
            });
   }
 
-  // Whether a contraction reads an intermediate that is far larger than its result, as attention's second does.
+  // Whether a contraction reads an intermediate that is far larger than its result, as attention's second
+  // does.
   [[nodiscard]] bool is_better_with_its_source(const Stage& stage) const {
     const double result_bytes = typical_bytes(placed_.graph.tensors[stage.outputs[0].tensor]);
     return std::ranges::any_of(stage.inputs, [&](const Use& use) {
-      return is_intermediate(use.tensor) && typical_bytes(placed_.graph.tensors[use.tensor]) > much_larger * result_bytes;
+      return is_intermediate(use.tensor) &&
+             typical_bytes(placed_.graph.tensors[use.tensor]) > much_larger * result_bytes;
     });
   }
 

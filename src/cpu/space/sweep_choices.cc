@@ -125,8 +125,8 @@ std::optional<PipelineAction> recurrences_apart(const Graph& graph) {
   return PipelineAction{.ends = {stages[end - 1].outputs[0].tensor}};
 }
 
-// Cuts a program of many recurrences before every few, since each way to take them looks at all the rest. No cut
-// parts a long history from its readers, with which it would be stored only a few steps deep.
+// Cuts a program of many recurrences before every few, since each way to take them looks at all the rest. No
+// cut parts a long history from its readers, with which it would be stored only a few steps deep.
 PipelineAction recurrences_in_few(const Graph& graph) {
   constexpr int most_together = 4;
   constexpr double most_parted_bytes = 16 << 20;
@@ -190,8 +190,7 @@ bool is_worth_exposing(const Graph& graph, const Target& target) {
          std::ranges::any_of(graph.stages, [&](const Stage& stage) {
            return is_worth_cutting(stage, graph.tensors) ||
                   has_deep_padding(stage, graph.tensors, Sliding::Maybe) ||
-                  (writes_out_sums &&
-                   is_short_sum(stage, graph.tensors));
+                  (writes_out_sums && is_short_sum(stage, graph.tensors));
          });
 }
 

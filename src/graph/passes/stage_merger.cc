@@ -11,6 +11,19 @@ namespace {
 // Two groups with more than this many tied up between them are left apart, which keeps merging linear.
 constexpr std::size_t most_groups_moved = 32;
 
+// Whether a reduction tests something for being one of its result's positions.
+bool may_scatter(const Stage& stage, const std::vector<TensorInfo>& tensors) {
+  const std::vector<FormulaNode>& nodes = stage.formula.nodes;
+  const auto is_position = [&](NodeId id) {
+    while (nodes[id].op == Op::Convert) id = nodes[id].arguments[0];
+    return nodes[id].op == Op::Read &&
+           tensors[stage.inputs[nodes[id].immediate].tensor].role == Role::Counter;
+  };
+  return stage.formula.reduction && std::ranges::any_of(nodes, [&](const FormulaNode& node) {
+           return node.op == Op::Equal && is_position(node.arguments[0]) != is_position(node.arguments[1]);
+         });
+}
+
 }  // namespace
 
 StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), wiring_(wiring_of(graph_)) {
@@ -23,6 +36,7 @@ StageMerger::StageMerger(Graph graph) : graph_(std::move(graph)), wiring_(wiring
                        stage.formula.reduction.has_value(),
                        number,
                        std::ssize(stage.inputs) + std::ssize(stage.outputs)});
+    groups_.back().keeps_indices = graph_.is_exposed && may_scatter(stage, graph_.tensors);
     group_numbers_.push_back(number);
     for (const FormulaNode& node : stage.formula.nodes) {
       if (node.op != Op::Subscript) continue;
@@ -36,6 +50,9 @@ StageMerger::Outcome StageMerger::merge_with_writer(Port reader) {
   const Use& read = graph_.stages[reader.stage].inputs[reader.operand];
   const Wiring& wiring = wiring_[read.tensor];
   const Use& write = graph_.stages[wiring.writer.stage].outputs[wiring.writer.operand];
+  if (graph_.tensors[read.tensor].is_kept &&
+      graph_.tensors[graph_.stages[reader.stage].outputs[0].tensor].role == Role::Output)
+    return Outcome::DifferentPoints;
   const bool vanishes = wiring.readers.size() == 1 && graph_.tensors[read.tensor].role != Role::Output;
   return merge({group_numbers_[wiring.writer.stage], &write}, {group_numbers_[reader.stage], &read},
                vanishes ? 2 : 1);
@@ -64,7 +81,8 @@ StageMerger::Outcome StageMerger::merge(Side host, Side guest, i64 operands_save
   if (!is_one_to_one(*host.use, into.indices, shape) || !is_one_to_one(*guest.use, from.indices, shape))
     return Outcome::DifferentPoints;
   std::optional<Alignment> alignment = align(into.indices, *host.use, from.indices, *guest.use);
-  if (!alignment || !passes_values_in_place(host.group, guest.group, *alignment))
+  if (!alignment || (into.keeps_indices && !alignment->reader.empty()) ||
+      !passes_values_in_place(host.group, guest.group, *alignment))
     return Outcome::DifferentPoints;
   const auto can_take = [&](const Group& group, const IndexValues& values) {
     return values.empty() || std::ranges::all_of(group.stages, [&](int stage) {

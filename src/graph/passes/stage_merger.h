@@ -42,8 +42,9 @@ class StageMerger {
     std::vector<int> stages;
     std::vector<IndexInfo> indices;
     bool has_reduction = false;
-    int position = 0;       // Groups run in this order.
-    i64 most_operands = 0;  // An upper bound.
+    int position = 0;            // Groups run in this order.
+    i64 most_operands = 0;       // An upper bound.
+    bool keeps_indices = false;  // A scatter whose index were split would no longer be found.
   };
   struct Side {
     int group;

@@ -1,4 +1,4 @@
-"""The table of ONNX's operators: for each, a function from its inputs and attributes to the builder's operations."""
+"""ONNX's operators: for each, a function from its inputs and attributes to the builder's operations."""
 
 from . import (  # noqa: F401
     attention,

@@ -99,7 +99,7 @@ def attention(
 
 
 def rotated(x: Tensor, cos: Tensor, sin: Tensor, heads: int, pairs: int, interleaved: int) -> Tensor:
-    """`x` has its heads apart, or so many side by side. The angles are by batch and position, with spare pairs."""
+    """`x` has its heads apart or side by side. The angles are by batch and position, with spare pairs."""
     require(x.rank in (3, 4) and cos.rank == sin.rank == 3, "its data or its angles have the wrong rank")
     apart = split_heads(x, heads) if x.rank == 3 else x
     pairs = pairs or int(apart.shape[3]) // 2

@@ -4,14 +4,15 @@ import operator as python
 from functools import reduce
 
 from ... import _builder as kb
-from ..._builder import Tensor, astype, elementwise, require, require_one_type, with_item
+from ..._builder import Extent, Tensor, astype, elementwise, require, require_one_type, with_item
 from ..._builder import formula as f
 from ..._builder.normalization import scaled
 from ..._builder.reductions import float_mean
-from ..._builder.sizes import is_empty
+from ..._builder.sizes import is_empty, key_of
 from ..._builder.types import compute_type
 from .elementwise import scalar
-from .registry import Call, operator
+from .registry import Call, Operator, operator
+from .shapes import reshape
 
 _FLOAT = 1  # ONNX's number for f32.
 _RUNTIME_EPSILON = 1e-12
@@ -167,6 +168,35 @@ def group_normalization(
         return kb.reshape(scaled(standard, scale, bias, x.dtype), x.shape)
     scale, bias = _per_channel(x, scale, bias)
     return scaled(kb.reshape(standard, x.shape), scale, bias, x.dtype)
+
+
+def _normalize_in_groups(
+    x: Tensor,
+    grouped: list[Extent],
+    scale: Tensor,
+    bias: Tensor,
+    shape: list[Extent],
+    *,
+    epsilon: float = 1e-5,
+) -> Tensor:
+    groups = reshape(x, grouped)
+    are_channels = (
+        x.rank > 1
+        and groups.rank > 2
+        and key_of(groups.shape[:1]) == key_of(x.shape[:1])
+        and groups.shape[1] > 0
+    )
+    if are_channels and x.shape[1] % groups.shape[1] == 0:
+        old = Call(18, 1, ())
+        return reshape(
+            group_normalization(x, scale, bias, num_groups=int(groups.shape[1]), epsilon=epsilon, call=old),
+            shape,
+        )
+    return reshape(instance_normalization(groups, scale, bias, epsilon=epsilon), shape)
+
+
+# Stands for an InstanceNormalization between two Reshapes, which is how a group normalisation is exported.
+IN_GROUPS = Operator("InstanceNormalization", _normalize_in_groups, sizes=["grouped", "shape"])
 
 
 @operator("BatchNormalization", most_outputs=3, allowed={"spatial": [1]})

@@ -102,7 +102,7 @@ def _rnn(p: _Pass, initials: Sequence[Tensor | None]) -> list[Tensor]:
 
 
 def _gru(p: _Pass, initials: Sequence[Tensor | None], is_linear: bool) -> list[Tensor]:
-    """The gates are update, reset and candidate. If it `is_linear`, the reset gate scales the state's product."""
+    """The gates are update, reset and candidate. If it `is_linear`, reset scales the state's product."""
     given, h = p.projection(3, 2 if is_linear else 3), p.declare()
 
     def earlier(*at: f.Expr) -> f.Value:
@@ -180,7 +180,7 @@ def _layer(
     hidden_size: int | None = None,
     layout: int = 0,
 ) -> tuple[Tensor, ...]:
-    """The inputs are the data, the weights, the recurrent weights, the bias, the lengths and the initial states."""
+    """The inputs are the data, weights, recurrent weights, bias, lengths and initial states."""
     x, weights, recurrent, bias, lengths, *initials = inputs
     assert x and weights and recurrent
     require_one_type(x, weights, recurrent, bias, *initials)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 from .._types import KIR_TYPES, ValueType, describe_onnx_type
 
-# Takes a node's inputs in order and its attributes by name, and gives a result or a tuple of them. An input that
-# the node leaves out is None. A static one comes as a Python number or list, so that one parameter also serves the
-# versions in which it was an attribute. The others are Tensors; on the host they are arrays, lists or None.
+# Takes a node's inputs in order and its attributes by name, and gives a result or a tuple of them. An input
+# that the node leaves out is None. A static one comes as a Python number or list, so that one parameter also
+# serves the versions in which it was an attribute. The others are Tensors, or on the host arrays and lists.
 Translator = Callable[..., Any]
 _T = TypeVar("_T", bound=Translator)
 _TYPE_ATTRIBUTES = ("to", "output_dtype", "output_datatype", "dtype")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ... import _builder as kb
-from ..._builder import Extent, Tensor, elementwise, require, sampling
+from ..._builder import Extent, Size, Tensor, elementwise, require, sampling
 from ..._builder import formula as f
 from ..._builder.sizes import key_of, known, must_equal, value_of
 from ..._builder.types import compute_type, is_float
@@ -35,7 +35,7 @@ _REPEATING = {
     ("half_pixel", "round_prefer_floor"),
     ("half_pixel", "round_prefer_ceil"),
 }
-_MOST_DENOMINATOR = 64
+_MOST_DENOMINATOR = 1024
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,18 @@ class _Stretch:
 
 def _scaled_length(extent: Extent, scale: float) -> Extent:
     require(0 < scale < math.inf, f"a scale must be positive, not {scale}")
-    ratio = Fraction(scale)
-    if ratio.denominator <= _MOST_DENOMINATOR:
-        return extent * ratio.numerator // ratio.denominator
-    return int(np.float32(scale) * np.float32(int(extent)))
+    times, over = Fraction(scale).limit_denominator(_MOST_DENOMINATOR).as_integer_ratio()
+
+    def rounded(length: int) -> int:
+        return int(np.float32(scale) * np.float32(length))
+
+    is_exact = times / over == scale
+    if is_exact or (
+        isinstance(extent, Size)
+        and extent.symbols.assume(extent.formula, lambda n: rounded(n) == n * times // over)
+    ):
+        return extent * times // over
+    return rounded(int(extent))
 
 
 def _stretches(

@@ -165,8 +165,7 @@ def max_pool(x: Tensor, *, storage_order: int = 0, call: Call, **placing: Any) -
     def body(at: list[f.Expr]) -> f.Value:
         position = positions[at]
         if storage_order:
-            places = [position // math.prod(extents[d + 1 :]) % extent for d, extent in enumerate(extents)]
-            position = f.flat_position(places[::-1], extents[::-1])
+            position = f.flat_position(f.unravel(position, extents)[::-1], extents[::-1])
         return f.flat_position(at[:2], x.shape[:2]) * math.prod(extents) + position
 
     return maxima, kb.let(maxima.shape, "i64", body)
