@@ -17,18 +17,19 @@ WIDTH = 32
 # Each makes x{m} from x{n}, with weights of its own.
 LAYERS = {
     "elementwise": "a{n} = Mul(x{n}, b{n})  s{n} = Sin(a{n})  x{m} = Add(s{n}, x{n})",
-    "dense": """p{n} = MatMul(x{n}, w{n})  a{n} = Add(p{n}, x{n})  x{m} = LayerNormalization(a{n}, b{n})""",
+    "dense": "p{n} = MatMul(x{n}, w{n})  a{n} = Add(p{n}, x{n})  x{m} = LayerNormalization(a{n}, ones)",
     "convolutions": "c{n} = Conv<pads = [1, 1]>(x{n}, k{n})  r{n} = Tanh(c{n})  x{m} = Add(r{n}, x{n})",
     "recurrences": "c{n} = CumSum(x{n}, axis)  s{n} = Softmax(c{n})  x{m} = Add(s{n}, b{n})",
-    "cuts": "v{n}, i{n} = TopK(x{n}, width)  s{n} = Sin(v{n})  x{m} = Mul(s{n}, b{n})",
+    "cuts": "v{n}, i{n} = TopK(x{n}, width)  s{n} = Sin(v{n})  x{m} = Add(s{n}, b{n})",
 }
+SHARED = {"axis": np.array(1), "width": np.array([WIDTH]), "ones": np.ones(WIDTH, np.float32)}
 WEIGHTS = {"b": [WIDTH], "w": [WIDTH, WIDTH], "k": [WIDTH, WIDTH, 3]}
 
 
 def model_of(layer: str, count: int) -> bytes:
     rng = np.random.default_rng(1)
     body = " ".join(layer.format(n=n, m=n + 1) for n in range(count))
-    constants = {"axis": np.array(1), "width": np.array([WIDTH])}
+    constants = {name: array for name, array in SHARED.items() if name in layer}
     for name, shape in WEIGHTS.items():
         for n in range(count if f", {name}{{n}}" in layer else 0):
             constants[f"{name}{n}"] = (rng.standard_normal(shape) / count).astype(np.float32)

@@ -63,7 +63,7 @@ class _Phases(NamedTuple):
     """Along one axis of a transposed convolution's result: some neighbours among the positions that lie
     within one stride, each of which is reached by as many taps."""
 
-    count: int
+    width: int
     taps: int
     first_tap: int = 0  # That of the first of them. The next one's is one further.
     tap_step: int = 1
@@ -80,7 +80,7 @@ def _phases_of(slide: Slide) -> list[_Phases]:
             _Phases(longer, size // stride + 1, 0, stride),
             _Phases(stride - longer, size // stride, longer, stride),
         )
-        return [phases for phases in both if phases.count]
+        return [phases for phases in both if phases.width]
     step, found = stride // math.gcd(stride, dilation), []
     firsts = {tap * dilation % stride: tap for tap in range(min(step, size))}
     for phase in range(stride):
@@ -119,7 +119,7 @@ def _transposed_part(
         total = f.total([*over, c], f.pad(x[(n, channel, *positions)], 0) * weight)
         return total + shift if bias else total
 
-    extents = [extent for count, phases in zip(rounds, part, strict=True) for extent in (count, phases.count)]
+    extents = [extent for count, phases in zip(rounds, part, strict=True) for extent in (count, phases.width)]
     return let([x.shape[0], each * groups, *extents], x.dtype, body)
 
 

@@ -33,4 +33,6 @@ def field_of(byte: f.Expr, position: f.Value, bits: int) -> f.Expr:
         return f.i32(byte)
     place = position % (8 // bits)
     # A position that is read from a tensor may be an i64, which would widen the shift.
-    return (f.i32(byte) >> bits * (place if f.is_index(place) else f.i32(place))) & (2**bits - 1)
+    shift = bits * (place if f.is_index(place) else f.i32(place))
+    field: f.Expr = (f.i32(byte) >> shift) & (2**bits - 1)
+    return field

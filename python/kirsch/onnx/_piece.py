@@ -204,7 +204,7 @@ class Piece:
         # The first attempt gives code for a class of sizes at once. The second serves programs that must be
         # compiled for each size. The exact numbers say what is wrong, or can do what symbols cannot.
         unhurried = [n._replace(has_varied=False) if isinstance(n, Symbol) else n for n in symbolic]
-        *attempts, exact = dict.fromkeys(map(tuple, [symbolic, unhurried, numbers]))
+        *attempts, exact = dict.fromkeys([tuple(symbolic), tuple(unhurried), tuple(numbers)])
         compiled = None
         for attempt in attempts:
             with suppress(Error):

@@ -103,7 +103,9 @@ class Plan:
             if last_steps[name] + 1 < len(self._steps):
                 self._dead[last_steps[name]].append(name)
         firsts = {name: n for n, name in reversed(list(enumerate(graph.outputs)))}
-        self.are_fresh = [name in fresh and firsts[name] == n for n, name in enumerate(graph.outputs)]
+        self.are_fresh: list[bool] = [
+            name in fresh and firsts[name] == n for n, name in enumerate(graph.outputs)
+        ]
 
     def run(self, values: dict[str, Any], calls: Calls | None) -> list[Any]:
         """`values` has the inputs, and is used up."""

@@ -85,8 +85,8 @@ class StandardFunctions:
         for name, tensor, is_main in self._constants:
             self._types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
             if tensor.data_type == tensor.INT64 and math.prod(tensor.dims) <= _MOST_SHAPE_ELEMENTS:
-                values = (self._file.initializer if is_main else self._file.attribute)(tensor).array
-                self._shapes[name] = numpy_helper.from_array(values, name)
+                array = (self._file.initializer if is_main else self._file.attribute)(tensor).array
+                self._shapes[name] = numpy_helper.from_array(array, name)
         for node in self._nodes:
             if branch := node.subgraphs.get("then_branch"):
                 self._types.update(zip(node.outputs, map(self._type_of, branch.outputs), strict=False))

@@ -4,7 +4,7 @@ import math
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -272,7 +272,7 @@ def translate(
             own[name] = constant(given.elements.copy(), users_name(name))
         else:
             elements = np.array(list(map(sizes.extent_of, given.elements)), object)
-            own[name] = as_constant(elements.reshape(given.shape), given.dtype)
+            own[name] = as_constant(elements.reshape(cast(Sequence[int], given.shape)), given.dtype)
     tensors = ChainMap(own, constants)  # type: ignore[arg-type]
     _Translator(graph, tensors, report).translate(graph.nodes)
     outputs = [whole(tensors[name]) for name in graph.outputs]

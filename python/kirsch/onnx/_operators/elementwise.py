@@ -73,7 +73,8 @@ ACTIVATIONS: dict[str, tuple[Function, dict[str, float]]] = {
         lambda x, bias, lambd: f.where(x < -lambd, x + bias, f.where(x > lambd, x - bias, 0)),
         {"bias": 0.0, "lambd": 0.5},
     ),
-} | {name: (function, {}) for name, function in _UNARY.items()}
+    **{name: (function, {}) for name, function in _UNARY.items()},
+}
 
 
 def _unary(function: Function, defaults: dict[str, float]) -> Translator:

@@ -263,7 +263,11 @@ def gru(
 ) -> tuple[Tensor, ...]:
     inputs = [x, weights, recurrent, bias, lengths, initial]
     return _layer(
-        lambda *given: _gru(*given, bool(linear_before_reset)), 3, ["Sigmoid", "Tanh"], inputs, **attributes
+        lambda p, initials: _gru(p, initials, bool(linear_before_reset)),
+        3,
+        ["Sigmoid", "Tanh"],
+        inputs,
+        **attributes,
     )
 
 
@@ -287,4 +291,6 @@ def lstm(
     )
     inputs = [x, weights, recurrent, bias, lengths, initial, initial_cell]
     usual = ["Sigmoid", "Tanh", "Tanh"]
-    return _layer(lambda *given: _lstm(*given, peepholes, bool(input_forget)), 4, usual, inputs, **attributes)
+    return _layer(
+        lambda p, initials: _lstm(p, initials, peepholes, bool(input_forget)), 4, usual, inputs, **attributes
+    )

@@ -125,12 +125,12 @@ def multi_head_attention(
     return _masked_attention(query, key, value, mask, attention_bias, **masking), key, value  # type: ignore[arg-type]
 
 
-def _angles(cos: Tensor, sin: Tensor, positions: Tensor, length: Extent) -> list[Tensor]:
+def _angles(cos: Tensor, sin: Tensor, positions: Tensor, length: Extent) -> tuple[Tensor, Tensor]:
     """One position is that of the first token."""
     if all(known(extent) == 1 for extent in positions.shape):
         first = positions
         positions = kb.let([1, length], "i64", lambda at: first.only() + at[1])
-    return [kb.take(cos, positions, 0), kb.take(sin, positions, 0)]
+    return kb.take(cos, positions, 0), kb.take(sin, positions, 0)
 
 
 @operator("com.microsoft.RotaryEmbedding", allowed={"is_packed_batching": [0]})
@@ -149,7 +149,7 @@ def rotary_embedding(
     require(x.rank in (3, 4) and cos.rank == 2, "its data or its angles have the wrong rank")
     pairs = rotary_embedding_dim // 2 or int(cos.shape[1])
     heads = num_heads or int(x.shape[-1]) // (2 * pairs)
-    return rotated(x, *_angles(cos, sin, positions, x.shape[-2]), heads, pairs, interleaved)  # type: ignore[call-arg]
+    return rotated(x, *_angles(cos, sin, positions, x.shape[-2]), heads, pairs, interleaved)
 
 
 def _appended(past: Tensor | None, new: Tensor, starts: Tensor, length: Extent) -> Tensor:
@@ -237,7 +237,7 @@ def group_query_attention(
         assert cos and sin
         own = positions or kb.let([batch, length], "i64", lambda at: starts[at[0]] + at[1])
         angles = _angles(cos, sin, own, length)
-        query, key = (rotated(x, *angles, 0, int(cos.shape[1]), rotary_interleaved) for x in (query, key))  # type: ignore[call-arg]
+        query, key = (rotated(x, *angles, 0, int(cos.shape[1]), rotary_interleaved) for x in (query, key))
     key, value = _appended(past_key, key, starts, room), _appended(past_value, value, starts, room)
 
     def adjust(product: f.Value, at: list[f.Expr]) -> f.Value:
