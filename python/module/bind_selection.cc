@@ -29,25 +29,41 @@ auto by_rank(const T* values, bool is_largest_first) {
   };
 }
 
+// Gives `best` the positions of the first `count` values by rank, in no order. Candidates gather, and are cut
+// back from time to time; the last that is kept then turns most others away with one comparison.
+template <class T>
+void select_best(std::span<const T> values, std::ptrdiff_t count, bool is_largest_first,
+                 std::vector<Position>& best) {
+  constexpr std::ptrdiff_t least_candidates = 32;
+  const std::ptrdiff_t room = std::max(2 * count, least_candidates);
+  const auto cut_back = [&] {
+    std::ranges::nth_element(best, best.begin() + count - 1, by_rank(values.data(), is_largest_first));
+    best.resize(count);
+    return values[best.back()];
+  };
+  best.resize(std::min(room, std::ssize(values)));
+  std::iota(best.begin(), best.end(), 0);
+  T bar = cut_back();
+  for (Position at = room; at < std::ssize(values); ++at) {
+    if (is_largest_first ? values[at] <= bar : values[at] >= bar) continue;
+    best.push_back(at);
+    if (std::ssize(best) == room) bar = cut_back();
+  }
+  cut_back();
+}
+
 template <class T>
 void top_positions(const Dense<const T, 2>& rows, const Dense<Position, 2>& top, bool is_largest_first) {
   const std::size_t length = rows.shape(1);
   const auto count = static_cast<std::ptrdiff_t>(top.shape(1));
   if (top.shape(0) != rows.shape(0) || top.shape(1) > length) throw nb::value_error("the shapes do not fit");
   without_gil([&] {
-    // A heap of the best so far turns most of the others away with one comparison.
-    constexpr std::size_t least_length_for_each_in_heap = 16;
-    std::vector<Position> order(length);
-    for (std::size_t row = 0; row < rows.shape(0); ++row) {
-      const auto is_before = by_rank(rows.data() + (row * length), is_largest_first);
-      std::iota(order.begin(), order.end(), 0);
-      if (top.shape(1) * least_length_for_each_in_heap <= length) {
-        std::partial_sort(order.begin(), order.begin() + count, order.end(), is_before);
-      } else {
-        std::nth_element(order.begin(), order.begin() + count, order.end(), is_before);
-        std::sort(order.begin(), order.begin() + count, is_before);
-      }
-      std::copy_n(order.begin(), count, top.data() + (row * count));
+    std::vector<Position> order;
+    for (std::size_t row = 0; row < rows.shape(0) && count > 0; ++row) {
+      const std::span<const T> values(rows.data() + (row * length), length);
+      select_best(values, count, is_largest_first, order);
+      std::ranges::sort(order, by_rank(values.data(), is_largest_first));
+      std::ranges::copy(order, top.data() + (row * count));
     }
   });
 }

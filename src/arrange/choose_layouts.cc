@@ -154,15 +154,18 @@ class LayoutChooser {
   [[nodiscard]] int filters_dimension(const Stage& stage, Filtering filtering) const {
     const Use& result = stage.outputs[0];
     const u64 own = varying_indices(*filtering.weights, stage) & ~varying_indices(*filtering.data, stage);
+    const auto filters_along = [&](int d) {
+      const bool is_own = (indices_along(result.accesses[d], stage) & own) != 0;
+      return is_own ? typical_extent(graph_.tensors[result.tensor].shape[d]) : 0;
+    };
+    const int last = static_cast<int>(result.accesses.size()) - 1;
+    // Innermost ones may merge, as a complex result's columns and parts do.
+    i64 innermost = 1;
+    for (int d = last; d >= 0 && filters_along(d) != 0; --d) innermost *= filters_along(d);
+    if (innermost >= 2 * least_filters) return last;
     int best = -1;
-    i64 most = least_filters;
-    for (int d = 0; d < std::ssize(result.accesses); ++d) {
-      const u64 indices = indices_along(result.accesses[d], stage);
-      const i64 extent = typical_extent(graph_.tensors[result.tensor].shape[d]);
-      const bool is_good_as_it_is = d + 1 == std::ssize(result.accesses) && extent >= 2 * least_filters;
-      if ((indices & own) == 0 || (extent < most && !is_good_as_it_is)) continue;
-      best = d;
-      most = extent;
+    for (int d = 0; d <= last; ++d) {
+      if (filters_along(d) >= (best < 0 ? least_filters : filters_along(best))) best = d;
     }
     return best;
   }
