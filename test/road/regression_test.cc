@@ -69,11 +69,9 @@ const std::vector<Regression> regressions = {
      "output y[i < 8, j < 85] = pad(a[i, j], pad(b[i, j - 40], pad(f[j - 80], 1)))",
      "expose().tile(j=34).regions(rows=True).tile(j=2, ladder=True).complete()"},
     {"a subscript that is a reduction's result does not move with one index",
-     "input v: f32[6]\ninput key: u8[6]\n"
-     "let last[i < 120] = max[k](where(key[k] == i, i64(k), i64(-1)))\n"
-     "let t[b < 3, j < 40] = where(last[40 * b + j] >= 0, v[maximum(last[40 * b + j], 0)], 0)\n"
+     "input a: f32[8, 6]\nlet v[k] = sum[b](a[b, k])\nlet t[b, j < 4] = v[argmax[k](a[b, k] * j)]\n"
      "output y[b] = max[j](t[b, j])",
-     "expose().complete()"},
+     "expose().sweep(b=1).complete()"},
 };
 
 TEST(Regressions, StayMended) {
