@@ -3,7 +3,6 @@
 import re
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
@@ -17,6 +16,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
 from exporter_packages import run_with
+from torch_export import export
 
 SENTENCES = (
     "A compiler turns a description of what to compute into instructions that a processor can run.",
@@ -144,20 +144,9 @@ def mobilenet_v2() -> Any:
     return nn.Sequential(*layers, *head)
 
 
-def export(network: Any, path: Path, open_axes: dict[int, str] | None = None) -> None:
-    example = (torch.zeros(1, 3, 224, 224),)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            network.eval(),
-            example,
-            path,
-            input_names=["image"],
-            output_names=["scores"],
-            dynamic_axes={"image": open_axes or {}},
-            opset_version=17,
-            dynamo=False,
-        )
+def export_classifier(network: Any, path: Path, open_axes: dict[int, str] | None = None) -> None:
+    example = {"image": np.zeros((1, 3, 224, 224), np.float32)}
+    export(network, path, example, ["scores"], {"image": open_axes or {}}, opset=17)
 
 
 def export_with_optimum(repository: str, task: str, paths: dict[str, Path]) -> None:
@@ -185,10 +174,10 @@ def prepare(name: str, folder: Path) -> None:
         export_with_optimum(SMOLLM2, "text-generation-with-past", {"model.onnx": path})
         inputs = {"all": encode(SMOLLM2, chat_prompts())}
     elif name == "resnet18":
-        export(resnet(18), path, {2: "height", 3: "width"})
+        export_classifier(resnet(18), path, {2: "height", 3: "width"})
         inputs = {"all": photograph(320)}
     else:
-        export(resnet(50) if name == "resnet50" else mobilenet_v2(), path)
+        export_classifier(resnet(50) if name == "resnet50" else mobilenet_v2(), path)
         inputs = {"image": photograph()}
     np.savez(folder / f"{name}.npz", **inputs)
 

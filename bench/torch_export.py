@@ -1,4 +1,4 @@
-"""Calls either of PyTorch's ONNX exporters, with its default operator set."""
+"""Calls either of PyTorch's ONNX exporters."""
 
 import warnings
 from pathlib import Path
@@ -15,8 +15,15 @@ def uses_dynamo(path: Path) -> bool:
     return path.stem.endswith("_dynamo")
 
 
-def export(network: torch.nn.Module, path: Path, inputs: Inputs, outputs: list[str], axes: Axes) -> None:
-    """The path's name ends in `_dynamo` or `_script`, which chooses the exporter."""
+def export(
+    network: torch.nn.Module,
+    path: Path,
+    inputs: Inputs,
+    outputs: list[str],
+    axes: Axes,
+    opset: int | None = None,
+) -> None:
+    """A name that ends in `_dynamo` chooses that exporter. The opset is by default the exporter's own."""
     example = tuple(torch.tensor(array) for array in inputs.values())
     options = {"dynamo": False, "dynamic_axes": axes}
     if uses_dynamo(path):
@@ -32,6 +39,7 @@ def export(network: torch.nn.Module, path: Path, inputs: Inputs, outputs: list[s
             path,
             input_names=list(inputs),
             output_names=outputs,
+            opset_version=opset,
             verbose=False,
             **options,
         )
