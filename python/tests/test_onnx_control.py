@@ -279,6 +279,13 @@ def test_a_group_normalisation_as_exporters_write_it():
         assert_runs_as_runtime(model, {"x": floats(2, 4, 5, 6)}, {"x": floats(1, 4, 7, 6)})
 
 
+def test_a_zero_in_the_shape_after_a_group_normalisation_is_the_number_of_groups():
+    body = "g = Reshape(x, groups)  n = InstanceNormalization(g, scale, scale)  y = Reshape(n, rows)"
+    numbers = {"groups": [0, 2, -1], "rows": [0, 0, -1, 6], "scale": floats(2)}
+    model = make_model("(float[2, 4, 5, 6] x) => (float[] y)", body, **numbers)
+    assert_runs_as_runtime(model, {"x": floats(2, 4, 5, 6)})
+
+
 def test_more_weights_than_a_kernel_takes():
     count = 4200
     body = " ".join(f"t{n + 1} = Add(t{n}, w{n})" for n in range(count))

@@ -12,7 +12,7 @@ from ..._builder.sizes import is_empty, key_of
 from ..._builder.types import compute_type
 from .elementwise import scalar
 from .registry import Call, Operator, operator
-from .shapes import reshape
+from .shapes import reshape, with_zeros_from
 
 _FLOAT = 1  # ONNX's number for f32.
 _RUNTIME_EPSILON = 1e-12
@@ -150,6 +150,10 @@ def instance_normalization(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: f
     return scaled(kb.standardized(x, range(2, x.rank), scalar(epsilon))[0], scale, bias, x.dtype)
 
 
+def _with_groups_apart(x: Tensor, count: int) -> Tensor:
+    return kb.reshape(x, [x.shape[0], count, x.shape[1] // count, *x.shape[2:]])
+
+
 @operator("GroupNormalization", allowed={"stash_type": [_FLOAT]})
 def group_normalization(
     x: Tensor,
@@ -161,11 +165,10 @@ def group_normalization(
     stash_type: int = _FLOAT,
     call: Call,
 ) -> Tensor:
-    grouped = kb.reshape(x, [x.shape[0], num_groups, x.shape[1] // num_groups, *x.shape[2:]])
-    standard = kb.standardized(grouped, range(2, grouped.rank), scalar(epsilon))[0]
+    grouped = _with_groups_apart(x, num_groups)
     if call.version < 21:  # It had a scale and a bias for each group.
-        scale, bias = _per_channel(grouped, scale, bias)
-        return kb.reshape(scaled(standard, scale, bias, x.dtype), x.shape)
+        return kb.reshape(instance_normalization(grouped, scale, bias, epsilon=epsilon), x.shape)
+    standard = kb.standardized(grouped, range(2, grouped.rank), scalar(epsilon))[0]
     scale, bias = _per_channel(x, scale, bias)
     return scaled(kb.reshape(standard, x.shape), scale, bias, x.dtype)
 
@@ -186,13 +189,10 @@ def _normalize_in_groups(
         and key_of(groups.shape[:1]) == key_of(x.shape[:1])
         and groups.shape[1] > 0
     )
+    shape = with_zeros_from(groups.shape, shape)
     if are_channels and x.shape[1] % groups.shape[1] == 0:
-        old = Call(18, 1, ())
-        return reshape(
-            group_normalization(x, scale, bias, num_groups=int(groups.shape[1]), epsilon=epsilon, call=old),
-            shape,
-        )
-    return reshape(instance_normalization(groups, scale, bias, epsilon=epsilon), shape)
+        groups = _with_groups_apart(x, int(groups.shape[1]))
+    return kb.reshape(instance_normalization(groups, scale, bias, epsilon=epsilon), shape)
 
 
 # Stands for an InstanceNormalization between two Reshapes, which is how a group normalisation is exported.

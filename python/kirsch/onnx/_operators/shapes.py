@@ -78,13 +78,17 @@ def range_(start: Any, limit: Any, delta: Any, *, stash_type: int = 1, call: Cal
     return kb.constant((start + steps * delta).astype(NUMPY_TYPES[dtype]))
 
 
+def with_zeros_from(old: kb.Shape, shape: list[Extent]) -> list[Extent]:
+    """In a Reshape's shape, a 0 stands for the old extent."""
+    return [
+        old[d] if key_of([extent]) != key_of(old[d : d + 1]) and extent == 0 else extent
+        for d, extent in enumerate(shape)
+    ]
+
+
 @operator("Reshape", sizes=["shape"])
 def reshape(x: Tensor, shape: list[Extent], *, allowzero: int = 0) -> Tensor:
-    new = list(shape)
-    for d, extent in enumerate(shape):
-        if not allowzero and key_of([extent]) != key_of(x.shape[d : d + 1]) and extent == 0:
-            new[d] = x.shape[d]
-    return kb.reshape(x, new)
+    return kb.reshape(x, shape if allowzero else with_zeros_from(x.shape, shape))
 
 
 @operator("Flatten")
