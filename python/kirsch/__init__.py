@@ -16,6 +16,8 @@ from ._core import (
     set_num_threads,
 )
 from ._einsum import einsum
+from ._jitted import _load_jitted as _load_jitted
+from ._jitted import jit
 from ._scheduling import (
     Compose,
     DirectConv,
@@ -51,6 +53,7 @@ __all__ = [
     "compile",
     "einsum",
     "evaluate",
+    "jit",
     "num_threads",
     "panels",
     "re_evaluate",

@@ -1,4 +1,4 @@
-// The arithmetic of run-time sizes, for the ONNX importer.
+// The arithmetic of run-time sizes, for the graph builder.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -7,6 +7,28 @@
 #include "graph/size.h"
 
 namespace kirsch::python {
+namespace {
+
+// Each product as its coefficient, the rest, and the factors of that, each a kind and two operands. A symbol's
+// first operand is itself.
+nb::list products_of(core::Size size) {
+  constexpr std::array kinds = {"symbol", "//", "minimum", "maximum"};
+  nb::list products;
+  for (const core::Product& product : size.products()) {
+    nb::list factors;
+    for (const core::Factor* factor : product.factors) {
+      const char* const kind = kinds.at(static_cast<std::size_t>(factor->kind));
+      const bool is_symbol = factor->kind == core::Factor::Kind::Symbol;
+      factors.append(nb::make_tuple(kind, is_symbol ? core::Size::of(factor->symbol) : factor->a,
+                                    core::Size(factor->b)));
+    }
+    products.append(
+        nb::make_tuple(product.coefficient, core::Size::of(core::Product{1, product.factors}), factors));
+  }
+  return products;
+}
+
+}  // namespace
 
 void bind_sizes(nb::module_& module) {
   using core::i64;
@@ -24,6 +46,8 @@ void bind_sizes(nb::module_& module) {
       .def_ro_static("most_symbols", &core::max_program_symbols)
       .def_prop_ro("symbols", &Size::symbols)
       .def_prop_ro("typical", &Size::typical)
+      .def_prop_ro("constant", &Size::constant)
+      .def_prop_ro("products", products_of)
       .def("__add__", [](Size a, Size b) { return a + b; })
       .def("__sub__", [](Size a, Size b) { return a - b; })
       .def("__mul__", [](Size a, Size b) { return a * b; })

@@ -140,6 +140,11 @@ def is_within(value: Value, low: Value, high: Value) -> Value:
     return (value >= low) & (value < high)
 
 
+def all_of(conditions: Sequence[Expr]) -> Value:
+    """There is at least one."""
+    return conditions[0] if len(conditions) == 1 else all_of(conditions[:-1]) & conditions[-1]
+
+
 def divide_toward_zero(a: Value, b: Value, dtype: str) -> Value:
     return a / b if is_float(dtype) else a // b if dtype.startswith("u") else (a - call("fmod", a, b)) // b
 

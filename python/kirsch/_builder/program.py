@@ -132,13 +132,17 @@ class Program:
         self.origins = {name: t.statement.origin for name, t in writer.tensors.items() if t.statement}
         self.origins |= {name: statement.origin for name, statement in statements.items()}
 
+    def origin_of(self, error: Error) -> Origin:
+        place = _PLACE.match(str(error))
+        return self._lines.get(int(place[1]), Origin()) if place else Origin()
+
     def explained(self, error: Error) -> Error:
         """An error of compiling or running the program, at the user's node and not at a line of this text."""
         place = _PLACE.match(str(error))
         if not place:
             return error
         cause = re.sub(r"'(\w+)'", lambda name: f"'{self._users_names.get(name[1]) or name[1]}'", place[2])
-        description = self._lines.get(int(place[1]), Origin()).description
+        description = self.origin_of(error).description
         return Error(f"{description}: {cause}" if description else cause)
 
 

@@ -52,16 +52,16 @@ def _runs_by(
     return runs
 
 
-def _matching_runs(old: Shape, new: Shape) -> _Runs:
+def matching_runs(old: Shape, new: Shape) -> _Runs:
     """The dimensions of two shapes, but those of extent 1, in the shortest runs of equal size: at all sizes
     if it can be, or else at those where the runs that are equal now stay so, or else at these alone."""
     runs = _runs_by(old, new, typical, lambda a, b: extent_key(a) == extent_key(b))
     if runs is None:
         runs = _runs_by(old, new, value_of, lambda a, b: value_of(a) == value_of(b) and a == b)
-    return _matching_runs(tuple(map(int, old)), tuple(map(int, new))) if runs is None else runs
+    return matching_runs(tuple(map(int, old)), tuple(map(int, new))) if runs is None else runs
 
 
-def _inferred(old: Shape, new: list[Extent]) -> list[Extent]:
+def inferred_shape(old: Shape, new: list[Extent]) -> list[Extent]:
     """With a number in the place of its one -1, if one fits."""
     if new.count(-1) != 1:
         return new
@@ -78,7 +78,7 @@ def _inferred(old: Shape, new: list[Extent]) -> list[Extent]:
 
 
 def reshape(x: Tensor, shape: Sequence[Extent]) -> Tensor:
-    new = tuple(_inferred(x.shape, list(shape)))
+    new = tuple(inferred_shape(x.shape, list(shape)))
     require(
         all(extent >= 0 for extent in new) and must_equal(math.prod(new), math.prod(x.shape)),
         f"it cannot have shape {list(new)}",
@@ -92,7 +92,7 @@ def reshape(x: Tensor, shape: Sequence[Extent]) -> Tensor:
         return x.derived(numbers, lambda: x.array.reshape(numbers), "reshaped", *numbers)
     if is_empty(new) or is_empty(x.shape):
         return full(new, 0, x.dtype)
-    runs = _matching_runs(x.shape, new)
+    runs = matching_runs(x.shape, new)
     # Merging dimensions is affine, and so is splitting one; doing both at once need not be.
     if any(len(before) > 1 and len(after) > 1 for before, after in runs):
         return reshape(reshape(x, [math.prod(new[d] for d in after) for _, after in runs]), new)

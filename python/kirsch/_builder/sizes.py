@@ -39,7 +39,10 @@ class Symbols:
         self.sources.append(source)
         self.names.append(name)
         self.values.append(value)
-        return Size(self._symbol(len(self.names) - 1), self)
+        return self.size(len(self.names) - 1)
+
+    def size(self, number: int) -> Size:
+        return Size(self._symbol(number), self)
 
     def _symbol(self, number: int) -> Formula:
         return Formula.symbol(number, _FIRST_TYPICAL + number * _TYPICAL_STEP, self.names[number])

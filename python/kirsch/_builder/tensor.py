@@ -48,13 +48,14 @@ class Origin(NamedTuple):
     description: str = ""  # In an error.
 
 
-_origin = ContextVar("origin", default=Origin())  # noqa: B039
+_origin: ContextVar[Callable[[], Origin]] = ContextVar("origin", default=Origin)
 _serials = itertools.count()
 
 
 @contextmanager
-def made_by(origin: Origin) -> Iterator[None]:
-    token = _origin.set(origin)
+def made_by(origin: Origin | Callable[[], Origin]) -> Iterator[None]:
+    """A function is asked for each statement's."""
+    token = _origin.set(origin if callable(origin) else lambda: origin)
     try:
         yield
     finally:
@@ -62,7 +63,7 @@ def made_by(origin: Origin) -> Iterator[None]:
 
 
 def current_label() -> str:
-    return _origin.get().label
+    return _origin.get()().label
 
 
 @dataclass(eq=False, slots=True)
@@ -211,7 +212,7 @@ def declare(
         raise Error(f"the result would have shape {list(shape)}")
     extents = tuple(e if isinstance(e, Size) else int(e) for e in shape)
     at = list(map(f.index, index_names, extents)) or f.indices("i", extents)
-    origin = _origin.get()
+    origin = _origin.get()()
     return Tensor(extents, dtype, label or origin.label, Statement(origin, at))
 
 

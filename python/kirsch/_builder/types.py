@@ -17,12 +17,12 @@ Shape: TypeAlias = tuple[Extent, ...]
 # The types that `.kir` lacks. A large constant's values share bytes, and any other value has one to itself.
 PACKED_BITS = {"i2": 2, "u2": 2, "i4": 4, "u4": 4}
 ML_DTYPES = ("bf16", *PACKED_BITS)  # Those that NumPy has from that package.
-_TYPES = [
+TYPES = [
     *["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64", "c64", "c128"],
     *ML_DTYPES,
 ]
 _NUMPY_KINDS = {"bool": "bool", "bf": "bfloat", "c": "complex", "f": "float", "i": "int", "u": "uint"}
-_NUMPY_NAMES = {name: re.sub("[a-z]+", lambda kind: _NUMPY_KINDS[kind[0]], name) for name in _TYPES}
+_NUMPY_NAMES = {name: re.sub("[a-z]+", lambda kind: _NUMPY_KINDS[kind[0]], name) for name in TYPES}
 # An array of objects holds sizes.
 _KIR_NAMES = {numpy: name for name, numpy in _NUMPY_NAMES.items()} | {"object": "i64"}
 

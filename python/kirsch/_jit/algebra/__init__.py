@@ -1,0 +1,1 @@
+"""Reasoning about subscripts, and the rewriting of statements that rests on it."""

@@ -1,0 +1,46 @@
+"""Drops the conversions that change nothing, which the builder puts around each statement and number."""
+
+from __future__ import annotations
+
+from ..._builder import formula as f
+from ..._builder.types import TYPES
+from .rewriter import is_call
+
+# Narrower reads widen inside a sum, so their conversions count.
+_WIDE = ("f32", "f64", "c64", "c128", "i32", "i64", "u32", "u64")
+_REAL = ("f32", "f64")
+_OF_FLOATS = """abs sqrt cbrt exp exp2 expm1 log log1p log2 log10 erf erfc sigmoid sin cos tan arcsin arccos
+    arctan sinh cosh tanh floor ceil round trunc minimum maximum hypot arctan2""".split()
+
+
+def _tidied(value: f.Value) -> tuple[f.Value, str]:
+    """With its type, or "" where that is not plain."""
+    if not isinstance(value, f.Expr) or value.is_index:
+        return value, ""
+    kind, parts = value.kind, value.parts
+    if kind == "read":
+        return value, parts[0].dtype
+    if kind == "reduce":
+        term, dtype = _tidied(parts[2])
+        is_typed = dtype in _REAL and not parts[0].startswith("arg")
+        return f.Expr(kind, (*parts[:2], term, parts[3])), dtype if is_typed else ""
+    head = parts[: 2 if is_call(value, "where") else 1] if kind == "call" else ()
+    head = (*head[:1], *(_tidied(condition)[0] for condition in head[1:]))
+    operands, types = zip(*map(_tidied, parts[len(head) :]), strict=True)
+    if is_call(value, *TYPES):
+        is_same = types[0] == head[0] and head[0] in _WIDE
+        return operands[0] if is_same else f.Expr(kind, (*head, *operands)), head[0]
+    dtype = types[0] if len(set(types)) == 1 else ""
+    if dtype in _REAL and len(operands) == 2 and _is_number(operands[0]) != _is_number(operands[1]):
+        operands = tuple(operand.parts[1] if _is_number(operand) else operand for operand in operands)
+    keeps_type = kind in ("+", "-", "*", "negate") or is_call(value, "where", "pad")
+    keeps_type |= dtype in _REAL and (kind in ("/", "**") or is_call(value, *_OF_FLOATS))
+    return f.Expr(kind, (*head, *operands)), dtype if keeps_type else ""
+
+
+def _is_number(value: f.Value) -> bool:
+    return is_call(value, *_REAL) and isinstance(value.parts[1], int | float)
+
+
+def without_casts(value: f.Value) -> f.Value:
+    return _tidied(value)[0]

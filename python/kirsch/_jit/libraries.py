@@ -1,0 +1,139 @@
+"""NumPy, SciPy, `math` and the builtins as a traced function sees them: each call goes through the table."""
+
+from __future__ import annotations
+
+import builtins
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import table
+from .algebra.scope import Unrollable
+from .array import Array, Kind
+from .library.creation import SUBSCRIPTED
+from .library.operands import dtype_of, weak_type
+from .loops.sequences import Range
+from .numbers import Scalar, counted
+from .trace import Untraceable, current
+from .watched import package_of, watched_target
+
+_TRACED_PACKAGES = ("numpy", "scipy", "math", "cmath")
+# What these give differs from call to call.
+_CHANGING = ("numpy.random", "random", "secrets", "time", "uuid")
+_SUBSCRIPTED = {id(getattr(np, name)): function for name, function in SUBSCRIPTED.items()}
+
+
+def is_changing(value: Any) -> bool:
+    owner = getattr(value, "__self__", None)
+    names = [getattr(x, "__module__", None) for x in (value, type(value), type(owner))]
+    names += [value.__name__] if isinstance(value, ModuleType) else []
+    return any(f"{name}.".startswith(tuple(f"{module}." for module in _CHANGING)) for name in names)
+
+
+class Changing:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Changing:
+        return Changing(f"{self._name}.{name}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise Untraceable(f"`{self._name}` gives something new at each call; call it outside, and pass in what it gives")
+
+
+class Library(table.Wrapper):
+    def __getattr__(self, name: str) -> Any:
+        if name == "dtype" and isinstance(self.target, type):  # NumPy takes anything with one for a type.
+            return np.dtype(self.target)
+        return from_library(getattr(self.target, name), name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _SUBSCRIPTED[id(self.target)](key) if id(self.target) in _SUBSCRIPTED else self.target[key]
+
+
+def plain(value: Any) -> Any:
+    """A function, a type or a module itself."""
+    if type(value) is tuple:
+        return tuple(map(plain, value))
+    return table.unwrapped(watched_target(value))
+
+
+def vectorized(function: Any, types: Any) -> Any:
+    """As np.vectorize. It takes the function for a formula, which whole arrays go through."""
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        result = function(*(table.call(np.asarray, x) for x in args), **kwargs)
+        parts = result if isinstance(result, tuple) else (result,)
+        parts = tuple(table.call(np.asarray, x, types[n] if types else None) for n, x in enumerate(parts))
+        return parts if isinstance(result, tuple) else parts[0]
+
+    return apply
+
+
+table.implements(np.vectorize, makes=True)(lambda pyfunc, otypes=None: vectorized(pyfunc, otypes))
+_wrappers: dict[int, Library] = {}  # One for each, so that `is` works. Each keeps its target's id in use.
+
+
+def is_from_library(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0] in _TRACED_PACKAGES
+    owner = getattr(value, "__self__", None)
+    return isinstance(value, np.ufunc) or isinstance(owner, np.ufunc) or package_of(value) in _TRACED_PACKAGES or id(value) in _SUBSCRIPTED
+
+
+def from_library(value: Any, name: str) -> Any:
+    """For what no call can change: a library's or a builtin."""
+    if is_changing(value):
+        return Changing(name)
+    if isinstance(value, type):
+        if value not in table.FUNCTIONS:
+            return value
+    elif value is len or value is isinstance or value is print:
+        return BUILTINS[value.__name__]
+    elif not (is_from_library(value) and (callable(value) or isinstance(value, ModuleType) or id(value) in _SUBSCRIPTED)):
+        if not any(value is builtin for builtin in _IN_TABLE):
+            return value
+    if isinstance(getattr(value, "__self__", None), np.ufunc):  # A method is a new object each time.
+        return Library(value)
+    return _wrappers.setdefault(id(value), Library(value))
+
+
+def _len(value: Any) -> Any:
+    if isinstance(value, Array) and value.ndim:
+        return value.shape[0]
+    return counted(max(value.count_, 0)) if isinstance(value, Range) else len(value)
+
+
+def _class_of(value: Any) -> Any:
+    if isinstance(value, Array | Scalar):
+        is_array = isinstance(value, Array) and value.kind in (Kind.ARRAY, Kind.READ_ONLY)
+        return np.ndarray if is_array else weak_type(value) or dtype_of(value).type
+    return range if isinstance(value, Range) else type(plain(value))
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    kinds = tuple(range if kind is Range else kind for kind in table.leaves(plain(kinds)))
+    return issubclass(_class_of(value), kinds)
+
+
+def _type(*args: Any) -> Any:
+    return from_library(_class_of(args[0]), "") if len(args) == 1 else type(*args)
+
+
+def _print(*values: Any, **options: Any) -> None:
+    trace = current()
+    if trace.scope.loops:
+        raise Unrollable(trace.scope.loops[-1], "it prints")
+    trace.prints.append(([x.copy() if isinstance(x, Array) and not x.is_scalar else x for x in values], options))
+
+
+def _import(*args: Any, **kwargs: Any) -> Any:
+    module = __import__(*args, **kwargs)
+    return from_library(module, module.__name__)
+
+
+_IN_TABLE = (min, max, sum, any, all, zip, enumerate, reversed)
+BUILTINS: dict[str, Any] = dict(vars(builtins))
+BUILTINS |= {kind.__name__: from_library(kind, "") for kind in (*_IN_TABLE, bool, int, float, complex)}
+BUILTINS |= {"len": _len, "isinstance": _isinstance, "type": _type, "range": Range, "print": _print, "__import__": _import}

@@ -1,0 +1,16 @@
+"""NumPy's, SciPy's and Python's functions on stand-ins. Importing this fills the table."""
+
+from . import creation, host_values, indexing, joining, products, reductions, scalars, shapes, tallies, ufuncs
+
+__all__ = [
+    "creation",
+    "host_values",
+    "indexing",
+    "joining",
+    "products",
+    "reductions",
+    "scalars",
+    "shapes",
+    "tallies",
+    "ufuncs",
+]

@@ -1,0 +1,219 @@
+"""Counting, binning, and finding positions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._builder import Extent, Tensor, checked_positions, let
+from ..._builder import formula as f
+from .. import table
+from ..algebra.scope import Unrollable
+from ..array import Array
+from ..numbers import counted
+from .indexing import positions_in, scatter_into
+from .operands import as_array, as_extent, as_extents, assign, dtype_of, elements_as, is_number, operand, probe, tensor_as
+
+_SCATTERS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
+_SCATTERS |= {np.logical_or: "max", np.logical_and: "min"}
+
+
+def _tally(places: Tensor, count: Extent, weights: Tensor | None) -> Array:
+    """A place that is out of range is left out."""
+    over = f.indices("k", places.shape)
+
+    def body(at: list[f.Expr]) -> f.Value:
+        is_here = places[over] == at[0]
+        return f.total(over, f.where(is_here, weights[over], 0) if weights else f.i64(is_here))
+
+    return Array.of(let([count], weights.dtype if weights else "i64", body))
+
+
+class Runs:
+    """Consecutive runs of positions, each of some length."""
+
+    def __init__(self, lengths: Array) -> None:
+        self._ends = np.cumsum(lengths, dtype=np.int64)
+        is_wrong = np.any(lengths < 0)
+        total = table.FUNCTIONS[probe](np.where(is_wrong, -1, np.sum(lengths, dtype=np.int64))[()])
+        if total < 0:
+            raise ValueError("repeats may not contain negative values.")
+        self._total = as_extent(total)
+
+    def repeated(self, a: Array, axis: int) -> Any:
+        """Each item along the axis, as often as its run is long."""
+        numbers = np.cumsum(_tally(self._ends.tensor, self._total, None))
+        return np.take(a, numbers, axis)
+
+
+def run_numbers(lengths: Array) -> Runs:
+    return Runs(lengths)
+
+
+@table.implements(np.ufunc.at)
+def _at(ufunc: Any, a: Array, indices: Any, b: Any = None) -> None:
+    if ufunc is np.subtract and b is not None:
+        ufunc, b = np.add, -table.call(np.array, b, np.result_type(a.dtype, dtype_of(operand(b))))
+    if ufunc not in _SCATTERS or b is None:
+        raise table.lacking(f"{table.name_of(ufunc)}.at")
+    if not np.can_cast(dtype_of(operand(b)), a.dtype, "same_kind") and a.dtype.kind != "u":
+        raise table.lacking(f"{table.name_of(ufunc)}.at of {dtype_of(operand(b))} values into {a.dtype} ones")
+    kind = _SCATTERS[ufunc]
+    key = indices if isinstance(indices, tuple) else (indices,)
+    if all(item is None or item is ... or isinstance(item, slice) or not as_array(item).ndim for item in key):
+        assign(a[key + (...,) * all(item is not ... for item in key)], table.call(ufunc, a[key], b))
+    else:
+        scatter_into(a, key, b, {"sum": "max", "prod": "min"}.get(kind, kind) if a.dtype.kind == "b" else kind)
+
+
+def _bin_count(x: Array, least: Extent) -> Extent:
+    """Of `np.bincount`. To the kernel that finds it, a negative value is a very large one."""
+    if x.size == 0 or (x.dtype.kind != "i" and x.itemsize <= 2 and least >= 1 << 8 * x.itemsize):
+        return least
+    top = table.FUNCTIONS[probe](np.max(x.astype(f"u{x.itemsize}")))
+    if x.dtype.kind == "i" and top >= 1 << 8 * x.itemsize - 1:
+        raise ValueError("np.bincount takes no negative values")
+    return as_extent(table.call(max, top + 1, counted(least)))
+
+
+@table.implements(np.bincount)
+def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Array:
+    x, least = as_array(x), as_extent(minlength)
+    if x.ndim != 1 or x.dtype.kind not in "biu":
+        raise (ValueError if x.ndim != 1 else TypeError)("np.bincount takes integers, in one dimension")
+    if weights is not None and as_array(weights).shape != x.shape:
+        raise ValueError("The weights and list don't have the same length.")
+    try:
+        places, count = x.tensor if x.dtype.kind != "b" else positions_in(x), _bin_count(x, least)
+    except Unrollable:
+        if least <= 0:
+            raise
+        # Each iteration has `minlength` bins, and a value that needs more fails the call.
+        outside = np.where(x < 0, counted(least), x.astype(np.int64))
+        places, count = checked_positions(outside.tensor, least, "bins"), least
+    return _tally(places, count, None if weights is None else tensor_as(as_array(weights), "f64"))
+
+
+def _count_below(edges: Array, values: Any, side: str) -> Array:
+    """How many of the sorted edges come before each value. NaN sorts last."""
+    values = operand(values)
+    name = as_array(table.call(np.zeros, (), np.result_type(edges.dtype, dtype_of(values)))).type_name
+    sorted_, value = tensor_as(edges, name), elements_as(values, name)
+    extents, length = values.extents if isinstance(values, Array) else (), edges.extents[0]
+
+    def is_before(edge: f.Expr, v: f.Expr) -> f.Value:
+        if side == "left":
+            return (edge < v) | ((v != v) & (edge == edge))
+        return (edge <= v) | (v != v)
+
+    # A binary search: each step may add the next lower power of two.
+    found = let(extents, "i64", lambda at: 0)
+    bits = 0
+    while length >= 1 << bits:
+        bits += 1
+    for step in (1 << bit for bit in reversed(range(bits))):
+
+        def body(at: list[f.Expr], found: Tensor = found, step: int = step) -> f.Value:
+            further = found[at] + step
+            is_passed = (further <= length) & is_before(sorted_[f.minimum(further, length) - 1], value(at))
+            return f.where(is_passed, further, found[at])
+
+        found = let(extents, "i64", body)
+    return Array.result(found)
+
+
+@table.implements(np.searchsorted, np.ndarray.searchsorted)
+def _searchsorted(a: Any, v: Any, side: str = "left") -> Array:
+    if side not in ("left", "right") or as_array(a).ndim != 1:
+        raise ValueError("np.searchsorted takes one dimension, and a side that is 'left' or 'right'")
+    return _count_below(as_array(a), v, side)
+
+
+@table.implements(np.digitize)
+def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    bins, side = as_array(bins), "left" if right else "right"
+    rising, falling = _count_below(bins, x, side), bins.size - _count_below(bins[::-1], x, side)
+    return np.where(bins[0] <= bins[-1], rising, falling)[()]
+
+
+@table.implements(np.interp)
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    x, xp, fp = as_array(x).astype(float), as_array(xp).astype(float), as_array(fp) * np.float64(1)
+    if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
+        raise ValueError("np.interp needs points and values of one dimension and the same length, not 0")
+    n = np.clip(_count_below(xp, x, "right") - 1, 0, xp.size - 1)
+    after = np.minimum(n + 1, xp.size - 1)
+    between = np.where(x == xp[n], fp[n], (fp[after] - fp[n]) / (xp[after] - xp[n]) * (x - xp[n]) + fp[n])
+    below = np.where(x < xp[0], fp[0] if left is None else left, between)
+    return np.where(x > xp[-1], fp[-1] if right is None else right, below)[()]
+
+
+def _even_bins(a: Array, count: Any, limits: Any) -> tuple[Any, Any]:
+    """Each value's bin, and the edges."""
+    if count < 1:
+        raise ValueError("`bins` must be positive, when an integer")
+    if limits is None:
+        low, high = (0, 1) if a.size == 0 else (a.min() * 1.0, a.max() * 1.0)
+    else:
+        low, high = limits
+    if isinstance(low, Array) or isinstance(high, Array):
+        margin = (as_array(low) == high).astype(np.result_type(dtype_of(low), 1.0)) / 2
+        low, high = low - margin, high + margin
+        edges = table.call(np.linspace, low, high, count + 1).astype(np.result_type(a.dtype, dtype_of(low), 1.0))
+    else:
+        edges = table.call(np.histogram_bin_edges, np.empty(0, a.dtype), count, (low, high))
+        low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    a = a.astype(edges.dtype)
+    # Rounding may leave the guess one off, and the edges themselves decide.
+    guess = np.clip(((a - low) * (count / (high - low))).astype(np.int32), 0, count - 1)
+    places = guess - (a < edges[guess]) + ((a >= edges[1:][guess]) & (guess != count - 1))
+    return np.where((a >= low) & (a <= high), places, -1), edges
+
+
+@table.implements(np.histogram)
+def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    a = as_array(a)
+    if isinstance(bins, str):
+        raise table.lacking(f"np.histogram with bins={bins!r}")
+    if weights is not None and as_array(weights).shape != a.shape:
+        raise ValueError("weights should have the same shape as a.")
+    if is_number(bins) or not as_array(bins).ndim:
+        places, edges = _even_bins(a, counted(as_extent(bins)), range)
+    else:
+        edges = as_array(bins)
+        places = np.where(a == edges[-1], edges.size - 2, _count_below(edges, a, "right") - 1)
+    counts = _tally(places.tensor, edges.extents[0] - 1, None if weights is None else as_array(weights).tensor)
+    return counts / np.diff(edges).astype(float) / counts.sum() if density else counts, edges
+
+
+@table.implements(np.flatnonzero)
+def _flatnonzero(a: Any) -> Array:
+    is_kept = np.ravel(as_array(a)).astype(bool)
+    count = as_extent(np.sum(is_kept))
+    places = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
+    return _tally(places.tensor, count, table.call(np.arange, is_kept.size).tensor)
+
+
+@table.implements(np.unravel_index)
+def _unravel_index(indices: Any, shape: Any) -> Any:
+    extents = list(map(counted, as_extents(shape)))
+    flat = table.call(np.arange, math.prod(extents))[np.where(as_array(indices) < 0, math.prod(extents), indices)[()]]
+    return _unravelled(flat, extents)
+
+
+def _unravelled(flat: Any, shape: Any) -> tuple[Any, ...]:
+    strides = [math.prod(shape[d + 1 :]) for d in range(len(shape))]
+    return tuple(flat // stride % extent if d else flat // stride for d, (stride, extent) in enumerate(zip(strides, shape, strict=True)))
+
+
+@table.implements(np.nonzero)
+def _nonzero(a: Any) -> Any:
+    a = as_array(a)
+    if not a.ndim:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
+    return _unravelled(_flatnonzero(a), a.shape)
+
+
+table.implements(np.argwhere)(lambda a: np.stack(_nonzero(a), 1))

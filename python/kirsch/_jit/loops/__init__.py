@@ -1,0 +1,1 @@
+"""Python's `for` loops, as recurrences, sums and further dimensions."""

@@ -1,0 +1,243 @@
+"""Turns the traced body of a loop into recurrences and reductions, and leaves things as the loop would."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ..._builder import Extent, Tensor, let
+from ..._builder import formula as f
+from ..._builder.sizes import known
+from ..._builder.tensor import define
+from ..algebra.conditions import expression_of
+from ..algebra.flatten import reachable
+from ..algebra.linear import counter_depths
+from ..algebra.scope import Scope, Unrollable
+from ..array import Array
+from ..buffers import Buffer, Pick, Selection
+from ..library.operands import assign, is_number, tensor_as, type_name
+from ..numbers import Count, counted
+from ..trace import current
+from .accumulation import accumulated
+from .aliasing import Course, courses_of
+from .body import Body, Leaf, Run
+from .carried import Held, Signature
+from .variables import Slot, is_same, leaves_of, with_leaves
+from .windows import History, Window, at_counter, boxes_of, is_steady, over_iterations, windows_of
+
+# A loop's tensors may have so many rows that no iteration writes, if they are then all of a buffer's.
+_MOST_IDLE_ROWS = 8
+_MOST_APPENDED = 100_000
+
+
+class LastDiffers(Exception):
+    """What the last iteration leaves in some variables is used after the loop."""
+
+
+@dataclass
+class _State:
+    """A buffer's, or a carried value's."""
+
+    before: Tensor
+    start: Tensor
+    left: Tensor
+    windows: list[Window]
+    after: Tensor | None = None
+
+
+@contextmanager
+def _within(scope: Scope, run: Run | None = None) -> Iterator[None]:
+    """Goes back into the body, at the end of a run."""
+    trace = current()
+    outside, trace.scope = trace.scope, scope
+    written = run.written if run else {}
+    tensors = {buffer: buffer.tensor for buffer in written}
+    try:
+        for buffer, tensor in written.items():
+            buffer.tensor = tensor
+        yield
+    finally:
+        trace.scope = outside
+        for buffer, tensor in tensors.items():
+            buffer.tensor = tensor
+
+
+class Closing:
+    def __init__(self, body: Body, *, is_last_apart: bool) -> None:
+        """It raises before anything has changed. The caller may run the last iteration by itself."""
+        self._body, self._loop, self._variables = body, body.loop, body.variables
+        self._count = self._loop.high - self._loop.low
+        self._courses = courses_of(body)
+        changed = dict.fromkeys(slot for run in body.runs for slot in run.changes)
+        self._appended = [slot for slot in changed if self._variables.appended_list(slot) is not None]
+        self._leftovers = [
+            slot
+            for slot in changed
+            if not is_last_apart and not self._variables.is_read_first(slot) and self._variables.loop.is_read_after(str(slot.key))
+        ]
+        shares_items = self._check_appends()
+        if (shares_items and not is_last_apart) or not all(map(self._is_counted, self._leftovers)):
+            raise LastDiffers
+        # With fewer iterations, a variable could end with an array from before the loop.
+        least = max((len(course.leaves) for course in self._courses if not course.is_cycle), default=0)
+        self._runs_at_all = not (least or self._leftovers) or self._count > 0
+        if self._runs_at_all and self._count < least:
+            raise Unrollable(self._loop, "it is short")
+
+    def _is_counted(self, slot: Slot) -> bool:
+        first, *others = (run.changes.get(slot) for run in self._body.runs)
+        return (isinstance(first, Count) or type(first) is int) and all(is_same(first, other) for other in others)
+
+    def _check_appends(self) -> bool:
+        """Returns whether an appended array is also carried."""
+        body, is_shared = self._body, False
+        for slot in self._appended:
+            items = [leaves_of(run.changes.get(slot)) for run in body.runs]
+            for run, leaves in zip(body.runs, items, strict=True):
+                values = [leaf for leaf in leaves.values() if not isinstance(leaf, type)]
+                arrays = [value for value in values if isinstance(value, Array) and not value.is_scalar]
+                is_shared |= any(a.buffer is getattr(end, "buffer", None) for a in arrays for end in run.ends.values())
+                if (
+                    not all(is_number(value) or isinstance(value, Array) for value in values)
+                    or list(leaves) != list(items[0])
+                    or not all(isinstance(v, type) or Signature.of(v).is_like(Signature.of(items[0][p])) for p, v in leaves.items())
+                    or any(a.buffer.serial < run.journal.start or any(map(counter_depths, a.extents)) for a in arrays)
+                    or (is_shared and any(course.is_written for course in self._courses))
+                    or int(self._count) > _MOST_APPENDED
+                ):
+                    raise Unrollable(self._loop, "it appends to a list other than a new array or number each time")
+        return is_shared
+
+    def _merged(self, value: Callable[[Run], Tensor]) -> Tensor:
+        """At the end of any iteration, from that on each route."""
+
+        def merge(runs: Sequence[tuple[Run, Tensor]], depth: int) -> Tensor:
+            run, first = runs[0]
+            if all(tensor is first for _, tensor in runs):
+                return first
+            sides = [merge([pair for pair in runs if pair[0].branches[depth][1] == side], depth + 1) for side in (True, False)]
+            test = expression_of(run.branches[depth][0], current().symbols)
+            return let(first.shape, first.dtype, lambda at: f.where(test, sides[0][at], sides[1][at]))
+
+        values = []
+        for run in self._body.runs:
+            with _within(run.scope, run):
+                values.append((run, value(run)))
+        with _within(self._body.scope):
+            return merge(values, 0)
+
+    def _every(self, left: Tensor) -> Tensor:
+        """With a first dimension for the counter."""
+        return define(over_iterations(self._loop, left.shape, left.dtype), lambda at: left[at[1:]])
+
+    def _buffer_state(self, buffer: Buffer) -> _State:
+        boxes = [box for run in self._body.runs for box in run.journal.boxes.get(buffer, [])]
+        windows = windows_of(boxes, buffer.tensor.shape, self._loop) or [(None,) * buffer.tensor.rank]
+        return _State(buffer.tensor, self._body.starts[buffer], self._merged(lambda run: buffer.tensor), windows)
+
+    def _carried_state(self, leaf: Leaf, carry: Held) -> _State:
+        dtype, start = type_name(carry.signature.dtype), self._body.given[leaf].buffer.tensor
+        left = self._merged(lambda run: tensor_as(run.ends[leaf], dtype))
+        return _State(tensor_as(self._body.at_start(leaf), dtype), start, left, [(None,) * start.rank])
+
+    def _cover_whole_buffers(self, states: Sequence[_State]) -> None:
+        for state in states:
+            for span, extent in zip(state.windows[0], state.before.shape, strict=True):
+                if span and (span.slope, known(span.offset)) == (1, 0) and not counter_depths(extent):
+                    idle = known(extent - self._loop.extent)
+                    self._loop.extent += idle if idle and 0 < idle <= _MOST_IDLE_ROWS else 0
+
+    def _find_reductions(self, states: Sequence[_State], others: Sequence[Tensor]) -> None:
+        """One whose terms wait for a recurrence stays with that, or each of its steps would be stored."""
+        needs = [set(reachable([state.left])) for state in states] + [set(reachable(others))]
+        steady = [state for state in states if is_steady(state.windows)]
+        for state, own in zip(states, needs, strict=False):
+            is_alone = not any(state.start in needed for needed in needs if needed is not own)
+            is_alone &= not any(other.start in own for other in steady if other is not state)
+            may_reorder = current().options.get("math") != "strict" or state.before.dtype[0] in "iu"
+            if is_alone and may_reorder and is_steady(state.windows) and len(state.windows) == 1 and state.start in own:
+                state.after = accumulated(self._loop, self._body.scope, state.start, state.left, state.before, state.windows[0])
+
+    def finish(self) -> None:
+        if not self._runs_at_all:
+            return
+        body, loop = self._body, self._loop
+        buffers = {buffer: self._buffer_state(buffer) for buffer in body.buffers}
+        carried = {leaf: self._carried_state(leaf, c) for leaf, c in body.carries.items() if isinstance(c, Held)}
+        dropped = {
+            n: self._merged(lambda run, leaf=course.leaves[-1]: body.given[leaf].tensor)  # type: ignore[misc]
+            for n, course in enumerate(self._courses)
+            if course.is_written and not course.is_cycle
+        }
+        items = {slot: self._appended_leaves(slot) for slot in self._appended}
+        states = [*buffers.values(), *carried.values()]
+        self._cover_whole_buffers(states)
+        self._find_reductions(states, [*dropped.values(), *(t for leaves in items.values() for t in leaves.values())])
+        histories = [(s, History(loop, s.before, s.left, s.windows)) for s in states if s.after is None]
+        for state, history in histories:
+            history.define_start(state.start)
+            state.after = history.after_loop()
+        for buffer, state in buffers.items():
+            assert state.after is not None
+            buffer.write(state.after, boxes_of(state.windows, loop))
+        for n, left in dropped.items():
+            course = self._courses[n]
+            assign(body.at_start(course.leaves[0]), Array.of(self._every(left))[counted(self._counter_after(len(course.leaves) - 1)), ...])
+        self._variables.reset(body.with_carried(self._last_values(carried)) | self._last_counts())
+        self._append(items)
+
+    def _counter_after(self, done: Extent) -> Extent:
+        return self._loop.high - 1 - done if self._loop.is_backward else self._loop.low + done
+
+    def _last_values(self, carried: dict[Leaf, _State]) -> dict[Leaf, Any]:
+        body, values = self._body, {}
+        made: dict[tuple[int, ...], Array] = {}  # Variables that end with one array share it.
+        for leaf, carry in body.carries.items():
+            if isinstance(carry, Held):
+                after = carried[leaf].after
+                assert after is not None
+                ends = tuple(id(run.ends[leaf]) for run in body.runs)
+                values[leaf] = Array.of(after, carry.signature.kind)
+                values[leaf] = values[leaf] if values[leaf].is_scalar else made.setdefault(ends, values[leaf])
+            else:
+                values[leaf] = carry.after(max(self._count, 0))
+        return values | dict(self._come_round(course, values) for course in self._courses if course.is_cycle)
+
+    def _come_round(self, course: Course, values: dict[Leaf, Any]) -> tuple[Leaf, Array]:
+        """The variable in which an array from before the loop ends, and that array."""
+        array = self._body.at_start(course.leaves[0])
+        leaf = course.leaves[int(max(self._count, 0) % len(course.leaves))]
+        if course.is_written:
+            assign(array, values[leaf])
+        return leaf, array
+
+    def _last_counts(self) -> dict[Slot, Any]:
+        ends = {slot: self._body.runs[0].changes[slot] for slot in self._leftovers}
+        last = self._counter_after(self._count - 1)
+        return {s: counted(at_counter(e.size, self._loop, last)) if isinstance(e, Count) else e for s, e in ends.items()}
+
+    def _appended_leaves(self, slot: Slot) -> dict[Any, Tensor]:
+        def value(run: Run, path: Any) -> Tensor:
+            leaf = leaves_of(run.changes[slot])[path]
+            return tensor_as(leaf, type_name(Signature.of(leaf).dtype))
+
+        paths = [p for p, leaf in leaves_of(self._body.runs[0].changes[slot]).items() if not isinstance(leaf, type)]
+        return {path: self._merged(lambda run, path=path: value(run, path)) for path in paths}  # type: ignore[misc]
+
+    def _append(self, items: dict[Slot, dict[Any, Tensor]]) -> None:
+        """Each item is a row of one array for all iterations."""
+        samples = {slot: self._body.runs[0].changes[slot] for slot in items}
+        lists = {slot: self._variables.appended_list(slot) for slot in items}
+        buffers = {(slot, path): Buffer(self._every(left)) for slot, leaves in items.items() for path, left in leaves.items()}
+        kinds = {(slot, path): Signature.of(leaves_of(samples[slot])[path]).kind for slot, path in buffers}
+
+        def row(slot: Slot, path: Any, counter: Extent) -> Array:
+            rest = Selection.whole(buffers[slot, path].tensor.shape[1:])
+            return Array(buffers[slot, path], (Selection(rest.shape, (Pick(counter), *rest.picks)),), kinds[slot, path])
+
+        for done in range(int(self._count) if items else 0):
+            for slot, leaves in items.items():
+                item = with_leaves(samples[slot], {path: row(slot, path, self._counter_after(done)) for path in leaves})
+                lists[slot].append(item)  # type: ignore[union-attr]
