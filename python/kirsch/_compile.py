@@ -14,7 +14,7 @@ _MAX_CACHED_BYTES = 1 << 18
 _NAMED_TARGETS = ("host", "toy", "avx512", "avx2", "neon", "generic", "avx512+dot", "avx2+dot", "neon+dot")
 
 
-def _machine() -> tuple[int, str | None]:
+def machine() -> tuple[int, str | None]:
     """What decides a kernel besides its arguments."""
     return _core.num_threads(), os.environ.get("KIRSCH_ISA")
 
@@ -59,7 +59,7 @@ def compile(
     is_plain = constants is None and cache is None and tune is None and target in _NAMED_TARGETS
     is_small = isinstance(source, str) and len(source) <= _MAX_CACHED_BYTES
     if is_plain and is_small and all(type(value) is int for value in values.values()):
-        return _compile_cached(source, tuple(values.items()), chain, str(target), threads, math, _machine())
+        return _compile_cached(source, tuple(values.items()), chain, str(target), threads, math, machine())
     return _core.compile(source, values, options, constants)
 
 
@@ -71,7 +71,7 @@ def _load_cached(saved: bytes, machine: object) -> Kernel:
 def _load_kernel(saved: bytes) -> Kernel:
     """Pickles name this function as kirsch._load_kernel, so that name stays."""
     if len(saved) <= _MAX_CACHED_BYTES:
-        return _load_cached(saved, _machine())
+        return _load_cached(saved, machine())
     return _core.load_kernel(saved)
 
 

@@ -67,7 +67,8 @@ void bind_programs(nb::module_& module) {
   const nb::class_<Kept> kept_constant(module, "KeptConstant");
   module.def(
       "compile_taking",
-      [](nb::handle source, const Options& options, const nb::dict& constants) {
+      [](nb::handle source, const Options& options, const nb::dict& constants, bool unaligned_inputs,
+         bool unaligned_outputs) {
         const Program program = kir_program(source, nb::dict());
         core::KeptConstants kept;
         nb::dict arrays;
@@ -82,10 +83,15 @@ void bind_programs(nb::module_& module) {
         arrays.clear();
         PyDict_Clear(constants.ptr());
         return without_gil([&] {
-          return core::Internals::kernel(std::make_shared<const core::KernelState>(
-              core::make_recipe(core::Internals::source(program), options), std::move(taken), kept));
+          core::Recipe recipe = core::make_recipe(core::Internals::source(program), options);
+          if (unaligned_inputs) recipe.unaligned.push_back(core::Role::Input);
+          if (unaligned_outputs) recipe.unaligned.push_back(core::Role::Output);
+          return core::Internals::kernel(
+              std::make_shared<const core::KernelState>(std::move(recipe), std::move(taken), kept));
         });
       },
+      nb::arg(), nb::arg(), nb::arg(), nb::kw_only(), nb::arg("unaligned_inputs") = false,
+      nb::arg("unaligned_outputs") = false,
       "Compiles with constants that nothing will change again, and empties their dict. It copies none, and "
       "frees each that is packed as soon as it is. A constant may also be one of another kernel's.");
   module.def(

@@ -74,6 +74,10 @@ KernelState::KernelState(Recipe recipe, Constants&& constants, const KeptConstan
     : recipe_(std::move(recipe).or_search()) {
   const PollScope polling(recipe_.options.poll);
   Graph graph = declared_graph(*recipe_.source);
+  for (TensorInfo& tensor : graph.tensors) {
+    if (std::ranges::count(recipe_.unaligned, tensor.role) != 0)
+      tensor.alignment_bytes = bytes_of(as_declared(tensor).type);
+  }
   constants_ = ConstantSet(graph, Constants(std::move(constants)), Custody::HandedOver, kept);
   constants_.describe_in(graph);
   constants_.describe_packed_in(graph);

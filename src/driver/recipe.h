@@ -21,6 +21,9 @@ struct Recipe {
   // Whether the default database keeps searched answers too, and not only tuned ones. A named one always
   // does.
   bool keeps_searches = false;
+  // Tensors of these roles are first compiled for at any whole element's address, as NumPy's arrays come. One
+  // routine then serves them all.
+  std::vector<Role> unaligned = {};
   // Told of trouble with the database that did not stop the work. May be empty.
   std::function<void(const std::string&)> warn = nullptr;
 

@@ -211,6 +211,12 @@ void check_shape(const std::string& name, const Shape& shape) {
   }
 }
 
+bool is_index(const Definition& statement, NodeId id, int index) {
+  const FormulaNode& node = statement.nodes[id];
+  const Access* access = statement.counted_by(node.op == Op::Convert ? statement.nodes[node.arguments[0]] : node);
+  return access != nullptr && *access == Access::of_index(index);
+}
+
 }  // namespace
 
 TensorInfo make_tensor(std::string name, DType type, Role role, const Shape& shape) {
@@ -256,7 +262,10 @@ int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value)
 int GraphBuilder::define(std::vector<Result> results, Definition& statement,
                          const std::vector<int>& indices) {
   for (const Result& result : results) KIRSCH_CHECK(statement.nodes[result.value].type == result.tensor.type);
+  const bool is_positions = results.size() == 1 && indices.size() == 1 && results[0].tensor.type == DType::I64 &&
+                            is_index(statement, results[0].value, indices[0]);
   const int number = StageCutter(*this, statement).cut(std::move(results), indices);
+  if (is_positions) positions_.insert(number);
   for (const Symbol& symbol : statement.indices.assumed()) {
     const i64 bound = IndexSpace::assumed_bound(symbol);
     require(
@@ -308,6 +317,7 @@ GraphBuilder::Mark GraphBuilder::mark() const {
 void GraphBuilder::roll_back(const Mark& mark) {
   for (; graph_.tensors.size() > mark.tensors; graph_.tensors.pop_back())
     planes_.erase(static_cast<int>(graph_.tensors.size()) - 1);
+  positions_.erase(positions_.lower_bound(static_cast<int>(mark.tensors)), positions_.end());
   std::erase_if(counters_, [&](const auto& entry) { return entry.second >= std::ssize(graph_.tensors); });
   for (; graph_.checks.size() > mark.checks; graph_.checks.pop_back()) checks_.erase(graph_.checks.back());
   for (; named_stems_.size() > mark.names; named_stems_.pop_back()) --name_counts_[named_stems_.back()];

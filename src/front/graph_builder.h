@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "front/order_recurrences.h"
 #include "front/statement.h"
 #include "graph/shape_text.h"
@@ -32,6 +34,8 @@ class GraphBuilder {
   // Where to read a complex tensor. Nothing for a real one.
   [[nodiscard]] std::optional<Planes> planes_of(int tensor) const;
   void set_planes(int tensor, Planes planes) { planes_[tensor] = planes; }
+  // Whether each element is its own position, as in `let p[i < N] = i`. A gather from it only checks that.
+  [[nodiscard]] bool holds_positions(int tensor) const { return positions_.contains(tensor); }
   // `stem` with the next number that it has not been given.
   std::string unused_name(const std::string& stem) {
     return stem + std::to_string(++name_counts_[named_stems_.emplace_back(stem)]);
@@ -69,6 +73,7 @@ class GraphBuilder {
   std::unordered_map<DType, int> counters_;
   std::unordered_map<std::string, u64> checks_;
   std::unordered_map<int, Planes> planes_;
+  std::set<int> positions_;
   std::unordered_map<std::string, int> name_counts_;
   std::vector<std::string> named_stems_;
 };

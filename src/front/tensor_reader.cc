@@ -201,6 +201,9 @@ Value TensorReader::load(Reading reading, u64 fill) {
   NodeId node = no_node;
   if (reading.misses_tensor) {
     node = nodes.constant_bits(fill, type);
+  } else if (graph_.holds_positions(reading.use.tensor) && !reading.positions.empty() &&
+             reading.positions[0].gathered != no_node) {
+    node = nodes.convert(reading.positions[0].gathered, type);
   } else {
     for (const Position& position : reading.positions) {
       if (position.gathered == no_node && position.inside != no_node) reading.use.fill = fill;

@@ -1,6 +1,7 @@
 """Prints the statements that tensors need as one `.kir` program, and puts its errors in the user's terms."""
 
 import re
+import sys
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
@@ -71,23 +72,25 @@ class _Writer:
         return f"{keyword} {name}[{bounds}] = {self._printer.text(statement.value)}"
 
     def lets(self) -> list[tuple[Statement, str]]:
-        """All that the lines so far need, in order."""
+        """All that the lines so far need."""
         lines = []
         while self._pending:
             tensor = self._pending.pop()
             assert tensor.statement is not None
             lines.append((tensor.statement, self.line("let", self.named[tensor.statement], tensor.statement)))
-        return sorted(lines, key=lambda line: line[0].serial)
+        return lines
+
+
+def _is_stored_as_held(tensor: Tensor) -> bool:
+    return held_type(tensor.dtype) == stored_type(tensor.dtype)
 
 
 def _output_statement(tensor: Tensor) -> Statement:
     at = f.indices("i", tensor.shape)
     value = tensor[at]
     read = value.parts[0].statement
-    is_stored_as_held = held_type(tensor.dtype) == stored_type(tensor.dtype)
-    return Statement(
-        read.origin if read else Origin(), at, value if is_stored_as_held else f.call(tensor.dtype, value)
-    )
+    value = value if _is_stored_as_held(tensor) else f.call(tensor.dtype, value)
+    return Statement(read.origin if read else Origin(), at, value, sys.maxsize)
 
 
 def _size_lines(symbols: Symbols, names: Names) -> list[str]:
@@ -110,16 +113,24 @@ class Program:
         results: Mapping[str, Tensor],
         symbols: Symbols,
         names: Names,
+        *,
+        copies_results: bool = True,
     ) -> None:
-        """The keys, and the symbols' names, are from `names`."""
+        """The keys, and the symbols' names, are from `names`. A result that is not copied from a `let` gives
+        the compiler less to fuse, but also no choice of layout for its other readers."""
         writer = _Writer(names)
         for name, tensor in arguments.items():
             writer.add(tensor, name)
-        statements = {name: _output_statement(tensor) for name, tensor in results.items()}
+        statements = {}
+        for name, tensor in results.items():
+            is_own = not copies_results and _key(tensor) not in writer.named and _is_stored_as_held(tensor)
+            statements[name] = tensor.statement if is_own and tensor.statement else _output_statement(tensor)
+            if statements[name] is tensor.statement:
+                writer.add(tensor, name)
         outputs = [
             (statement, writer.line("output", name, statement)) for name, statement in statements.items()
         ]
-        body = writer.lets() + outputs
+        body = sorted(writer.lets() + outputs, key=lambda line: line[0].serial)
         self.constants = {name: t for name, t in reversed(writer.tensors.items()) if t.is_constant}
         head = _size_lines(symbols, names)
         head += [f"input {name}: {stored_type(t.dtype)}{list(t.shape)}" for name, t in arguments.items()]
@@ -127,7 +138,7 @@ class Program:
         self.source = "".join(f"{line}\n" for line in head + [line for _, line in body])
         self._lines = {number: statement.origin for number, (statement, _) in enumerate(body, len(head) + 1)}
         self._users_names = {name: tensor.name for name, tensor in writer.tensors.items()}
-        self.result_names = list(results)
+        self.result_names = sorted(results, key=lambda name: statements[name].serial)  # In the kernel's order.
         # By the statements' names.
         self.origins = {name: t.statement.origin for name, t in writer.tensors.items() if t.statement}
         self.origins |= {name: statement.origin for name, statement in statements.items()}

@@ -237,6 +237,11 @@ def extent_key(extent: Extent) -> Formula | int:
     return formula if formula.symbols else formula.typical
 
 
+def is_one(extent: Extent) -> bool:
+    """If so, it is `known` from now on, and broadcasts."""
+    return extent == 1 and int(extent) == 1
+
+
 def is_empty(shape: Sequence[Extent]) -> bool:
     """At every run."""
     return 0 in key_of(shape)

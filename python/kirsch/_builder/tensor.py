@@ -16,7 +16,7 @@ from .._core import Error
 from . import formula as f
 from .checks import require
 from .packing import byte_of, field_of, pack
-from .sizes import Extent, Size, known, must_equal, value_of
+from .sizes import Extent, Size, is_one, known, must_equal, value_of
 from .types import (
     NUMPY_TYPES,
     PACKED_BITS,
@@ -237,7 +237,7 @@ def _broadcast_extent(a: Extent, b: Extent) -> Extent | None:
     if known(a) == 1 or known(b) == 1:
         return b if known(a) == 1 else a
     if value_of(a) != value_of(b) and 1 in (value_of(a), value_of(b)):
-        return b if a == 1 else a if b == 1 else None
+        return b if is_one(a) else a if is_one(b) else None
     return (a if known(b) is None else b) if must_equal(a, b) else None
 
 

@@ -16,7 +16,7 @@ from .._builder.types import NUMPY_TYPES
 from . import table
 from .buffers import Buffer, Elements, Part, Selection, View
 from .numbers import StandIn, counted
-from .trace import Untraceable
+from .trace import Untraceable, current
 
 _METHODS = """all any argmax argmin clip conj conjugate cumprod cumsum diagonal dot max mean min nonzero prod
     ravel repeat round squeeze std sum swapaxes take trace var""".split()
@@ -119,7 +119,14 @@ class Array(StandIn):
             written = view.written(tensor, new)
             new = written.__getitem__
         first = views[0]
+        if isinstance(first, Selection) and first.reads_data:
+            for journal in current().journals[-1:]:
+                journal.picked.add(self.buffer)
         self.buffer.write(written, [first.box() if isinstance(first, Selection) else (None,) * written.rank])
+
+    def take_in(self, value: Any) -> bool:
+        """Assigns to all of it, if there is a shorter way than `store`."""
+        return type(value) is Array and value.is_same_view(self) and self.kind == Kind.ARRAY
 
     def is_same_view(self, other: Array) -> bool:
         def key(array: Array) -> list[object]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._builder import Extent, Shape, Tensor, let, reshape
 from .._builder import formula as f
@@ -28,6 +28,7 @@ class Journal:
     used: set[Buffer] = field(default_factory=set)
     before: dict[Buffer, Tensor] = field(default_factory=dict)
     boxes: dict[Buffer, list[Box]] = field(default_factory=dict)
+    picked: set[Buffer] = field(default_factory=set)  # Those written at a position that is data.
 
     def undo(self) -> dict[Buffer, Tensor]:
         """Returns what was written."""
@@ -42,12 +43,18 @@ def _with_steady_length(span: tuple[Extent, Extent] | None) -> tuple[Extent, Ext
     return None if span is None or most is None else (span[0], most)
 
 
+def _step_in(memory: Any) -> int:
+    strides = [stride for stride, extent in zip(memory.strides, memory.shape, strict=True) if extent > 1]
+    return int(strides[-1] // memory.itemsize) if strides else 1
+
+
 class Buffer:
     """It is row-major: an array in another order is a transposed view of one."""
 
     def __init__(self, tensor: Tensor, code: str = "", gaps: Sequence[bool] = ()) -> None:
         """The caller's memory has `code`, and may have `gaps`: dimensions that do not run on into the last."""
         self.tensor, self.code, self.gaps = tensor, code, gaps
+        self._memory = current().at_hand[tensor] if code else None
         self.serial = -1 if code else next(_serials)
         self.boxes: list[Box] = []  # All that has been written, outside loops or by whole ones.
 
@@ -66,6 +73,14 @@ class Buffer:
             self.boxes += boxes
         self.read()
         self.tensor = tensor
+
+    def step(self) -> int:
+        """From one element to the next. The caller's memory is checked for it only if this is asked."""
+        if not self.code:
+            return 1
+        trace, step = current(), _step_in(self._memory)
+        trace.host.require(f"{trace.host.hold(_step_in)}({self.code}) == {step}")
+        return step
 
     def strides(self) -> list[int]:
         """Typical ones, which show the order of the dimensions and which run on into each other."""
@@ -100,6 +115,10 @@ class Selection(NamedTuple):
     def key(self) -> object:
         starts = [id(p.start) if isinstance(p.start, f.Expr) else key_of([p.start]) for p in self.picks]
         return key_of(self.shape), starts, [pick.steps for pick in self.picks]
+
+    @property
+    def reads_data(self) -> bool:
+        return any(isinstance(pick.start, f.Expr) for pick in self.picks)
 
     def then(self, inner: Selection) -> Selection:
         picks = []

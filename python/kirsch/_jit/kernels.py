@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,13 +12,16 @@ from .._builder import Program, Size, Symbols, Tensor, argument
 from .._builder.program import Names
 from .._builder.sizes import value_of
 from .._builder.types import frozen
-from .._compile import compile as compile_kir
-from .._core import Error, Kernel
+from .._compile import machine
+from .._core import Error, Kernel, compile_taking
+from .._options import make_options
 from .algebra.flatten import flatten, reachable
 from .algebra.rewriter import TooLarge, walk
 from .algebra.scope import Line, Unrollable
 from .host import size_variable
 from .trace import Trace, Untraceable
+
+_CACHED_KERNELS = 64
 
 
 class Compiled(NamedTuple):
@@ -25,6 +29,7 @@ class Compiled(NamedTuple):
     kernel: Kernel
     inputs: list[str]  # The code of each.
     at_hand: list[Any]
+    results: list[int]  # The number of each of the kernel's, among those that were asked for.
 
     def run(self) -> Any:
         try:
@@ -58,7 +63,19 @@ def _blame(origin: Any, cause: str) -> Exception | None:
     return Unrollable(min(reversed(loops), key=lambda loop: value_of(loop.extent)), cause)
 
 
-def compile_for(trace: Trace, results: Sequence[Tensor]) -> Compiled:
+def _compile(source: str, options: Sequence[tuple[str, Any]], is_in_place: bool, constants: dict[str, Any]) -> Kernel:
+    made = make_options(**dict(options))
+    return compile_taking(source, made, constants, unaligned_inputs=True, unaligned_outputs=is_in_place)
+
+
+@functools.lru_cache(_CACHED_KERNELS)
+def _compile_cached(source: str, options: Sequence[tuple[str, Any]], is_in_place: bool, machine: object) -> Kernel:
+    """Traces that differ only on the host share a kernel."""
+    return _compile(source, options, is_in_place, {})
+
+
+def compile_for(trace: Trace, results: Sequence[Tensor], *, is_in_place: bool = False) -> Compiled:
+    """If it `is_in_place`, some results go into the caller's arrays."""
     try:
         flat = flatten(results, trace.symbols)
     except TooLarge as error:
@@ -80,14 +97,16 @@ def compile_for(trace: Trace, results: Sequence[Tensor]) -> Compiled:
             code = f"{trace.host.hold(np.empty)}(({size_variable(number)}, 0), bool)"
             inputs[carrier] = code, np.empty((value, 0), bool)
     arguments = {names.for_tensor(tensor.name): tensor for tensor in inputs}
-    program = Program(arguments, {names.for_tensor("result"): t for t in flat}, printed, names)
+    outputs = {names.for_tensor("result"): tensor for tensor in flat}
+    program = Program(arguments, outputs, printed, names, copies_results=False)
     constants = {name: frozen(tensor.array) for name, tensor in program.constants.items()}
+    settings = program.source, tuple(trace.options.items()), is_in_place
     try:
-        kernel = compile_kir(program.source, constants=constants or None, **trace.options)
+        kernel = _compile(*settings, constants) if constants else _compile_cached(*settings, machine())
     except Error as error:
         cause = str(program.explained(error)).partition("\n")[0]
         raise _blame(program.origin_of(error), "its iterations have no order that Kirsch can follow") or Error(
             cause
         ) from None
     trace.kernels.append(kernel)
-    return Compiled(program, kernel, [code for code, _ in inputs.values()], [v for _, v in inputs.values()])
+    return Compiled(program, kernel, [code for code, _ in inputs.values()], [v for _, v in inputs.values()], list(map(list(outputs).index, program.result_names)))

@@ -12,7 +12,6 @@ import numpy as np
 
 from .._builder import Array as NumpyArray
 from .._builder import Extent, Tensor
-from .._builder import formula as f
 from .._builder.sizes import key_of
 from .array import Array, Kind, memory_order
 from .buffers import Buffer, Part, Pick, Reshaping, Selection, View
@@ -46,7 +45,7 @@ def _tuple_code(extents: Sequence[Extent]) -> str:
 
 
 def _is_on_host(view: View) -> bool:
-    return not (isinstance(view, Selection) and any(isinstance(pick.start, f.Expr) for pick in view.picks))
+    return not (isinstance(view, Selection) and view.reads_data)
 
 
 class Results:

@@ -82,6 +82,7 @@ class Lessons:
     """What earlier attempts at tracing one call have shown."""
 
     unrolled: dict[Hashable, str] = field(default_factory=dict)  # The loops, by their sites, and why.
+    peeled: set[Hashable] = field(default_factory=set)  # Those whose first iteration sets a variable up.
     overlapping: set[str] = field(default_factory=set)  # The names of arrays that share written memory.
     is_exact: bool = False  # Whether no size is left to run time.
 

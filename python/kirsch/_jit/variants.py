@@ -51,13 +51,14 @@ def _trace(trace: Trace, function: FunctionType, args: tuple[Any, ...], kwargs: 
         raise trace.refusal
     capture.arguments.require_apart()
     results = Results(trace, capture, returned)
-    main = compile_for(trace, results.outputs) if results.outputs else None
+    is_in_place = any(target != "None" for target in results.targets)
+    main = compile_for(trace, results.outputs, is_in_place=is_in_place) if results.outputs else None
     _guard_sizes(trace)
     inputs, out = "", "None"
     if main:
         inputs = "".join(f"{code}, " for code in main.inputs)
-        out = ", ".join(results.targets) if set(results.targets) != {"None"} else "None"
-        outputs = ", ".join(f"output{n}" for n in range(len(results.outputs)))
+        out = ", ".join(results.targets[n] for n in main.results) if is_in_place else "None"
+        outputs = ", ".join(f"output{n}" for n in main.results)
         host.act(f"try: {outputs} = {host.hold(main.kernel)}({inputs}{f'out=({out})' * (out != 'None')})")
         explain = host.hold(functools.partial(run_time_error, main.program))
         host.act(f"except {host.hold(Error)} as error: raise {explain}(error) from None")
@@ -145,6 +146,9 @@ def _learn(trace: Trace, error: BaseException) -> bool:
         return True
     if loop is None or loop.site in lessons.unrolled or isinstance(error, TooLong):
         return False
+    if isinstance(error, NameError | TypeError | AttributeError) and loop.site not in lessons.peeled:
+        lessons.peeled.add(loop.site)
+        return True
     line = _users_line(error)
     lessons.unrolled[loop.site] = f"{error}{f' (line {line[1]})' if line else ''}"
     return True

@@ -7,18 +7,18 @@ every iteration, so they are inlined, and the tests that their readers' subscrip
 from __future__ import annotations
 
 import functools
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from ..._builder import Extent, Size, Symbols, Tensor
 from ..._builder import formula as f
-from ..._builder.sizes import known
+from ..._builder.sizes import key_of, known
 from ..._builder.tensor import Statement
 from ..._builder.types import TYPES, held_type
 from .conditions import Condition, comparison, expression_of, joined
 from .facts import Facts
-from .linear import Linear, counter_depths, counter_name, linear_of
+from .linear import Linear, counter_depths, counter_name, linear_of, structure_of
 from .rewriter import Place, Position, Rewriter, TooLarge, is_call, is_data, tensors_in, walk
 from .scope import Iterations, Line, Loop, Unrollable, loops_around
 from .tidy import without_casts
@@ -26,6 +26,11 @@ from .tidy import without_casts
 # Of operations in one statement, and of statements inlined in each other where that is a choice.
 _MOST_OPERATIONS = 20_000
 _MOST_DEPTH = 16
+# A formula this small is written out again where a statement reads one element of it twice.
+_MOST_REPEATED_PARTS = 24
+_MOST_REPEATED_DEPTH = 4
+# One of indices alone is written out wherever it is read, up to this size.
+_MOST_INDEX_PARTS = 8
 
 
 def reachable(results: Sequence[Tensor]) -> dict[Tensor, list[Tensor]]:
@@ -219,29 +224,74 @@ def _scope_facts(tensor: Tensor) -> Facts:
     return tensor.statement.origin.scope.facts
 
 
+def _original(tensor: Tensor) -> Tensor:
+    """That of which it is a plain copy, or itself."""
+    statement = tensor.statement
+    if not statement or isinstance(tensor, Position):
+        return tensor
+    value = statement.value
+    while is_call(value, tensor.dtype):
+        value = value.parts[1]
+    if not (isinstance(value, f.Expr) and value.kind == "read"):
+        return tensor
+    source, *at = value.parts
+    is_same = (source.dtype, key_of(source.shape)) == (tensor.dtype, key_of(tensor.shape))
+    return _original(source) if is_same and structure_of(at) == structure_of(statement.indices) else tensor
+
+
 class _Joiner(_Pass):
     """Inlines what is read in one place, unless it would be computed more often for that."""
 
     def __init__(self, symbols: Symbols, results: Sequence[Tensor], lifted: set[Tensor]) -> None:
         super().__init__(symbols)
-        self._readers = Counter([*results, *(t for reads in reachable(results).values() for t in reads)])
-        self._lifted = lifted
+        self._original, self._lifted = functools.cache(_original), lifted
+        # For each tensor, how often each statement reads it with each list of subscripts.
+        self._reads: dict[Tensor, Counter[Hashable]] = defaultdict(Counter)
+        for tensor in results:
+            self._reads[self._original(tensor)]["result"] += 1
+        for tensor in reachable(results):
+            for part in walk(tensor.statement.value if tensor.statement and self._original(tensor) is tensor else ()):
+                if isinstance(part, f.Expr) and part.kind == "read" and not _is_one_element(part.parts[1:]):
+                    self._reads[self._original(part.parts[0])][tensor, structure_of(part.parts[1:])] += 1
+
+    def may_join_more(self, results: Sequence[Tensor]) -> bool:
+        readers = Counter(tensor for reads in reachable(results).values() for tensor in set(reads))
+        return any(readers[new] == 1 and len({key[0] for key in self._reads[old]}) > 1 for old, new in self.new.items())
+
+    def renewed(self, tensor: Tensor) -> Tensor:
+        return super().renewed(self._original(tensor))
 
     def formula(self, tensor: Tensor, place: Place) -> f.Value:
-        return without_casts(super().formula(tensor, place))
+        value = without_casts(super().formula(tensor, place))
+        # A recurrence takes its type from what it reads besides itself.
+        is_typed = is_call(value, *TYPES) or any(not t.statement and t.dtype == tensor.dtype for t in tensors_in(value))
+        may_recur = tensor in self._lifted or isinstance(tensor, Iterations) or self.new[tensor] in tensors_in(value)
+        return f.call(held_type(tensor.dtype), value) if may_recur and not is_typed else value
 
     def inlines(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> bool:
-        if not tensor.statement or self._readers[tensor] > 1 or isinstance(tensor, Position):
+        if self._original(tensor) is not tensor:
+            return True
+        if not tensor.statement or isinstance(tensor, Position) or place.depth >= _MOST_DEPTH:
             return False
-        value = tensor.statement.value
-        if tensor not in self._lifted and any(
-            isinstance(part, f.Expr) and (part.kind == "reduce" or (part.kind == "//" and part.is_index))
-            for part in walk(value)
-        ):
+        parts = [part for part in walk(tensor.statement.value) if isinstance(part, f.Expr)]
+        if tensor not in self._lifted and any(p.kind == "reduce" or (p.kind == "//" and p.is_index) for p in parts):
             return False
+        if len(parts) <= _MOST_INDEX_PARTS and all(p.kind != "read" and (p.kind != "call" or p.parts[0] in TYPES) for p in parts):
+            return True
+        reads = self._reads[tensor]
+        may_repeat = len(parts) <= _MOST_REPEATED_PARTS and place.depth < _MOST_REPEATED_DEPTH
+        if len(reads) > 1 or not (may_repeat or sum(reads.values()) == 1):
+            return False
+        if at and all(subscript.is_size for subscript in at):  # One element of many needs none of the others.
+            return may_repeat and not isinstance(tensor, Iterations) and "result" not in reads and not any(key[0] is tensor for key in reads)
         own = [names for subscript in at if len(names := subscript.index_names()) == 1]
         is_plain = all(atom.kind in ("index", "size") for subscript in at for atom in subscript.terms)
-        return is_plain and place.depth < _MOST_DEPTH and all({name} in own for name in place.indices)
+        return is_plain and all({name} in own for name in place.indices)
+
+    def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
+        """In a scatter, or a sum over a range that data bounds, a term counts for only one of the results."""
+        picked = _picked_indices(condition)
+        return super().where(condition, a, b, place._replace(indices=tuple(n for n in place.indices if n not in picked)))
 
     def stored(self, tensor: Tensor, at: Sequence[Linear], place: Place, outside: f.Value) -> f.Value:
         # The trace has shown that the reads which count are in range. Others may be where no iteration is.
@@ -255,6 +305,21 @@ class _Joiner(_Pass):
         return super().stored(self.renewed(tensor), at, place, outside)
 
 
+def _is_one_element(subscripts: Sequence[f.Value]) -> bool:
+    return bool(subscripts) and not any(isinstance(subscript, f.Expr) for subscript in subscripts)
+
+
+def _picked_indices(condition: Condition) -> set[str]:
+    if isinstance(condition, bool) or condition.kind not in ("&", "data"):
+        return set()
+    if condition.kind == "&":
+        return {name for part in condition.of for name in _picked_indices(part)}
+    if condition.of.kind not in ("==", "<") or not isinstance(side := condition.of.parts[1], f.Expr):
+        return set()
+    is_picked = side.kind == ("index" if condition.of.kind == "==" else "read")
+    return {part.parts[0] for part in walk(side) if is_picked and isinstance(part, f.Expr) and part.kind == "index" and part.parts[0][0] != "k"}
+
+
 def _zero(tensor: Tensor) -> f.Expr:
     return f.call(held_type(tensor.dtype), 0)
 
@@ -263,4 +328,11 @@ def flatten(results: Sequence[Tensor], symbols: Symbols) -> list[Tensor]:
     """None of the results is in a loop."""
     lifter = _Lifter(symbols, results)
     lifted = lifter.run(results)
-    return _Joiner(symbols, lifted, lifter.lifted).run(lifted)
+    in_loops = lifter.lifted
+    for _ in range(2):  # A tensor's readers may have become one.
+        joiner = _Joiner(symbols, lifted, in_loops)
+        lifted = joiner.run(lifted)
+        in_loops = {new for old, new in joiner.new.items() if old in in_loops}
+        if not joiner.may_join_more(lifted):
+            break
+    return lifted

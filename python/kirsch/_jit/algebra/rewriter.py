@@ -137,12 +137,12 @@ class Rewriter:
         if is_call(value, "pad"):
             return self._read(parts[1], place, parts[2])
         if is_call(value, "where"):
-            return self._where(self.condition(parts[1], place), parts[2], parts[3], place)
+            return self.where(self.condition(parts[1], place), parts[2], parts[3], place)
         if kind in _COMPARISONS and all(map(_is_position, parts)):
             return expression_of(self.condition(value, place), self.symbols)
         return f.Expr(kind, tuple(part if isinstance(part, str) else self.value(part, place) for part in parts))
 
-    def _where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
+    def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
         if isinstance(condition, bool):
             return self.value(a if condition else b, place)
         sides = self.value(a, place.where(condition)), self.value(b, place.where(negated(condition)))
@@ -153,10 +153,10 @@ class Rewriter:
         at = [self.linear(subscript, place) for subscript in subscripts]
         if place.depth >= 0 and not is_data(subscripts) and self.inlines(tensor, at, place):
             if outside is not None:
-                return self._where(self.within(tensor.shape, at, place), read, outside, place)
+                return self.where(self.within(tensor.shape, at, place), read, outside, place)
             return self.inlined(tensor, at, place)
         if outside is not None and not all(linear_of(extent).is_size for extent in tensor.shape):
-            return self._where(self.within(tensor.shape, at, place), read, outside, place)
+            return self.where(self.within(tensor.shape, at, place), read, outside, place)
         return self.stored(tensor, at, place, None if outside is None else self.value(outside, place))
 
     def inlined(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> f.Value:

@@ -17,7 +17,7 @@ from ..array import Array, Kind
 from ..buffers import Pick, Selection
 from ..numbers import Count, counted
 from ..trace import current
-from .masked import Masked, is_lazy, under_mask
+from .masked import Masked, Ranged, is_lazy, under_mask
 from .operands import as_array, as_extent, assign, axis_in, dtype_of, is_number, operand, tensor_as
 
 
@@ -165,18 +165,32 @@ def _gather_under_mask(view: Array, indices: Sequence[Any]) -> Masked | None:
     wholes = [under_mask(index, first.mask, first.ndim) for index in indices]
     if any(whole is None or whole.dtype.kind == "b" for whole in wholes):
         return None
-    return Masked(view[tuple(np.where(first.spread_mask(), whole, 0) for whole in wholes)].tensor, first.mask)
+    return Masked(view[tuple(np.where(first.spread_mask(), whole, 0) for whole in wholes)], first.mask)
+
+
+def _ranged(array: Array, key: Any) -> Ranged | None:
+    """Outside loops, the host finds a slice's bounds before the kernel runs."""
+    first, *rest = key if isinstance(key, tuple) and key else (key,)
+    if not (current().scope.loops and isinstance(first, slice) and first.step is None and array.ndim):
+        return None
+    bounds = [bound for bound in (first.start, first.stop) if isinstance(bound, Array)]
+    is_plain = all(item is None or isinstance(item, slice) or is_number(item) for item in rest)
+    if not bounds or not is_plain or any(bound.ndim or bound.dtype.kind not in "iu" for bound in bounds):
+        return None
+    return Ranged(array[(slice(None), *rest)], first.start, first.stop)
 
 
 @table.implements(np.ndarray.__getitem__)
 def _get(array: Array, key: Any) -> Array:
+    if (ranged := _ranged(array, key)) is not None:
+        return ranged
     subscripts = _parse(array, key)
     view = subscripts.view
     if not subscripts.indices:
         return Array.of(view.tensor, Kind.SCALAR) if subscripts.is_element and not view.ndim else view
     if subscripts.first_axis == 0:
         if (mask := _only_mask(subscripts)) is not None:
-            return Masked(view.tensor, mask)
+            return Masked(Array.of(view.tensor), mask)
         if (selected := _gather_under_mask(view, subscripts.indices)) is not None:
             return selected
     arrays, shape = _positions(subscripts)
@@ -206,6 +220,9 @@ def _assign_under_mask(subscripts: _Subscripts, value: Any) -> bool:
 
 def scatter_into(array: Array, key: Any, value: Any, reduction: str) -> None:
     """`array[key] = value`, or with a reduction, a ufunc's `at`."""
+    if not reduction and (ranged := _ranged(array, key)) is not None:
+        assign(ranged, value)
+        return
     subscripts, value = _parse(array, key), operand(value)
     view = subscripts.view
     if array.is_scalar:

@@ -28,7 +28,7 @@ from .operands import (
     type_name,
 )
 from .shapes import at_least
-from .tallies import run_numbers
+from .tallies import repeated
 
 
 def along(axis: int, item: Any) -> tuple[Any, ...]:
@@ -103,7 +103,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if isinstance(counts, Array) and counts.size != 1:
         if counts.shape != (a.shape[axis],):
             raise ValueError(f"np.repeat needs one count, or one for each of the {a.extents[axis]} elements")
-        return run_numbers(counts).repeated(a, axis)
+        return repeated(a, counts, axis)
     count = int(counted(as_extent(counts.reshape(()) if isinstance(counts, Array) else counts)))
     if count < 0:
         raise ValueError("negative dimensions are not allowed")

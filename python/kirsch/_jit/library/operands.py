@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._builder import Extent, Shape, Tensor, constant, let
 from ..._builder import formula as f
-from ..._builder.sizes import known, must_equal
+from ..._builder.sizes import is_one, known, must_equal
 from ..._builder.types import NUMPY_TYPES, type_of
 from .. import table
 from ..array import Array, Kind
@@ -85,6 +85,8 @@ def literal(value: Any, dtype: str) -> f.Expr:
     number = np.array(value, NUMPY_TYPES[dtype])[()]
     if dtype[0] != "c":
         return f.literal(number, dtype)
+    if number.real == 0 and np.isfinite(number):
+        return f.call(dtype, complex(0, number.imag))
     part = "f32" if dtype == "c64" else "f64"
     return f.call("complex", f.literal(number.real, part), f.literal(number.imag, part))
 
@@ -142,7 +144,7 @@ def tensor_as(x: Any, dtype: str) -> Tensor:
 def fits_into(value: Shape, target: Shape) -> None:
     extra = len(value) - len(target)
     fits = all(extent == 1 for extent in value[: max(extra, 0)]) and all(
-        known(a) == 1 or must_equal(a, b) or a == 1 for a, b in zip(value[::-1], target[::-1], strict=False)
+        known(a) == 1 or must_equal(a, b) or is_one(a) for a, b in zip(value[::-1], target[::-1], strict=False)
     )
     if not fits:
         raise ValueError(f"could not broadcast input array from shape {list(value)} into shape {list(target)}")
@@ -150,9 +152,9 @@ def fits_into(value: Shape, target: Shape) -> None:
 
 def assign(target: Array, value: Any, where: Any = True) -> None:
     """As `np.copyto`, with any cast."""
-    if isinstance(value, Array) and value.is_same_view(target) and target.kind == Kind.ARRAY:
-        return
     value, dtype = operand(value), target.type_name
+    if where is True and target.take_in(value):
+        return
     fits_into(extents_of(value), target.extents)
     new, leading = elements_as(value, dtype), [0] * (len(extents_of(value)) - target.ndim)
     if where is True:

@@ -17,6 +17,7 @@ from ..._builder.types import NUMPY_TYPES
 from .. import table
 from ..array import Array
 from ..buffers import Pick, Selection
+from .masked import Masked, is_lazy
 from .operands import as_array, axes_in, delivered, tensor_as, type_name
 from .shapes import at_least
 
@@ -30,8 +31,17 @@ def _product(compute: Callable[..., Tensor], operands: Sequence[Any], dtype: Any
     return result if wide == name else result.astype(NUMPY_TYPES[name])  # type: ignore[no-any-return]
 
 
+def _dot_under_mask(a: Any, b: Any) -> Any:
+    if not (is_lazy(a) and is_lazy(b) and a.ndim == 1 and b.ndim <= 2):
+        return None
+    terms = (a if b.ndim == 1 else Masked(a.source[..., None], a.mask)) * b
+    return np.sum(terms, 0, terms.dtype)
+
+
 @table.implements(np.matmul)
 def _matmul(a: Any, b: Any, out: Any = None, *, dtype: Any = None) -> Any:
+    if (total := _dot_under_mask(a, b)) is not None and dtype is None:
+        return delivered(total, out)
     return delivered(_product(matmul, [a, b], dtype), out)
 
 
@@ -81,6 +91,8 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 def _dot_along(axis: int, a: Any, b: Any, out: Any = None) -> Any:
     a, b = as_array(a), as_array(b)
+    if b.ndim == 1 and (total := _dot_under_mask(a, b)) is not None:
+        return delivered(total, out)
     if not a.ndim or not b.ndim:
         return delivered(a[...] * b[...], out)
     return delivered(Array.result(_tensordot(a, b, (-1, max(axis, -b.ndim))).tensor), out)

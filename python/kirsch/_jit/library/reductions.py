@@ -40,7 +40,7 @@ def _unmasked(a: Any, axis: Any, keepdims: bool, where: Any) -> tuple[Array, lis
         return a, axes, where
     assert isinstance(a, Masked)
     rank = a.mask.rank
-    return Array.of(a.whole), [*range(rank), *(d + rank - 1 for d in axes if d)], a.spread_mask()
+    return a.source, [*range(rank), *(d + rank - 1 for d in axes if d)], a.spread_mask()
 
 
 def _finished(tensor: Any) -> Array:
@@ -216,11 +216,10 @@ def _array_equal(a1: Any, a2: Any) -> Any:
 
 def _position_of(kind: str, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
     a = as_array(a)
+    a, keepdims = (a, keepdims) if a.ndim else (a[None], False)
     axes = axes_in(axis, a.ndim)
     if any(a.extents[d] == 0 for d in axes):
         raise ValueError(f"attempt to get {kind} of an empty sequence")
-    if not a.ndim:
-        a, axes = a[None], [0]
     return delivered(Array.result(reduced(kind, [a.tensor], axes, dtype="i64", keepdims=keepdims)), out)
 
 
@@ -230,7 +229,8 @@ table.implements(np.argmin)(functools.partial(_position_of, "argmin"))
 
 @table.implements(np.ufunc.accumulate)
 def _accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
-    a = as_array(a) if axis is not None else np.ravel(as_array(a))
+    a = as_array(a)
+    a = a if axis is not None and a.ndim else np.ravel(a)
     kind, name = _kind_and_type(ufunc, a, dtype)
     return delivered(_finished(accumulate(kind, tensor_as(a, name), axis_in(axis or 0, a.ndim))), out, "unsafe")
 

@@ -54,7 +54,7 @@ def astype(
         raise TypeError(f"cannot cast array data from {a.dtype} to {np.dtype(dtype)} by the rule '{casting}'")
     if is_lazy(a):
         assert isinstance(a, Masked)
-        return Masked(astype(Array.of(a.whole), dtype).tensor, a.mask)
+        return Masked(astype(a.source, dtype), a.mask)
     axes = order_for(a, order)
     if not copy and name == a.type_name and (order in (None, "K", "A") or is_dense(a, axes)):
         return a
@@ -65,7 +65,7 @@ def astype(
 
 
 def is_dense(a: Array, order: Sequence[int]) -> bool:
-    strides, size = a.typical_strides(), 1
+    strides, size = [stride * a.buffer.step() for stride in a.typical_strides()], 1
     for d in reversed(order):
         if known(a.extents[d]) != 1 and strides[d] != size:
             return False

@@ -10,12 +10,14 @@ import numpy as np
 from ..._builder import Extent, Tensor, checked_positions, let
 from ..._builder import formula as f
 from .. import table
+from ..algebra.rewriter import is_call
 from ..algebra.scope import Unrollable
 from ..array import Array
 from ..numbers import counted
 from .indexing import positions_in, scatter_into
-from .operands import as_array, as_extent, as_extents, assign, dtype_of, elements_as, is_number, operand, probe, tensor_as
+from .operands import as_array, as_extent, as_extents, assign, dtype_of, elements_as, is_number, operand, probe, sample, tensor_as
 
+_RUNS = "runs"  # The key by which a tensor of repeated places knows their runs.
 _SCATTERS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
 _SCATTERS |= {np.logical_or: "max", np.logical_and: "min"}
 
@@ -31,25 +33,40 @@ def _tally(places: Tensor, count: Extent, weights: Tensor | None) -> Array:
     return Array.of(let([count], weights.dtype if weights else "i64", body))
 
 
-class Runs:
-    """Consecutive runs of positions, each of some length."""
-
-    def __init__(self, lengths: Array) -> None:
-        self._ends = np.cumsum(lengths, dtype=np.int64)
-        is_wrong = np.any(lengths < 0)
-        total = table.FUNCTIONS[probe](np.where(is_wrong, -1, np.sum(lengths, dtype=np.int64))[()])
-        if total < 0:
-            raise ValueError("repeats may not contain negative values.")
-        self._total = as_extent(total)
-
-    def repeated(self, a: Array, axis: int) -> Any:
-        """Each item along the axis, as often as its run is long."""
-        numbers = np.cumsum(_tally(self._ends.tensor, self._total, None))
-        return np.take(a, numbers, axis)
+def repeated(a: Array, lengths: Array, axis: int) -> Any:
+    """Each item along the axis, as often as its length says."""
+    total = table.FUNCTIONS[probe](np.where(np.min(lengths, initial=0) < 0, -1, np.sum(lengths, dtype=np.int64))[()])
+    if total < 0:
+        raise ValueError("repeats may not contain negative values.")
+    ends = np.cumsum(lengths, dtype=np.int64)
+    result = np.take(a, np.cumsum(_tally(ends.tensor, as_extent(total), None)), axis)
+    if _counts_up(a.tensor):
+        result.tensor.once(_RUNS, lambda: ((ends - lengths).astype(np.int64).tensor, ends.tensor))
+    return result
 
 
-def run_numbers(lengths: Array) -> Runs:
-    return Runs(lengths)
+def _counts_up(tensor: Tensor) -> bool:
+    """As `np.arange(n)` does."""
+    value = tensor.statement and tensor.statement.value
+    while is_call(value, "i64", "i32"):
+        value = value.parts[1]
+    return tensor.rank == 1 and isinstance(value, f.Expr) and value.kind == "index"
+
+
+def _runs_of(places: Any, count: Extent) -> tuple[Tensor, Tensor] | None:
+    """Where each place's run starts and ends, if the places are 0 to `count`, each repeated."""
+    runs = places.tensor.once(_RUNS, lambda: None) if type(places) is Array and not places.views else None
+    return runs if runs and runs[0].shape[0] == count else None
+
+
+def _run_sums(runs: tuple[Tensor, Tensor], terms: Tensor) -> Array:
+    """As a sparse matrix's rows are summed, with no scatter."""
+    (starts, ends), k = runs, f.index("k", terms.shape[0])
+
+    def body(at: list[f.Expr]) -> f.Value:
+        return f.total([k], f.where((k >= starts[at[0]]) & (k < ends[at[0]]), terms[[k, *at[1:]]], 0))
+
+    return Array.of(let([*starts.shape, *terms.shape[1:]], terms.dtype, body))
 
 
 @table.implements(np.ufunc.at)
@@ -64,6 +81,9 @@ def _at(ufunc: Any, a: Array, indices: Any, b: Any = None) -> None:
     key = indices if isinstance(indices, tuple) else (indices,)
     if all(item is None or item is ... or isinstance(item, slice) or not as_array(item).ndim for item in key):
         assign(a[key + (...,) * all(item is not ... for item in key)], table.call(ufunc, a[key], b))
+    elif ufunc is np.add and len(key) == 1 and a.dtype.kind != "b" and (runs := _runs_of(key[0], a.extents[0])):
+        terms = table.call(np.full, (key[0].size, *a.shape[1:]), b, a.dtype)
+        a += _run_sums(runs, terms.tensor)
     else:
         scatter_into(a, key, b, {"sum": "max", "prod": "min"}.get(kind, kind) if a.dtype.kind == "b" else kind)
 
@@ -85,6 +105,8 @@ def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Array:
         raise (ValueError if x.ndim != 1 else TypeError)("np.bincount takes integers, in one dimension")
     if weights is not None and as_array(weights).shape != x.shape:
         raise ValueError("The weights and list don't have the same length.")
+    if weights is not None and (runs := _runs_of(x, least)):
+        return _run_sums(runs, tensor_as(as_array(weights), "f64"))
     try:
         places, count = x.tensor if x.dtype.kind != "b" else positions_in(x), _bin_count(x, least)
     except Unrollable:
@@ -165,11 +187,16 @@ def _even_bins(a: Array, count: Any, limits: Any) -> tuple[Any, Any]:
     else:
         edges = table.call(np.histogram_bin_edges, np.empty(0, a.dtype), count, (low, high))
         low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
-    a = a.astype(edges.dtype)
-    # Rounding may leave the guess one off, and the edges themselves decide.
-    guess = np.clip(((a - low) * (count / (high - low))).astype(np.int32), 0, count - 1)
-    places = guess - (a < edges[guess]) + ((a >= edges[1:][guess]) & (guess != count - 1))
-    return np.where((a >= low) & (a <= high), places, -1), edges
+    a, step = a.astype(edges.dtype), (high - low) / count
+
+    def edge(number: Any) -> Any:
+        """With NumPy's roundings: the maximum keeps the product from being fused with the sum."""
+        return (np.maximum(number.astype(np.result_type(sample(step), 1.0)) * step, 0) + low).astype(a.dtype)
+
+    # Rounding may leave the nearest edge on either side of a value.
+    nearest = np.rint((a - low) * (count / (high - low)))
+    places = np.minimum(nearest - (a < edge(nearest)), count - 1)
+    return np.where((a >= low) & (a <= high), places, -1).astype(np.int32), edges
 
 
 @table.implements(np.histogram)

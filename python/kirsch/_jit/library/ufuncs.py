@@ -31,6 +31,7 @@ from .operands import (
 )
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_OF_MIXED = (np.multiply, np.divide)
 _OF_BITS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 
 
@@ -82,6 +83,9 @@ def apply(
         raise ValueError("Integers to negative integer powers are not allowed.")
     if ufunc is np.power and types[1].kind == "c" and type(inputs[1]) in (int, float):
         formula, operands, types = lambda z: z ** inputs[1], operands[:1], types[::2]
+    elif ufunc in _OF_MIXED and types[-1].kind == "c":  # The compiler does less work for a real operand.
+        types[:2] = [t if dtype_of(x).kind == "c" else np.finfo(t).dtype for x, t in zip(operands, types, strict=False)]
+        types[0] = types[-1] if types[0].kind == types[1].kind else types[0]
     result = elementwise(formula, operands, types)
     if where is True or out is None:
         return delivered(result if order in "KA" else result.copy(order), out, "unsafe")

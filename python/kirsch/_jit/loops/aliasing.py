@@ -23,7 +23,7 @@ def courses_of(body: Body) -> list[Course]:
         leaf: body.given[leaf] for leaf, carry in body.carries.items() if isinstance(carry, Held) and not body.given[leaf].is_scalar
     }
     leaves = {array.buffer: leaf for leaf, array in arrays.items()}
-    written = {buffer for run in body.runs for buffer in run.written}
+    written = {buffer for run in body.runs for buffer in run.journal.boxes}
     is_any_written = not written.isdisjoint(leaves)
     firsts = [body.at_start(leaf).buffer for leaf in arrays]
     is_shared = len(set(firsts)) < len(firsts) or any(not run.journal.used.isdisjoint(firsts) for run in body.runs)

@@ -119,9 +119,9 @@ class Body:
     def _learn(self) -> bool:
         """Returns whether the body must be traced again."""
         own = {array.buffer for array in self.placeholders()}
-        new = [b for run in self.runs for b in run.written if b not in own and b not in self.buffers]
-        self.buffers |= dict.fromkeys(new)
-        has_changed = bool(new)
+        # One that the first run wrote may have been reached through a variable that now has a placeholder.
+        written = dict.fromkeys(b for run in self.runs for b in run.journal.boxes if b not in own)
+        has_changed, self.buffers = set(written) != set(self.buffers), written
         slots = [slot for run in self.runs for slot in run.changes] + [slot for slot, _ in self.carries]
         for slot in dict.fromkeys(slots):
             if self.variables.is_read_first(slot) and self.variables.appended_list(slot) is None:

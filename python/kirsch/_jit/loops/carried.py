@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._builder import Extent, Shape
-from ..._builder import formula as f
 from ..._builder.sizes import known
 from ..._builder.tensor import declare
 from ..algebra.linear import counter_depths
@@ -113,7 +112,7 @@ def _is_plain_view(x: Any, journal: Journal, placeholders: Sequence[Array]) -> b
         return False
     view = x.views[0]
     is_older = all(x.buffer is not other.buffer for other in placeholders)
-    return is_older and isinstance(view, Selection) and not any(isinstance(p.start, f.Expr) for p in view.picks)
+    return is_older and isinstance(view, Selection) and not view.reads_data
 
 
 def carry_for(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,11 +26,14 @@ from .aliasing import Course, courses_of
 from .body import Body, Leaf, Run
 from .carried import Held, Signature
 from .variables import Slot, is_same, leaves_of, with_leaves
-from .windows import History, Window, at_counter, boxes_of, is_steady, over_iterations, windows_of
+from .windows import History, Window, at_counter, boxes_of, is_steady, over_iterations, shape_of, windows_of
 
 # A loop's tensors may have so many rows that no iteration writes, if they are then all of a buffer's.
 _MOST_IDLE_ROWS = 8
 _MOST_APPENDED = 100_000
+# Elements that are copied for nothing: those that take as long as an iteration would in Python, and in all, a second.
+_MOST_COPIED_EACH = 2048
+_MOST_COPIED = 1 << 31
 
 
 class LastDiffers(Exception):
@@ -160,6 +164,15 @@ class Closing:
             if is_alone and may_reorder and is_steady(state.windows) and len(state.windows) == 1 and state.start in own:
                 state.after = accumulated(self._loop, self._body.scope, state.start, state.left, state.before, state.windows[0])
 
+    def _refuse_copying(self, states: dict[Buffer, _State]) -> None:
+        """Where data picks the element that is written, each iteration copies all that it might have been."""
+        iterations = math.prod(loop.extent for loop in self._body.scope.loops)
+        for buffer, state in states.items():
+            size = sum(math.prod(shape_of(window, state.before.shape)) for window in state.windows)
+            is_picked = any(buffer in run.journal.picked for run in self._body.runs)
+            if is_picked and state.after is None and size > _MOST_COPIED_EACH and iterations * size > _MOST_COPIED:
+                raise Unrollable(self._loop, "each iteration writes to a large array at a position that is data (index with an array of all the positions instead)")
+
     def finish(self) -> None:
         if not self._runs_at_all:
             return
@@ -175,6 +188,7 @@ class Closing:
         states = [*buffers.values(), *carried.values()]
         self._cover_whole_buffers(states)
         self._find_reductions(states, [*dropped.values(), *(t for leaves in items.values() for t in leaves.values())])
+        self._refuse_copying(buffers)
         histories = [(s, History(loop, s.before, s.left, s.windows)) for s in states if s.after is None]
         for state, history in histories:
             history.define_start(state.start)

@@ -185,6 +185,9 @@ def _iterate(steps: Steps, frame: FrameType, statement: ForLoop) -> Generator[An
     place, reason = place_of(frame.f_code.co_filename, frame.f_lineno), trace.lessons.unrolled.get(site)
     done: Extent = 0
     spare = 0  # The iterations at the end that run by themselves.
+    if site in trace.lessons.peeled and steps.count_ > 0:
+        yield steps.item_at(0)
+        done = 1
     while reason is None:
         count = steps.count_ - done - spare
         if known(count) is not None and count <= _MOST_UNROLLED:

@@ -87,7 +87,7 @@ class Variables:
     def __init__(self, frame: FrameType, loop: ForLoop) -> None:
         self._frame, self.loop = frame, loop
         self._owners: dict[int, Any] = {}
-        self._start: dict[int, dict[Any, Any]] = {0: dict(frame.f_locals)}
+        self._start: dict[int, dict[Any, Any]] = {0: {n: v for n, v in frame.f_locals.items() if v is not Unbound}}
         self.references: Counter[int] = Counter()  # To each container.
         self.hidden = ""  # The type of something whose changes cannot be seen.
         pending = [value for name, value in self._start[0].items() if loop.is_read_first(name)]
@@ -133,7 +133,7 @@ class Variables:
         for owner, start in self._start.items():
             contents = start | {slot.key: value for slot, value in changes.items() if slot.owner == owner}
             if not owner:
-                set_variables(self._frame, contents)
+                set_variables(self._frame, dict.fromkeys(self._frame.f_locals, Unbound) | contents)
             elif contents or not isinstance(self._owners[owner], CellType):
                 _fill(self._owners[owner], contents)
 
