@@ -282,6 +282,11 @@ def in_order(extents: Shape, dtype: str, body: Elements, order: Sequence[int]) -
     return Array(Buffer(stored), (Selection(extents, tuple(whole.picks[d] for d in order)),))
 
 
+def laid_out(tensor: Tensor, order: Sequence[int]) -> Array:
+    is_plain = list(order) == sorted(order)
+    return Array.result(tensor) if is_plain else in_order(tensor.shape, tensor.dtype, tensor.__getitem__, order)
+
+
 def memory_order(extents: Shape, arrays: Sequence[Array]) -> list[int]:
     """NumPy's order "K": that of the operands where they agree, and otherwise row-major."""
     rank = len(extents)

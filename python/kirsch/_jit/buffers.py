@@ -152,6 +152,8 @@ class Selection(NamedTuple):
                 if isinstance(start, f.Expr) or key_of([start, step, self.shape[axis]]) != key_of([0, 1, extent]):
                     tests += [distance >= 0, distance < abs(step) * self.shape[axis]]
                     tests += [distance % abs(step) == 0] * (abs(step) > 1)
+            # A new axis that is sliced may be empty.
+            tests += [f.Expr(">", (n, 0)) for axis, n in enumerate(self.shape) if axis not in own and known(n) is None]
             value = new([own.get(axis, 0) for axis in range(len(self.shape))])
             return f.where(f.all_of(tests), value, viewed[at]) if tests else value
 

@@ -22,6 +22,7 @@ from .host import size_variable
 from .trace import Trace, Untraceable
 
 _CACHED_KERNELS = 64
+EMPTY_SELECTION = "empty selection"  # The name of a tensor that is read out of range, to report that.
 
 
 class Compiled(NamedTuple):
@@ -44,6 +45,8 @@ class OutOfRange(Error, IndexError):
 
 def run_time_error(program: Program, error: Error) -> Error:
     explained = str(program.explained(error))
+    if EMPTY_SELECTION in explained:
+        return Error(f"{program.origin_of(error).description}: the mask selects nothing, so there is no extreme")
     return (OutOfRange if "subscript" in explained else Error)(explained)
 
 
@@ -57,7 +60,7 @@ def _used_symbols(tensors: Sequence[Tensor], symbols: Symbols) -> list[int]:
 
 def _blame(origin: Any, cause: str) -> Exception | None:
     """The shortest loop around the statement is the cheapest to unroll."""
-    loops = origin.scope.loops if isinstance(origin, Line) else ()
+    loops = [*origin.scope.loops, *filter(None, [origin.ended])] if isinstance(origin, Line) else []
     if not loops:
         return None
     return Unrollable(min(reversed(loops), key=lambda loop: value_of(loop.extent)), cause)

@@ -107,6 +107,8 @@ class Rewriter:
     def condition(self, value: f.Value, place: Place) -> Condition:
         if isinstance(value, bool):
             return value
+        if is_call(value, "bool") and isinstance(value.parts[1], int):
+            return bool(value.parts[1])
         if value.kind in ("&", "|"):
             return joined(value.kind, (self.condition(part, place) for part in value.parts))
         if value.kind == "invert":

@@ -47,6 +47,7 @@ class Line(Origin):
     """Of the user's function."""
 
     scope: Scope
+    ended: Loop | None = None  # For a statement that takes all of a loop's iterations.
 
 
 class Unrollable(BaseException):

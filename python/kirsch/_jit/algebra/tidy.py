@@ -29,14 +29,16 @@ def _tidied(value: f.Value) -> tuple[f.Value, str]:
     head = (*head[:1], *(_tidied(condition)[0] for condition in head[1:]))
     operands, types = zip(*map(_tidied, parts[len(head) :]), strict=True)
     if is_call(value, *TYPES):
-        is_same = types[0] == head[0] and head[0] in _WIDE
+        is_same = types[0] == head[0] and (head[0] in _WIDE or (head[0] == "bool" and operands[0].kind != "read"))
         return operands[0] if is_same else f.Expr(kind, (*head, *operands)), head[0]
     dtype = types[0] if len(set(types)) == 1 else _MIXED.get(frozenset(types), "")
     if dtype in _REAL and len(operands) == 2 and _is_number(operands[0]) != _is_number(operands[1]):
         operands = tuple(operand.parts[1] if _is_number(operand) else operand for operand in operands)
-    keeps_type = kind in ("+", "-", "*", "negate") or is_call(value, "where", "pad")
+    if kind in ("<", "<=", ">", ">=", "==", "!=") or (dtype == "bool" and kind in ("&", "|", "^", "invert")):
+        return f.Expr(kind, tuple(operands)), "bool"
+    keeps_type = kind in ("+", "-", "*", "negate") or is_call(value, "where", "pad", "minimum", "maximum")
     keeps_type |= (dtype in _REAL and is_call(value, *_OF_FLOATS)) or (dtype[:1] in ("f", "c") and kind in ("/", "**"))
-    return f.Expr(kind, (*head, *operands)), dtype if keeps_type else ""
+    return f.Expr(kind, (*head, *operands)), dtype if keeps_type and dtype in _WIDE else ""
 
 
 def _is_number(value: f.Value) -> bool:

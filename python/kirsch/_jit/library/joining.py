@@ -12,7 +12,7 @@ from ..._builder import Extent, concatenate, let, tile, with_item
 from ..._builder import formula as f
 from ..._builder.sizes import known
 from .. import table
-from ..array import Array
+from ..array import Array, laid_out, memory_order
 from ..numbers import counted
 from .creation import stacked
 from .operands import (
@@ -27,7 +27,7 @@ from .operands import (
     tensor_as,
     type_name,
 )
-from .shapes import at_least
+from .shapes import at_least, order_for
 from .tallies import repeated
 
 
@@ -46,7 +46,7 @@ def _concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = No
     parts = [as_array(a) if axis is not None else np.ravel(as_array(a)) for a in arrays]
     name = _common_type(parts, dtype)
     joined = concatenate([tensor_as(part, name) for part in parts], axis_in(axis or 0, parts[0].ndim))
-    return delivered(Array.of(joined), out)
+    return delivered(laid_out(joined, memory_order(joined.shape, parts)), out)
 
 
 @table.implements(np.stack)
@@ -126,7 +126,8 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     def source(i: f.Expr, by: f.Value, extent: Extent) -> f.Value:
         return i if (not isinstance(by, f.Expr) and known(by) == 0) or extent == 0 else (i - by) % extent
 
-    return Array.of(let(a.extents, tensor.dtype, lambda at: tensor[list(map(source, at, totals, a.extents))]))
+    rolled = let(a.extents, tensor.dtype, lambda at: tensor[list(map(source, at, totals, a.extents))])
+    return laid_out(rolled, order_for(a, "K"))
 
 
 def _pairs(value: Any, rank: int) -> list[Any]:
@@ -180,7 +181,7 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: An
         return value
 
     shape = [extent + sum(pair) for extent, pair in zip(a.extents, widths, strict=True)]
-    return Array.of(let(shape, tensor.dtype, body) if padded else tensor)
+    return laid_out(let(shape, tensor.dtype, body), order_for(a, "A")) if padded else a[...].copy("A")
 
 
 @table.implements(np.diff)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._builder import accumulate, let, log_softmax, log_sum_exp, reduced, softmax
+from ..._builder import Tensor, accumulate, checked_positions, let, log_softmax, log_sum_exp, reduced, softmax
 from ..._builder.reductions import identity_of
 from .. import table
-from ..array import Array, Kind
+from ..array import Array, Kind, laid_out, memory_order
+from ..kernels import EMPTY_SELECTION
 from .masked import Masked, is_lazy
 from .operands import as_array, axes_in, axis_in, delivered, rounded, tensor_as, type_name
 
@@ -43,10 +44,11 @@ def _unmasked(a: Any, axis: Any, keepdims: bool, where: Any) -> tuple[Array, lis
     return a.source, [*range(rank), *(d + rank - 1 for d in axes if d)], a.spread_mask()
 
 
-def _finished(tensor: Any) -> Array:
-    if tensor.dtype == "f16":
-        return Array.result(let(tensor.shape, "f16", lambda at: rounded(tensor[at], "f16")))
-    return Array.result(tensor)
+def _finished(wide: Tensor, like: Array, dropped: Sequence[int] = ()) -> Array:
+    """In the order of the array that it is from, which also has the `dropped` axes."""
+    tensor = let(wide.shape, "f16", lambda at: rounded(wide[at], "f16")) if wide.dtype == "f16" else wide
+    kept = [d for d in memory_order(like.extents, [like]) if d not in dropped]
+    return laid_out(tensor, [sorted(kept).index(d) for d in kept])
 
 
 @table.implements(np.ufunc.reduce)
@@ -63,8 +65,6 @@ def reduce(
     has_identity = ufunc.identity is not None or initial is not None
     if not has_identity and where is not True:
         raise ValueError(f"the reduction '{ufunc.__name__}' has no identity, so `where` needs `initial`")
-    if not has_identity and is_lazy(a) and not keepdims:
-        _require_any(a)
     a, axes, where = _unmasked(a, axis, keepdims, where)
     if not has_identity and any(a.extents[d] == 0 for d in axes):
         raise ValueError(f"zero-size array to reduction operation {ufunc.__name__} which has no identity")
@@ -72,17 +72,17 @@ def reduce(
     terms = Array.of(tensor_as(a, name))
     if where is not True:
         terms = np.where(where, terms, terms.dtype.type(_identity(kind, name)))
-    result = _finished(reduced(kind, [terms.tensor], axes, keepdims=keepdims))
+    result = _finished(reduced(kind, [terms.tensor], axes, keepdims=keepdims), a, () if keepdims else axes)
+    if not has_identity and where is not True:
+        result = np.where(_zero_if_any(where) == 0, result, result.dtype.type(0))[()]
     if initial is not None:
         result = ufunc(result, table.call(result.dtype.type, initial))
     return delivered(result, out, "unsafe")
 
 
-def _require_any(selected: Masked) -> None:
-    """Fails the call if nothing is selected, as a subscript of an array with that length would."""
-    is_any = np.any(Array.of(selected.mask))
-    first = table.call(np.zeros, 1, bool)[1 - is_any.astype(int)]
-    selected.mask = (Array.of(selected.mask) | first).tensor
+def _zero_if_any(mask: Array) -> Array:
+    """Otherwise it fails the call, as a subscript that is out of range."""
+    return Array.result(checked_positions(np.where(np.any(mask), 0, 2).tensor, 2, EMPTY_SELECTION))
 
 
 def _add_reduction(ufunc: Any, *functions: Any) -> None:
@@ -232,7 +232,7 @@ def _accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, out: Any =
     a = as_array(a)
     a = a if axis is not None and a.ndim else np.ravel(a)
     kind, name = _kind_and_type(ufunc, a, dtype)
-    return delivered(_finished(accumulate(kind, tensor_as(a, name), axis_in(axis or 0, a.ndim))), out, "unsafe")
+    return delivered(_finished(accumulate(kind, tensor_as(a, name), axis_in(axis or 0, a.ndim)), a), out, "unsafe")
 
 
 table.implements(np.cumsum)(lambda a, axis=None, dtype=None, out=None: _accumulate(np.add, a, axis, dtype, out))
@@ -279,7 +279,8 @@ def _floats(x: Any) -> Any:
 
 def _over_axes(function: Callable[..., Any], x: Any, axis: Any = None, **options: Any) -> Array:
     tensor = _floats(x)
-    return _finished(function(tensor, axes_in(axis, tensor.rank), **options))
+    axes = axes_in(axis, tensor.rank)
+    return _finished(function(tensor, axes, **options), as_array(x), () if options.get("keepdims", True) else axes)
 
 
 table.implements("scipy.softmax")(lambda x, axis=None: _over_axes(softmax, x, axis))

@@ -40,7 +40,7 @@ def order_for(array: Array, order: Any) -> list[int]:
     """Of a new array's axes in memory."""
     kept = memory_order(array.extents, [array]) if order in (None, "K", "A") else None
     backwards = list(reversed(range(array.ndim)))
-    if kept is not None and (order != "A" or kept == backwards):
+    if kept is not None and (order != "A" or (kept == backwards and is_dense(array, kept))):
         return kept
     return backwards if order == "F" else backwards[::-1]
 

@@ -16,7 +16,7 @@ from ..algebra.scope import Loop
 from ..array import Array, Kind
 from ..buffers import Journal, Selection
 from ..library.operands import dtype_of, extents_of, is_number, type_name, weak_type
-from ..numbers import Count, Number, counted
+from ..numbers import Count, Number, StandIn, counted
 from .windows import at_counter
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
@@ -134,10 +134,12 @@ def carry_for(
         return old if isinstance(old, Trailing) and new.after(done).is_same_view(given) else new
     signatures = list(map(Signature.of, ends))
     widest = max(signatures, key=lambda s: (s.kind != Kind.WEAK, _RANKS[s.dtype.kind]))
-    if isinstance(old, Held) and all(map(old.signature.holds, ends)):
+    # A number that is computed keeps its type, where some iterations give one of another.
+    are_typed = all(s.kind == widest.kind or not isinstance(end, StandIn) for s, end in zip(signatures, ends, strict=True))
+    if isinstance(old, Held) and all(map(old.signature.holds, ends)) and are_typed and old.signature.kind == widest.kind:
         return old
     if any(loop.depth in counter_depths(extent) for extent in widest.extents):
         raise Peel("an array's shape changes from one iteration to the next")
-    if not all(map(widest.holds, [start, *ends])):
+    if not are_typed or not all(map(widest.holds, [start, *ends])):
         raise Peel("a variable's type or shape changes from one iteration to the next")
     return Held(widest)

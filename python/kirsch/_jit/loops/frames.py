@@ -6,6 +6,7 @@ import ctypes
 import dis
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Mapping
 from types import CodeType, FrameType
@@ -19,7 +20,7 @@ _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENER
 
 def _accesses(instruction: dis.Instruction) -> list[tuple[str, bool]]:
     """The variables that it uses, in order, and whether it stores to each. Some instructions are two in one."""
-    kinds = instruction.opname.split("_FAST")[:-1] or instruction.opname.split("_DEREF")[:-1]
+    kinds = re.split("_FAST|_DEREF|_CLOSURE", instruction.opname)[:-1]
     names = instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
     return [(name, kind.endswith("STORE")) for name, kind in zip(names, kinds, strict=False)]
 
@@ -31,7 +32,7 @@ class ForLoop:
         self._code, self._instructions, self._head = code, instructions, head
         self._numbers = {instruction.offset: n for n, instruction in enumerate(instructions)}
         self._end = self._numbers[instructions[head].argval]
-        self._live: dict[tuple[str, int], bool] = {}
+        self._live: dict[tuple[str, int, bool], bool] = {}
 
     @property
     def is_comprehension(self) -> bool:
@@ -50,24 +51,24 @@ class ForLoop:
                 number += 1
         return number == self._head
 
-    def is_read_first(self, name: str) -> bool:
-        """Whether an iteration may read what the variable held before it."""
-        return self._is_live(name, self._head + 1, self._head)
+    def is_read_first(self, name: str, *, is_bound: bool = True) -> bool:
+        """Whether what it held before an iteration may be read: in that, or after the loop."""
+        return self._is_live(name, self._head + 1, is_bound)
 
     def is_read_after(self, name: str) -> bool:
-        return self._is_live(name, self._end, -1)
+        return self._is_live(name, self._end, True)
 
-    def _is_live(self, name: str, start: int, stop: int) -> bool:
-        if (name, start) not in self._live:
-            self._live[name, start] = self._finds_read(name, start, stop)
-        return self._live[name, start]
+    def _is_live(self, name: str, start: int, is_bound: bool) -> bool:
+        if (name, start, is_bound) not in self._live:
+            self._live[name, start, is_bound] = self._finds_read(name, start, is_bound)
+        return self._live[name, start, is_bound]
 
-    def _finds_read(self, name: str, start: int, stop: int) -> bool:
-        is_shared = name in self._code.co_cellvars or name in self._code.co_freevars
-        pending, seen = [start], {stop}
+    def _finds_read(self, name: str, start: int, is_bound: bool) -> bool:
+        # Any function that is called may be a closure that reads it.
+        is_shared = is_bound and name in (*self._code.co_cellvars, *self._code.co_freevars)
+        pending, seen = [start], {len(self._instructions)}
         while pending:
-            number = pending.pop()
-            if number in seen or number == len(self._instructions) or (stop >= 0 and number >= self._end):
+            if (number := pending.pop()) in seen:
                 continue
             seen.add(number)
             instruction = self._instructions[number]

@@ -138,7 +138,7 @@ class Variables:
                 _fill(self._owners[owner], contents)
 
     def is_read_first(self, slot: Slot) -> bool:
-        return bool(slot.owner) or (self.loop.is_read_first(str(slot.key)) and slot.key in self._start[0])
+        return bool(slot.owner) or self.loop.is_read_first(str(slot.key), is_bound=slot.key in self._start[0])
 
     def appended_list(self, slot: Slot) -> list[Any] | None:
         """The list that has this slot past its end, if the loop does nothing with it but append."""

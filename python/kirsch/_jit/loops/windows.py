@@ -16,7 +16,7 @@ from ..._builder import formula as f
 from ..._builder.sizes import known, value_of
 from ..._builder.tensor import declare, define
 from ..algebra.linear import MOST_SIZES, Atom, linear_of
-from ..algebra.scope import Iterations, Loop, loops_around
+from ..algebra.scope import Iterations, Line, Loop, loops_around
 from ..buffers import Box
 
 # With more, each read would have to ask them all. A window is worth having up to this share of its dimension.
@@ -144,6 +144,8 @@ def is_running(loop: Loop) -> f.Value:
 def over_iterations(loop: Loop, shape: Sequence[Extent], dtype: str) -> Tensor:
     names = [loop.name, *(f"i{d}" for d in range(len(shape)))]
     plain = declare([loop.extent, *shape], dtype, index_names=names)
+    assert plain.statement is not None and isinstance(plain.statement.origin, Line)
+    plain.statement.origin.ended = loop
     return Iterations(plain.shape, dtype, plain.name, plain.statement)
 
 
