@@ -22,6 +22,7 @@ PYTHON_SUITES = [
     "quantised",
     "images",
     "science",
+    "jit",
     "workloads",
     "causes",
     "sizes",

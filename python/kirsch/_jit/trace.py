@@ -214,6 +214,7 @@ class Trace:
         condition = comparison(sign, linear_of(value), Linear({}), self.scope.facts)
         if isinstance(condition, bool):
             return condition
+        assert max(counter_depths(value)) < len(self.scope.loops), "a counter has outlived its loop"
         answer = self.route[len(self.branches)] if len(self.branches) < len(self.route) else True
         self.branches.append((condition, answer))
         facts = assuming(self.scope.facts, condition if answer else negated(condition))

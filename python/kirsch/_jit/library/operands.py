@@ -19,6 +19,8 @@ from ..numbers import Count, Number, Scalar
 from ..trace import Untraceable, current
 
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
+# NumPy makes a float a wider integer first, so one that is out of a narrow type's range wraps.
+_THROUGH = {"i8": "i32", "u8": "i32", "i16": "i32", "u16": "i32", "u32": "i64"}
 
 
 def probe() -> None:
@@ -78,6 +80,8 @@ def converted(value: f.Value, source: str, dtype: str) -> f.Value:
         return value
     if source[0] == "c" and dtype[0] != "c" and dtype != "bool":
         value = f.call("real", value)
+    if source[0] in "fc" and dtype in _THROUGH:
+        value = f.call(_THROUGH[dtype], value)
     return rounded(value, dtype) if dtype == "f16" else f.call(dtype, value)
 
 

@@ -133,13 +133,13 @@ def carry_for(
         done = loop.high - 1 - loop.counter if loop.is_backward else loop.counter - loop.low
         return old if isinstance(old, Trailing) and new.after(done).is_same_view(given) else new
     signatures = list(map(Signature.of, ends))
+    if any(loop.depth in counter_depths(extent) for signature in signatures for extent in signature.extents):
+        raise Peel("an array's shape changes from one iteration to the next")
     widest = max(signatures, key=lambda s: (s.kind != Kind.WEAK, _RANKS[s.dtype.kind]))
     # A number that is computed keeps its type, where some iterations give one of another.
     are_typed = all(s.kind == widest.kind or not isinstance(end, StandIn) for s, end in zip(signatures, ends, strict=True))
     if isinstance(old, Held) and all(map(old.signature.holds, ends)) and are_typed and old.signature.kind == widest.kind:
         return old
-    if any(loop.depth in counter_depths(extent) for extent in widest.extents):
-        raise Peel("an array's shape changes from one iteration to the next")
     if not are_typed or not all(map(widest.holds, [start, *ends])):
         raise Peel("a variable's type or shape changes from one iteration to the next")
     return Held(widest)

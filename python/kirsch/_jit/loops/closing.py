@@ -105,9 +105,9 @@ class Closing:
                 is_shared |= any(a.buffer is getattr(end, "buffer", None) for a in arrays for end in run.ends.values())
                 if (
                     not all(is_number(value) or isinstance(value, Array) for value in values)
+                    or any(a.buffer.serial < run.journal.start or any(map(counter_depths, a.extents)) for a in arrays)
                     or list(leaves) != list(items[0])
                     or not all(isinstance(v, type) or Signature.of(v).is_like(Signature.of(items[0][p])) for p, v in leaves.items())
-                    or any(a.buffer.serial < run.journal.start or any(map(counter_depths, a.extents)) for a in arrays)
                     or (is_shared and any(course.is_written for course in self._courses))
                     or int(self._count) > _MOST_APPENDED
                 ):
