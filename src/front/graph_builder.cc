@@ -262,7 +262,8 @@ int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value)
 int GraphBuilder::define(std::vector<Result> results, Definition& statement,
                          const std::vector<int>& indices) {
   for (const Result& result : results) KIRSCH_CHECK(statement.nodes[result.value].type == result.tensor.type);
-  const bool is_positions = results.size() == 1 && indices.size() == 1 && results[0].tensor.type == DType::I64 &&
+  const bool is_positions = results.size() == 1 && indices.size() == 1 && 
+ (results[0].tensor.type == DType::I64 || results[0].tensor.type == DType::I32) &&
                             is_index(statement, results[0].value, indices[0]);
   const int number = StageCutter(*this, statement).cut(std::move(results), indices);
   if (is_positions) positions_.insert(number);

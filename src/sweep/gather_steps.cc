@@ -15,6 +15,7 @@
 #include "sweep/scalar_steps.h"
 #include "sweep/share_divisors.h"
 #include "sweep/skew_steps.h"
+#include "sweep/wide_steps.h"
 
 namespace kirsch::core {
 namespace {
@@ -26,6 +27,8 @@ constexpr i64 least_vector_points = 4;
 // less.
 constexpr double hidden_float_cycles = 6;
 constexpr double hidden_integer_cycles = 1;
+// A value for each of so many steps stays in a near cache.
+constexpr double most_cached_steps = 8192;
 
 class StepGatherer {
  public:
@@ -128,6 +131,9 @@ class StepGatherer {
     const std::vector<FormulaNode>& nodes = stage.formula.nodes;
     std::map<NodeId, Use> hoisted;
     for (NodeId user = 0; user < std::ssize(nodes); ++user) {
+      // What the steps' numbers choose in the place of a wait is a first step's value, or a last one's.
+      const Waiting test = nodes[user].op == Op::Select ? waiting[nodes[user].arguments[0]] : Waiting{true};
+      if (!test.waits && !test.streams) continue;
       for (const NodeId id : nodes[user].arguments) {
         if (id == no_node || !waiting[user].waits || waiting[id].waits || !waiting[id].streams ||
             nodes[id].op == Op::Subscript || hoisted.contains(id))
@@ -135,7 +141,9 @@ class StepGatherer {
         Stage value = without_unused_parts(value_of(stage, id));
         double cycles = 0;
         for (const FormulaNode& node : value.formula.nodes) cycles += rough_cycles(node);
-        if (cycles < (is_float(nodes[user].type) ? hidden_float_cycles : hidden_integer_cycles)) continue;
+        if (cycles < (is_float(nodes[user].type) ? hidden_float_cycles : hidden_integer_cycles) &&
+            !(point_count(stage, ~u64{0}) <= most_cached_steps && WideStep::needs_stored(stage, id)))
+          continue;
         value.outputs = {hoisted[id] = new_tensor_like(stage, ".ahead", nodes[id].type)};
         value.orders.clear();
         before_.push_back(std::move(value));
@@ -170,6 +178,16 @@ class StepGatherer {
   }
   [[nodiscard]] i64 later_of(i64 a, i64 b) const { return a + b - earlier_of(a, b); }
 
+  // Whether a stage of one output waits for nothing along this index.
+  static bool recurs_within_steps(const Stage& stage, int index) {
+    const Use& output = stage.outputs[0];
+    const int dimension = dimension_along(output, index);
+    return dimension >= 0 && std::ranges::count(stage.orders, index, &Order::index) == 0 &&
+           std::ranges::all_of(stage.inputs, [&](const Use& read) {
+             return read.tensor != output.tensor || read.accesses[dimension] == output.accesses[dimension];
+           });
+  }
+
   // It may be a recurrence of its own, within each step.
   void take_feeder(std::size_t number) {
     const Stage& stage = before_[number];
@@ -199,11 +217,8 @@ class StepGatherer {
         tensors_[output.tensor].layout[dimension].block != 0)
       return;
     const int index = output.accesses[dimension].terms[0].index;
-    const auto stays_in_step = [&](const Use& read) {
-      return read.tensor != output.tensor || read.accesses[dimension] == output.accesses[dimension];
-    };
     if (gains_from_many_steps(stage, index) || !can_shift(stage, index, tensors_) ||
-        !std::ranges::all_of(stage.inputs, stays_in_step) || (recurs_alone && stage.orders[0].index == index))
+        !recurs_within_steps(stage, index))
       return;
     recurrence_.add(stage, index, *shift, true);
     before_.erase(before_.begin() + static_cast<std::ptrdiff_t>(number));
@@ -241,15 +256,22 @@ class StepGatherer {
     const Recurrence unchanged = recurrence_;
     std::set<int> followed = wanted;
     std::vector<Stage> left;
-    for (const Stage& stage : after_) {
+    for (int first = 0; first < std::ssize(after_); first = unit_from(after_, first).end) {
+      const auto unit = std::span<const Stage>(after_).subspan(first, unit_from(after_, first).end - first);
       const auto reads_old = [&](const std::set<int>& among) {
-        return std::ranges::any_of(stage.inputs, [&](const Use& use) {
-          return among.contains(use.tensor) && !recurrence_.distance_from_end(use, tensors_[use.tensor]);
+        return std::ranges::any_of(unit, [&](const Stage& stage) {
+          return std::ranges::any_of(stage.inputs, [&](const Use& use) {
+            return among.contains(use.tensor) && !recurrence_.distance_from_end(use, tensors_[use.tensor]);
+          });
         });
       };
-      if (reads_old(followed) && follow(stage, left)) {
-        for (const Use& output : recurrence_.stages.back().outputs) {
-          if (tensors_[output.tensor].role == Role::Intermediate) followed.insert(output.tensor);
+      const std::size_t count = recurrence_.stages.size();
+      if (reads_old(followed) && !reads_any(unit, left) &&
+          (follow_in_step(unit) || (unit.size() == 1 && follow(unit[0], left)))) {
+        for (const Stage& stage : std::span(recurrence_.stages).subspan(count)) {
+          for (const Use& output : stage.outputs) {
+            if (tensors_[output.tensor].role == Role::Intermediate) followed.insert(output.tensor);
+          }
         }
         continue;
       }
@@ -257,9 +279,37 @@ class StepGatherer {
         recurrence_ = unchanged;
         return;
       }
-      left.push_back(stage);
+      left.insert(left.end(), unit.begin(), unit.end());
     }
     after_ = std::move(left);
+  }
+
+  static bool reads_any(std::span<const Stage> readers, std::span<const Stage> writers) {
+    return std::ranges::any_of(writers, [&](const Stage& writer) {
+      return std::ranges::any_of(writer.outputs, [&](const Use& use) { return any_reads(readers, use.tensor); });
+    });
+  }
+
+  // A later recurrence that takes the same steps, as a second field does that the first one drives.
+  bool follow_in_step(std::span<const Stage> unit) {
+    if (unit[0].orders.empty() || unit[0].orders[0].is_backward != recurrence_.is_backward() || !has_vectors())
+      return false;
+    std::optional<i64> shift;
+    for (const Stage& stage : unit) {
+      for (const Use& read : stage.inputs) {
+        if (!recurrence_.writes(read.tensor)) continue;
+        const auto [dimension, written] = recurrence_.timelines.at(read.tensor);
+        const Size offset = read.accesses[dimension].offset;
+        if (dimension_along(read, stage.orders[0].index) != dimension || !offset.is_fixed()) return false;
+        shift = later_of(shift.value_or(written + offset.fixed()), written + offset.fixed());
+      }
+    }
+    for (Stage stage : unit) {
+      const int index = stage.orders[0].index;
+      stage.orders.erase(stage.orders.begin());
+      recurrence_.add(std::move(stage), index, shift.value(), false);
+    }
+    return true;
   }
 
   // A reduction along the steps becomes a running one, and its epilogue goes to `left`.
@@ -267,10 +317,6 @@ class StepGatherer {
     int index = -1;
     std::optional<i64> shift;
     for (const Use& read : stage.inputs) {
-      const auto writes = [&](const Stage& other) {
-        return std::ranges::count(other.outputs, read.tensor, &Use::tensor) != 0;
-      };
-      if (std::ranges::any_of(left, writes)) return false;
       if (!recurrence_.writes(read.tensor)) continue;
       const auto [dimension, written] = recurrence_.timelines.at(read.tensor);
       const Access& access = read.accesses[dimension];
@@ -279,7 +325,9 @@ class StepGatherer {
       if (dimension_along(read, index) != dimension || !access.offset.is_fixed()) return false;
       shift = later_of(shift.value_or(written + access.offset.fixed()), written + access.offset.fixed());
     }
-    if (!stage.orders.empty() || gains_from_many_steps(stage, index) || !can_shift(stage, index, tensors_) ||
+    const bool recurs_in_step = has_vectors() && !stage.indices[index].is_reduction &&
+                                stage.outputs.size() == 1 && recurs_within_steps(stage, index);
+    if ((!stage.orders.empty() && !recurs_in_step) || gains_from_many_steps(stage, index) || !can_shift(stage, index, tensors_) ||
         (!has_vectors() && std::ranges::any_of(stage.formula.nodes, is_costly)))
       return false;
     if (!stage.indices[index].is_reduction) {

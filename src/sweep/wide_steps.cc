@@ -20,6 +20,12 @@ constexpr double most_factor = 256;
 
 bool is_rounded(const FormulaNode& result) { return result.op == Op::Add && is_float(result.type); }
 
+// Under math="strict", an add may be fused only into sums, and is not regrouped either.
+bool may_regroup(const FormulaNode& result) {
+  return result.op == Op::Minimum || result.op == Op::Maximum ||
+         (result.op == Op::Add && result.fusing != Fusing::IntoSums);
+}
+
 Use last_result_of(const Stage& stage) {
   Use last = stage.outputs[0];
   last.accesses[dimension_along(last, stage.orders[0].index)].offset += stage.orders[0].is_backward ? 1 : -1;
@@ -55,10 +61,7 @@ IndexValues with_index(const Stage& stage, int index, Access value) {
 std::optional<WideStep> WideStep::of(const Stage& stage, const Tensors& tensors, int vector_bytes) {
   const FormulaNode& result = stage.formula.nodes[stage.formula.results[0]];
   const int tensor = stage.outputs[0].tensor;
-  // Under math="strict", an add may be fused only into sums, and is not regrouped either.
-  const bool may_regroup = result.op == Op::Minimum || result.op == Op::Maximum ||
-                           (result.op == Op::Add && result.fusing != Fusing::IntoSums);
-  if (!may_regroup || stage.outputs.size() != 1 || stage.formula.reduction ||
+  if (!may_regroup(result) || stage.outputs.size() != 1 || stage.formula.reduction ||
       !can_shift(stage, stage.orders[0].index, tensors) ||
       std::ranges::count(stage.inputs, tensor, &Use::tensor) != 1)
     return std::nullopt;
@@ -75,6 +78,15 @@ std::optional<WideStep> WideStep::of(const Stage& stage, const Tensors& tensors,
       return WideStep(stage, std::move(term), *factor, width);
   }
   return std::nullopt;
+}
+
+bool WideStep::needs_stored(const Stage& stage, NodeId term) {
+  const FormulaNode& result = stage.formula.nodes[stage.formula.results[0]];
+  if (!may_regroup(result) || (result.arguments[0] != term && result.arguments[1] != term)) return false;
+  Stage unpadded = stage;
+  for (Use& read : unpadded.inputs) read.fill.reset();
+  return factor_of(unpadded, result.arguments.at(result.arguments[0] == term ? 1 : 0), result.op) &&
+         without_unused_parts(value_of(stage, term)).formula.nodes.size() > most_term_nodes;
 }
 
 Stage WideStep::at(Size position, int earlier, Tensors& tensors) const {

@@ -11,6 +11,9 @@ class WideStep {
   static std::optional<WideStep> of(const Stage& stage, const std::vector<TensorInfo>& tensors,
                                     int vector_bytes);
 
+  // Whether a stage would have wide steps if this node, its term, were read from memory, and has none now.
+  static bool needs_stored(const Stage& stage, NodeId term);
+
   [[nodiscard]] i64 width() const { return width_; }
   // The stage at `width()` positions from this one. It reads its own tensor as `earlier`.
   [[nodiscard]] Stage at(Size position, int earlier, std::vector<TensorInfo>& tensors) const;

@@ -21,8 +21,9 @@ def checked_positions(indices: Tensor, extent: Extent, name: str) -> Tensor:
     indices = checked_indices(indices, extent)
     if indices.is_constant and known(extent) is not None:
         return indices
-    positions = let([extent], "i64", lambda at: at[0], label=name)
-    return let(indices.shape, "i64", lambda at: positions[indices[at]])
+    dtype = "i32" if (known(extent) or 1 << 31) < 1 << 31 else "i64"
+    positions = let([extent], dtype, lambda at: at[0], label=name)
+    return let(indices.shape, dtype, lambda at: positions[indices[at]])
 
 
 def _arrivals(kind: str, positions: Sequence[Tensor], shape: Shape, dtype: str, term: _Term) -> Tensor:

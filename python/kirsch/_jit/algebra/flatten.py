@@ -13,7 +13,7 @@ from typing import Any
 
 from ..._builder import Extent, Size, Symbols, Tensor
 from ..._builder import formula as f
-from ..._builder.sizes import key_of, known
+from ..._builder.sizes import key_of, known, typical
 from ..._builder.tensor import Statement
 from ..._builder.types import TYPES, held_type
 from .conditions import Condition, comparison, expression_of, joined
@@ -27,10 +27,11 @@ from .tidy import without_casts
 _MOST_OPERATIONS = 20_000
 _MOST_DEPTH = 16
 # A formula this small is written out again where a statement reads one element of it twice.
-_MOST_REPEATED_PARTS = 24
+_MOST_REPEATED_PARTS = 48
 _MOST_REPEATED_DEPTH = 4
 # One of indices alone is written out wherever it is read, up to this size.
 _MOST_INDEX_PARTS = 8
+_LEAST_ROWS = 16
 
 
 def reachable(results: Sequence[Tensor]) -> dict[Tensor, list[Tensor]]:
@@ -245,18 +246,28 @@ class _Joiner(_Pass):
     def __init__(self, symbols: Symbols, results: Sequence[Tensor], lifted: set[Tensor]) -> None:
         super().__init__(symbols)
         self._original, self._lifted = functools.cache(_original), lifted
-        # For each tensor, how often each statement reads it with each list of subscripts.
-        self._reads: dict[Tensor, Counter[Hashable]] = defaultdict(Counter)
+        self._parts = {
+            tensor: [part for part in walk(tensor.statement.value) if isinstance(part, f.Expr)]
+            for tensor in reachable(results)
+            if tensor.statement and self._original(tensor) is tensor
+        }
+        self._sources = {t: {self._original(p.parts[0]) for p in parts if p.kind == "read"} for t, parts in self._parts.items()}
+        # For each tensor, how often each statement reads it with each list of subscripts. None is the caller.
+        self._reads: dict[Tensor, Counter[tuple[Tensor | None, Hashable]]] = defaultdict(Counter)
         for tensor in results:
-            self._reads[self._original(tensor)]["result"] += 1
-        for tensor in reachable(results):
-            for part in walk(tensor.statement.value if tensor.statement and self._original(tensor) is tensor else ()):
-                if isinstance(part, f.Expr) and part.kind == "read" and not _is_one_element(part.parts[1:]):
-                    self._reads[self._original(part.parts[0])][tensor, structure_of(part.parts[1:])] += 1
+            self._reads[self._original(tensor)][None, None] += 1
+        for reader, parts in self._parts.items():
+            for tensor, *at in (part.parts for part in parts if part.kind == "read"):
+                if not self._is_small_part(tensor := self._original(tensor), [not isinstance(i, f.Expr) for i in at]):
+                    self._reads[tensor][reader, structure_of(at)] += 1
 
-    def may_join_more(self, results: Sequence[Tensor]) -> bool:
-        readers = Counter(tensor for reads in reachable(results).values() for tensor in set(reads))
-        return any(readers[new] == 1 and len({key[0] for key in self._reads[old]}) > 1 for old, new in self.new.items())
+    def _may_recur(self, tensor: Tensor) -> bool:
+        return tensor in self._lifted or isinstance(tensor, Iterations) or tensor in self._sources[tensor]
+
+    def _is_small_part(self, tensor: Tensor, are_fixed: Sequence[bool]) -> bool:
+        """Whether a read takes so little, such as one row, that it is best computed for that reader alone."""
+        is_small = any(is_fixed and typical(n) >= _LEAST_ROWS for is_fixed, n in zip(are_fixed, tensor.shape, strict=True))
+        return is_small and tensor in self._parts and not self._may_recur(tensor) and len(self._parts[tensor]) <= _MOST_REPEATED_PARTS
 
     def renewed(self, tensor: Tensor) -> Tensor:
         return super().renewed(self._original(tensor))
@@ -265,28 +276,27 @@ class _Joiner(_Pass):
         value = without_casts(super().formula(tensor, place))
         # A recurrence takes its type from what it reads besides itself.
         is_typed = is_call(value, *TYPES) or any(not t.statement and t.dtype == tensor.dtype for t in tensors_in(value))
-        may_recur = tensor in self._lifted or isinstance(tensor, Iterations) or self.new[tensor] in tensors_in(value)
-        return f.call(held_type(tensor.dtype), value) if may_recur and not is_typed else value
+        return f.call(held_type(tensor.dtype), value) if self._may_recur(tensor) and not is_typed else value
 
     def inlines(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> bool:
         if self._original(tensor) is not tensor:
             return True
         if not tensor.statement or isinstance(tensor, Position) or place.depth >= _MOST_DEPTH:
             return False
-        parts = [part for part in walk(tensor.statement.value) if isinstance(part, f.Expr)]
+        parts, reads = self._parts[tensor], self._reads[tensor]
+        # Outside loops, the compiler does better with sums and reshapes that stand by themselves.
         if tensor not in self._lifted and any(p.kind == "reduce" or (p.kind == "//" and p.is_index) for p in parts):
             return False
-        if len(parts) <= _MOST_INDEX_PARTS and all(p.kind != "read" and (p.kind != "call" or p.parts[0] in TYPES) for p in parts):
+        if len(parts) <= _MOST_INDEX_PARTS and all(p.kind not in ("read", "reduce", "call") or is_call(p, *TYPES) for p in parts):
             return True
-        reads = self._reads[tensor]
         may_repeat = len(parts) <= _MOST_REPEATED_PARTS and place.depth < _MOST_REPEATED_DEPTH
-        if len(reads) > 1 or not (may_repeat or sum(reads.values()) == 1):
+        if self._is_small_part(tensor, [subscript.is_size for subscript in at]):
+            return may_repeat
+        if len(reads) != 1 or not (may_repeat or reads.total() == 1) or (None, None) in reads or tensor in self._sources[tensor]:
             return False
-        if at and all(subscript.is_size for subscript in at):  # One element of many needs none of the others.
-            return may_repeat and not isinstance(tensor, Iterations) and "result" not in reads and not any(key[0] is tensor for key in reads)
         own = [names for subscript in at if len(names := subscript.index_names()) == 1]
         is_plain = all(atom.kind in ("index", "size") for subscript in at for atom in subscript.terms)
-        return is_plain and all({name} in own for name in place.indices)
+        return is_plain and (all({name} in own for name in place.indices) or _selections(tensor.statement.value) == 1)
 
     def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
         """In a scatter, or a sum over a range that data bounds, a term counts for only one of the results."""
@@ -303,10 +313,6 @@ class _Joiner(_Pass):
                 return f.where(expression_of(inside, self.symbols), read, _zero(tensor))
             outside = None if inside is True else _zero(tensor)
         return super().stored(self.renewed(tensor), at, place, outside)
-
-
-def _is_one_element(subscripts: Sequence[f.Value]) -> bool:
-    return bool(subscripts) and not any(isinstance(subscript, f.Expr) for subscript in subscripts)
 
 
 def _picked_indices(condition: Condition) -> set[str]:
@@ -329,10 +335,8 @@ def flatten(results: Sequence[Tensor], symbols: Symbols) -> list[Tensor]:
     lifter = _Lifter(symbols, results)
     lifted = lifter.run(results)
     in_loops = lifter.lifted
-    for _ in range(2):  # A tensor's readers may have become one.
+    for _ in range(2 if in_loops else 1):  # In the second round, a tensor's readers may have become one.
         joiner = _Joiner(symbols, lifted, in_loops)
         lifted = joiner.run(lifted)
         in_loops = {new for old, new in joiner.new.items() if old in in_loops}
-        if not joiner.may_join_more(lifted):
-            break
     return lifted

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._builder import Extent, Shape, Tensor, broadcast_shape, broadcast_to, checked_positions, let, scatter
+from ..._builder import Extent, Shape, Tensor, astype, broadcast_shape, broadcast_to, checked_positions, let, scatter
 from ..._builder import formula as f
 from ..._builder.sizes import known, must_equal, value_of
 from .. import table
@@ -51,7 +51,7 @@ def _position(item: Any, extent: Extent, axis: int) -> f.Value:
         tensor = item.tensor
 
         def checked() -> Position:
-            plain = checked_positions(positions_in(item), extent, "array")
+            plain = astype(checked_positions(positions_in(item), extent, "array"), "i64")
             return Position((), plain.dtype, "position", plain.statement)
 
         return tensor.once((current().scope.facts, known(extent) or str(extent)), checked)[()]

@@ -8,12 +8,13 @@ from collections.abc import Collection, Sequence
 from ..._builder import Tensor, let
 from ..._builder import formula as f
 from ..._builder.reductions import COMBINATIONS, identity_of
-from ..._builder.tensor import Statement
+from ..._builder.sizes import known
+from ..._builder.tensor import Statement, define
 from ..algebra.flatten import box_of, reachable
 from ..algebra.linear import Linear
 from ..algebra.rewriter import Place, Rewriter, TooLarge, is_call, is_data, walk
 from ..algebra.scope import Loop, Scope, loops_around
-from .windows import Window, is_running, position_in_buffer, position_in_window, shape_of
+from .windows import Window, is_running, over_iterations, position_in_buffer, position_in_window, shape_of
 
 # Of operations between the buffer and its new value. Few loops that have more only accumulate.
 _MOST_OPERATIONS = 400
@@ -107,8 +108,10 @@ def accumulated(loop: Loop, scope: Scope, start: Tensor, left: Tensor, before: T
     if len(kinds) != 1 or term is None or (dtype[0] == "c" and not kinds <= {"sum"}):
         return None
     (kind,) = kinds
-    terms = f.where(is_running(loop), f.call(dtype, term), _nothing(kind, dtype))
-    total = let(shape_of(window, before.shape), dtype, lambda at: f.reduce(kind, [loop.index], terms))
+    shape, low = shape_of(window, before.shape), known(loop.low) or 0
+    terms = define(over_iterations(loop, shape, dtype), lambda at: f.where(is_running(loop), term, _nothing(kind, dtype)))
+    k = f.index("k", max(loop.extent - low, 1))
+    total = let(shape, dtype, lambda at: f.reduce(kind, [k], terms[[k + low, *at]]))
     combined = let(total.shape, dtype, lambda at: COMBINATIONS[kind](before[position_in_buffer(window, 0, at)], total[at]))
 
     def placed(at: list[f.Expr]) -> f.Value:

@@ -171,13 +171,9 @@ def _renumber(body: Body) -> None:
         for window in windows_of([box for run in body.runs for box in run.journal.boxes.get(buffer, [])], buffer.tensor.shape, loop)
     ]
     offsets = [known(span.offset) or 0 for window in windows for span in window if span and span.slope == 1]
-    shift = min(offsets, default=int(is_steady(windows) and known(loop.low) == 0 and not loop.is_backward and SHIFT))
+    shift = min(offsets, default=int(is_steady(windows) and known(loop.low) == 0 and not loop.is_backward))
     if 0 < shift <= _MOST_FIRST_VALUE:
         loop.low, loop.high, loop.extent = loop.low + shift, loop.high + shift, loop.extent + shift
-
-
-import os
-SHIFT = int(os.environ.get("SHIFT", 1))
 
 
 def _iterate(steps: Steps, frame: FrameType, statement: ForLoop) -> Generator[Any, None, None]:
