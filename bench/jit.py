@@ -53,7 +53,9 @@ def make_row(program: Program, peers: Collection[str], threads: int, first_calls
         row.references.append(Contender("jax", science_jax.call_for(function, inputs, program.counts)))
     is_math = program.name in science.MOSTLY_MATH
     name, subset = (f"{row.name} *", "") if is_math else (row.name, "without math functions")
-    return replace(row, enter_kirsch=enter_kirsch, group=science.GROUP_OF[program.name], name=name, subset=subset)
+    return replace(
+        row, enter_kirsch=enter_kirsch, group=science.GROUP_OF[program.name], name=name, subset=subset
+    )
 
 
 def scale(x: np.ndarray) -> np.ndarray:
@@ -85,13 +87,17 @@ def time_calls(suite: Suite) -> None:
         jitted = kirsch.jit(function)
         for arguments in calls:
             jitted(*arguments)
-        seconds = statistics.median(timing.seconds_per_call(partial(jitted, *calls[-1]), 2000) for _ in range(25))
+        seconds = statistics.median(
+            timing.seconds_per_call(partial(jitted, *calls[-1]), 2000) for _ in range(25)
+        )
         suite.record_measure(f"whole call: {name}", seconds * 1e6, "us")
 
 
 def main() -> None:
     suite = Suite("jit", __doc__, "such as 'jacobi_2d N=100 T=7'; may be repeated")
-    wants_calls = "calls" in suite.options.group or not (suite.options.group or suite.options.shape or suite.options.random)
+    wants_calls = "calls" in suite.options.group or not (
+        suite.options.group or suite.options.shape or suite.options.random
+    )
     is_calls_alone = suite.options.group == ["calls"]
     suite.options.group = [group for group in suite.options.group if group != "calls"]
     programs = [] if is_calls_alone else science.choose_programs(suite)
@@ -106,7 +112,9 @@ def main() -> None:
         shares += [first_calls["kirsch"] / first_calls["numba"]] if len(first_calls) == 2 else []
     suite.summarize()
     if shares:
-        suite.record_measure("first call over numba's, median", statistics.median(shares), "x", f"worst {max(shares):.2f}")
+        suite.record_measure(
+            "first call over numba's, median", statistics.median(shares), "x", f"worst {max(shares):.2f}"
+        )
     if wants_calls:
         time_calls(suite)
     suite.finish()

@@ -124,7 +124,10 @@ csr_matvec = csr_matmul
 
 
 def kmeans_update(x: Array, label: Array, clusters: int) -> Array:
-    return jax.ops.segment_sum(x, label, clusters) / jnp.maximum(jnp.bincount(label, length=clusters), 1)[:, None]
+    return (
+        jax.ops.segment_sum(x, label, clusters)
+        / jnp.maximum(jnp.bincount(label, length=clusters), 1)[:, None]
+    )
 
 
 def histogram_bytes(x: Array) -> Array:
@@ -140,7 +143,11 @@ def histogram_weighted(label: Array, weight: Array, bins: int) -> Array:
 
 
 def histogram_2d(x: Array, y: Array, bins: int) -> Array:
-    return jnp.zeros((bins, bins), jnp.int32).at[(x * bins).astype(jnp.int32), (y * bins).astype(jnp.int32)].add(1)
+    return (
+        jnp.zeros((bins, bins), jnp.int32)
+        .at[(x * bins).astype(jnp.int32), (y * bins).astype(jnp.int32)]
+        .add(1)
+    )
 
 
 def group_max(label: Array, x: Array, groups: int) -> Array:
@@ -199,9 +206,13 @@ def dtw(a: Array, b: Array) -> Array:
 
 def viterbi(first: Array, move: Array, emit: Array, seen: Array) -> Array:
     own = emit[seen]
-    last, earlier = lax.scan(lambda best, new: (new + (best[:, None] + move).max(axis=0), best), own[0] + first, own[1:])
+    last, earlier = lax.scan(
+        lambda best, new: (new + (best[:, None] + move).max(axis=0), best), own[0] + first, own[1:]
+    )
     end = last.argmax()
-    path = lax.scan(lambda state, best: ((best + move[:, state]).argmax(),) * 2, end, earlier, reverse=True)[1]
+    path = lax.scan(lambda state, best: ((best + move[:, state]).argmax(),) * 2, end, earlier, reverse=True)[
+        1
+    ]
     return jnp.append(path, end)
 
 

@@ -140,7 +140,16 @@ class Options:
 def compile(
     source: str, sizes: dict[str, int], options: Options, constants: Mapping[str, object] | None, /
 ) -> Kernel: ...
-def compile_taking(source: str, options: Options, constants: dict[str, Any], /, *, unaligned_inputs: bool = False, unaligned_outputs: bool = False) -> Kernel: ...
+def compile_taking(
+    source: str,
+    options: Options,
+    constants: dict[str, Any],
+    /,
+    *,
+    unaligned_inputs: bool = False,
+    unaligned_outputs: bool = False,
+) -> Kernel: ...
+def first_overlap(written: int, /, *arrays: object) -> tuple[int, int] | None: ...
 def load_kernel(saved: bytes, /) -> Kernel: ...
 def einsum(
     subscripts: str, operands: tuple[object, ...], out: object, dtype: object, order: object, /

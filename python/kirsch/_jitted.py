@@ -39,7 +39,9 @@ class Jitted(Generic[_P, _R]):
         functools.update_wrapper(self, function, updated=())
         self.__wrapped__, self._options = function, options
         # Any other callable is traced from a function that calls it.
-        self._function: Any = function if isinstance(function, FunctionType) else lambda *a, **k: function(*a, **k)
+        self._function: Any = (
+            function if isinstance(function, FunctionType) else lambda *a, **k: function(*a, **k)
+        )
         code = self._function.__code__
         self._variants = _variants_of(code, code.co_filename, tuple(options.items()))
         from ._jit.host import MISS  # noqa: PLC0415

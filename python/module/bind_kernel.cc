@@ -5,6 +5,8 @@
 #include "api/internals.h"
 #include "api/saved_kernel.h"
 #include "arguments.h"
+#include "arrays/overlap.h"
+#include "arrays/views.h"
 #include "base/interrupts.h"
 #include "bindings.h"
 #include "call/profile_call.h"
@@ -144,6 +146,28 @@ core::StageTimes profile_arrays(const Kernel& kernel, const nb::args& inputs, co
   return core::profile_call(core::Internals::state(kernel), *call.instance, call.arguments.views());
 }
 
+// The numbers of two arrays that may share memory, of which one is among the first `written`.
+nb::object first_overlap(std::size_t written, const nb::args& objects) {
+  core::SmallVector<View, 8> views;
+  core::SmallVector<core::OffsetRange, 8> ranges;
+  std::vector<nb::object> owners;
+  owners.reserve(objects.size());
+  for (const nb::handle object : objects) {
+    Array array = read_array(object, "an argument");
+    const auto address = reinterpret_cast<core::i64>(array.view.data());
+    const core::OffsetRange range = core::byte_range(array.view);
+    for (std::size_t n = 0; n < std::min(written, views.size()); ++n) {
+      if (ranges[n].begin < address + range.end && address + range.begin < ranges[n].end &&
+          core::overlap_between(views[n], array.view) != core::Overlap::No)
+        return nb::make_tuple(n, views.size());
+    }
+    views.push_back(array.view);
+    ranges.push_back({address + range.begin, address + range.end});
+    owners.push_back(std::move(array.owner));
+  }
+  return nb::none();
+}
+
 void bind_profile(nb::module_& module) {
   using Rows = std::vector<std::tuple<std::vector<std::string>, double, double>>;
   nb::class_<core::StageTimes>(module, "Profile",
@@ -191,6 +215,7 @@ void bind_kernel(nb::module_& module) {
       .def("_repr_html_", [](const Kernel& self) {
         return core::html_table(core::Internals::draft(self.schedule()).schedule);
       });
+  module.def("first_overlap", first_overlap);
   module.def("load_kernel", [](const nb::bytes& saved) {
     const std::string_view bytes(saved.c_str(), saved.size());
     return without_gil([&] { return core::load_kernel(bytes, check_signals); });

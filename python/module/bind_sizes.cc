@@ -9,8 +9,8 @@
 namespace kirsch::python {
 namespace {
 
-// Each product as its coefficient, the rest, and the factors of that, each a kind and two operands. A symbol's
-// first operand is itself.
+// Each product as its coefficient, the rest, and the factors of that, each a kind and two operands. A
+// symbol's first operand is itself.
 nb::list products_of(core::Size size) {
   constexpr std::array kinds = {"symbol", "//", "minimum", "maximum"};
   nb::list products;

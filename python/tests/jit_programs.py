@@ -54,7 +54,9 @@ def alternating_directions(u, steps):
         q[1 : n - 1, 0] = v[0, 1 : n - 1]
         for j in range(1, n - 1):
             p[1 : n - 1, j] = -a / (a * p[1 : n - 1, j - 1] + b)
-            q[1 : n - 1, j] = (u[j, : n - 2] + u[j, 2:] - a * q[1 : n - 1, j - 1]) / (a * p[1 : n - 1, j - 1] + 2 * b)
+            q[1 : n - 1, j] = (u[j, : n - 2] + u[j, 2:] - a * q[1 : n - 1, j - 1]) / (
+                a * p[1 : n - 1, j - 1] + 2 * b
+            )
         for j in range(n - 2, 0, -1):
             v[j, 1 : n - 1] = p[1 : n - 1, j] * v[j + 1, 1 : n - 1] + q[1 : n - 1, j]
         u[1 : n - 1, n - 1] = 1.0
@@ -216,7 +218,9 @@ def leapfrog(position, velocity, mass, duration, dt):
 def relax_pressure(p, source, rounds):
     for _ in range(rounds):
         old = p.copy()
-        p[1:-1, 1:-1] = (old[1:-1, 2:] + old[1:-1, :-2] + old[2:, 1:-1] + old[:-2, 1:-1]) / 4 - source[1:-1, 1:-1]
+        p[1:-1, 1:-1] = (old[1:-1, 2:] + old[1:-1, :-2] + old[2:, 1:-1] + old[:-2, 1:-1]) / 4 - source[
+            1:-1, 1:-1
+        ]
         p[:, -1] = p[:, -2]
         p[0, :] = p[1, :]
         p[:, 0] = p[:, 1]
@@ -230,7 +234,9 @@ def driven_cavity(u, p, steps, rounds, dt):
         old = u.copy()
         source[1:-1, 1:-1] = dt * (u[1:-1, 2:] - u[1:-1, :-2]) ** 2
         relax_pressure(p, source, rounds)
-        u[1:-1, 1:-1] = old[1:-1, 1:-1] * (1 - dt * (old[1:-1, 1:-1] - old[1:-1, :-2])) - dt * (p[1:-1, 2:] - p[1:-1, :-2])
+        u[1:-1, 1:-1] = old[1:-1, 1:-1] * (1 - dt * (old[1:-1, 1:-1] - old[1:-1, :-2])) - dt * (
+            p[1:-1, 2:] - p[1:-1, :-2]
+        )
         u[0, :] = u[:, 0] = u[:, -1] = 0
         u[-1, :] = 1
 
@@ -250,10 +256,14 @@ def escape_times(width, height, steps):
 @given(lambda n: (r(2, n, n, 3).astype(np.float32), r(3, 3, 3, 4).astype(np.float32)))
 def convolve_and_pool(image, weights):
     k = weights.shape[0]
-    out = np.empty((image.shape[0], image.shape[1] - k + 1, image.shape[2] - k + 1, weights.shape[3]), np.float32)
+    out = np.empty(
+        (image.shape[0], image.shape[1] - k + 1, image.shape[2] - k + 1, weights.shape[3]), np.float32
+    )
     for i in range(out.shape[1]):
         for j in range(out.shape[2]):
-            out[:, i, j, :] = np.sum(image[:, i : i + k, j : j + k, :, np.newaxis] * weights[np.newaxis], axis=(1, 2, 3))
+            out[:, i, j, :] = np.sum(
+                image[:, i : i + k, j : j + k, :, np.newaxis] * weights[np.newaxis], axis=(1, 2, 3)
+            )
     pooled = np.empty([out.shape[0], out.shape[1] // 2, out.shape[2] // 2, out.shape[3]], dtype=out.dtype)
     for i in range(out.shape[1] // 2):
         for j in range(out.shape[2] // 2):

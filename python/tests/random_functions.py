@@ -27,7 +27,9 @@ class Writer:
             shape = [self.lengths[axis] + growth for axis in axes]
             wide = [*shape[:-1], 2 * shape[-1]] if layout == "gaps" else shape
             array = values.integers(0, 9, wide).astype(self.dtype, order="F" if layout == "F" else "C")
-            arrays.append(array[..., ::2] if layout == "gaps" else array[::-1] if layout == "reversed" else array)
+            arrays.append(
+                array[..., ::2] if layout == "gaps" else array[::-1] if layout == "reversed" else array
+            )
         return arrays + [arrays[0][[..., np.s_[1:], np.s_[::-1]][self.seed % 3]]] * self.is_aliased
 
     def source(self, lines=None):
@@ -44,18 +46,38 @@ class Writer:
         if not self.counters or self.draw.random() < 0.25:
             return self.draw.choice(plain)
         i, j = self.draw.choice(self.counters), self.counters[0]
-        return self.draw.choice([i, i, i, i, f"{i} - 1", f"{i} + 1", f"-1 - {i}", f"{i} // 2", f"({i} + {j}) % 3", f"2 * {i}"])
+        return self.draw.choice(
+            [i, i, i, i, f"{i} - 1", f"{i} + 1", f"-1 - {i}", f"{i} // 2", f"({i} + {j}) % 3", f"2 * {i}"]
+        )
 
     def subscript(self):
         a, b = self.position(), self.position()
-        slices = [":", ":", "1:", ":-1", "1:-1", "::2", "::-1", "2::-2", f"{a}:", f":{a}", f"{a}:{b}", f"{a}:{a} + 2"]
+        slices = [
+            ":",
+            ":",
+            "1:",
+            ":-1",
+            "1:-1",
+            "::2",
+            "::-1",
+            "2::-2",
+            f"{a}:",
+            f":{a}",
+            f"{a}:{b}",
+            f"{a}:{a} + 2",
+        ]
         rare = ["None", "...", "[0, 2, 0]", "np.arange(n) // 2"]
         return self.draw.choice(self.draw.choices([slices, [a], rare], [5, 4, 1])[0])
 
     def view(self):
         name = self.draw.choice(self.names)
         indexed = f"{name}[{', '.join(self.subscript() for _ in range(self.draw.randint(1, 3)))}]"
-        others = [f"{name}.T", f"{name}.reshape(-1)", f"{name}.ravel()[{self.subscript()}]", f"{name}.T[{self.subscript()}]"]
+        others = [
+            f"{name}.T",
+            f"{name}.reshape(-1)",
+            f"{name}.ravel()[{self.subscript()}]",
+            f"{name}.T[{self.subscript()}]",
+        ]
         return self.draw.choice(self.draw.choices([[indexed], [name], others], [6, 2, 2])[0])
 
     def value(self, depth=2):
@@ -105,7 +127,9 @@ class Writer:
                 self.loop(depth)
             elif kind < 0.4 and self.counters:
                 i = self.counters[-1]
-                test = self.draw.choice([f"{i} > 1", f"{i} % 2 == 0", f"{i} != {self.counters[0]}", f"{i} == n - 2"])
+                test = self.draw.choice(
+                    [f"{i} > 1", f"{i} % 2 == 0", f"{i} != {self.counters[0]}", f"{i} == n - 2"]
+                )
                 self.add(lambda test=test: [f"{pad}if {test}:", f"{pad}    {self.statement()}"])
             elif kind < 0.55 and not depth:
                 name, value = f"v{len(self.names)}", self.draw.choice([self.view, self.value])
@@ -115,10 +139,24 @@ class Writer:
 
     def loop(self, depth):
         pad, outer = "    " * depth, self.counters[-1:]
-        ranges = ["n", "n", "1, n", "n - 1", "1, n - 1", "n - 1, -1, -1", "n - 2, 0, -1", "0, n, 2", "6", "n // 2"]
+        ranges = [
+            "n",
+            "n",
+            "1, n",
+            "n - 1",
+            "1, n - 1",
+            "n - 1, -1, -1",
+            "n - 2, 0, -1",
+            "0, n, 2",
+            "6",
+            "n // 2",
+        ]
         ranges += [text for i in outer for text in (i, i, f"{i}, n", f"{i} + 1, n", f"{i} - 1, -1, -1")]
         self.counters.append("ij"[depth])
-        self.lines += [f"{pad}for {self.counters[-1]} in range({self.draw.choice(ranges)}):", f"{pad}    pass"]
+        self.lines += [
+            f"{pad}for {self.counters[-1]} in range({self.draw.choice(ranges)}):",
+            f"{pad}    pass",
+        ]
         self.block(depth + 1)
         self.counters.pop()
 

@@ -71,7 +71,10 @@ def test_tuples_dicts_keywords_and_helpers():
     def function(state, pair, *rest, scale=2, **named):
         made = zeros(3, float32)
         made[1:] = [weight for weight, _ in rest]
-        return {"mixed": mix(pair, weight=state["w"][0]) * scale, "more": (Pair(made, named["last"]), None, "text")}
+        return {
+            "mixed": mix(pair, weight=state["w"][0]) * scale,
+            "more": (Pair(made, named["last"]), None, "text"),
+        }
 
     x = draw.random(4)
     check(function, {"w": [0.5, x]}, Pair(x, x + 1), (1.5, 0), (2, 1), last=x[::-1])
@@ -104,7 +107,7 @@ def test_a_write_to_one_row_touches_no_other():
     jitted, x = kirsch.jit(lambda x, n: x[n].fill(n)), np.zeros((1000, 8))
     for n in range(2, 50):
         jitted(x, n)
-    assert (x[:50].T == [0, 0, *range(2, 50)]).all() and not x[50:].any()
+    assert ([0, 0, *range(2, 50)] == x[:50].T).all() and not x[50:].any()
     assert "[i0 < 1, i1 < 8]" in jitted.source_for(x, 7)
 
 
@@ -216,7 +219,14 @@ def test_lengths_and_counts_that_vary_stop_compiling():
     jitted, traces = counting(function)
     for _ in range(60):
         rows, depth, steps = draw.integers(40, 120, 3).tolist()
-        check(function, draw.random((rows, depth)), draw.random((depth, 3)), steps, draw.uniform(4, 9), jitted=jitted)
+        check(
+            function,
+            draw.random((rows, depth)),
+            draw.random((depth, 3)),
+            steps,
+            draw.uniform(4, 9),
+            jitted=jitted,
+        )
     assert traces() <= 4 and jitted.compile_count <= 12
 
 
@@ -370,7 +380,9 @@ def test_names_and_keys_stay_text():
     jitted = kirsch.jit(function)
     for n in (2, 3):
         x = draw.random(n)
-        check(function, x, x + 1, 0.5, x + 2, x + 3, n, jitted=jitted, **{'"]\n': x + 4, "é": {"'; x": x + 5}})
+        check(
+            function, x, x + 1, 0.5, x + 2, x + 3, n, jitted=jitted, **{'"]\n': x + 4, "é": {"'; x": x + 5}}
+        )
 
 
 def test_pickles_go_by_name_or_by_value():

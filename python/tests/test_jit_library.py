@@ -104,18 +104,24 @@ def function_of(body, names):
     return namespace["function"]
 
 
-@pytest.mark.parametrize("body", [f"return {line}" for line in EXPRESSIONS.strip().split("\n")] + STATEMENTS.strip().split("\n"))
+@pytest.mark.parametrize(
+    "body", [f"return {line}" for line in EXPRESSIONS.strip().split("\n")] + STATEMENTS.strip().split("\n")
+)
 def test_functions_match_numpy(body):
     check(function_of(body, ARRAYS), *ARRAYS.values())
 
 
 TYPES = [bool, np.uint8, np.int16, np.int64, np.uint64, np.float16, np.float32, np.float64, np.complex128]
-UFUNCS = [getattr(np, name) for name in formulas.NUMPY] + [getattr(scipy.special, name) for name in formulas.SCIPY]
+UFUNCS = [getattr(np, name) for name in formulas.NUMPY] + [
+    getattr(scipy.special, name) for name in formulas.SCIPY
+]
 
 
 def is_taken(ufunc, operands):
     is_complex = operands[0].dtype.kind == "c"
-    if is_complex and (ufunc not in vars(np).values() or ufunc.__name__[:3] in ("max", "min", "fma", "fmi", "les", "gre")):
+    if is_complex and (
+        ufunc not in vars(np).values() or ufunc.__name__[:3] in ("max", "min", "fma", "fmi", "les", "gre")
+    ):
         return False
     try:
         with np.errstate(all="ignore"):
@@ -130,7 +136,13 @@ def test_ufuncs_match_numpy_in_each_type(ufunc):
     values = np.array([0, 1, 2, 3, 7, 0.25, 0.5, 0.9, -1, -2.5, 100, np.nan, np.inf, -np.inf])
     cases = []
     for dtype in TYPES:
-        own = values if np.dtype(dtype).kind == "f" else values[:11] if np.dtype(dtype).kind != "u" else values[:8]
+        own = (
+            values
+            if np.dtype(dtype).kind == "f"
+            else values[:11]
+            if np.dtype(dtype).kind != "u"
+            else values[:8]
+        )
         own = own.astype(dtype) + (0.5j if dtype is np.complex128 else False)
         own = own[own != 0] if ufunc is np.reciprocal else own  # NumPy's is undefined for an integer 0.
         operands = [own[:, None], own][: ufunc.nin]
@@ -142,4 +154,6 @@ def test_ufuncs_match_numpy_in_each_type(ufunc):
             expected = ufunc(*operands)
         assert result.dtype == expected.dtype
         tolerance = 300 * np.finfo(expected.dtype).eps if expected.dtype.kind in "fc" else 0
-        np.testing.assert_allclose(result, expected, min(tolerance, 4e-3), tolerance / 300, err_msg=str(operands[0].dtype))
+        np.testing.assert_allclose(
+            result, expected, min(tolerance, 4e-3), tolerance / 300, err_msg=str(operands[0].dtype)
+        )

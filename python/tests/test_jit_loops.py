@@ -145,7 +145,14 @@ def runs_while(a, b, steps):
     return a
 
 
-LOOPS = [swaps, writes_then_rebinds, keeps_an_alias, starts_with_none, uses_what_is_left, counts_and_keeps_time]
+LOOPS = [
+    swaps,
+    writes_then_rebinds,
+    keeps_an_alias,
+    starts_with_none,
+    uses_what_is_left,
+    counts_and_keeps_time,
+]
 LOOPS += [appends_pairs, shares_through_a_closure, leaves_early, indexes_lists, runs_while]
 
 
@@ -166,7 +173,10 @@ def test_a_long_loop_that_must_be_unrolled_is_refused_with_its_reason():
         for t in range(10**9):
             x = x + weights[t % 2]
 
-    with pytest.raises(kirsch.Error, match=r"more than 30,000 operations: the loop at .*:\d+ is unrolled, since Python needs its counter"):
+    with pytest.raises(
+        kirsch.Error,
+        match=r"more than 30,000 operations: the loop at .*:\d+ is unrolled, since Python needs its counter",
+    ):
         kirsch.jit(function)(np.ones(2), [1.0, 2.0])
 
 
@@ -207,4 +217,8 @@ def test_random_functions(seeds):
             except (ValueError, IndexError, TypeError, OverflowError):
                 continue
             if all(np.all(np.abs(np.asarray(x, float)) < 1e5) for x in expected):
-                assert_same((as_arrays(jitted(*ours)), ours), (as_arrays(expected), theirs), f"seed {seed}:\n{writer.source()}")
+                assert_same(
+                    (as_arrays(jitted(*ours)), ours),
+                    (as_arrays(expected), theirs),
+                    f"seed {seed}:\n{writer.source()}",
+                )

@@ -213,7 +213,8 @@ void check_shape(const std::string& name, const Shape& shape) {
 
 bool is_index(const Definition& statement, NodeId id, int index) {
   const FormulaNode& node = statement.nodes[id];
-  const Access* access = statement.counted_by(node.op == Op::Convert ? statement.nodes[node.arguments[0]] : node);
+  const Access* access =
+      statement.counted_by(node.op == Op::Convert ? statement.nodes[node.arguments[0]] : node);
   return access != nullptr && *access == Access::of_index(index);
 }
 
@@ -262,8 +263,8 @@ int GraphBuilder::define(TensorInfo tensor, Definition& statement, NodeId value)
 int GraphBuilder::define(std::vector<Result> results, Definition& statement,
                          const std::vector<int>& indices) {
   for (const Result& result : results) KIRSCH_CHECK(statement.nodes[result.value].type == result.tensor.type);
-  const bool is_positions = results.size() == 1 && indices.size() == 1 && 
- (results[0].tensor.type == DType::I64 || results[0].tensor.type == DType::I32) &&
+  const bool is_positions = results.size() == 1 && indices.size() == 1 &&
+                            (results[0].tensor.type == DType::I64 || results[0].tensor.type == DType::I32) &&
                             is_index(statement, results[0].value, indices[0]);
   const int number = StageCutter(*this, statement).cut(std::move(results), indices);
   if (is_positions) positions_.insert(number);

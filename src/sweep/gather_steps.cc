@@ -286,13 +286,15 @@ class StepGatherer {
 
   static bool reads_any(std::span<const Stage> readers, std::span<const Stage> writers) {
     return std::ranges::any_of(writers, [&](const Stage& writer) {
-      return std::ranges::any_of(writer.outputs, [&](const Use& use) { return any_reads(readers, use.tensor); });
+      return std::ranges::any_of(writer.outputs,
+                                 [&](const Use& use) { return any_reads(readers, use.tensor); });
     });
   }
 
   // A later recurrence that takes the same steps, as a second field does that the first one drives.
   bool follow_in_step(std::span<const Stage> unit) {
-    if (unit[0].orders.empty() || unit[0].orders[0].is_backward != recurrence_.is_backward() || !has_vectors())
+    if (unit[0].orders.empty() || unit[0].orders[0].is_backward != recurrence_.is_backward() ||
+        !has_vectors())
       return false;
     std::optional<i64> shift;
     for (const Stage& stage : unit) {
@@ -327,7 +329,8 @@ class StepGatherer {
     }
     const bool recurs_in_step = has_vectors() && !stage.indices[index].is_reduction &&
                                 stage.outputs.size() == 1 && recurs_within_steps(stage, index);
-    if ((!stage.orders.empty() && !recurs_in_step) || gains_from_many_steps(stage, index) || !can_shift(stage, index, tensors_) ||
+    if ((!stage.orders.empty() && !recurs_in_step) || gains_from_many_steps(stage, index) ||
+        !can_shift(stage, index, tensors_) ||
         (!has_vectors() && std::ranges::any_of(stage.formula.nodes, is_costly)))
       return false;
     if (!stage.indices[index].is_reduction) {

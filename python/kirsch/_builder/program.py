@@ -138,7 +138,9 @@ class Program:
         self.source = "".join(f"{line}\n" for line in head + [line for _, line in body])
         self._lines = {number: statement.origin for number, (statement, _) in enumerate(body, len(head) + 1)}
         self._users_names = {name: tensor.name for name, tensor in writer.tensors.items()}
-        self.result_names = sorted(results, key=lambda name: statements[name].serial)  # In the kernel's order.
+        self.result_names = sorted(
+            results, key=lambda name: statements[name].serial
+        )  # In the kernel's order.
         # By the statements' names.
         self.origins = {name: t.statement.origin for name, t in writer.tensors.items() if t.statement}
         self.origins |= {name: statement.origin for name, statement in statements.items()}

@@ -27,7 +27,11 @@ class Printer:
 
     def text(self, value: Value, least_precedence: int = 0) -> str:
         if not isinstance(value, Expr):
-            text = f"{value.imag}j" if isinstance(value, complex) else str(value if isinstance(value, int | float | Size) else np.asarray(value).item())
+            text = (
+                f"{value.imag}j"
+                if isinstance(value, complex)
+                else str(value if isinstance(value, int | float | Size) else np.asarray(value).item())
+            )
             return f"({text})" if text[0] == "-" and least_precedence > _UNARY else text
         kind, parts = value.kind, value.parts
         if kind == "index":

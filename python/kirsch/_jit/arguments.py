@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._builder import Array as NumpyArray
+from .._core import first_overlap
 from .array import Array, Kind
 from .buffers import Buffer, Selection, Strided
 from .library.operands import type_name
 from .trace import Trace, Untraceable
-
-# Of np.shares_memory's search. Past it, two arrays count as overlapping.
-_MOST_OVERLAP_WORK = 10_000
 
 
 def layout_of(array: NumpyArray) -> tuple[tuple[int, ...], tuple[bool, ...]]:
@@ -32,15 +30,6 @@ def layout_of(array: NumpyArray) -> tuple[tuple[int, ...], tuple[bool, ...]]:
     return tuple(order), tuple(d in gaps for d in order)
 
 
-def overlap(a: NumpyArray, b: NumpyArray) -> bool:
-    if a.base is None and b.base is None:
-        return a is b
-    try:
-        return bool(np.shares_memory(a, b, _MOST_OVERLAP_WORK))  # type: ignore[call-arg, unused-ignore]
-    except np.exceptions.TooHardError:
-        return True
-
-
 def owner_of(array: Any) -> NumpyArray:
     """The array whose memory it is part of."""
     owner: NumpyArray = array
@@ -55,7 +44,9 @@ def place_in(array: NumpyArray, owner: NumpyArray) -> tuple[Any, ...]:
 
 def _can_be_written_through(view: Strided) -> bool:
     reach = 0
-    for step, extent in sorted((abs(step), int(extent)) for step, extent in zip(view.steps, view.shape, strict=True)):
+    for step, extent in sorted(
+        (abs(step), int(extent)) for step, extent in zip(view.steps, view.shape, strict=True)
+    ):
         if extent > 1 and step <= reach:
             return False
         reach += step * (extent - 1)
@@ -65,8 +56,6 @@ def _can_be_written_through(view: Strided) -> bool:
 @dataclass
 class Argument:
     name: str
-    code: str
-    value: NumpyArray
     array: Array
 
 
@@ -82,14 +71,16 @@ class Arguments:
 
     def add(self, value: NumpyArray, code: str, name: str) -> Array:
         if type(value) not in (np.ndarray, np.memmap):
-            raise Untraceable(f"'{name}' is a {type(value).__name__}, whose arithmetic is its own; pass a plain ndarray")
+            raise Untraceable(
+                f"'{name}' is a {type(value).__name__}, whose arithmetic is its own; pass a plain ndarray"
+            )
         self._host.require(f"{code}.dtype == {self._host.hold(value.dtype)}")
         is_shared = name in self._trace.lessons.overlapping
         array = self._part_of_owner(value, code, name) if is_shared else self._by_itself(value, code, name)
         if not value.flags.writeable:
             self._host.require(f"not {code}.flags.writeable")
             array.kind = Kind.READ_ONLY
-        self.all.append(Argument(name, code, value, array))
+        self.all.append(Argument(name, array))
         return array
 
     def _by_itself(self, value: NumpyArray, code: str, name: str) -> Array:
@@ -116,14 +107,20 @@ class Arguments:
         offset, *_ = place = place_in(value, owner)
         view = Strided(value.shape, offset // size, tuple(stride // size for stride in value.strides))
         is_whole = not any(n % size for n in (offset, *value.strides)) and owner.dtype == value.dtype
-        if not (owner.flags.forc and is_whole and (_can_be_written_through(view) or not value.flags.writeable)):
-            raise Untraceable(f"'{name}' overlaps another array in a way that Kirsch cannot follow; pass a copy")
+        if not (
+            owner.flags.forc and is_whole and (_can_be_written_through(view) or not value.flags.writeable)
+        ):
+            raise Untraceable(
+                f"'{name}' overlaps another array in a way that Kirsch cannot follow; pass a copy"
+            )
         host.require(f"{host.hold(place_in)}({code}, {owner_code}) == {host.hold(place)}")
         if id(owner) not in self._owners:
             host.require(f"{owner_code}.flags.forc and {owner_code}.dtype == {host.hold(owner.dtype)}")
             flat = host.compute(f"{owner_code}.ravel('K')")
             extents = trace.shape(flat, (owner.size,), f"{name}_memory")
-            tensor = trace.add_input(extents, type_name(owner.dtype), f"{name}_memory", flat, owner.ravel("K"))
+            tensor = trace.add_input(
+                extents, type_name(owner.dtype), f"{name}_memory", flat, owner.ravel("K")
+            )
             self._owners[id(owner)] = owner_code, Buffer(tensor, flat)
         first_code, buffer = self._owners[id(owner)]
         host.require(f"{owner_code} is {first_code}")
@@ -131,17 +128,15 @@ class Arguments:
 
     def require_apart(self) -> None:
         """What is written must not overlap any other buffer."""
-        for n, a in enumerate(self.all):
-            for b in self.all[:n]:
-                if a.array.buffer is b.array.buffer or not (a.array.buffer.boxes or b.array.buffer.boxes):
-                    continue
-                is_shared = [x.name in self._trace.lessons.overlapping for x in (a, b)]
-                values = [owner_of(x.value) if shared else x.value for x, shared in zip((a, b), is_shared, strict=True)]
-                codes = [x.array.buffer.code if shared else x.code for x, shared in zip((a, b), is_shared, strict=True)]
-                if not overlap(*values):
-                    self._host.require(f"not {self._host.hold(overlap)}({codes[0]}, {codes[1]})")
-                elif all(is_shared):
-                    raise Untraceable(f"'{a.name}' and '{b.name}' overlap, but are not views of one array; pass a copy")
-                else:
-                    self._trace.lessons.overlapping |= {a.name, b.name}
-                    raise Overlapping
+        first = {argument.array.buffer: argument for argument in reversed(self.all)}
+        buffers = sorted(first, key=lambda buffer: not buffer.boxes)
+        written = sum(bool(buffer.boxes) for buffer in buffers)
+        if pair := first_overlap(written, *(buffer.memory for buffer in buffers)):
+            a, b = (first[buffers[n]].name for n in pair)
+            if {a, b} <= self._trace.lessons.overlapping:
+                raise Untraceable(f"'{a}' and '{b}' overlap, but are not views of one array; pass a copy")
+            self._trace.lessons.overlapping |= {a, b}
+            raise Overlapping
+        if written and len(buffers) > 1:
+            codes = ", ".join(buffer.code for buffer in buffers)
+            self._host.require(f"{self._host.hold(first_overlap)}({written}, {codes}) is None")

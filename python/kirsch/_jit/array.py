@@ -18,8 +18,34 @@ from .buffers import Buffer, Elements, Part, Selection, View
 from .numbers import StandIn, counted
 from .trace import Untraceable, current
 
-_METHODS = """all any argmax argmin clip conj conjugate cumprod cumsum diagonal dot max mean min nonzero prod
-    ravel repeat round squeeze std sum swapaxes take trace var""".split()
+_METHODS = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "clip",
+    "conj",
+    "conjugate",
+    "cumprod",
+    "cumsum",
+    "diagonal",
+    "dot",
+    "max",
+    "mean",
+    "min",
+    "nonzero",
+    "prod",
+    "ravel",
+    "repeat",
+    "round",
+    "squeeze",
+    "std",
+    "sum",
+    "swapaxes",
+    "take",
+    "trace",
+    "var",
+]
 
 
 class Kind(Enum):
@@ -245,7 +271,9 @@ class Array(StandIn):
         return bool(self._value("this branches on", way_out))
 
     def _plain(self) -> Any:
-        return self._value("Python needs", "use NumPy's functions on it, or do this outside the jitted function")
+        return self._value(
+            "Python needs", "use NumPy's functions on it, or do this outside the jitted function"
+        )
 
     def __index__(self) -> int:
         return int(self._plain().__index__())
@@ -277,14 +305,18 @@ def in_order(extents: Shape, dtype: str, body: Elements, order: Sequence[int]) -
     order = list(order)
     if order == sorted(order):
         return Array.result(let(extents, dtype, body))
-    stored = let([extents[d] for d in order], dtype, lambda at: body([at[order.index(d)] for d in range(len(at))]))
+    stored = let(
+        [extents[d] for d in order], dtype, lambda at: body([at[order.index(d)] for d in range(len(at))])
+    )
     whole = Selection.whole(extents)
     return Array(Buffer(stored), (Selection(extents, tuple(whole.picks[d] for d in order)),))
 
 
 def laid_out(tensor: Tensor, order: Sequence[int]) -> Array:
     is_plain = list(order) == sorted(order)
-    return Array.result(tensor) if is_plain else in_order(tensor.shape, tensor.dtype, tensor.__getitem__, order)
+    return (
+        Array.result(tensor) if is_plain else in_order(tensor.shape, tensor.dtype, tensor.__getitem__, order)
+    )
 
 
 def memory_order(extents: Shape, arrays: Sequence[Array]) -> list[int]:

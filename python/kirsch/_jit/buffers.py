@@ -54,7 +54,7 @@ class Buffer:
     def __init__(self, tensor: Tensor, code: str = "", gaps: Sequence[bool] = ()) -> None:
         """The caller's memory has `code`, and may have `gaps`: dimensions that do not run on into the last."""
         self.tensor, self.code, self.gaps = tensor, code, gaps
-        self._memory = current().at_hand[tensor] if code else None
+        self.memory = current().at_hand[tensor] if code else None
         self.serial = -1 if code else next(_serials)
         self.boxes: list[Box] = []  # All that has been written, outside loops or by whole ones.
 
@@ -78,7 +78,7 @@ class Buffer:
         """From one element to the next. The caller's memory is checked for it only if this is asked."""
         if not self.code:
             return 1
-        trace, step = current(), _step_in(self._memory)
+        trace, step = current(), _step_in(self.memory)
         trace.host.require(f"{trace.host.hold(_step_in)}({self.code}) == {step}")
         return step
 
@@ -149,11 +149,17 @@ class Selection(NamedTuple):
                     tests.append(distance == abs(step) * own[axis])
                     continue
                 own[axis] = distance // abs(step)
-                if isinstance(start, f.Expr) or key_of([start, step, self.shape[axis]]) != key_of([0, 1, extent]):
+                if isinstance(start, f.Expr) or key_of([start, step, self.shape[axis]]) != key_of(
+                    [0, 1, extent]
+                ):
                     tests += [distance >= 0, distance < abs(step) * self.shape[axis]]
                     tests += [distance % abs(step) == 0] * (abs(step) > 1)
             # A new axis that is sliced may be empty.
-            tests += [f.Expr(">", (n, 0)) for axis, n in enumerate(self.shape) if axis not in own and known(n) is None]
+            tests += [
+                f.Expr(">", (n, 0))
+                for axis, n in enumerate(self.shape)
+                if axis not in own and known(n) is None
+            ]
             value = new([own.get(axis, 0) for axis in range(len(self.shape))])
             return f.where(f.all_of(tests), value, viewed[at]) if tests else value
 
@@ -198,7 +204,9 @@ class Part(NamedTuple):
     name: str  # "real" or "imag".
 
     def read(self, viewed: Tensor) -> Tensor:
-        return let(self.shape, "f32" if viewed.dtype == "c64" else "f64", lambda at: f.call(self.name, viewed[at]))
+        return let(
+            self.shape, "f32" if viewed.dtype == "c64" else "f64", lambda at: f.call(self.name, viewed[at])
+        )
 
     def written(self, viewed: Tensor, new: Elements) -> Tensor:
         def body(at: list[f.Expr]) -> f.Value:

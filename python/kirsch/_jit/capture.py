@@ -48,7 +48,13 @@ class Capture:
             return value
         if not isinstance(value, np.vectorize) and (is_changing(value) or self._is_fixed(value)):
             host.require(f"{code} {'==' if inspect.isbuiltin(value) else 'is'} {host.hold(value)}")
-            return Changing(name) if is_changing(value) else Range if value is range else from_library(value, name)
+            return (
+                Changing(name)
+                if is_changing(value)
+                else Range
+                if value is range
+                else from_library(value, name)
+            )
         host.require(f"type({code}) is {host.hold(type(value))}")
         if isinstance(value, int | float | complex | np.number | np.bool_):
             return self._number(value, code, name, is_argument)
@@ -66,9 +72,15 @@ class Capture:
             return not is_users(SimpleNamespace(__module__=value.__name__))
         if isinstance(value, type):
             return not is_users(value) or issubclass(value, BaseException | enum.Enum | tuple)
-        if isinstance(value, MethodType | functools.partial) or hasattr(value, "__wrapped__") and is_users(value):
+        if (
+            isinstance(value, MethodType | functools.partial)
+            or hasattr(value, "__wrapped__")
+            and is_users(value)
+        ):
             return False
-        return (callable(value) and not is_users(value) and not is_users(type(value))) or (is_from_library(value) and not isinstance(value, np.ndarray | np.generic | np.dtype))
+        return (callable(value) and not is_users(value) and not is_users(type(value))) or (
+            is_from_library(value) and not isinstance(value, np.ndarray | np.generic | np.dtype)
+        )
 
     def _number(self, value: Any, code: str, name: str, is_argument: bool) -> Any:
         if type(value) is int and abs(value) < 1 << 31:
@@ -86,7 +98,9 @@ class Capture:
             self._host.require(f"{code} == {self._host.hold(items[:])}")
             return list(items)
         self._host.require(f"len({code}) == {len(items)}")
-        return [self.take(x, f"{code}[{n}]", f"{name}_{n}", is_argument=is_argument) for n, x in enumerate(items)]
+        return [
+            self.take(x, f"{code}[{n}]", f"{name}_{n}", is_argument=is_argument) for n, x in enumerate(items)
+        ]
 
     def _known_as(self, value: Any, code: str, stand_in: Any) -> Any:
         self._known[id(value)], self.codes[id(stand_in)] = (value, code, stand_in), code
@@ -121,19 +135,25 @@ class Capture:
             return functools.partial(part("func"), *part("args"), **part("keywords"))
         if isinstance(value, np.vectorize):
             if value.signature or value.excluded:
-                raise Untraceable(f"kirsch.jit cannot compile '{name}', an np.vectorize with a signature or `excluded`")
+                raise Untraceable(
+                    f"kirsch.jit cannot compile '{name}', an np.vectorize with a signature or `excluded`"
+                )
             return vectorized(part("pyfunc"), part("otypes"))
         if callable(value) and hasattr(value, "__wrapped__") and not is_users(type(value)):
             return part("__wrapped__")  # A jitted function, or a cached one.
         if any(hasattr(type(value), protocol) for protocol in ("__array__", "__dlpack__")):
-            raise Untraceable(f"'{name}' is a {type(value).__name__}; kirsch.jit takes NumPy's arrays, so pass np.asarray({name})")
+            raise Untraceable(
+                f"'{name}' is a {type(value).__name__}; kirsch.jit takes NumPy's arrays, so pass np.asarray({name})"
+            )
         if is_users(type(value)) or isinstance(value, SimpleNamespace | ModuleType | type):
             return self._watched(value, code, name, is_argument)
         if isinstance(value, set):
             host.require(f"{code} == {host.hold(frozenset(value))}")
             return frozenset(value)
         if isinstance(value, Iterator | MutableMapping | MutableSequence):
-            raise Untraceable(f"'{name}' is a {type(value).__name__}, whose changes Kirsch cannot follow; use a list or an array")
+            raise Untraceable(
+                f"'{name}' is a {type(value).__name__}, whose changes Kirsch cannot follow; use a list or an array"
+            )
         host.require(f"{code} is {host.hold(value)} or {code} == {host.hold(value)}")
         return value
 
@@ -175,7 +195,9 @@ class Capture:
 
         if id(real) not in self._namespaces:
             namespace = Namespace(variable)
-            namespace.update(__builtins__=BUILTINS, __name__=real.get("__name__"), __package__=real.get("__package__"))
+            namespace.update(
+                __builtins__=BUILTINS, __name__=real.get("__name__"), __package__=real.get("__package__")
+            )
             self._watch(namespace, lambda key, new: f"{code}[{key}] = {new}")
             self._namespaces[id(real)] = code, namespace
         first_code, namespace = self._namespaces[id(real)]
@@ -192,7 +214,9 @@ class Capture:
         cell: CellType = self._known_as(real, code, CellType())
         for value in contents_of(real).values():
             # `super()` needs the class itself.
-            cell.cell_contents = value if name == "__class__" else self.take(value, f"{code}.cell_contents", name)
+            cell.cell_contents = (
+                value if name == "__class__" else self.take(value, f"{code}.cell_contents", name)
+            )
         self._watch(cell, lambda _, new: f"{code}.cell_contents = {new}")
         return cell
 
@@ -200,17 +224,25 @@ class Capture:
         """The same code, among stand-ins. The defaults of the one that `is_called` are like its arguments."""
         host, names = self._host, real.__code__.co_freevars
         if not is_called:
-            host.require(f"{code}.__code__ is {host.hold(real.__code__)} or {code}.__code__ == {host.hold(real.__code__)}")
+            host.require(
+                f"{code}.__code__ is {host.hold(real.__code__)} or {code}.__code__ == {host.hold(real.__code__)}"
+            )
         namespace = self._namespace(real.__globals__, host.compute(f"{code}.__globals__"))
-        cells = [self._cell(cell, f"{code}.__closure__[{n}]", names[n]) for n, cell in enumerate(real.__closure__ or ())]
+        cells = [
+            self._cell(cell, f"{code}.__closure__[{n}]", names[n])
+            for n, cell in enumerate(real.__closure__ or ())
+        ]
         function = FunctionType(real.__code__, namespace, real.__name__, None, tuple(cells))
         self._known_as(real, code, function)
         if defaults := real.__defaults__:
             own = real.__code__.co_varnames[: real.__code__.co_argcount][-len(defaults) :]
             host.require(f"len({code}.__defaults__) == {len(defaults)}")
             function.__defaults__ = tuple(
-                self.take(value, f"{code}.__defaults__[{n}]", own[n], is_argument=is_called) for n, value in enumerate(defaults)
+                self.take(value, f"{code}.__defaults__[{n}]", own[n], is_argument=is_called)
+                for n, value in enumerate(defaults)
             )
         if real.__kwdefaults__:
-            function.__kwdefaults__ = self.take(real.__kwdefaults__, f"{code}.__kwdefaults__", "", is_argument=is_called)
+            function.__kwdefaults__ = self.take(
+                real.__kwdefaults__, f"{code}.__kwdefaults__", "", is_argument=is_called
+            )
         return function

@@ -46,7 +46,9 @@ class OutOfRange(Error, IndexError):
 def run_time_error(program: Program, error: Error) -> Error:
     explained = str(program.explained(error))
     if EMPTY_SELECTION in explained:
-        return Error(f"{program.origin_of(error).description}: the mask selects nothing, so there is no extreme")
+        return Error(
+            f"{program.origin_of(error).description}: the mask selects nothing, so there is no extreme"
+        )
     return (OutOfRange if "subscript" in explained else Error)(explained)
 
 
@@ -66,13 +68,17 @@ def _blame(origin: Any, cause: str) -> Exception | None:
     return Unrollable(min(reversed(loops), key=lambda loop: value_of(loop.extent)), cause)
 
 
-def _compile(source: str, options: Sequence[tuple[str, Any]], is_in_place: bool, constants: dict[str, Any]) -> Kernel:
+def _compile(
+    source: str, options: Sequence[tuple[str, Any]], is_in_place: bool, constants: dict[str, Any]
+) -> Kernel:
     made = make_options(**dict(options))
     return compile_taking(source, made, constants, unaligned_inputs=True, unaligned_outputs=is_in_place)
 
 
 @functools.lru_cache(_CACHED_KERNELS)
-def _compile_cached(source: str, options: Sequence[tuple[str, Any]], is_in_place: bool, machine: object) -> Kernel:
+def _compile_cached(
+    source: str, options: Sequence[tuple[str, Any]], is_in_place: bool, machine: object
+) -> Kernel:
     """Traces that differ only on the host share a kernel."""
     return _compile(source, options, is_in_place, {})
 
@@ -86,7 +92,9 @@ def compile_for(trace: Trace, results: Sequence[Tensor], *, is_in_place: bool = 
         raise _blame(error.args[0], cause) or Untraceable(f"{error.args[0].description}: {cause}") from None
     symbols, names = trace.symbols, Names()
     used = reachable(flat)
-    inputs = {tensor: (code, trace.at_hand[tensor]) for tensor, code in trace.inputs.items() if tensor in used}
+    inputs = {
+        tensor: (code, trace.at_hand[tensor]) for tensor, code in trace.inputs.items() if tensor in used
+    }
     for tensor in inputs:  # A size may since have turned out to be another, or a number.
         tensor.shape = tuple(symbols.extent(e.formula) if isinstance(e, Size) else e for e in tensor.shape)
     printed = Symbols()
@@ -108,8 +116,14 @@ def compile_for(trace: Trace, results: Sequence[Tensor], *, is_in_place: bool = 
         kernel = _compile(*settings, constants) if constants else _compile_cached(*settings, machine())
     except Error as error:
         cause = str(program.explained(error)).partition("\n")[0]
-        raise _blame(program.origin_of(error), "its iterations have no order that Kirsch can follow") or Error(
-            cause
-        ) from None
+        raise _blame(
+            program.origin_of(error), "its iterations have no order that Kirsch can follow"
+        ) or Error(cause) from None
     trace.kernels.append(kernel)
-    return Compiled(program, kernel, [code for code, _ in inputs.values()], [v for _, v in inputs.values()], list(map(list(outputs).index, program.result_names)))
+    return Compiled(
+        program,
+        kernel,
+        [code for code, _ in inputs.values()],
+        [v for _, v in inputs.values()],
+        list(map(list(outputs).index, program.result_names)),
+    )

@@ -39,7 +39,9 @@ class Changing:
         return Changing(f"{self._name}.{name}")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise Untraceable(f"`{self._name}` gives something new at each call; call it outside, and pass in what it gives")
+        raise Untraceable(
+            f"`{self._name}` gives something new at each call; call it outside, and pass in what it gives"
+        )
 
 
 class Library(table.Wrapper):
@@ -79,7 +81,12 @@ def is_from_library(value: Any) -> bool:
     if isinstance(value, ModuleType):
         return value.__name__.partition(".")[0] in _TRACED_PACKAGES
     owner = getattr(value, "__self__", None)
-    return isinstance(value, np.ufunc) or isinstance(owner, np.ufunc) or package_of(value) in _TRACED_PACKAGES or id(value) in _SUBSCRIPTED
+    return (
+        isinstance(value, np.ufunc)
+        or isinstance(owner, np.ufunc)
+        or package_of(value) in _TRACED_PACKAGES
+        or id(value) in _SUBSCRIPTED
+    )
 
 
 def from_library(value: Any, name: str) -> Any:
@@ -91,7 +98,10 @@ def from_library(value: Any, name: str) -> Any:
             return value
     elif value is len or value is isinstance or value is print:
         return BUILTINS[value.__name__]
-    elif not (is_from_library(value) and (callable(value) or isinstance(value, ModuleType) or id(value) in _SUBSCRIPTED)):
+    elif not (
+        is_from_library(value)
+        and (callable(value) or isinstance(value, ModuleType) or id(value) in _SUBSCRIPTED)
+    ):
         if not any(value is builtin for builtin in _IN_TABLE):
             return value
     if isinstance(getattr(value, "__self__", None), np.ufunc):  # A method is a new object each time.
@@ -125,7 +135,9 @@ def _print(*values: Any, **options: Any) -> None:
     trace = current()
     if trace.scope.loops:
         raise Unrollable(trace.scope.loops[-1], "it prints")
-    trace.prints.append(([x.copy() if isinstance(x, Array) and not x.is_scalar else x for x in values], options))
+    trace.prints.append(
+        ([x.copy() if isinstance(x, Array) and not x.is_scalar else x for x in values], options)
+    )
 
 
 def _import(*args: Any, **kwargs: Any) -> Any:
@@ -136,4 +148,11 @@ def _import(*args: Any, **kwargs: Any) -> Any:
 _IN_TABLE = (min, max, sum, any, all, zip, enumerate, reversed)
 BUILTINS: dict[str, Any] = dict(vars(builtins))
 BUILTINS |= {kind.__name__: from_library(kind, "") for kind in (*_IN_TABLE, bool, int, float, complex)}
-BUILTINS |= {"len": _len, "isinstance": _isinstance, "type": _type, "range": Range, "print": _print, "__import__": _import}
+BUILTINS |= {
+    "len": _len,
+    "isinstance": _isinstance,
+    "type": _type,
+    "range": Range,
+    "print": _print,
+    "__import__": _import,
+}

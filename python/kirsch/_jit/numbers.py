@@ -65,9 +65,12 @@ def _in_sizes(function: Any, operands: tuple[Any, ...]) -> Any:
         quotient = isinstance(sizes[0], Size) and sizes[0].formula.exact_quotient(sizes[1].formula)
         if not quotient:
             return None
-    elif function in _DIVISIONS and not isinstance(sizes[1], int):
-        return None
-    elif function not in _OF_SIZES and function not in _DIVISIONS:
+    elif (
+        function in _DIVISIONS
+        and not isinstance(sizes[1], int)
+        or function not in _OF_SIZES
+        and function not in _DIVISIONS
+    ):
         return None
     if function in (operator.pos, operator.abs):
         return counted(-sizes[0] if function is operator.abs and sizes[0] < 0 else sizes[0])
@@ -82,10 +85,16 @@ def _arithmetic(function: Any, *operands: Any) -> Any:
     is_in_kernel = any(isinstance(x, Count) and x.is_in_kernel for x in operands)
     if is_in_kernel:
         operands = tuple(x.whole() if isinstance(x, Number) and x.is_whole else x for x in operands)
-    is_whole = all(isinstance(x, Count | int) or (is_in_kernel and isinstance(x, np.integer)) for x in operands)
+    is_whole = all(
+        isinstance(x, Count | int) or (is_in_kernel and isinstance(x, np.integer)) for x in operands
+    )
     if is_whole and (result := _in_sizes(function, operands)) is not None:
         return result
-    return table.call(table.operate, _UFUNCS[function], *operands) if is_in_kernel else table.call(function, *operands)
+    return (
+        table.call(table.operate, _UFUNCS[function], *operands)
+        if is_in_kernel
+        else table.call(function, *operands)
+    )
 
 
 def _operator(function: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:

@@ -27,7 +27,9 @@ from .trace import Overlay, Trace, Untraceable
 from .watched import is_users
 
 
-def _strided(array: NumpyArray, starts: Sequence[int], shape: Sequence[int], steps: Sequence[Any]) -> NumpyArray:
+def _strided(
+    array: NumpyArray, starts: Sequence[int], shape: Sequence[int], steps: Sequence[Any]
+) -> NumpyArray:
     """`steps` has each dimension's, as a Pick does."""
     strides = Selection(tuple(shape), tuple(Pick(0, own) for own in steps)).strides(array.strides)
     first = array[(*(slice(start, None) for start in starts), ...)]
@@ -87,8 +89,13 @@ class Results:
             start = max(min(span[0] if span else 0 for span in spans), 0)
             end = max(min(max(span[0] + span[1] if span else extent for span in spans), extent), start)
             # For a thin border, the kernel would lose its alignment and its work in place.
-            bounds.append((0, extent) if 2 * (end - start) > extent else (min(start, extent), min(end, extent)))
-        part = Selection(tuple(end - start for start, end in bounds), tuple(Pick(b[0], ((d, 1),)) for d, b in enumerate(bounds)))
+            bounds.append(
+                (0, extent) if 2 * (end - start) > extent else (min(start, extent), min(end, extent))
+            )
+        part = Selection(
+            tuple(end - start for start, end in bounds),
+            tuple(Pick(b[0], ((d, 1),)) for d, b in enumerate(bounds)),
+        )
         is_whole = key_of(part.shape) == key_of(buffer.tensor.shape)
         slices = "".join(f"{size_code(start)}:{size_code(end)}, " for start, end in bounds)
         self._output(part.read(buffer.tensor), buffer.code if is_whole else f"{buffer.code}[{slices}]")
@@ -129,10 +136,18 @@ class Results:
             return f"({items[1:-1]},)" if make is tuple and value else f"{hold(make)}({items})"
         if isinstance(value, dict):
             items = ", ".join(f"{self._code(key)}: {self._code(item)}" for key, item in value.items())
-            return f"{{{items}}}" if type(value) is dict else f"{hold(functools.partial(_refilled, value.copy()))}({{{items}}})"
+            return (
+                f"{{{items}}}"
+                if type(value) is dict
+                else f"{hold(functools.partial(_refilled, value.copy()))}({{{items}}})"
+            )
         if _parts(value):
             return f"{hold(_with_attributes)}({hold(value)}, {self._code(vars(value))})"
-        if isinstance(value, Steps) or hasattr(value, "__next__") or isinstance(getattr(value, "__globals__", None), Overlay):
+        if (
+            isinstance(value, Steps)
+            or hasattr(value, "__next__")
+            or isinstance(getattr(value, "__globals__", None), Overlay)
+        ):
             raise Untraceable(f"a jitted function cannot return or store a {type(value).__name__}")
         return f"{hold(value)}.copy()" if isinstance(value, np.ndarray) else hold(plain(value))
 
@@ -142,7 +157,11 @@ class Results:
         if not is_shared or not all(map(_is_on_host, array.views)):
             order = memory_order(array.extents, [array])
             code = self._output(transpose(array, order).tensor)
-            return code if order == sorted(order) else f"{code}.transpose({[order.index(d) for d in range(len(order))]})"
+            return (
+                code
+                if order == sorted(order)
+                else f"{code}.transpose({[order.index(d) for d in range(len(order))]})"
+            )
         if not buffer.code and buffer not in self._wholes:
             self._wholes[buffer] = self._output(buffer.tensor)
         code = buffer.code or self._wholes[buffer]
@@ -155,10 +174,16 @@ class Results:
             return f"{code}.{view.name}"
         if isinstance(view, Reshaping):
             return f"{code}.reshape({_tuple_code(view.shape)})"
-        picks = view.picks if isinstance(view, Selection) else (Pick(view.offset, tuple(enumerate(view.steps))),)
+        picks = (
+            view.picks if isinstance(view, Selection) else (Pick(view.offset, tuple(enumerate(view.steps))),)
+        )
         steps = [pick.steps for pick in picks]
-        if steps == [(), *(((d, 1),) for d in range(len(view.shape)))] and key_of([p.start for p in picks[1:]]) == (0,) * len(view.shape):
-            return f"{code}[{size_code(picks[0].start)}, {''.join(f':{size_code(n)}, ' for n in view.shape)}...]"
+        if steps == [(), *(((d, 1),) for d in range(len(view.shape)))] and key_of(
+            [p.start for p in picks[1:]]
+        ) == (0,) * len(view.shape):
+            return (
+                f"{code}[{size_code(picks[0].start)}, {''.join(f':{size_code(n)}, ' for n in view.shape)}...]"
+            )
         return f"{self._host.hold(_strided)}({code}, {_tuple_code([pick.start for pick in picks])}, {_tuple_code(view.shape)}, {steps})"
 
 

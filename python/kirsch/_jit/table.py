@@ -108,7 +108,9 @@ def _key_of(function: Any) -> Any:
     """SciPy's functions go by their names, since Kirsch does not import it."""
     name = getattr(function, "__name__", "")
     is_numpys = getattr(np, name, None) is function
-    is_scipys = isinstance(function, np.ufunc) or str(getattr(function, "__module__", "")).startswith("scipy.")
+    is_scipys = isinstance(function, np.ufunc) or str(getattr(function, "__module__", "")).startswith(
+        "scipy."
+    )
     return f"scipy.{name}" if is_scipys and not is_numpys else function
 
 

@@ -41,10 +41,18 @@ def _guard_sizes(trace: Trace) -> None:
 
 def _trace(trace: Trace, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
     host, capture, code = trace.host, Capture(trace), function.__code__
-    host.require(f"len(args) == {len(args)} and " + (f"tuple(kwargs) == {host.hold(tuple(kwargs))}" if kwargs else "not kwargs"))
-    names = [*code.co_varnames[: code.co_argcount], *(f"argument{n}" for n in range(code.co_argcount, len(args)))]
+    host.require(
+        f"len(args) == {len(args)} and "
+        + (f"tuple(kwargs) == {host.hold(tuple(kwargs))}" if kwargs else "not kwargs")
+    )
+    names = [
+        *code.co_varnames[: code.co_argcount],
+        *(f"argument{n}" for n in range(code.co_argcount, len(args))),
+    ]
     given = [capture.take(x, f"args[{n}]", names[n], is_argument=True) for n, x in enumerate(args)]
-    named = {key: capture.take(x, f"kwargs[{host.hold(key)}]", key, is_argument=True) for key, x in kwargs.items()}
+    named = {
+        key: capture.take(x, f"kwargs[{host.hold(key)}]", key, is_argument=True) for key, x in kwargs.items()
+    }
     returned = capture.function(function, "function", function.__name__, is_called=True)(*given, **named)
     trace.count_step()
     if trace.refusal:
@@ -62,11 +70,20 @@ def _trace(trace: Trace, function: FunctionType, args: tuple[Any, ...], kwargs: 
         host.act(f"try: {outputs} = {host.hold(main.kernel)}({inputs}{f'out=({out})' * (out != 'None')})")
         explain = host.hold(functools.partial(run_time_error, main.program))
         host.act(f"except {host.hold(Error)} as error: raise {explain}(error) from None")
-    return Variant(host.function(results.finish()), main, host.function(f"({inputs}), ({out})", acts=False), trace.kernels)
+    return Variant(
+        host.function(results.finish()),
+        main,
+        host.function(f"({inputs}), ({out})", acts=False),
+        trace.kernels,
+    )
 
 
 def _users_line(error: BaseException) -> tuple[str, int] | None:
-    lines = [(frame.f_code.co_filename, n) for frame, n in traceback.walk_tb(error.__traceback__) if isinstance(frame.f_globals, Namespace)]
+    lines = [
+        (frame.f_code.co_filename, n)
+        for frame, n in traceback.walk_tb(error.__traceback__)
+        if isinstance(frame.f_globals, Namespace)
+    ]
     return lines[-1] if lines else None
 
 
@@ -106,7 +123,9 @@ class Variants:
             raise Error(f"something that '{function.__name__}' reads changes whenever it is read")
         return result
 
-    def kernel_call(self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Compiled, Any, Any]:
+    def kernel_call(
+        self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Compiled, Any, Any]:
         """The main kernel for a call, its inputs, and its `out`."""
         found = (v for v in self._variants if v.kernel_arguments(function, args, kwargs) is not MISS)
         variant = next(found, None) or self._add(function, args, kwargs)
@@ -129,7 +148,10 @@ class Variants:
             key: [*(earlier := self._history.get(key, []))[:1], *earlier[1:][-_REMEMBERED_VALUES:], value]
             for key, value in trace.seen.items()
         }
-        dropped, self._variants = self._variants[: 1 - _MOST_VARIANTS], (*self._variants[1 - _MOST_VARIANTS :], variant)
+        dropped, self._variants = (
+            self._variants[: 1 - _MOST_VARIANTS],
+            (*self._variants[1 - _MOST_VARIANTS :], variant),
+        )
         self._dropped_compiles += sum(kernel.compile_count for old in dropped for kernel in old.kernels)
         self.calls = tuple(variant.call for variant in self._variants)
         return variant
@@ -141,7 +163,12 @@ def _learn(trace: Trace, error: BaseException) -> bool:
     if isinstance(error, Overlapping):
         return True
     loop = error.loop if isinstance(error, Unrollable) else trace.abandoned
-    if trace.symbols.names and not lessons.is_exact and (loop or isinstance(error, Error)) and not lessons.unrolled:
+    if (
+        trace.symbols.names
+        and not lessons.is_exact
+        and (loop or isinstance(error, Error))
+        and not lessons.unrolled
+    ):
         lessons.is_exact = True
         return True
     if loop is None or loop.site in lessons.unrolled or isinstance(error, TooLong):
@@ -161,4 +188,5 @@ def _located(error: BaseException) -> BaseException:
     if isinstance(error, Error) and line:
         error = Error(f"{place_of(*line)}: {error}{quoted_line(*line)}").with_traceback(error.__traceback__)
     import os
+
     return error if os.environ.get("JITDEBUG") else _without_own_frames(error)

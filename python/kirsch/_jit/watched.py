@@ -58,8 +58,12 @@ class Watched:
         return name is None or bool(self.__getattr__(name)())
 
 
-_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor".split()
-for _name in [*"getitem setitem len iter contains neg lt le gt ge enter exit".split(), *_OPERATORS, *(f"r{name}" for name in _OPERATORS)]:
+_OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor"]
+for _name in [
+    *["getitem", "setitem", "len", "iter", "contains", "neg", "lt", "le", "gt", "ge", "enter", "exit"],
+    *_OPERATORS,
+    *(f"r{name}" for name in _OPERATORS),
+]:
     setattr(Watched, f"__{_name}__", _forwarded(f"__{_name}__"))
 
 

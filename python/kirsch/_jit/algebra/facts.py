@@ -21,7 +21,9 @@ def _tightened(linear: Linear) -> Linear:
     divisor = math.gcd(*linear.terms.values())
     if divisor <= 1:
         return linear
-    return Linear({atom: scale // divisor for atom, scale in linear.terms.items()}, linear.constant // divisor)
+    return Linear(
+        {atom: scale // divisor for atom, scale in linear.terms.items()}, linear.constant // divisor
+    )
 
 
 def _own_constraints(atom: Atom) -> list[Linear]:
@@ -108,4 +110,6 @@ class Facts:
     def _is_any_false(self, constraints: list[Linear]) -> bool:
         negative = [e for e in (c.size(self.symbols) for c in constraints) if value_of(e) < 0]
         # The one that fails by most is likeliest to fail at other sizes too.
-        return any(known(e) is not None for e in negative) or (bool(negative) and min(negative, key=value_of) < 0)
+        return any(known(e) is not None for e in negative) or (
+            bool(negative) and min(negative, key=value_of) < 0
+        )

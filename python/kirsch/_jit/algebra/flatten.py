@@ -114,7 +114,11 @@ def followed_counters(tensors: Sequence[Tensor]) -> dict[Tensor, set[str]]:
         has_grown = False
         for tensor in ordered:
             for used, bound in uses[tensor]:
-                if new := ({used} if isinstance(used, str) else followed.get(used, set())) - bound - followed[tensor]:
+                if (
+                    new := ({used} if isinstance(used, str) else followed.get(used, set()))
+                    - bound
+                    - followed[tensor]
+                ):
                     followed[tensor] |= new
                     has_grown = True
     return followed
@@ -217,7 +221,9 @@ class _Lifter(_Pass):
         for subscript, extent in zip(at, tensor.shape, strict=True):
             if counter_depths(extent) and is_data(subscript.expression(self.symbols)):
                 raise Unrollable(loops[-1], "an array whose length follows the counter is indexed by data")
-        return super().stored(self.renewed(tensor), [*(place.index(p.name) for p in loops), *at], place, outside)
+        return super().stored(
+            self.renewed(tensor), [*(place.index(p.name) for p in loops), *at], place, outside
+        )
 
 
 def _scope_facts(tensor: Tensor) -> Facts:
@@ -251,14 +257,19 @@ class _Joiner(_Pass):
             for tensor in reachable(results)
             if tensor.statement and self._original(tensor) is tensor
         }
-        self._sources = {t: {self._original(p.parts[0]) for p in parts if p.kind == "read"} for t, parts in self._parts.items()}
+        self._sources = {
+            t: {self._original(p.parts[0]) for p in parts if p.kind == "read"}
+            for t, parts in self._parts.items()
+        }
         # For each tensor, how often each statement reads it with each list of subscripts. None is the caller.
         self._reads: dict[Tensor, Counter[tuple[Tensor | None, Hashable]]] = defaultdict(Counter)
         for tensor in results:
             self._reads[self._original(tensor)][None, None] += 1
         for reader, parts in self._parts.items():
             for tensor, *at in (part.parts for part in parts if part.kind == "read"):
-                if not self._is_small_part(tensor := self._original(tensor), [not isinstance(i, f.Expr) for i in at]):
+                if not self._is_small_part(
+                    tensor := self._original(tensor), [not isinstance(i, f.Expr) for i in at]
+                ):
                     self._reads[tensor][reader, structure_of(at)] += 1
 
     def _may_recur(self, tensor: Tensor) -> bool:
@@ -266,8 +277,16 @@ class _Joiner(_Pass):
 
     def _is_small_part(self, tensor: Tensor, are_fixed: Sequence[bool]) -> bool:
         """Whether a read takes so little, such as one row, that it is best computed for that reader alone."""
-        is_small = any(is_fixed and typical(n) >= _LEAST_ROWS for is_fixed, n in zip(are_fixed, tensor.shape, strict=True))
-        return is_small and tensor in self._parts and not self._may_recur(tensor) and len(self._parts[tensor]) <= _MOST_REPEATED_PARTS
+        is_small = any(
+            is_fixed and typical(n) >= _LEAST_ROWS
+            for is_fixed, n in zip(are_fixed, tensor.shape, strict=True)
+        )
+        return (
+            is_small
+            and tensor in self._parts
+            and not self._may_recur(tensor)
+            and len(self._parts[tensor]) <= _MOST_REPEATED_PARTS
+        )
 
     def renewed(self, tensor: Tensor) -> Tensor:
         return super().renewed(self._original(tensor))
@@ -275,7 +294,9 @@ class _Joiner(_Pass):
     def formula(self, tensor: Tensor, place: Place) -> f.Value:
         value = without_casts(super().formula(tensor, place))
         # A recurrence takes its type from what it reads besides itself.
-        is_typed = is_call(value, *TYPES) or any(not t.statement and t.dtype == tensor.dtype for t in tensors_in(value))
+        is_typed = is_call(value, *TYPES) or any(
+            not t.statement and t.dtype == tensor.dtype for t in tensors_in(value)
+        )
         return f.call(held_type(tensor.dtype), value) if self._may_recur(tensor) and not is_typed else value
 
     def inlines(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> bool:
@@ -285,23 +306,36 @@ class _Joiner(_Pass):
             return False
         parts, reads = self._parts[tensor], self._reads[tensor]
         # Outside loops, the compiler does better with sums and reshapes that stand by themselves.
-        if tensor not in self._lifted and any(p.kind == "reduce" or (p.kind == "//" and p.is_index) for p in parts):
+        if tensor not in self._lifted and any(
+            p.kind == "reduce" or (p.kind == "//" and p.is_index) for p in parts
+        ):
             return False
-        if len(parts) <= _MOST_INDEX_PARTS and all(p.kind not in ("read", "reduce", "call") or is_call(p, *TYPES) for p in parts):
+        if len(parts) <= _MOST_INDEX_PARTS and all(
+            p.kind not in ("read", "reduce", "call") or is_call(p, *TYPES) for p in parts
+        ):
             return True
         may_repeat = len(parts) <= _MOST_REPEATED_PARTS and place.depth < _MOST_REPEATED_DEPTH
         if self._is_small_part(tensor, [subscript.is_size for subscript in at]):
             return may_repeat
-        if len(reads) != 1 or not (may_repeat or reads.total() == 1) or (None, None) in reads or tensor in self._sources[tensor]:
+        if (
+            len(reads) != 1
+            or not (may_repeat or reads.total() == 1)
+            or (None, None) in reads
+            or tensor in self._sources[tensor]
+        ):
             return False
         own = [names for subscript in at if len(names := subscript.index_names()) == 1]
         is_plain = all(atom.kind in ("index", "size") for subscript in at for atom in subscript.terms)
-        return is_plain and (all({name} in own for name in place.indices) or _selections(tensor.statement.value) == 1)
+        return is_plain and (
+            all({name} in own for name in place.indices) or _selections(tensor.statement.value) == 1
+        )
 
     def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
         """In a scatter, or a sum over a range that data bounds, a term counts for only one of the results."""
         picked = _picked_indices(condition)
-        return super().where(condition, a, b, place._replace(indices=tuple(n for n in place.indices if n not in picked)))
+        return super().where(
+            condition, a, b, place._replace(indices=tuple(n for n in place.indices if n not in picked))
+        )
 
     def stored(self, tensor: Tensor, at: Sequence[Linear], place: Place, outside: f.Value) -> f.Value:
         # The trace has shown that the reads which count are in range. Others may be where no iteration is.
@@ -323,7 +357,11 @@ def _picked_indices(condition: Condition) -> set[str]:
     if condition.of.kind not in ("==", "<") or not isinstance(side := condition.of.parts[1], f.Expr):
         return set()
     is_picked = side.kind == ("index" if condition.of.kind == "==" else "read")
-    return {part.parts[0] for part in walk(side) if is_picked and isinstance(part, f.Expr) and part.kind == "index" and part.parts[0][0] != "k"}
+    return {
+        part.parts[0]
+        for part in walk(side)
+        if is_picked and isinstance(part, f.Expr) and part.kind == "index" and part.parts[0][0] != "k"
+    }
 
 
 def _zero(tensor: Tensor) -> f.Expr:

@@ -142,7 +142,9 @@ class Rewriter:
             return self.where(self.condition(parts[1], place), parts[2], parts[3], place)
         if kind in _COMPARISONS and all(map(_is_position, parts)):
             return expression_of(self.condition(value, place), self.symbols)
-        return f.Expr(kind, tuple(part if isinstance(part, str) else self.value(part, place) for part in parts))
+        return f.Expr(
+            kind, tuple(part if isinstance(part, str) else self.value(part, place) for part in parts)
+        )
 
     def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
         if isinstance(condition, bool):

@@ -10,8 +10,38 @@ from .rewriter import is_call
 _WIDE = ("f32", "f64", "c64", "c128", "i32", "i64", "u32", "u64")
 _REAL = ("f32", "f64")
 _MIXED = {frozenset(("f32", "c64")): "c64", frozenset(("f64", "c128")): "c128"}
-_OF_FLOATS = """abs sqrt cbrt exp exp2 expm1 log log1p log2 log10 erf erfc sigmoid sin cos tan arcsin arccos
-    arctan sinh cosh tanh floor ceil round trunc minimum maximum hypot arctan2""".split()
+_OF_FLOATS = [
+    "abs",
+    "sqrt",
+    "cbrt",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "erf",
+    "erfc",
+    "sigmoid",
+    "sin",
+    "cos",
+    "tan",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "floor",
+    "ceil",
+    "round",
+    "trunc",
+    "minimum",
+    "maximum",
+    "hypot",
+    "arctan2",
+]
 
 
 def _tidied(value: f.Value) -> tuple[f.Value, str]:
@@ -29,7 +59,9 @@ def _tidied(value: f.Value) -> tuple[f.Value, str]:
     head = (*head[:1], *(_tidied(condition)[0] for condition in head[1:]))
     operands, types = zip(*map(_tidied, parts[len(head) :]), strict=True)
     if is_call(value, *TYPES):
-        is_same = types[0] == head[0] and (head[0] in _WIDE or (head[0] == "bool" and operands[0].kind != "read"))
+        is_same = types[0] == head[0] and (
+            head[0] in _WIDE or (head[0] == "bool" and operands[0].kind != "read")
+        )
         return operands[0] if is_same else f.Expr(kind, (*head, *operands)), head[0]
     dtype = types[0] if len(set(types)) == 1 else _MIXED.get(frozenset(types), "")
     if dtype in _REAL and len(operands) == 2 and _is_number(operands[0]) != _is_number(operands[1]):
@@ -37,7 +69,9 @@ def _tidied(value: f.Value) -> tuple[f.Value, str]:
     if kind in ("<", "<=", ">", ">=", "==", "!=") or (dtype == "bool" and kind in ("&", "|", "^", "invert")):
         return f.Expr(kind, tuple(operands)), "bool"
     keeps_type = kind in ("+", "-", "*", "negate") or is_call(value, "where", "pad", "minimum", "maximum")
-    keeps_type |= (dtype in _REAL and is_call(value, *_OF_FLOATS)) or (dtype[:1] in ("f", "c") and kind in ("/", "**"))
+    keeps_type |= (dtype in _REAL and is_call(value, *_OF_FLOATS)) or (
+        dtype[:1] in ("f", "c") and kind in ("/", "**")
+    )
     return f.Expr(kind, (*head, *operands)), dtype if keeps_type and dtype in _WIDE else ""
 
 

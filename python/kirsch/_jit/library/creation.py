@@ -41,7 +41,12 @@ def _new(shape: Any, value: Any, dtype: Any, order: Any) -> Array:
         raise ValueError("negative dimensions are not allowed")
     fits_into(value.extents if isinstance(value, Array) else (), extents)
     name, axes = type_name(dtype_of(value) if dtype is None else dtype), list(range(len(extents)))
-    array = in_order(extents, name, elements_as(value, name), order if isinstance(order, list) else axes[:: -1 if order == "F" else 1])
+    array = in_order(
+        extents,
+        name,
+        elements_as(value, name),
+        order if isinstance(order, list) else axes[:: -1 if order == "F" else 1],
+    )
     return array if extents else Array.of(array.tensor)
 
 
@@ -65,7 +70,9 @@ def _add_filled(value: int, plain: Any, like: Any) -> None:
         return _new(shape, value, float if dtype is None else dtype, order)
 
     @table.implements(like, makes=True)
-    def made_like(a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None) -> Array:
+    def made_like(
+        a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+    ) -> Array:
         return _full_like(a, value, dtype, order, subok, shape)
 
 
@@ -81,7 +88,11 @@ def _row_number(item: Any) -> int | None:
     if not isinstance(view, Selection) or not view.picks or type(view.picks[0].start) is not int:
         return None
     rest = Selection.whole(item.buffer.tensor.shape[1:])
-    return view.picks[0].start if not view.picks[0].steps and Selection(view.shape, view.picks[1:]).key == rest.key else None
+    return (
+        view.picks[0].start
+        if not view.picks[0].steps and Selection(view.shape, view.picks[1:]).key == rest.key
+        else None
+    )
 
 
 def stacked(items: Any, dtype: str) -> Array:
@@ -101,7 +112,11 @@ def stacked(items: Any, dtype: str) -> Array:
     ]
     if any(part.shape[1:] != parts[0].shape[1:] for part in parts):
         raise ValueError("the arrays that are put together must all have the same shape")
-    return Array.of(concatenate([tensor_as(part, dtype) for part in parts], 0)) if parts else filled((0,), 0, dtype)
+    return (
+        Array.of(concatenate([tensor_as(part, dtype) for part in parts], 0))
+        if parts
+        else filled((0,), 0, dtype)
+    )
 
 
 @table.implements(np.array, makes=True)

@@ -12,8 +12,42 @@ from ..._builder import formula as f
 
 Formula = Callable[..., f.Value]
 
-_SAME_NAME = """sign sqrt cbrt hypot copysign exp exp2 expm1 log log1p log2 log10 sin cos tan arcsin arccos arctan
-    arctan2 sinh cosh tanh arcsinh arccosh arctanh floor ceil trunc isnan isinf isfinite minimum maximum fmod""".split()
+_SAME_NAME = [
+    "sign",
+    "sqrt",
+    "cbrt",
+    "hypot",
+    "copysign",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "arctan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+    "floor",
+    "ceil",
+    "trunc",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "minimum",
+    "maximum",
+    "fmod",
+]
 
 
 def _truth(value: f.Value) -> f.Value:

@@ -26,7 +26,9 @@ _MOST_PROBES = 32
 def _unroll_if_in_loop(array: Array, reason: str) -> None:
     tensor = array.tensor
     needed = list(reachable([tensor]))
-    loops = [loop for t in needed if t.statement and t.statement.value is None for loop in loops_around(t)[-1:]]
+    loops = [
+        loop for t in needed if t.statement and t.statement.value is None for loop in loops_around(t)[-1:]
+    ]
     if not loops and loops_around(tensor):
         followed = followed_counters(needed)[tensor]
         loops = [loop for loop in loops_around(tensor) if loop.name in followed]

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._builder import Extent, Shape, Tensor, astype, broadcast_shape, broadcast_to, checked_positions, let, scatter
+from ..._builder import (
+    Extent,
+    Shape,
+    Tensor,
+    astype,
+    broadcast_shape,
+    broadcast_to,
+    checked_positions,
+    let,
+    scatter,
+)
 from ..._builder import formula as f
 from ..._builder.sizes import known, must_equal, value_of
 from .. import table
@@ -77,7 +87,9 @@ def _item(item: Any) -> Any:
     is_empty_list = isinstance(item, list | tuple) and not item
     array = table.call(np.zeros, 0, int) if is_empty_list else as_array(item)
     if array.dtype.kind not in "iub":
-        raise IndexError("only integers, slices, `...`, None, and arrays of integers or bools are valid indices")
+        raise IndexError(
+            "only integers, slices, `...`, None, and arrays of integers or bools are valid indices"
+        )
     return array
 
 
@@ -95,10 +107,14 @@ def _parse(array: Array, key: Any) -> _Subscripts:
     if ellipses > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
     if sum(widths) > array.ndim:
-        raise IndexError(f"too many indices: the array has {array.ndim} dimensions, but {sum(widths)} were indexed")
+        raise IndexError(
+            f"too many indices: the array has {array.ndim} dimensions, but {sum(widths)} were indexed"
+        )
     indices = [item for item in items if _is_array(item)]
     # Beside an array, a single position counts as one too.
-    advanced = [n for n, item in enumerate(items) if not (item is None or item is ... or isinstance(item, slice))]
+    advanced = [
+        n for n, item in enumerate(items) if not (item is None or item is ... or isinstance(item, slice))
+    ]
     are_adjacent = bool(indices) and advanced[-1] - advanced[0] == len(advanced) - 1
     extents = array.extents
     front: list[Extent] = []
@@ -129,7 +145,9 @@ def _parse(array: Array, key: Any) -> _Subscripts:
 def _mask_tensor(mask: Array, extents: Shape) -> Tensor:
     tensor = (mask if mask.ndim else mask[None]).tensor
     if not all(map(must_equal, tensor.shape, extents)):
-        raise IndexError(f"a mask of shape {list(tensor.shape)} cannot index axes of {list(extents[: tensor.rank])}")
+        raise IndexError(
+            f"a mask of shape {list(tensor.shape)} cannot index axes of {list(extents[: tensor.rank])}"
+        )
     return tensor
 
 
@@ -160,7 +178,11 @@ def _order(first_axis: int, count: int, rank: int) -> list[int]:
 def _gather_under_mask(view: Array, indices: Sequence[Any]) -> Masked | None:
     """`table[x[mask]]`. The positions that the mask leaves out need not be valid."""
     first = indices[0]
-    if not is_lazy(first) or first.dtype.kind == "b" or any(extent == 0 for extent in view.extents[: len(indices)]):
+    if (
+        not is_lazy(first)
+        or first.dtype.kind == "b"
+        or any(extent == 0 for extent in view.extents[: len(indices)])
+    ):
         return None
     wholes = [under_mask(index, first.mask, first.ndim) for index in indices]
     if any(whole is None or whole.dtype.kind == "b" for whole in wholes):

@@ -108,7 +108,9 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if count < 0:
         raise ValueError("negative dimensions are not allowed")
     tensor, shape = a.tensor, with_item(a.extents, axis, a.extents[axis] * count)
-    return Array.of(let(shape, tensor.dtype, lambda at: tensor[with_item(at, axis, at[axis] // max(count, 1))]))
+    return Array.of(
+        let(shape, tensor.dtype, lambda at: tensor[with_item(at, axis, at[axis] // max(count, 1))])
+    )
 
 
 @table.implements(np.roll)
@@ -148,7 +150,9 @@ def _inside(position: f.Expr, extent: Extent, reach: Extent, mode: str) -> f.Val
     if mode == "edge" or extent == 1:
         return f.clip(position, 0, extent - 1)
     if mode == "reflect":
-        return extent - 1 - abs(extent - 1 - (abs(position) if reach < extent else position % (2 * extent - 2)))
+        return (
+            extent - 1 - abs(extent - 1 - (abs(position) if reach < extent else position % (2 * extent - 2)))
+        )
     turned = f.maximum(position, -1 - position) if reach <= extent else position % (2 * extent)
     return f.minimum(turned, 2 * extent - 1 - turned)
 
@@ -213,6 +217,10 @@ def _gradient(y: Any, *spacing: Any, axis: Any = None) -> Any:
         v, slope = np.moveaxis(y, d, 0), np.moveaxis(result, d, 0)
         if v.shape[0] < 2:
             raise ValueError("a gradient needs at least 2 elements")
-        slope[1:-1], slope[0], slope[-1] = (v[2:] - v[:-2]) / (2.0 * h), (v[1] - v[0]) / h, (v[-1] - v[-2]) / h
+        slope[1:-1], slope[0], slope[-1] = (
+            (v[2:] - v[:-2]) / (2.0 * h),
+            (v[1] - v[0]) / h,
+            (v[-1] - v[-2]) / h,
+        )
         results.append(result)
     return results[0] if len(results) == 1 else tuple(results)

@@ -11,7 +11,7 @@ from ..._builder import Shape, Tensor, let
 from ..._builder import formula as f
 from ..._builder.sizes import key_of, known
 from ..algebra.linear import structure_of
-from ..array import Array, Kind
+from ..array import Array
 from ..numbers import counted
 from .operands import as_extent, assign, elements_as, extents_of
 

@@ -148,10 +148,13 @@ def tensor_as(x: Any, dtype: str) -> Tensor:
 def fits_into(value: Shape, target: Shape) -> None:
     extra = len(value) - len(target)
     fits = all(extent == 1 for extent in value[: max(extra, 0)]) and all(
-        known(a) == 1 or must_equal(a, b) or is_one(a) for a, b in zip(value[::-1], target[::-1], strict=False)
+        known(a) == 1 or must_equal(a, b) or is_one(a)
+        for a, b in zip(value[::-1], target[::-1], strict=False)
     )
     if not fits:
-        raise ValueError(f"could not broadcast input array from shape {list(value)} into shape {list(target)}")
+        raise ValueError(
+            f"could not broadcast input array from shape {list(value)} into shape {list(target)}"
+        )
 
 
 def assign(target: Array, value: Any, where: Any = True) -> None:

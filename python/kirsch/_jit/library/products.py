@@ -49,14 +49,18 @@ def _equation(subscripts: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     """From NumPy's other form, in which each operand is followed by a list of numbers."""
 
     def letters(numbers: Any) -> str:
-        return "".join("..." if n is ... else (string.ascii_uppercase + string.ascii_lowercase)[n] for n in numbers)
+        return "".join(
+            "..." if n is ... else (string.ascii_uppercase + string.ascii_lowercase)[n] for n in numbers
+        )
 
     output = f"->{letters(subscripts[-1])}" if len(subscripts) % 2 else ""
     return ",".join(map(letters, subscripts[1::2])) + output, subscripts[:-1:2]
 
 
 @table.implements(np.einsum)
-def _einsum(*operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False, casting: str = "safe") -> Any:
+def _einsum(
+    *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False, casting: str = "safe"
+) -> Any:
     equation, arrays = (operands[0], operands[1:]) if isinstance(operands[0], str) else _equation(operands)
     if (view := _einsum_view(equation, arrays)) is not None and out is None and dtype is None:
         return view
@@ -70,7 +74,10 @@ def _einsum_view(equation: str, arrays: Sequence[Any]) -> Array | None:
     if not (arrow and term.isalpha() and len(term) == a.ndim and sorted(output) == sorted(set(term))):
         return None
     shape = tuple(a.extents[term.index(letter)] for letter in output)
-    if not all(must_equal(extent, shape[output.index(letter)]) for letter, extent in zip(term, a.extents, strict=True)):
+    if not all(
+        must_equal(extent, shape[output.index(letter)])
+        for letter, extent in zip(term, a.extents, strict=True)
+    ):
         return None
     return a.viewed(Selection(shape, tuple(Pick(0, ((output.index(letter), 1),)) for letter in term)))
 
@@ -80,10 +87,14 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = as_array(a), as_array(b)
     pair = axes if isinstance(axes, Sequence) else (range(-operator.index(axes), 0), range(axes))
     left, right = axes_in(pair[0], a.ndim), axes_in(pair[1], b.ndim)
-    if len(left) != len(right) or not all(must_equal(a.extents[d], b.extents[e]) for d, e in zip(left, right, strict=True)):
+    if len(left) != len(right) or not all(
+        must_equal(a.extents[d], b.extents[e]) for d, e in zip(left, right, strict=True)
+    ):
         raise ValueError(f"shapes {list(a.extents)} and {list(b.extents)} are not aligned")
     first = string.ascii_letters[: a.ndim]
-    second = [first[left[right.index(e)]] if e in right else string.ascii_letters[a.ndim + e] for e in range(b.ndim)]
+    second = [
+        first[left[right.index(e)]] if e in right else string.ascii_letters[a.ndim + e] for e in range(b.ndim)
+    ]
     kept = [letter for letter in [*first, *second] if not (letter in first and letter in second)]
     result = _product(functools.partial(einsum, f"{first},{''.join(second)}->{''.join(kept)}"), [a, b])
     return Array.of(result.tensor)
@@ -167,7 +178,9 @@ def _filter(long: Tensor, short: Tensor, mode: str, is_mirrored: bool) -> Tensor
 
     def body(at: list[f.Expr]) -> f.Value:
         read = long[at[0] + k + (start - m + 1)]
-        return f.total([k], (read if mode == "valid" else f.pad(read, f.call(long.dtype, 0))) * short[m - 1 - k])
+        return f.total(
+            [k], (read if mode == "valid" else f.pad(read, f.call(long.dtype, 0))) * short[m - 1 - k]
+        )
 
     return let([length], long.dtype, body)
 

@@ -98,7 +98,12 @@ def _add_reduction(ufunc: Any, *functions: Any) -> None:
         return reduce(ufunc, a, axis, dtype, out, keepdims, initial, where)
 
     def plain(
-        a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+        a: Any,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
     ) -> Any:
         return reduce(ufunc, a, axis, None, out, keepdims, initial, where)
 
@@ -131,7 +136,9 @@ def _mean(
     a, axes, where = _unmasked(a, axis, keepdims, where)
     total = reduce(np.add, a, axes, _float_type(a, dtype), None, keepdims, None, where)
     mean = total / _count(a, axes, keepdims, where, np.real(total).dtype)
-    return delivered(mean.astype(a.dtype if a.type_name == "f16" and not dtype else total.dtype, copy=False), out)
+    return delivered(
+        mean.astype(a.dtype if a.type_name == "f16" and not dtype else total.dtype, copy=False), out
+    )
 
 
 def _squares(a: Any) -> Any:
@@ -154,7 +161,9 @@ def _var(
     total = reduce(np.add, squares, axes, dtype, None, keepdims, None, where)
     count = _count(a, axes, keepdims, where, total.dtype) - ddof
     variance = total / (np.maximum(count, 0) if isinstance(count, Array) else table.call(max, count, 0))
-    return delivered(variance.astype(a.dtype if a.type_name == "f16" and not dtype else total.dtype, copy=False), out)
+    return delivered(
+        variance.astype(a.dtype if a.type_name == "f16" and not dtype else total.dtype, copy=False), out
+    )
 
 
 @table.implements(np.std)
@@ -163,7 +172,9 @@ def _std(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, *others: 
 
 
 def _skipping_nan(function: Any, **fixed: Any) -> Callable[..., Any]:
-    return lambda a, *args, **options: function(as_array(a), *args, where=~np.isnan(as_array(a)), **fixed, **options)
+    return lambda a, *args, **options: function(
+        as_array(a), *args, where=~np.isnan(as_array(a)), **fixed, **options
+    )
 
 
 for _plain in (np.sum, np.prod, np.mean, np.var, np.std):
@@ -193,12 +204,16 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
     if weights.shape != a.shape:
         if axis is None or weights.shape != (a.shape[axis],):
             raise TypeError("Axis must be specified when shapes of a and weights differ.")
-        weights = weights[(..., *[None] * (a.ndim - 1 - axis_in(axis, a.ndim)))][(*[None] * axis_in(axis, a.ndim), ...)]
+        weights = weights[(..., *[None] * (a.ndim - 1 - axis_in(axis, a.ndim)))][
+            (*[None] * axis_in(axis, a.ndim), ...)
+        ]
     return np.sum(a * weights, axis, keepdims=keepdims) / np.sum(weights, axis, keepdims=keepdims)
 
 
 table.implements(np.ptp)(
-    lambda a, axis=None, keepdims=False: np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+    lambda a, axis=None, keepdims=False: (
+        np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+    )
 )
 table.implements(np.count_nonzero)(
     lambda a, axis=None, *, keepdims=False: np.sum(as_array(a).astype(bool), axis, keepdims=keepdims)
@@ -232,10 +247,14 @@ def _accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, out: Any =
     a = as_array(a)
     a = a if axis is not None and a.ndim else np.ravel(a)
     kind, name = _kind_and_type(ufunc, a, dtype)
-    return delivered(_finished(accumulate(kind, tensor_as(a, name), axis_in(axis or 0, a.ndim)), a), out, "unsafe")
+    return delivered(
+        _finished(accumulate(kind, tensor_as(a, name), axis_in(axis or 0, a.ndim)), a), out, "unsafe"
+    )
 
 
-table.implements(np.cumsum)(lambda a, axis=None, dtype=None, out=None: _accumulate(np.add, a, axis, dtype, out))
+table.implements(np.cumsum)(
+    lambda a, axis=None, dtype=None, out=None: _accumulate(np.add, a, axis, dtype, out)
+)
 table.implements(np.cumprod)(
     lambda a, axis=None, dtype=None, out=None: _accumulate(np.multiply, a, axis, dtype, out)
 )
@@ -255,7 +274,11 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     if len(axes) != 1 or isinstance(ord, str):
         raise table.lacking(f"np.linalg.norm of order {ord!r} over {len(axes)} axes")
     if abs(ord) == np.inf:
-        return np.max(sizes, axes, keepdims=keepdims, initial=0) if ord > 0 else np.min(sizes, axes, keepdims=keepdims)
+        return (
+            np.max(sizes, axes, keepdims=keepdims, initial=0)
+            if ord > 0
+            else np.min(sizes, axes, keepdims=keepdims)
+        )
     if ord == 0 or ord == 1:
         return np.sum(sizes if ord else (sizes != 0).astype(sizes.dtype), axes, keepdims=keepdims)
     return np.sum(sizes**ord, axes, keepdims=keepdims) ** (1 / ord)
@@ -280,7 +303,9 @@ def _floats(x: Any) -> Any:
 def _over_axes(function: Callable[..., Any], x: Any, axis: Any = None, **options: Any) -> Array:
     tensor = _floats(x)
     axes = axes_in(axis, tensor.rank)
-    return _finished(function(tensor, axes, **options), as_array(x), () if options.get("keepdims", True) else axes)
+    return _finished(
+        function(tensor, axes, **options), as_array(x), () if options.get("keepdims", True) else axes
+    )
 
 
 table.implements("scipy.softmax")(lambda x, axis=None: _over_axes(softmax, x, axis))

@@ -23,7 +23,11 @@ def _weak(x: Any) -> Any:
 
 def _convert(kind: type, x: Any, *imaginary: Any) -> Any:
     if imaginary:
-        return _weak(elementwise(functools.partial(formulas.f.call, "complex"), [x, *imaginary], [float, float, complex]))
+        return _weak(
+            elementwise(
+                functools.partial(formulas.f.call, "complex"), [x, *imaginary], [float, float, complex]
+            )
+        )
     if kind is int and isinstance(x, Count):
         return x
     if not issubclass(kind, np.generic):
@@ -45,15 +49,43 @@ def _of_floats(name: str, *operands: Any) -> Any:
     return _weak(elementwise(formula, list(map(operand, operands)), types))
 
 
-_RENAMED = {"pow": "power", "atan2": "arctan2"} | {f"a{n}": f"arc{n}" for n in "sin cos tan sinh cosh tanh".split()}
-for _name in """sqrt cbrt exp exp2 expm1 log1p log2 log10 sin cos tan sinh cosh tanh erf erfc fabs fmod copysign
-        isnan isinf isfinite degrees radians""".split() + list(_RENAMED):
+_RENAMED = {"pow": "power", "atan2": "arctan2"} | {
+    f"a{n}": f"arc{n}" for n in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
+}
+for _name in [
+    "sqrt",
+    "cbrt",
+    "exp",
+    "exp2",
+    "expm1",
+    "log1p",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "erf",
+    "erfc",
+    "fabs",
+    "fmod",
+    "copysign",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "degrees",
+    "radians",
+] + list(_RENAMED):
     if hasattr(math, _name):
         table.implements(getattr(math, _name))(functools.partial(_of_floats, _RENAMED.get(_name, _name)))
 
 for _function in (math.floor, math.ceil, math.trunc):
     table.implements(_function)(
-        lambda x, name=_function.__name__: x if weak_type(x) is int else _weak(_of_floats(name, x).astype(int))
+        lambda x, name=_function.__name__: (
+            x if weak_type(x) is int else _weak(_of_floats(name, x).astype(int))
+        )
     )
 
 
@@ -64,7 +96,11 @@ def _log(x: Any, base: Any = None) -> Any:
 
 @table.implements(math.hypot)
 def _hypot(*coordinates: Any) -> Any:
-    return functools.reduce(functools.partial(_of_floats, "hypot"), coordinates, 0.0) if len(coordinates) != 2 else _of_floats("hypot", *coordinates)
+    return (
+        functools.reduce(functools.partial(_of_floats, "hypot"), coordinates, 0.0)
+        if len(coordinates) != 2
+        else _of_floats("hypot", *coordinates)
+    )
 
 
 table.implements(round)(lambda x, *digits: round(as_array(x), *digits))
@@ -81,10 +117,14 @@ def _extreme(builtin: Any, *args: Any, **options: Any) -> Any:
     if options or not items or not all(is_number(x) or isinstance(x, Array) for x in items):
         return builtin(items, **options)
     if not any(isinstance(x, Array) for x in items):
-        is_on_host = any(isinstance(x, Number) for x in items) and not any(getattr(x, "is_in_kernel", 0) for x in items)
+        is_on_host = any(isinstance(x, Number) for x in items) and not any(
+            getattr(x, "is_in_kernel", 0) for x in items
+        )
         if is_on_host:
             return table.FUNCTIONS[table.on_host](builtin, (items,), {})
-        if all(isinstance(x, Count | int) for x in items) or not any(isinstance(x, Count) and x.is_in_kernel for x in items):
+        if all(isinstance(x, Count | int) for x in items) or not any(
+            isinstance(x, Count) and x.is_in_kernel for x in items
+        ):
             return builtin(items)
     best = items[0]
     for item in items[1:]:

@@ -151,7 +151,9 @@ def _reshape(a: Any, shape: Any = None, order: str = "C", *, newshape: Any = Non
     long = [[d for d, extent in enumerate(extents) if known(extent) != 1] for extents in (a.extents, new)]
     if key_of([a.extents[d] for d in long[0]]) == key_of([new[d] for d in long[1]]):
         axes = dict(zip(*long, strict=True))
-        return a.viewed(Selection(new, tuple(_axis_pick(axes[d]) if d in axes else Pick(0) for d in range(a.ndim))))
+        return a.viewed(
+            Selection(new, tuple(_axis_pick(axes[d]) if d in axes else Pick(0) for d in range(a.ndim)))
+        )
     if is_empty(new) or math.prod(new) == 0:
         return filled(new, 0, a.type_name)
     strides = _strides_as_view(a, new)
@@ -198,7 +200,9 @@ def at_least(rank: int, x: Any) -> Array:
 
 for _rank, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
     table.implements(_function)(
-        lambda *xs, rank=_rank: at_least(rank, xs[0]) if len(xs) == 1 else tuple(at_least(rank, x) for x in xs)
+        lambda *xs, rank=_rank: (
+            at_least(rank, xs[0]) if len(xs) == 1 else tuple(at_least(rank, x) for x in xs)
+        )
     )
 
 
@@ -225,7 +229,10 @@ def _broadcast_to(array: Any, shape: Any, subok: bool = False) -> Array:
     if a.ndim > len(new):
         raise ValueError("input operand has more dimensions than allowed by the axis remapping")
     fits_into(a.extents, new)
-    picks = [Pick(0) if known(extent) == 1 else _axis_pick(d) for d, extent in enumerate(a.extents, len(new) - a.ndim)]
+    picks = [
+        Pick(0) if known(extent) == 1 else _axis_pick(d)
+        for d, extent in enumerate(a.extents, len(new) - a.ndim)
+    ]
     return a.viewed(Selection(new, tuple(picks)), is_read_only=True)
 
 
@@ -242,7 +249,10 @@ def diagonal_view(a: Array, offset: Any, axis1: int, axis2: int) -> Array:
     starts = {rows: max(-offset, 0), columns: max(offset, 0)}
     length = max(min(a.extents[d] - start for d, start in starts.items()), 0)
     others = [d for d in range(a.ndim) if d not in starts]
-    picks = [Pick(starts[d], ((len(others), 1),)) if d in starts else _axis_pick(others.index(d)) for d in range(a.ndim)]
+    picks = [
+        Pick(starts[d], ((len(others), 1),)) if d in starts else _axis_pick(others.index(d))
+        for d in range(a.ndim)
+    ]
     return a.viewed(Selection((*(a.extents[d] for d in others), length), tuple(picks)))
 
 
@@ -279,7 +289,9 @@ def _part(val: Array, name: str) -> Array:
         return Array.of(part.tensor, val.kind) if val.is_scalar else part
     if name == "real":
         return val
-    return Array.of(filled(val.extents, 0, val.type_name).tensor, val.kind if val.is_scalar else Kind.READ_ONLY)
+    return Array.of(
+        filled(val.extents, 0, val.type_name).tensor, val.kind if val.is_scalar else Kind.READ_ONLY
+    )
 
 
 table.implements(np.real)(lambda val: _part(as_array(val), "real"))
@@ -287,7 +299,9 @@ table.implements(np.imag)(lambda val: _part(as_array(val), "imag"))
 table.implements(np.shape)(lambda a: as_array(a).shape)
 table.implements(np.ndim)(lambda a: as_array(a).ndim)
 table.implements(np.size)(lambda a, axis=None: as_array(a).size if axis is None else as_array(a).shape[axis])
-table.implements(np.isscalar)(lambda element: not isinstance(element, list | tuple) and as_array(element).is_scalar)
+table.implements(np.isscalar)(
+    lambda element: not isinstance(element, list | tuple) and as_array(element).is_scalar
+)
 table.implements(np.iscomplexobj)(lambda x: as_array(x).dtype.kind == "c")
 table.implements(np.isrealobj)(lambda x: as_array(x).dtype.kind != "c")
 table.implements(np.result_type)(

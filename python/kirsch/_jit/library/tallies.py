@@ -15,7 +15,19 @@ from ..algebra.scope import Unrollable
 from ..array import Array
 from ..numbers import counted
 from .indexing import positions_in, scatter_into
-from .operands import as_array, as_extent, as_extents, assign, dtype_of, elements_as, is_number, operand, probe, sample, tensor_as
+from .operands import (
+    as_array,
+    as_extent,
+    as_extents,
+    assign,
+    dtype_of,
+    elements_as,
+    is_number,
+    operand,
+    probe,
+    sample,
+    tensor_as,
+)
 
 _RUNS = "runs"  # The key by which a tensor of repeated places knows their runs.
 _SCATTERS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
@@ -35,7 +47,9 @@ def _tally(places: Tensor, count: Extent, weights: Tensor | None) -> Array:
 
 def repeated(a: Array, lengths: Array, axis: int) -> Any:
     """Each item along the axis, as often as its length says."""
-    total = table.FUNCTIONS[probe](np.where(np.min(lengths, initial=0) < 0, -1, np.sum(lengths, dtype=np.int64))[()])
+    total = table.FUNCTIONS[probe](
+        np.where(np.min(lengths, initial=0) < 0, -1, np.sum(lengths, dtype=np.int64))[()]
+    )
     if total < 0:
         raise ValueError("repeats may not contain negative values.")
     ends = np.cumsum(lengths, dtype=np.int64)
@@ -81,11 +95,15 @@ def _at(ufunc: Any, a: Array, indices: Any, b: Any = None) -> None:
     key = indices if isinstance(indices, tuple) else (indices,)
     if all(item is None or item is ... or isinstance(item, slice) or not as_array(item).ndim for item in key):
         assign(a[key + (...,) * all(item is not ... for item in key)], table.call(ufunc, a[key], b))
-    elif ufunc is np.add and len(key) == 1 and a.dtype.kind != "b" and (runs := _runs_of(key[0], a.extents[0])):
+    elif (
+        ufunc is np.add and len(key) == 1 and a.dtype.kind != "b" and (runs := _runs_of(key[0], a.extents[0]))
+    ):
         terms = table.call(np.full, (key[0].size, *a.shape[1:]), b, a.dtype)
         a += _run_sums(runs, terms.tensor)
     else:
-        scatter_into(a, key, b, {"sum": "max", "prod": "min"}.get(kind, kind) if a.dtype.kind == "b" else kind)
+        scatter_into(
+            a, key, b, {"sum": "max", "prod": "min"}.get(kind, kind) if a.dtype.kind == "b" else kind
+        )
 
 
 def _bin_count(x: Array, least: Extent) -> Extent:
@@ -183,7 +201,9 @@ def _even_bins(a: Array, count: Any, limits: Any) -> tuple[Any, Any]:
     if isinstance(low, Array) or isinstance(high, Array):
         margin = (as_array(low) == high).astype(np.result_type(dtype_of(low), 1.0)) / 2
         low, high = low - margin, high + margin
-        edges = table.call(np.linspace, low, high, count + 1).astype(np.result_type(a.dtype, dtype_of(low), 1.0))
+        edges = table.call(np.linspace, low, high, count + 1).astype(
+            np.result_type(a.dtype, dtype_of(low), 1.0)
+        )
     else:
         edges = table.call(np.histogram_bin_edges, np.empty(0, a.dtype), count, (low, high))
         low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
@@ -211,7 +231,9 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, w
     else:
         edges = as_array(bins)
         places = np.where(a == edges[-1], edges.size - 2, _count_below(edges, a, "right") - 1)
-    counts = _tally(places.tensor, edges.extents[0] - 1, None if weights is None else as_array(weights).tensor)
+    counts = _tally(
+        places.tensor, edges.extents[0] - 1, None if weights is None else as_array(weights).tensor
+    )
     return counts / np.diff(edges).astype(float) / counts.sum() if density else counts, edges
 
 
@@ -226,13 +248,18 @@ def _flatnonzero(a: Any) -> Array:
 @table.implements(np.unravel_index)
 def _unravel_index(indices: Any, shape: Any) -> Any:
     extents = list(map(counted, as_extents(shape)))
-    flat = table.call(np.arange, math.prod(extents))[np.where(as_array(indices) < 0, math.prod(extents), indices)[()]]
+    flat = table.call(np.arange, math.prod(extents))[
+        np.where(as_array(indices) < 0, math.prod(extents), indices)[()]
+    ]
     return _unravelled(flat, extents)
 
 
 def _unravelled(flat: Any, shape: Any) -> tuple[Any, ...]:
     strides = [math.prod(shape[d + 1 :]) for d in range(len(shape))]
-    return tuple(flat // stride % extent if d else flat // stride for d, (stride, extent) in enumerate(zip(strides, shape, strict=True)))
+    return tuple(
+        flat // stride % extent if d else flat // stride
+        for d, (stride, extent) in enumerate(zip(strides, shape, strict=True))
+    )
 
 
 @table.implements(np.nonzero)

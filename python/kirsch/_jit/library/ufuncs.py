@@ -38,7 +38,9 @@ _OF_BITS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 def elementwise(formula: Callable[..., f.Value], operands: Sequence[Any], types: Sequence[Any]) -> Array:
     """`types` has one for each operand to be converted to, and last the result's."""
     if any(isinstance(x, Masked) for x in operands):
-        if (selected := on_selected(lambda wholes: elementwise(formula, wholes, types), operands)) is not None:
+        if (
+            selected := on_selected(lambda wholes: elementwise(formula, wholes, types), operands)
+        ) is not None:
             return selected
     *names, dtype = map(type_name, types)
     extents = broadcast_shape(map(extents_of, operands))
@@ -49,14 +51,25 @@ def elementwise(formula: Callable[..., f.Value], operands: Sequence[Any], types:
 
 def _loop_types(ufunc: Any, operands: Sequence[Any], out: Any, options: dict[str, Any]) -> list[Any]:
     kinds = [weak_type(x) for x in operands]
-    if ufunc in _COMPARISONS and all(dtype_of(x).kind in "iu" or k is int for x, k in zip(operands, kinds, strict=True)):
+    if ufunc in _COMPARISONS and all(
+        dtype_of(x).kind in "iu" or k is int for x, k in zip(operands, kinds, strict=True)
+    ):
         # Integers compare exactly. A Python one goes in its neighbour's type if that can hold it.
-        types = [np.dtype(np.int64) if isinstance(x, Count | Number) and k else dtype_of(x) for x, k in zip(operands, kinds, strict=True)]
+        types = [
+            np.dtype(np.int64) if isinstance(x, Count | Number) and k else dtype_of(x)
+            for x, k in zip(operands, kinds, strict=True)
+        ]
         for n, x in enumerate(operands):
-            if type(x) is int and types[1 - n].kind in "iu" and np.iinfo(types[1 - n]).min <= x <= np.iinfo(types[1 - n]).max:
+            if (
+                type(x) is int
+                and types[1 - n].kind in "iu"
+                and np.iinfo(types[1 - n]).min <= x <= np.iinfo(types[1 - n]).max
+            ):
                 types[n] = types[1 - n]
         return [*types, np.dtype(bool)]
-    given = [kind if kind and kind is not bool else dtype_of(x) for x, kind in zip(operands, kinds, strict=True)]
+    given = [
+        kind if kind and kind is not bool else dtype_of(x) for x, kind in zip(operands, kinds, strict=True)
+    ]
     return list(ufunc.resolve_dtypes((*given, None if out is None else out.dtype), **options))
 
 
@@ -84,7 +97,9 @@ def apply(
     if ufunc is np.power and types[1].kind == "c" and type(inputs[1]) in (int, float):
         formula, operands, types = lambda z: z ** inputs[1], operands[:1], types[::2]
     elif ufunc in _OF_MIXED and types[-1].kind == "c":  # The compiler does less work for a real operand.
-        types[:2] = [t if dtype_of(x).kind == "c" else np.finfo(t).dtype for x, t in zip(operands, types, strict=False)]
+        types[:2] = [
+            t if dtype_of(x).kind == "c" else np.finfo(t).dtype for x, t in zip(operands, types, strict=False)
+        ]
         types[0] = types[-1] if types[0].kind == types[1].kind else types[0]
     result = elementwise(formula, operands, types)
     if where is True or out is None:
@@ -152,11 +167,20 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 
 @table.implements(np.clip)
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(
+    a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
     result = as_array(a) if weak_type(a) is None else as_array(a).astype(dtype_of(a))
     limits = np.iinfo(result.dtype) if result.dtype.kind in "iu" else None
-    for extreme, bound in ((np.maximum, min if a_min is None else a_min), (np.minimum, max if a_max is None else a_max)):
-        is_idle = limits and type(bound) is int and (bound <= limits.min if extreme is np.maximum else bound >= limits.max)
+    for extreme, bound in (
+        (np.maximum, min if a_min is None else a_min),
+        (np.minimum, max if a_max is None else a_max),
+    ):
+        is_idle = (
+            limits
+            and type(bound) is int
+            and (bound <= limits.min if extreme is np.maximum else bound >= limits.max)
+        )
         result = result if bound is None or is_idle else extreme(result, bound)
     return delivered(np.copy(a) if result is a else result, out)
 
@@ -169,7 +193,13 @@ def _round(a: Any, decimals: Any = 0, out: Any = None) -> Any:
     if a.dtype.kind in "iu" and digits >= 0:
         return delivered(+a, out)
     scale = 10.0 ** abs(digits)
-    result = np.rint(a) if digits == 0 else np.rint(a * scale) / scale if digits > 0 else np.rint(a / scale) * scale
+    result = (
+        np.rint(a)
+        if digits == 0
+        else np.rint(a * scale) / scale
+        if digits > 0
+        else np.rint(a / scale) * scale
+    )
     return delivered(result.astype(a.dtype) if a.dtype.kind in "iu" else result, out)
 
 

@@ -39,17 +39,25 @@ class _Expander(Rewriter):
 
     def stored(self, tensor: Tensor, at: Sequence[Linear], place: Place, outside: f.Value) -> f.Value:
         if tensor is self._start:
-            if outside is None and all(place.facts.is_zero(a - b) for a, b in zip(at, self.position, strict=True)):
+            if outside is None and all(
+                place.facts.is_zero(a - b) for a, b in zip(at, self.position, strict=True)
+            ):
                 return _SO_FAR
             raise _NoReduction
         inner = loops_around(tensor)[self._depth :]
-        if tensor in self._between or (inner and (outside is not None or is_data([i.expression(self.symbols) for i in at]))):
+        if tensor in self._between or (
+            inner and (outside is not None or is_data([i.expression(self.symbols) for i in at]))
+        ):
             raise _NoReduction
         if inner:  # The counters of inner loops now have other names, or values.
             assert tensor.statement is not None
             own, counters = f.indices("i", tensor.shape), [loop.index for loop in inner]
-            statement = Statement(tensor.statement.origin, counters + own, tensor[own], tensor.statement.serial)
-            tensor = Tensor((*(loop.extent for loop in inner), *tensor.shape), tensor.dtype, tensor.name, statement)
+            statement = Statement(
+                tensor.statement.origin, counters + own, tensor[own], tensor.statement.serial
+            )
+            tensor = Tensor(
+                (*(loop.extent for loop in inner), *tensor.shape), tensor.dtype, tensor.name, statement
+            )
             at = [*(place.index(loop.name) for loop in inner), *at]
         return super().stored(tensor, at, place, outside)
 
@@ -59,7 +67,12 @@ def _has_total(value: f.Value) -> bool:
 
 
 def _nothing(kind: str, dtype: str) -> f.Expr:
-    return f.call(dtype, {"sum": 0, "prod": 1}[kind] if dtype[0] == "c" and kind in ("sum", "prod") else identity_of(kind, dtype))
+    return f.call(
+        dtype,
+        {"sum": 0, "prod": 1}[kind]
+        if dtype[0] == "c" and kind in ("sum", "prod")
+        else identity_of(kind, dtype),
+    )
 
 
 def _term(value: f.Value, dtype: str, kinds: set[str]) -> f.Value:
@@ -74,7 +87,10 @@ def _term(value: f.Value, dtype: str, kinds: set[str]) -> f.Value:
             return None
         nothing = _nothing(next(iter(kinds)), dtype)
         return f.where(value.parts[1], *(nothing if side is None else side for side in sides))
-    if not isinstance(value, f.Expr) or (sign := value.parts[0] if value.kind == "call" else value.kind) not in _KINDS:
+    if (
+        not isinstance(value, f.Expr)
+        or (sign := value.parts[0] if value.kind == "call" else value.kind) not in _KINDS
+    ):
         raise _NoReduction
     total, other = value.parts[-2:] if sign == "-" or _has_total(value.parts[-2]) else value.parts[:-3:-1]
     if _has_total(other):
@@ -86,7 +102,9 @@ def _term(value: f.Value, dtype: str, kinds: set[str]) -> f.Value:
     return (operator.sub if sign == "-" else COMBINATIONS[_KINDS[sign]])(earlier, other)
 
 
-def accumulated(loop: Loop, scope: Scope, start: Tensor, left: Tensor, before: Tensor, window: Window) -> Tensor | None:
+def accumulated(
+    loop: Loop, scope: Scope, start: Tensor, left: Tensor, before: Tensor, window: Window
+) -> Tensor | None:
     """The buffer after the loop. `scope` is the body's, which takes it from `start` to `left` in a steady window."""
     dtype = before.dtype
     if dtype in ("bool", "f16"):
@@ -97,7 +115,10 @@ def accumulated(loop: Loop, scope: Scope, start: Tensor, left: Tensor, before: T
         size = len(between)
         between |= {tensor for tensor, used in reads.items() if not between.isdisjoint(used)}
     own = f.indices("i", shape_of(window, before.shape))
-    expander, place = _Expander(scope, start, between - {start}), box_of(own, scope.facts.symbols, scope.facts)
+    expander, place = (
+        _Expander(scope, start, between - {start}),
+        box_of(own, scope.facts.symbols, scope.facts),
+    )
     position = position_in_buffer(window, 0, own)
     expander.position = [expander.linear(subscript, place) for subscript in position]
     kinds: set[str] = set()
@@ -109,10 +130,16 @@ def accumulated(loop: Loop, scope: Scope, start: Tensor, left: Tensor, before: T
         return None
     (kind,) = kinds
     shape, low = shape_of(window, before.shape), known(loop.low) or 0
-    terms = define(over_iterations(loop, shape, dtype), lambda at: f.where(is_running(loop), term, _nothing(kind, dtype)))
+    terms = define(
+        over_iterations(loop, shape, dtype), lambda at: f.where(is_running(loop), term, _nothing(kind, dtype))
+    )
     k = f.index("k", max(loop.extent - low, 1))
     total = let(shape, dtype, lambda at: f.reduce(kind, [k], terms[[k + low, *at]]))
-    combined = let(total.shape, dtype, lambda at: COMBINATIONS[kind](before[position_in_buffer(window, 0, at)], total[at]))
+    combined = let(
+        total.shape,
+        dtype,
+        lambda at: COMBINATIONS[kind](before[position_in_buffer(window, 0, at)], total[at]),
+    )
 
     def placed(at: list[f.Expr]) -> f.Value:
         inside, tests = position_in_window(window, 0, at)

@@ -20,24 +20,32 @@ class Course(NamedTuple):
 
 def courses_of(body: Body) -> list[Course]:
     arrays: dict[Leaf, Array] = {
-        leaf: body.given[leaf] for leaf, carry in body.carries.items() if isinstance(carry, Held) and not body.given[leaf].is_scalar
+        leaf: body.given[leaf]
+        for leaf, carry in body.carries.items()
+        if isinstance(carry, Held) and not body.given[leaf].is_scalar
     }
     leaves = {array.buffer: leaf for leaf, array in arrays.items()}
     written = {buffer for run in body.runs for buffer in run.journal.boxes}
     is_any_written = not written.isdisjoint(leaves)
     firsts = [body.at_start(leaf).buffer for leaf in arrays]
-    is_shared = len(set(firsts)) < len(firsts) or any(not run.journal.used.isdisjoint(firsts) for run in body.runs)
+    is_shared = len(set(firsts)) < len(firsts) or any(
+        not run.journal.used.isdisjoint(firsts) for run in body.runs
+    )
     if not written.isdisjoint(firsts) or (is_any_written and is_shared):
         raise Peel("an array that is written in it also goes by a variable that changes")
     moves = []  # For each run, where each variable's array goes.
     for run in body.runs:
         ends = {leaf: run.ends[leaf] for leaf in arrays}
-        older = [e.buffer for e in ends.values() if e.buffer.serial < run.journal.start and e.buffer not in leaves]
+        older = [
+            e.buffer for e in ends.values() if e.buffer.serial < run.journal.start and e.buffer not in leaves
+        ]
         kept = {leaves[end.buffer]: leaf for leaf, end in ends.items() if end.buffer in leaves}
         are_whole = all(ends[leaf].is_same_view(arrays[source]) for source, leaf in kept.items())
         are_apart = len({end.buffer for end in ends.values()}) == len(ends)
         moves.append(kept if are_whole else {})
-        if not written.isdisjoint(older) or (is_any_written and (older or not (are_whole and are_apart) or moves[-1] != moves[0])):
+        if not written.isdisjoint(older) or (
+            is_any_written and (older or not (are_whole and are_apart) or moves[-1] != moves[0])
+        ):
             raise Unrollable(body.loop, "variables that change in it share memory that it writes")
     courses = []
     for leaf in arrays:

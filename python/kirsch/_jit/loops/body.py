@@ -56,7 +56,9 @@ class Body:
     def with_carried(self, values: dict[Leaf, Any]) -> dict[Slot, Any]:
         slots = dict.fromkeys(slot for slot, _ in values)
         return {
-            slot: with_leaves(self.variables.at_start(slot), {p: v for (s, p), v in values.items() if s == slot})
+            slot: with_leaves(
+                self.variables.at_start(slot), {p: v for (s, p), v in values.items() if s == slot}
+            )
             for slot in slots
         }
 
@@ -114,7 +116,11 @@ class Body:
         self.variables.reset({})
 
     def placeholders(self) -> list[Array]:
-        return [self.given[leaf] for leaf, carry in self.carries.items() if isinstance(carry, Held) and leaf in self.given]
+        return [
+            self.given[leaf]
+            for leaf, carry in self.carries.items()
+            if isinstance(carry, Held) and leaf in self.given
+        ]
 
     def _learn(self) -> bool:
         """Returns whether the body must be traced again."""

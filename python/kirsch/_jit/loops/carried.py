@@ -34,12 +34,18 @@ class Signature(NamedTuple):
     @staticmethod
     def of(x: Any) -> Signature:
         if not (is_number(x) or isinstance(x, Array)):
-            raise Peel(f"a variable that is not an array or a number changes in it, to or from {type(x).__name__}")
+            raise Peel(
+                f"a variable that is not an array or a number changes in it, to or from {type(x).__name__}"
+            )
         kind = x.kind if isinstance(x, Array) else Kind.WEAK if weak_type(x) else Kind.SCALAR
         return Signature(extents_of(x), dtype_of(x), kind)
 
     def is_like(self, other: Signature) -> bool:
-        return self[1:] == other[1:] and len(self.extents) == len(other.extents) and self.extents == other.extents
+        return (
+            self[1:] == other[1:]
+            and len(self.extents) == len(other.extents)
+            and self.extents == other.extents
+        )
 
     def holds(self, x: Any) -> bool:
         """A Python number may start off a total of any type in which it stays what it is."""
@@ -116,7 +122,13 @@ def _is_plain_view(x: Any, journal: Journal, placeholders: Sequence[Array]) -> b
 
 
 def carry_for(
-    old: Carry | None, start: Any, given: Any, ends: Sequence[Any], loop: Loop, journal: Journal, held: Sequence[Array]
+    old: Carry | None,
+    start: Any,
+    given: Any,
+    ends: Sequence[Any],
+    loop: Loop,
+    journal: Journal,
+    held: Sequence[Array],
 ) -> Carry:
     """How a variable is carried that had `given` when the body began. It is `old` itself if that has held."""
     if all(map(_is_int, [start, given, *ends])):
@@ -126,7 +138,9 @@ def carry_for(
                 return old or Stepped(_size(start), step)
     if type(start) is bool and all(type(end) is bool for end in ends):
         raise Peel("a flag changes in it")
-    if _is_plain_view(ends[0], journal, held) and all(type(e) is Array and e.is_same_view(ends[0]) for e in ends):
+    if _is_plain_view(ends[0], journal, held) and all(
+        type(e) is Array and e.is_same_view(ends[0]) for e in ends
+    ):
         new = Trailing(ends[0], loop)
         if not (type(start) is Array and new.after(0).is_same_view(start)):
             raise Peel("a variable holds a view of another array")
@@ -137,8 +151,15 @@ def carry_for(
         raise Peel("an array's shape changes from one iteration to the next")
     widest = max(signatures, key=lambda s: (s.kind != Kind.WEAK, _RANKS[s.dtype.kind]))
     # A number that is computed keeps its type, where some iterations give one of another.
-    are_typed = all(s.kind == widest.kind or not isinstance(end, StandIn) for s, end in zip(signatures, ends, strict=True))
-    if isinstance(old, Held) and all(map(old.signature.holds, ends)) and are_typed and old.signature.kind == widest.kind:
+    are_typed = all(
+        s.kind == widest.kind or not isinstance(end, StandIn) for s, end in zip(signatures, ends, strict=True)
+    )
+    if (
+        isinstance(old, Held)
+        and all(map(old.signature.holds, ends))
+        and are_typed
+        and old.signature.kind == widest.kind
+    ):
         return old
     if not are_typed or not all(map(widest.holds, [start, *ends])):
         raise Peel("a variable's type or shape changes from one iteration to the next")

@@ -79,7 +79,9 @@ class Closing:
         self._leftovers = [
             slot
             for slot in changed
-            if not is_last_apart and not self._variables.is_read_first(slot) and self._variables.loop.is_read_after(str(slot.key))
+            if not is_last_apart
+            and not self._variables.is_read_first(slot)
+            and self._variables.loop.is_read_after(str(slot.key))
         ]
         shares_items = self._check_appends()
         if (shares_items and not is_last_apart) or not all(map(self._is_counted, self._leftovers)):
@@ -92,7 +94,9 @@ class Closing:
 
     def _is_counted(self, slot: Slot) -> bool:
         first, *others = (run.changes.get(slot) for run in self._body.runs)
-        return (isinstance(first, Count) or type(first) is int) and all(is_same(first, other) for other in others)
+        return (isinstance(first, Count) or type(first) is int) and all(
+            is_same(first, other) for other in others
+        )
 
     def _check_appends(self) -> bool:
         """Returns whether an appended array is also carried."""
@@ -102,16 +106,26 @@ class Closing:
             for run, leaves in zip(body.runs, items, strict=True):
                 values = [leaf for leaf in leaves.values() if not isinstance(leaf, type)]
                 arrays = [value for value in values if isinstance(value, Array) and not value.is_scalar]
-                is_shared |= any(a.buffer is getattr(end, "buffer", None) for a in arrays for end in run.ends.values())
+                is_shared |= any(
+                    a.buffer is getattr(end, "buffer", None) for a in arrays for end in run.ends.values()
+                )
                 if (
                     not all(is_number(value) or isinstance(value, Array) for value in values)
-                    or any(a.buffer.serial < run.journal.start or any(map(counter_depths, a.extents)) for a in arrays)
+                    or any(
+                        a.buffer.serial < run.journal.start or any(map(counter_depths, a.extents))
+                        for a in arrays
+                    )
                     or list(leaves) != list(items[0])
-                    or not all(isinstance(v, type) or Signature.of(v).is_like(Signature.of(items[0][p])) for p, v in leaves.items())
+                    or not all(
+                        isinstance(v, type) or Signature.of(v).is_like(Signature.of(items[0][p]))
+                        for p, v in leaves.items()
+                    )
                     or (is_shared and any(course.is_written for course in self._courses))
                     or int(self._count) > _MOST_APPENDED
                 ):
-                    raise Unrollable(self._loop, "it appends to a list other than a new array or number each time")
+                    raise Unrollable(
+                        self._loop, "it appends to a list other than a new array or number each time"
+                    )
         return is_shared
 
     def _merged(self, value: Callable[[Run], Tensor]) -> Tensor:
@@ -121,7 +135,10 @@ class Closing:
             run, first = runs[0]
             if all(tensor is first for _, tensor in runs):
                 return first
-            sides = [merge([pair for pair in runs if pair[0].branches[depth][1] == side], depth + 1) for side in (True, False)]
+            sides = [
+                merge([pair for pair in runs if pair[0].branches[depth][1] == side], depth + 1)
+                for side in (True, False)
+            ]
             test = expression_of(run.branches[depth][0], current().symbols)
             return let(first.shape, first.dtype, lambda at: f.where(test, sides[0][at], sides[1][at]))
 
@@ -139,7 +156,9 @@ class Closing:
     def _buffer_state(self, buffer: Buffer) -> _State:
         boxes = [box for run in self._body.runs for box in run.journal.boxes.get(buffer, [])]
         windows = windows_of(boxes, buffer.tensor.shape, self._loop) or [(None,) * buffer.tensor.rank]
-        return _State(buffer.tensor, self._body.starts[buffer], self._merged(lambda run: buffer.tensor), windows)
+        return _State(
+            buffer.tensor, self._body.starts[buffer], self._merged(lambda run: buffer.tensor), windows
+        )
 
     def _carried_state(self, leaf: Leaf, carry: Held) -> _State:
         dtype, start = type_name(carry.signature.dtype), self._body.given[leaf].buffer.tensor
@@ -161,8 +180,16 @@ class Closing:
             is_alone = not any(state.start in needed for needed in needs if needed is not own)
             is_alone &= not any(other.start in own for other in steady if other is not state)
             may_reorder = current().options.get("math") != "strict" or state.before.dtype[0] in "iu"
-            if is_alone and may_reorder and is_steady(state.windows) and len(state.windows) == 1 and state.start in own:
-                state.after = accumulated(self._loop, self._body.scope, state.start, state.left, state.before, state.windows[0])
+            if (
+                is_alone
+                and may_reorder
+                and is_steady(state.windows)
+                and len(state.windows) == 1
+                and state.start in own
+            ):
+                state.after = accumulated(
+                    self._loop, self._body.scope, state.start, state.left, state.before, state.windows[0]
+                )
 
     def _refuse_copying(self, states: dict[Buffer, _State]) -> None:
         """Where data picks the element that is written, each iteration copies all that it might have been."""
@@ -170,15 +197,25 @@ class Closing:
         for buffer, state in states.items():
             size = sum(math.prod(shape_of(window, state.before.shape)) for window in state.windows)
             is_picked = any(buffer in run.journal.picked for run in self._body.runs)
-            if is_picked and state.after is None and size > _MOST_COPIED_EACH and iterations * size > _MOST_COPIED:
-                raise Unrollable(self._loop, "each iteration writes to a large array at a position that is data (index with an array of all the positions instead)")
+            if (
+                is_picked
+                and state.after is None
+                and size > _MOST_COPIED_EACH
+                and iterations * size > _MOST_COPIED
+            ):
+                raise Unrollable(
+                    self._loop,
+                    "each iteration writes to a large array at a position that is data (index with an array of all the positions instead)",
+                )
 
     def finish(self) -> None:
         if not self._runs_at_all:
             return
         body, loop = self._body, self._loop
         buffers = {buffer: self._buffer_state(buffer) for buffer in body.buffers}
-        carried = {leaf: self._carried_state(leaf, c) for leaf, c in body.carries.items() if isinstance(c, Held)}
+        carried = {
+            leaf: self._carried_state(leaf, c) for leaf, c in body.carries.items() if isinstance(c, Held)
+        }
         dropped = {
             n: self._merged(lambda run, leaf=course.leaves[-1]: body.given[leaf].tensor)  # type: ignore[misc]
             for n, course in enumerate(self._courses)
@@ -187,7 +224,9 @@ class Closing:
         items = {slot: self._appended_leaves(slot) for slot in self._appended}
         states = [*buffers.values(), *carried.values()]
         self._cover_whole_buffers(states)
-        self._find_reductions(states, [*dropped.values(), *(t for leaves in items.values() for t in leaves.values())])
+        self._find_reductions(
+            states, [*dropped.values(), *(t for leaves in items.values() for t in leaves.values())]
+        )
         self._refuse_copying(buffers)
         histories = [(s, History(loop, s.before, s.left, s.windows)) for s in states if s.after is None]
         for state, history in histories:
@@ -198,7 +237,10 @@ class Closing:
             buffer.write(state.after, boxes_of(state.windows, loop))
         for n, left in dropped.items():
             course = self._courses[n]
-            assign(body.at_start(course.leaves[0]), Array.of(self._every(left))[counted(self._counter_after(len(course.leaves) - 1)), ...])
+            assign(
+                body.at_start(course.leaves[0]),
+                Array.of(self._every(left))[counted(self._counter_after(len(course.leaves) - 1)), ...],
+            )
         self._variables.reset(body.with_carried(self._last_values(carried)) | self._last_counts())
         self._append(items)
 
@@ -230,28 +272,41 @@ class Closing:
     def _last_counts(self) -> dict[Slot, Any]:
         ends = {slot: self._body.runs[0].changes[slot] for slot in self._leftovers}
         last = self._counter_after(self._count - 1)
-        return {s: counted(at_counter(e.size, self._loop, last)) if isinstance(e, Count) else e for s, e in ends.items()}
+        return {
+            s: counted(at_counter(e.size, self._loop, last)) if isinstance(e, Count) else e
+            for s, e in ends.items()
+        }
 
     def _appended_leaves(self, slot: Slot) -> dict[Any, Tensor]:
         def value(run: Run, path: Any) -> Tensor:
             leaf = leaves_of(run.changes[slot])[path]
             return tensor_as(leaf, type_name(Signature.of(leaf).dtype))
 
-        paths = [p for p, leaf in leaves_of(self._body.runs[0].changes[slot]).items() if not isinstance(leaf, type)]
+        paths = [
+            p for p, leaf in leaves_of(self._body.runs[0].changes[slot]).items() if not isinstance(leaf, type)
+        ]
         return {path: self._merged(lambda run, path=path: value(run, path)) for path in paths}  # type: ignore[misc]
 
     def _append(self, items: dict[Slot, dict[Any, Tensor]]) -> None:
         """Each item is a row of one array for all iterations."""
         samples = {slot: self._body.runs[0].changes[slot] for slot in items}
         lists = {slot: self._variables.appended_list(slot) for slot in items}
-        buffers = {(slot, path): Buffer(self._every(left)) for slot, leaves in items.items() for path, left in leaves.items()}
+        buffers = {
+            (slot, path): Buffer(self._every(left))
+            for slot, leaves in items.items()
+            for path, left in leaves.items()
+        }
         kinds = {(slot, path): Signature.of(leaves_of(samples[slot])[path]).kind for slot, path in buffers}
 
         def row(slot: Slot, path: Any, counter: Extent) -> Array:
             rest = Selection.whole(buffers[slot, path].tensor.shape[1:])
-            return Array(buffers[slot, path], (Selection(rest.shape, (Pick(counter), *rest.picks)),), kinds[slot, path])
+            return Array(
+                buffers[slot, path], (Selection(rest.shape, (Pick(counter), *rest.picks)),), kinds[slot, path]
+            )
 
         for done in range(int(self._count) if items else 0):
             for slot, leaves in items.items():
-                item = with_leaves(samples[slot], {path: row(slot, path, self._counter_after(done)) for path in leaves})
+                item = with_leaves(
+                    samples[slot], {path: row(slot, path, self._counter_after(done)) for path in leaves}
+                )
                 lists[slot].append(item)  # type: ignore[union-attr]

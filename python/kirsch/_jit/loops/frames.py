@@ -13,7 +13,15 @@ from types import CodeType, FrameType
 from typing import Any
 
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
-_ENDS = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_ABSOLUTE", "RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
+_ENDS = (
+    "JUMP_FORWARD",
+    "JUMP_BACKWARD",
+    "JUMP_ABSOLUTE",
+    "RETURN_VALUE",
+    "RETURN_CONST",
+    "RAISE_VARARGS",
+    "RERAISE",
+)
 _COLLECTS = ("LIST_APPEND", "SET_ADD", "MAP_ADD")
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
@@ -37,7 +45,10 @@ class ForLoop:
     @property
     def is_comprehension(self) -> bool:
         body = self._instructions[self._head : self._end]
-        return any(a.opname in _COLLECTS and b.opname.startswith(("JUMP", "EXTENDED")) and self._returns(n) for n, (a, b) in enumerate(zip(body, body[1:], strict=False), self._head + 1))
+        return any(
+            a.opname in _COLLECTS and b.opname.startswith(("JUMP", "EXTENDED")) and self._returns(n)
+            for n, (a, b) in enumerate(zip(body, body[1:], strict=False), self._head + 1)
+        )
 
     def _returns(self, number: int) -> bool:
         """Whether control goes from there to the next iteration with nothing but jumps and inner loops."""
@@ -84,7 +95,9 @@ class ForLoop:
     def only_appends_to(self, name: str) -> bool:
         body = self._instructions[self._head : self._end]
         return name not in self._code.co_cellvars and all(
-            _accesses(a)[-1:] == [(name, False)] and _accesses(a).count((name, False)) == 1 and b.argval == "append"
+            _accesses(a)[-1:] == [(name, False)]
+            and _accesses(a).count((name, False)) == 1
+            and b.argval == "append"
             for a, b in zip(body, body[1:], strict=False)
             if any(other == name for other, _ in _accesses(a))
         )

@@ -7,8 +7,6 @@ from collections.abc import Callable, Generator, Iterator
 from types import FrameType
 from typing import Any
 
-
-
 from ..._builder import Extent, Size
 from ..._builder.sizes import known
 from .. import table
@@ -35,7 +33,9 @@ _MOST_FIRST_VALUE = 64
 class Steps:
     """Items that are known by their numbers. It may be negative, which is none."""
 
-    def __init__(self, count: Extent, item_at: Callable[[Extent], Any], first: Extent = 0, step: int = 1) -> None:
+    def __init__(
+        self, count: Extent, item_at: Callable[[Extent], Any], first: Extent = 0, step: int = 1
+    ) -> None:
         """The items follow a position that starts at `first` and moves by `step`."""
         self.count_, self.item_at, self.first, self.stride = count, item_at, first, step
 
@@ -51,7 +51,9 @@ class Steps:
 
     def __reversed__(self) -> Any:
         last = self.count_ - 1
-        return Cursor(self.count_, lambda n: self.item_at(last - n), self.first + self.stride * last, -self.stride)
+        return Cursor(
+            self.count_, lambda n: self.item_at(last - n), self.first + self.stride * last, -self.stride
+        )
 
 
 class Cursor(Steps):
@@ -102,7 +104,11 @@ class Range(Steps):
         return self.plain()[key]
 
     def __contains__(self, value: Any) -> bool:
-        return bool(self.start <= value < self.stop) and value % 1 == 0 if self.step == 1 else value in self.plain()
+        return (
+            bool(self.start <= value < self.stop) and value % 1 == 0
+            if self.step == 1
+            else value in self.plain()
+        )
 
     def __eq__(self, other: object) -> bool:
         return self.plain() == (other.plain() if isinstance(other, Range) else other)
@@ -159,7 +165,15 @@ def _new_loop(steps: Steps, site: Any, first: int, count: Extent) -> Loop | None
     extent = facts.assuming([linear_of(count) - 1]).upper_bound(linear_of(low + count))
     if depth == MOST_NESTED_LOOPS or extent is None:
         return None
-    return Loop(site, depth, Size(counter_symbol(depth), trace.symbols), low, low + count, steps.stride < 0, max(extent, 1))
+    return Loop(
+        site,
+        depth,
+        Size(counter_symbol(depth), trace.symbols),
+        low,
+        low + count,
+        steps.stride < 0,
+        max(extent, 1),
+    )
 
 
 def _renumber(body: Body) -> None:
@@ -168,7 +182,9 @@ def _renumber(body: Body) -> None:
     windows = [
         window
         for buffer in body.buffers
-        for window in windows_of([box for run in body.runs for box in run.journal.boxes.get(buffer, [])], buffer.tensor.shape, loop)
+        for window in windows_of(
+            [box for run in body.runs for box in run.journal.boxes.get(buffer, [])], buffer.tensor.shape, loop
+        )
     ]
     offsets = [known(span.offset) or 0 for window in windows for span in window if span and span.slope == 1]
     shift = min(offsets, default=int(is_steady(windows) and known(loop.low) == 0 and not loop.is_backward))
@@ -188,7 +204,12 @@ def _iterate(steps: Steps, frame: FrameType, statement: ForLoop) -> Generator[An
         count = steps.count_ - done - spare
         if known(count) is not None and count <= _MOST_UNROLLED:
             break
-        if not counter_depths(count) and count <= 0 or (spare and count < 0) or trace.scope.facts.implies(-linear_of(count)):
+        if (
+            not counter_depths(count)
+            and count <= 0
+            or (spare and count < 0)
+            or trace.scope.facts.implies(-linear_of(count))
+        ):
             break
         variables, loop = Variables(frame, statement), _new_loop(steps, site, int(done), count)
         if variables.hidden or loop is None:

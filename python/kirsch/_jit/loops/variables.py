@@ -87,7 +87,9 @@ class Variables:
     def __init__(self, frame: FrameType, loop: ForLoop) -> None:
         self._frame, self.loop = frame, loop
         self._owners: dict[int, Any] = {}
-        self._start: dict[int, dict[Any, Any]] = {0: {n: v for n, v in frame.f_locals.items() if v is not Unbound}}
+        self._start: dict[int, dict[Any, Any]] = {
+            0: {n: v for n, v in frame.f_locals.items() if v is not Unbound}
+        }
         self.references: Counter[int] = Counter()  # To each container.
         self.hidden = ""  # The type of something whose changes cannot be seen.
         pending = [value for name, value in self._start[0].items() if loop.is_read_first(name)]
@@ -115,7 +117,9 @@ class Variables:
 
     def at_start(self, slot: Slot) -> Any:
         owner = self._owners.get(slot.owner)
-        return self._start[slot.owner].get(slot.key, owner.captured.get(slot.key, Unbound) if isinstance(owner, Overlay) else Unbound)
+        return self._start[slot.owner].get(
+            slot.key, owner.captured.get(slot.key, Unbound) if isinstance(owner, Overlay) else Unbound
+        )
 
     def changes(self) -> dict[Slot, Any]:
         self._note_new_captures()
@@ -143,7 +147,11 @@ class Variables:
     def appended_list(self, slot: Slot) -> list[Any] | None:
         """The list that has this slot past its end, if the loop does nothing with it but append."""
         owner = self._owners.get(slot.owner)
-        if not isinstance(owner, list) or slot.key in self._start[slot.owner] or self.references[slot.owner] != 1:
+        if (
+            not isinstance(owner, list)
+            or slot.key in self._start[slot.owner]
+            or self.references[slot.owner] != 1
+        ):
             return None
         names = [name for name, value in self._start[0].items() if value is owner]
         return owner if names and all(map(self.loop.only_appends_to, names)) else None

@@ -68,7 +68,9 @@ def _hull(a: Span | None, b: Span | None) -> Span | None:
 
 
 def _volume(window: Window, shape: Shape) -> int:
-    return math.prod(value_of(extent if span is None else span.length) for span, extent in zip(window, shape, strict=True))
+    return math.prod(
+        value_of(extent if span is None else span.length) for span, extent in zip(window, shape, strict=True)
+    )
 
 
 def _moving_axis(window: Window) -> int | None:
@@ -92,7 +94,9 @@ def windows_of(boxes: Sequence[Box], shape: Shape, loop: Loop) -> list[Window]:
         return [(None,) * len(shape)]
     # Where windows overlap, only one dimension may move, or the latest would be hard to find.
     return [
-        tuple(None if s and s.slope and s.overlaps_next and d != _moving_axis(w) else s for d, s in enumerate(w))
+        tuple(
+            None if s and s.slope and s.overlaps_next and d != _moving_axis(w) else s for d, s in enumerate(w)
+        )
         for w in windows
     ]
 
@@ -119,7 +123,11 @@ def _is_kept(span: Span | None) -> bool:
 
 
 def shape_of(window: Window, shape: Shape) -> list[Extent]:
-    return [extent if span is None else span.length for span, extent in zip(window, shape, strict=True) if _is_kept(span)]
+    return [
+        extent if span is None else span.length
+        for span, extent in zip(window, shape, strict=True)
+        if _is_kept(span)
+    ]
 
 
 def position_in_buffer(window: Window, counter: f.Value, at: f.Subscripts) -> list[f.Value]:
@@ -127,7 +135,9 @@ def position_in_buffer(window: Window, counter: f.Value, at: f.Subscripts) -> li
     return [(next(own) if _is_kept(span) else 0) + (span.start(counter) if span else 0) for span in window]
 
 
-def position_in_window(window: Window, counter: f.Value, at: f.Subscripts) -> tuple[list[f.Value], list[f.Expr]]:
+def position_in_window(
+    window: Window, counter: f.Value, at: f.Subscripts
+) -> tuple[list[f.Value], list[f.Expr]]:
     """And the conditions under which it is in there."""
     own, tests = [], []
     for span, position in zip(window, at, strict=True):
@@ -172,9 +182,19 @@ class History:
     def _taken_over(self, left: Tensor) -> Tensor:
         """Makes the iteration's own readers of its result read the record, so that it is stored only once."""
         statement = left.statement
-        if not statement or statement.value is None or loops_around(left)[-1:] != (self._loop,) or type(left) is not Tensor:
+        if (
+            not statement
+            or statement.value is None
+            or loops_around(left)[-1:] != (self._loop,)
+            or type(left) is not Tensor
+        ):
             return left
-        own = Tensor(left.shape, left.dtype, left.name, type(statement)(statement.origin, statement.indices, statement.value, statement.serial))
+        own = Tensor(
+            left.shape,
+            left.dtype,
+            left.name,
+            type(statement)(statement.origin, statement.indices, statement.value, statement.serial),
+        )
         self.records[0].name = left.name
         statement.value = self.records[0][[self._loop.index, *statement.indices]]
         return own
@@ -198,11 +218,18 @@ class History:
         for record, window in zip(self.records, self._windows, strict=True):
             for writer in map(_index_value, self._writers(window, now, at)):
                 own, tests = position_in_window(window, writer, at)
-                tests += [writer > now if loop.is_backward else writer < now, writer >= 0, writer < loop.extent]
+                tests += [
+                    writer > now if loop.is_backward else writer < now,
+                    writer >= 0,
+                    writer < loop.extent,
+                ]
                 options.append((writer, f.all_of(tests), record[[writer, *own]]))
         value = self._before[at]
         for n, (writer, is_valid, read) in reversed(list(enumerate(options))):
-            beats = [~valid | (writer <= other if loop.is_backward else writer >= other) for other, valid, _ in options[n + 1 :]]
+            beats = [
+                ~valid | (writer <= other if loop.is_backward else writer >= other)
+                for other, valid, _ in options[n + 1 :]
+            ]
             value = f.where(f.all_of([is_valid, *beats]), read, value)
         return value
 
