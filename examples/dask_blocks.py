@@ -1,6 +1,6 @@
-"""Applies a kernel to each block of a Dask array, on a cluster of local processes.
+"""Applies a jitted NumPy function to each block of a Dask array, on a cluster of local processes.
 
-A kernel pickles as its source and constants, and each worker compiles it for its own processor. To use many
+The function goes to the workers as a pickle, and each compiles it once, for its own processor. To use many
 machines, give `Client` the address of their scheduler.
 """
 
@@ -10,12 +10,10 @@ from dask.distributed import Client, LocalCluster
 
 import kirsch
 
-NEAREST_CENTRE = """
-size N = 1000, D = 16, C = 10
-input points: f32[N, D]
-const centres: f32[C, D]
-output nearest[n] = argmin[c](sum[d]((points[n, d] - centres[c, d]) ** 2))
-"""
+
+@kirsch.jit(threads=1)  # Dask supplies the parallelism.
+def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return ((points[:, None, :] - centres) ** 2).sum(axis=2).argmin(axis=1)
 
 
 def main() -> None:
@@ -24,10 +22,8 @@ def main() -> None:
     labels = random.integers(10, size=25_000)
     points = centres[labels] + 0.1 * random.normal(size=(len(labels), 16)).astype(np.float32)
 
-    # Dask supplies the parallelism. N follows each block's length, so the shorter last block works too.
-    kernel = kirsch.compile(NEAREST_CENTRE, constants={"centres": centres}, threads=1)
     blocks = da.from_array(points, chunks=(4000, -1))
-    nearest = blocks.map_blocks(kernel, drop_axis=1, meta=np.empty(0, np.int64))
+    nearest = blocks.map_blocks(nearest_centre, centres=centres, drop_axis=1, dtype=np.int64)
 
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"

@@ -32,6 +32,8 @@ def _variants_of(code: CodeType, filename: str, options: tuple[tuple[str, Any], 
 
 
 class Jitted(Generic[_P, _R]):
+    __wrapped__: Callable[_P, _R]
+
     def __init__(self, function: Callable[_P, _R], options: dict[str, Any]) -> None:
         function = function.__wrapped__ if isinstance(function, Jitted) else function
         if not callable(function):
@@ -103,9 +105,19 @@ _load_jitted.__module__ = "kirsch"
 
 
 @overload
-def jit(function: Callable[_P, _R], /, **options: Any) -> Jitted[_P, _R]: ...
+def jit(
+    function: Callable[_P, _R],
+    /,
+    *,
+    threads: int | None = None,
+    math: str = "default",
+    cache: Path | None = None,
+    tune: float | None = None,
+) -> Jitted[_P, _R]: ...
 @overload
-def jit(**options: Any) -> Callable[[Callable[_P, _R]], Jitted[_P, _R]]: ...
+def jit(
+    *, threads: int | None = None, math: str = "default", cache: Path | None = None, tune: float | None = None
+) -> Callable[[Callable[_P, _R]], Jitted[_P, _R]]: ...
 def jit(
     function: Any = None,
     /,

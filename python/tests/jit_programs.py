@@ -1,4 +1,4 @@
-"""Programs as scientists write them in NumPy. Each comes with a function that makes its arguments for a size."""
+"""Programs as scientists write them in NumPy. Each comes with a maker of its arguments, for a size."""
 
 import math
 

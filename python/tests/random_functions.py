@@ -8,7 +8,7 @@ TYPES = [np.float64, np.float64, np.int64, np.int32, np.float32, np.uint8]
 
 
 class Writer:
-    """It runs each statement as it writes it, and keeps those that NumPy takes. So it needs no model of shapes."""
+    """It keeps the statements that NumPy takes, so it needs no model of shapes."""
 
     def __init__(self, seed):
         self.draw, self.values = random.Random(seed), np.random.default_rng(seed)
@@ -34,7 +34,8 @@ class Writer:
 
     def source(self, lines=None):
         body = "".join(f"    {line}\n" for line in (self.lines if lines is None else lines))
-        return f"def f({', '.join(self.arguments)}):\n    n = len(x0)\n{body}    return {', '.join(self.names)},\n"
+        head = f"def f({', '.join(self.arguments)}):\n    n = len(x0)\n"
+        return f"{head}{body}    return {', '.join(self.names)},\n"
 
     def function(self, lines=None):
         namespace = {"np": np}
@@ -85,24 +86,47 @@ class Writer:
             return self.draw.choice([self.view(), self.view(), self.view(), "2", *self.counters])
         a, b = self.value(depth - 1), self.value(depth - 1)
         axis = self.draw.choice([0, -1])
-        return self.draw.choice([
-            f"({a} + {b})", f"({a} - {b})", f"({a} * {b} % 7)", f"np.maximum({a}, {b})", f"np.where({a} > 3, {b}, 1)",
-            f"np.sum({a}, {axis})", f"np.sum({a})", f"np.max({a}, {axis}, keepdims=True)", f"np.cumsum({a}, {axis})",
-            f"np.roll({a}, 1, {axis})", f"np.copy({a})", f"np.concatenate([{a}, {b}], {axis})", f"({a} @ {b} % 5)",
-            f"np.zeros_like({a})", f"np.pad({a}, 1, '{self.draw.choice(['constant', 'edge', 'wrap'])}')",
-            f"np.argmax({a}, {axis})",
-        ])  # fmt: skip
+        return self.draw.choice(
+            [
+                f"({a} + {b})",
+                f"({a} - {b})",
+                f"({a} * {b} % 7)",
+                f"np.maximum({a}, {b})",
+                f"np.where({a} > 3, {b}, 1)",
+                f"np.sum({a}, {axis})",
+                f"np.sum({a})",
+                f"np.max({a}, {axis}, keepdims=True)",
+                f"np.cumsum({a}, {axis})",
+                f"np.roll({a}, 1, {axis})",
+                f"np.copy({a})",
+                f"np.concatenate([{a}, {b}], {axis})",
+                f"({a} @ {b} % 5)",
+                f"np.zeros_like({a})",
+                f"np.pad({a}, 1, '{self.draw.choice(['constant', 'edge', 'wrap'])}')",
+                f"np.argmax({a}, {axis})",
+            ]
+        )
 
     def statement(self):
         target, value, name = self.view(), self.value(), self.draw.choice(self.names)
         place = target if target.endswith("]") else f"{target}[...]"
         other = self.draw.choice(self.names)
-        return self.draw.choice([
-            *[f"{place} = {value}"] * 4, *[f"{place} += {value}"] * 3, f"{place} -= {value}", f"{name} += {value}",
-            f"{name} = {value}", f"{name} = {name} + {value}", f"{name} = {target}", f"{name}, {other} = {other}, {name}",
-            f"{target}[{target} > 4] = {self.value(0)}", f"{name}[{name} > 2] -= 1",
-            f"np.maximum({value}, 3, out={target}, where={target} < 6)", f"np.add.at({target}, [1, 0, 1], {value})",
-        ])  # fmt: skip
+        return self.draw.choice(
+            [
+                *[f"{place} = {value}"] * 4,
+                *[f"{place} += {value}"] * 3,
+                f"{place} -= {value}",
+                f"{name} += {value}",
+                f"{name} = {value}",
+                f"{name} = {name} + {value}",
+                f"{name} = {target}",
+                f"{name}, {other} = {other}, {name}",
+                f"{target}[{target} > 4] = {self.value(0)}",
+                f"{name}[{name} > 2] -= 1",
+                f"np.maximum({value}, 3, out={target}, where={target} < 6)",
+                f"np.add.at({target}, [1, 0, 1], {value})",
+            ]
+        )
 
     def is_taken(self, lines):
         try:

@@ -28,7 +28,15 @@ def run_commands(block):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/scheduling.md", "docs/python.md", "docs/sizes.md"]
+    "page",
+    [
+        "README.md",
+        "docs/numpy.md",
+        "docs/tutorial.md",
+        "docs/scheduling.md",
+        "docs/python.md",
+        "docs/sizes.md",
+    ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     """A page's Python blocks share their variables. A `text` block is output of the commands before it."""

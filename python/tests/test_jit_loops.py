@@ -72,7 +72,7 @@ def starts_with_none(a, b, steps):
 
 def uses_what_is_left(a, b, steps):
     t, change = -1, None
-    for t in range(steps):
+    for t in range(steps):  # noqa: B007
         new = a / 2 + b
         change, a = abs(new - a).max(), new
     return t, change, a

@@ -11,12 +11,13 @@ import kirsch.onnx.backend
 
 PUBLIC_NAMES = {
     kirsch: """Compose DirectConv Error Impl Kernel Leaf Matmul Move Node Pipeline ReduceSum SplitLoop Tensor
-        TileLoop UnscheduledSpecError compile einsum evaluate num_threads onnx panels re_evaluate
+        TileLoop UnscheduledSpecError compile einsum evaluate jit num_threads onnx panels re_evaluate
         set_num_threads spec""",
     kirsch.Impl: """apply arrange chain compile complete cost emit explain expose fuse inline inputs
         is_complete leaf merge move move_inputs move_left move_output move_outputs move_right narrow
         outputs peak pipeline recur regions scatter search split sweep tile""",
     kirsch.Kernel: "compile_count inputs outputs profile schedule schedule_for scratch_bytes",
+    type(kirsch.jit(abs)): "compile_count schedule_for source_for",
     kirsch.Node: "",
     kirsch.Tensor: "constant dtype name shape strides",
     kirsch.onnx: """ExecutionMode GraphOptimizationLevel InferenceSession Model SessionOptions backend

@@ -127,8 +127,8 @@ class Array(StandIn):
         if self.is_scalar:
             return Array.of(self.tensor).viewed(view, is_read_only=is_read_only)
         views = self.views
-        if views and isinstance(views[-1], Selection) and isinstance(view, Selection):
-            views, view = views[:-1], views[-1].then(view)
+        if views and isinstance(last := views[-1], Selection) and isinstance(view, Selection):
+            views, view = views[:-1], last.then(view)
         return Array(self.buffer, (*views, view), Kind.READ_ONLY if is_read_only else self.kind)
 
     def store(self, new: Elements) -> None:
@@ -246,7 +246,7 @@ class Array(StandIn):
         return int(self.extents[0])
 
     def __iter__(self) -> Iterator[Any]:
-        iterator: Iterator[Any] = table.FUNCTIONS[iter](self)
+        iterator: Iterator[Any] = table.FUNCTIONS[table.iterate](self)
         return iterator
 
     def __copy__(self) -> Any:

@@ -52,7 +52,7 @@ class Buffer:
     """It is row-major: an array in another order is a transposed view of one."""
 
     def __init__(self, tensor: Tensor, code: str = "", gaps: Sequence[bool] = ()) -> None:
-        """The caller's memory has `code`, and may have `gaps`: dimensions that do not run on into the last."""
+        """The caller's memory has `code`, and may have `gaps`: axes that do not run on from the last."""
         self.tensor, self.code, self.gaps = tensor, code, gaps
         self.memory = current().at_hand[tensor] if code else None
         self.serial = -1 if code else next(_serials)

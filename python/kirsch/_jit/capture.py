@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Arguments
-from .libraries import BUILTINS, Changing, from_library, is_changing, is_from_library, vectorized
+from .libraries import BUILTINS, from_library, is_changing, is_from_library, vectorized
 from .loops.sequences import Range
 from .loops.variables import contents_of
 from .numbers import Number, counted
@@ -48,13 +48,7 @@ class Capture:
             return value
         if not isinstance(value, np.vectorize) and (is_changing(value) or self._is_fixed(value)):
             host.require(f"{code} {'==' if inspect.isbuiltin(value) else 'is'} {host.hold(value)}")
-            return (
-                Changing(name)
-                if is_changing(value)
-                else Range
-                if value is range
-                else from_library(value, name)
-            )
+            return from_library(value, name)
         host.require(f"type({code}) is {host.hold(type(value))}")
         if isinstance(value, int | float | complex | np.number | np.bool_):
             return self._number(value, code, name, is_argument)
@@ -135,15 +129,13 @@ class Capture:
             return functools.partial(part("func"), *part("args"), **part("keywords"))
         if isinstance(value, np.vectorize):
             if value.signature or value.excluded:
-                raise Untraceable(
-                    f"kirsch.jit cannot compile '{name}', an np.vectorize with a signature or `excluded`"
-                )
+                raise Untraceable(f"kirsch.jit cannot compile '{name}', which has a signature or `excluded`")
             return vectorized(part("pyfunc"), part("otypes"))
         if callable(value) and hasattr(value, "__wrapped__") and not is_users(type(value)):
             return part("__wrapped__")  # A jitted function, or a cached one.
         if any(hasattr(type(value), protocol) for protocol in ("__array__", "__dlpack__")):
             raise Untraceable(
-                f"'{name}' is a {type(value).__name__}; kirsch.jit takes NumPy's arrays, so pass np.asarray({name})"
+                f"'{name}' is a {type(value).__name__}, not a NumPy array; pass np.asarray({name})"
             )
         if is_users(type(value)) or isinstance(value, SimpleNamespace | ModuleType | type):
             return self._watched(value, code, name, is_argument)
@@ -152,7 +144,7 @@ class Capture:
             return frozenset(value)
         if isinstance(value, Iterator | MutableMapping | MutableSequence):
             raise Untraceable(
-                f"'{name}' is a {type(value).__name__}, whose changes Kirsch cannot follow; use a list or an array"
+                f"'{name}' is a {type(value).__name__}, whose changes Kirsch cannot follow; use a list"
             )
         host.require(f"{code} is {host.hold(value)} or {code} == {host.hold(value)}")
         return value
@@ -225,7 +217,7 @@ class Capture:
         host, names = self._host, real.__code__.co_freevars
         if not is_called:
             host.require(
-                f"{code}.__code__ is {host.hold(real.__code__)} or {code}.__code__ == {host.hold(real.__code__)}"
+                f"{code}.__code__ is {(held := host.hold(real.__code__))} or {code}.__code__ == {held}"
             )
         namespace = self._namespace(real.__globals__, host.compute(f"{code}.__globals__"))
         cells = [

@@ -15,7 +15,9 @@ from .._builder.types import frozen
 from .._compile import machine
 from .._core import Error, Kernel, compile_taking
 from .._options import make_options
-from .algebra.flatten import flatten, reachable
+from .algebra.join import join
+from .algebra.lift import lift
+from .algebra.passes import reachable
 from .algebra.rewriter import TooLarge, walk
 from .algebra.scope import Line, Unrollable
 from .host import size_variable
@@ -60,7 +62,7 @@ def _used_symbols(tensors: Sequence[Tensor], symbols: Symbols) -> list[int]:
     return [number for number in range(len(symbols.names)) if bits >> number & 1]
 
 
-def _blame(origin: Any, cause: str) -> Exception | None:
+def _blame(origin: Any, cause: str) -> Unrollable | None:
     """The shortest loop around the statement is the cheapest to unroll."""
     loops = [*origin.scope.loops, *filter(None, [origin.ended])] if isinstance(origin, Line) else []
     if not loops:
@@ -86,7 +88,7 @@ def _compile_cached(
 def compile_for(trace: Trace, results: Sequence[Tensor], *, is_in_place: bool = False) -> Compiled:
     """If it `is_in_place`, some results go into the caller's arrays."""
     try:
-        flat = flatten(results, trace.symbols)
+        flat = join(*lift(results, trace.symbols), trace.symbols)
     except TooLarge as error:
         cause = "its assignments depend on each other in too many ways"
         raise _blame(error.args[0], cause) or Untraceable(f"{error.args[0].description}: {cause}") from None

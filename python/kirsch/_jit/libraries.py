@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 from types import ModuleType
 from typing import Any
 
@@ -93,17 +94,12 @@ def from_library(value: Any, name: str) -> Any:
     """For what no call can change: a library's or a builtin."""
     if is_changing(value):
         return Changing(name)
-    if isinstance(value, type):
-        if value not in table.FUNCTIONS:
-            return value
-    elif value is len or value is isinstance or value is print:
-        return BUILTINS[value.__name__]
-    elif not (
-        is_from_library(value)
-        and (callable(value) or isinstance(value, ModuleType) or id(value) in _SUBSCRIPTED)
-    ):
-        if not any(value is builtin for builtin in _IN_TABLE):
-            return value
+    if any(value is builtin for builtin in _REPLACED):
+        return _REPLACED[value]
+    is_used = callable(value) or isinstance(value, ModuleType) or id(value) in _SUBSCRIPTED
+    is_in_table = (isinstance(value, type) or inspect.isbuiltin(value)) and value in table.FUNCTIONS
+    if not is_in_table and (isinstance(value, type) or not (is_used and is_from_library(value))):
+        return value
     if isinstance(getattr(value, "__self__", None), np.ufunc):  # A method is a new object each time.
         return Library(value)
     return _wrappers.setdefault(id(value), Library(value))
@@ -145,14 +141,12 @@ def _import(*args: Any, **kwargs: Any) -> Any:
     return from_library(module, module.__name__)
 
 
-_IN_TABLE = (min, max, sum, any, all, zip, enumerate, reversed)
-BUILTINS: dict[str, Any] = dict(vars(builtins))
-BUILTINS |= {kind.__name__: from_library(kind, "") for kind in (*_IN_TABLE, bool, int, float, complex)}
-BUILTINS |= {
-    "len": _len,
-    "isinstance": _isinstance,
-    "type": _type,
-    "range": Range,
-    "print": _print,
-    "__import__": _import,
+_REPLACED = {
+    len: _len,
+    isinstance: _isinstance,
+    type: _type,
+    range: Range,
+    print: _print,
+    __import__: _import,
 }
+BUILTINS = {name: from_library(value, name) for name, value in vars(builtins).items()}

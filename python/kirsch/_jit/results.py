@@ -1,4 +1,4 @@
-"""What a traced function leaves behind: its result, its writes to the caller's arrays, and its other stores."""
+"""What a traced function leaves: its result, its writes to the caller's arrays, and its other stores."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._builder import Array as NumpyArray
 from .._builder import Extent, Tensor
 from .._builder.sizes import key_of
 from .array import Array, Kind, memory_order
-from .buffers import Buffer, Part, Pick, Reshaping, Selection, View
+from .buffers import Buffer, Part, Pick, Reshaping, Selection, Strided, View
 from .capture import Capture
 from .host import size_code
 from .libraries import plain
@@ -32,8 +32,8 @@ def _strided(
 ) -> NumpyArray:
     """`steps` has each dimension's, as a Pick does."""
     strides = Selection(tuple(shape), tuple(Pick(0, own) for own in steps)).strides(array.strides)
-    first = array[(*(slice(start, None) for start in starts), ...)]
-    return np.lib.stride_tricks.as_strided(first, shape, strides)
+    corner: Any = (*(slice(start, None) for start in starts), ...)
+    return np.lib.stride_tricks.as_strided(array[corner], shape, strides)
 
 
 def _with_attributes(sample: Any, attributes: dict[str, Any]) -> Any:
@@ -72,7 +72,7 @@ class Results:
             self._statements.append(store(self._host.hold(key), "" if new is Unbound else self._code(new)))
 
     def finish(self) -> str:
-        """Adds what follows the kernel's call to the host's code, and returns that of the function's result."""
+        """Adds to the host's code what follows the kernel's call, and returns the result's code."""
         for statement in self._statements:
             self._host.act(statement)
         return self._returned
@@ -174,17 +174,19 @@ class Results:
             return f"{code}.{view.name}"
         if isinstance(view, Reshaping):
             return f"{code}.reshape({_tuple_code(view.shape)})"
-        picks = (
-            view.picks if isinstance(view, Selection) else (Pick(view.offset, tuple(enumerate(view.steps))),)
+        if isinstance(view, Strided):
+            view = Selection(view.shape, (Pick(view.offset, tuple(enumerate(view.steps))),))
+        starts, steps = [pick.start for pick in view.picks], [pick.steps for pick in view.picks]
+        is_row = (
+            steps[:1] == [()]
+            and view.key == Selection(view.shape, (view.picks[0], *Selection.whole(view.shape).picks)).key
         )
-        steps = [pick.steps for pick in picks]
-        if steps == [(), *(((d, 1),) for d in range(len(view.shape)))] and key_of(
-            [p.start for p in picks[1:]]
-        ) == (0,) * len(view.shape):
-            return (
-                f"{code}[{size_code(picks[0].start)}, {''.join(f':{size_code(n)}, ' for n in view.shape)}...]"
-            )
-        return f"{self._host.hold(_strided)}({code}, {_tuple_code([pick.start for pick in picks])}, {_tuple_code(view.shape)}, {steps})"
+        if is_row:  # A loop may have appended very many.
+            slices = "".join(f":{size_code(extent)}, " for extent in view.shape)
+            return f"{code}[{size_code(starts[0])}, {slices}...]"
+        return (
+            f"{self._host.hold(_strided)}({code}, {_tuple_code(starts)}, {_tuple_code(view.shape)}, {steps})"
+        )
 
 
 def _refilled(sample: dict[Any, Any], items: dict[Any, Any]) -> dict[Any, Any]:

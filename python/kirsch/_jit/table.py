@@ -25,6 +25,10 @@ def fixed_value() -> None:
     """The key for an array's value, or None if that depends on the call."""
 
 
+def iterate() -> None:
+    """The key for an array's iterator."""
+
+
 def on_host() -> None:
     """The key for calling any function on values that are known before the kernel runs."""
 

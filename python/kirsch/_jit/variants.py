@@ -99,7 +99,7 @@ def _without_own_frames(error: BaseException) -> BaseException:
 
 
 class Variants:
-    """Of all functions with the same code and options. Whatever else they differ in is checked at each call."""
+    """Of all functions with the same code and options. All else is checked at each call."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
@@ -131,7 +131,8 @@ class Variants:
         variant = next(found, None) or self._add(function, args, kwargs)
         if variant.main is None:
             raise Error(f"with these arguments, '{function.__name__}' computes no array")
-        return variant.main, *variant.kernel_arguments(function, args, kwargs)
+        inputs, out = variant.kernel_arguments(function, args, kwargs)
+        return variant.main, inputs, out
 
     def _add(self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
         lessons = Lessons()
@@ -187,6 +188,4 @@ def _located(error: BaseException) -> BaseException:
         error = Untraceable(f"a loop cannot be compiled, since {error}").with_traceback(error.__traceback__)
     if isinstance(error, Error) and line:
         error = Error(f"{place_of(*line)}: {error}{quoted_line(*line)}").with_traceback(error.__traceback__)
-    import os
-
-    return error if os.environ.get("JITDEBUG") else _without_own_frames(error)
+    return _without_own_frames(error)

@@ -26,7 +26,7 @@ class Place(NamedTuple):
     indices: tuple[str, ...] = ()  # The new ones that take several values here.
     depth: int = 0  # Of inlined statements.
 
-    def index(self, name: str) -> Linear:
+    def value_of(self, name: str) -> Linear:
         return self.values.get(name) or Linear.of("index", name)
 
     def where(self, condition: Condition) -> Place:
@@ -76,20 +76,21 @@ class Rewriter:
         return False
 
     def stored(self, tensor: Tensor, at: Sequence[Linear], place: Place, outside: f.Value) -> f.Value:
-        """A read that is not inlined. `outside` is None, or for a read that may be out of range, its value."""
+        """A read that is not inlined. `outside` is its value out of range, or None if it stays in."""
         read = f.Expr("read", (tensor, *(subscript.expression(self.symbols) for subscript in at)))
         return read if outside is None else f.pad(read, outside)
 
     def linear(self, value: f.Value, place: Place) -> Linear:
         if not isinstance(value, f.Expr):
             linear = linear_of(value)
-            return linear if linear.is_size else linear.replaced(place.index)
+            return linear if linear.is_size else linear.replaced(place.value_of)
         if value.kind == "index":
-            return place.index(value.parts[0])
+            return place.value_of(value.parts[0])
         if value.kind == "negate" and _is_position(value):
             return -self.linear(value.parts[0], place)
         if value.kind in ("+", "-", "*", "//", "%") and _is_position(value):
-            return self._combine(value.kind, *(self.linear(part, place) for part in value.parts), place.facts)
+            a, b = (self.linear(part, place) for part in value.parts)
+            return self._combine(value.kind, a, b, place.facts)
         new = self.value(value, place)
         if is_data(value) and not is_data(new):  # It must stay data, to keep its meaning.
             new = Rewriter.value(self, value, place._replace(depth=-1))

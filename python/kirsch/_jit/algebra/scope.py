@@ -1,7 +1,7 @@
 """The loops around a statement.
 
 A loop's body is traced once, with a symbol for its counter. So a statement in it stands for one at each
-iteration, until `flatten` gives it the counter as a further index.
+iteration, until `lift` gives it the counter as a further index.
 """
 
 from __future__ import annotations

@@ -101,7 +101,7 @@ def stacked(items: Any, dtype: str) -> Array:
         return Array.of(tensor_as(operand(items), dtype))
     runs: list[tuple[Any, int | None, int]] = []
     for item, row in zip(items, map(_row_number, items), strict=True):
-        first, start, count = runs[-1] if runs else (None, None, 0)
+        first, start, count = runs[-1] if runs else (item, None, 0)
         if start is not None and row == start + count and item.buffer is first.buffer:
             runs[-1] = first, start, count + 1
         else:

@@ -1,4 +1,4 @@
-"""Values that the host has before the kernel runs: constants, functions of scalars, and sizes that are data."""
+"""What the host has before the kernel runs: constants, functions of scalars, and sizes that are data."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ import numpy as np
 from ..._builder import Size
 from ..._builder.types import NUMPY_TYPES
 from .. import table
-from ..algebra.flatten import followed_counters, reachable
+from ..algebra.lift import followed_counters
+from ..algebra.passes import reachable
 from ..algebra.rewriter import walk
 from ..algebra.scope import Unrollable, loops_around
 from ..array import Array, Kind
@@ -63,7 +64,7 @@ def _probe(array: Array) -> Any:
     _unroll_if_in_loop(array, "a length in it depends on an array's values")
     if len(trace.kernels) >= _MOST_PROBES:
         raise Untraceable(
-            f"more than {_MOST_PROBES} lengths depend on arrays' values; keep the shapes fixed, and mask with np.where"
+            f"more than {_MOST_PROBES} lengths depend on arrays' values; mask with np.where instead"
         )
     compiled = compile_for(trace, [array.tensor])
     code = trace.host.compute(f"{trace.host.hold(compiled.kernel)}({', '.join(compiled.inputs)}).item()")

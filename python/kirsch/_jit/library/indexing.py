@@ -6,8 +6,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..._builder import (
     Extent,
     Shape,
@@ -29,6 +27,7 @@ from ..numbers import Count, counted
 from ..trace import current
 from .masked import Masked, Ranged, is_lazy, under_mask
 from .operands import as_array, as_extent, assign, axis_in, dtype_of, is_number, operand, tensor_as
+from .untyped import np
 
 
 def _bound(position: Any, extent: Extent, least: int, default: Extent) -> Extent:

@@ -6,8 +6,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..._builder import Extent, concatenate, let, tile, with_item
 from ..._builder import formula as f
 from ..._builder.sizes import known
@@ -29,6 +27,7 @@ from .operands import (
 )
 from .shapes import at_least, order_for
 from .tallies import repeated
+from .untyped import np
 
 
 def along(axis: int, item: Any) -> tuple[Any, ...]:

@@ -28,7 +28,7 @@ def _product(compute: Callable[..., Tensor], operands: Sequence[Any], dtype: Any
     name = type_name(np.result_type(*(a.dtype for a in arrays)) if dtype is None else dtype)
     wide = {"bool": "i64", "f16": "f32"}.get(name, name)
     result = Array.result(compute(*(tensor_as(Array.of(tensor_as(a, name)), wide) for a in arrays)))
-    return result if wide == name else result.astype(NUMPY_TYPES[name])  # type: ignore[no-any-return]
+    return result if wide == name else result.astype(NUMPY_TYPES[name])
 
 
 def _dot_under_mask(a: Any, b: Any) -> Any:

@@ -7,8 +7,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..._builder import Tensor, accumulate, checked_positions, let, log_softmax, log_sum_exp, reduced, softmax
 from ..._builder.reductions import identity_of
 from .. import table
@@ -16,6 +14,7 @@ from ..array import Array, Kind, laid_out, memory_order
 from ..kernels import EMPTY_SELECTION
 from .masked import Masked, is_lazy
 from .operands import as_array, axes_in, axis_in, delivered, rounded, tensor_as, type_name
+from .untyped import np
 
 _KINDS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
 _KINDS |= {np.logical_or: "max", np.logical_and: "min"}

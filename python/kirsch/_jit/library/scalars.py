@@ -6,14 +6,14 @@ import functools
 import math
 from typing import Any
 
-import numpy as np
-
+from ..._builder import formula as f
 from .. import table
 from ..array import Array, Kind
 from ..numbers import Count, Number
 from . import formulas
 from .operands import as_array, is_number, operand, weak_type
 from .ufuncs import elementwise
+from .untyped import np
 
 
 def _weak(x: Any) -> Any:
@@ -24,9 +24,7 @@ def _weak(x: Any) -> Any:
 def _convert(kind: type, x: Any, *imaginary: Any) -> Any:
     if imaginary:
         return _weak(
-            elementwise(
-                functools.partial(formulas.f.call, "complex"), [x, *imaginary], [float, float, complex]
-            )
+            elementwise(functools.partial(f.call, "complex"), [x, *imaginary], [float, float, complex])
         )
     if kind is int and isinstance(x, Count):
         return x

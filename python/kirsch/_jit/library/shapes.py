@@ -79,7 +79,7 @@ def _copy_method(a: Array, order: str = "C") -> Array:
 
 
 @table.implements(np.ndarray.flatten)
-def _flatten(a: Array, order: str = "C") -> Array:
+def _flatten(a: Array, order: str = "C") -> Any:
     return _copy_method(_ravel(a, order))
 
 
@@ -91,12 +91,14 @@ def _item(a: Array) -> Array:
 
 @table.implements(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Array:
-    a = as_array(a)
-    order = list(reversed(range(a.ndim))) if axes is None else axes_in(axes, a.ndim)
-    if len(order) != a.ndim:
+    array = as_array(a)
+    order = list(reversed(range(array.ndim))) if axes is None else axes_in(axes, array.ndim)
+    if len(order) != array.ndim:
         raise ValueError("axes don't match array")
-    picks = tuple(_axis_pick(order.index(d)) for d in range(a.ndim))
-    return a if a.is_scalar else a.viewed(Selection(tuple(a.extents[d] for d in order), picks))
+    picks = tuple(_axis_pick(order.index(d)) for d in range(array.ndim))
+    return (
+        array if array.is_scalar else array.viewed(Selection(tuple(array.extents[d] for d in order), picks))
+    )
 
 
 @table.implements(np.ndarray.transpose)
@@ -140,24 +142,24 @@ def _strides_as_view(a: Array, new: Shape) -> list[int] | None:
 
 @table.implements(np.reshape)
 def _reshape(a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None) -> Array:
-    a, asked = as_array(a), as_extents(newshape if shape is None else shape)
+    array, asked = as_array(a), as_extents(newshape if shape is None else shape)
     if order != "C":
         if order != "F":
             raise table.lacking(f"a reshape in order '{order}'")
-        return transpose(_reshape(transpose(a), list(map(counted, asked[::-1]))))
-    new = tuple(inferred_shape(a.extents, [-1 if known(e) is not None and e < 0 else e for e in asked]))
-    if not (all(extent >= 0 for extent in new) and must_equal(math.prod(new), math.prod(a.extents))):
-        raise ValueError(f"cannot reshape an array of shape {list(a.extents)} into shape {list(asked)}")
-    long = [[d for d, extent in enumerate(extents) if known(extent) != 1] for extents in (a.extents, new)]
-    if key_of([a.extents[d] for d in long[0]]) == key_of([new[d] for d in long[1]]):
+        return transpose(_reshape(transpose(array), list(map(counted, asked[::-1]))))
+    new = tuple(inferred_shape(array.extents, [-1 if known(e) is not None and e < 0 else e for e in asked]))
+    if not (all(extent >= 0 for extent in new) and must_equal(math.prod(new), math.prod(array.extents))):
+        raise ValueError(f"cannot reshape an array of shape {list(array.extents)} into shape {list(asked)}")
+    long = [[d for d, extent in enumerate(extents) if known(extent) != 1] for extents in (array.extents, new)]
+    if key_of([array.extents[d] for d in long[0]]) == key_of([new[d] for d in long[1]]):
         axes = dict(zip(*long, strict=True))
-        return a.viewed(
-            Selection(new, tuple(_axis_pick(axes[d]) if d in axes else Pick(0) for d in range(a.ndim)))
+        return array.viewed(
+            Selection(new, tuple(_axis_pick(axes[d]) if d in axes else Pick(0) for d in range(array.ndim)))
         )
     if is_empty(new) or math.prod(new) == 0:
-        return filled(new, 0, a.type_name)
-    strides = _strides_as_view(a, new)
-    return Array.of(reshape(a.tensor, new)) if strides is None else a.viewed(Reshaping(new, strides))
+        return filled(new, 0, array.type_name)
+    strides = _strides_as_view(array, new)
+    return Array.of(reshape(array.tensor, new)) if strides is None else array.viewed(Reshaping(new, strides))
 
 
 @table.implements(np.ndarray.reshape)
@@ -167,12 +169,12 @@ def _reshape_method(a: Array, *shape: Any, order: str = "C") -> Array:
 
 @table.implements(np.ravel)
 def _ravel(a: Any, order: str = "C") -> Array:
-    a = as_array(a)
-    if is_lazy(a) and a.ndim == 1:
-        return a
-    axes = order_for(a, order)
-    flat = _reshape(transpose(a, axes), a.size)
-    return flat if is_dense(a, axes) else Array.of(flat.tensor)
+    array = as_array(a)
+    if is_lazy(array) and array.ndim == 1:
+        return array
+    axes = order_for(array, order)
+    flat = _reshape(transpose(array, axes), array.size)
+    return flat if is_dense(array, axes) else Array.of(flat.tensor)
 
 
 @table.implements(np.expand_dims)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from ..._builder import Extent, Tensor, checked_positions, let
 from ..._builder import formula as f
 from .. import table
@@ -28,6 +26,7 @@ from .operands import (
     sample,
     tensor_as,
 )
+from .untyped import np
 
 _RUNS = "runs"  # The key by which a tensor of repeated places knows their runs.
 _SCATTERS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
@@ -61,7 +60,7 @@ def repeated(a: Array, lengths: Array, axis: int) -> Any:
 
 def _counts_up(tensor: Tensor) -> bool:
     """As `np.arange(n)` does."""
-    value = tensor.statement and tensor.statement.value
+    value: Any = tensor.statement and tensor.statement.value
     while is_call(value, "i64", "i32"):
         value = value.parts[1]
     return tensor.rank == 1 and isinstance(value, f.Expr) and value.kind == "index"

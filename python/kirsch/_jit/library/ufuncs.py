@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..._builder import broadcast_shape
 from ..._builder import formula as f
 from .. import table
@@ -15,7 +13,7 @@ from ..array import Array, Kind, in_order, memory_order
 from ..numbers import Count, Number
 from ..trace import Untraceable
 from . import formulas
-from .masked import Masked, on_selected
+from .masked import on_selected
 from .operands import (
     as_array,
     assign,
@@ -29,6 +27,7 @@ from .operands import (
     type_name,
     weak_type,
 )
+from .untyped import np
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _OF_MIXED = (np.multiply, np.divide)
@@ -37,11 +36,8 @@ _OF_BITS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 
 def elementwise(formula: Callable[..., f.Value], operands: Sequence[Any], types: Sequence[Any]) -> Array:
     """`types` has one for each operand to be converted to, and last the result's."""
-    if any(isinstance(x, Masked) for x in operands):
-        if (
-            selected := on_selected(lambda wholes: elementwise(formula, wholes, types), operands)
-        ) is not None:
-            return selected
+    if (selected := on_selected(lambda wholes: elementwise(formula, wholes, types), operands)) is not None:
+        return selected
     *names, dtype = map(type_name, types)
     extents = broadcast_shape(map(extents_of, operands))
     reads = list(map(elements_as, operands, names))

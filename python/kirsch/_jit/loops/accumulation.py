@@ -10,8 +10,8 @@ from ..._builder import formula as f
 from ..._builder.reductions import COMBINATIONS, identity_of
 from ..._builder.sizes import known
 from ..._builder.tensor import Statement, define
-from ..algebra.flatten import box_of, reachable
 from ..algebra.linear import Linear
+from ..algebra.passes import box_of, reachable
 from ..algebra.rewriter import Place, Rewriter, TooLarge, is_call, is_data, walk
 from ..algebra.scope import Loop, Scope, loops_around
 from .windows import Window, is_running, over_iterations, position_in_buffer, position_in_window, shape_of
@@ -58,7 +58,7 @@ class _Expander(Rewriter):
             tensor = Tensor(
                 (*(loop.extent for loop in inner), *tensor.shape), tensor.dtype, tensor.name, statement
             )
-            at = [*(place.index(loop.name) for loop in inner), *at]
+            at = [*(place.value_of(loop.name) for loop in inner), *at]
         return super().stored(tensor, at, place, outside)
 
 
@@ -105,7 +105,7 @@ def _term(value: f.Value, dtype: str, kinds: set[str]) -> f.Value:
 def accumulated(
     loop: Loop, scope: Scope, start: Tensor, left: Tensor, before: Tensor, window: Window
 ) -> Tensor | None:
-    """The buffer after the loop. `scope` is the body's, which takes it from `start` to `left` in a steady window."""
+    """The buffer after the loop, whose body has this scope, and takes it from `start` to `left`."""
     dtype = before.dtype
     if dtype in ("bool", "f16"):
         return None

@@ -1,4 +1,4 @@
-"""A carried array is traced as a value in a buffer of its own. This finds when that would not be NumPy's way."""
+"""A carried array is traced in a buffer of its own. This finds where that would lose an alias."""
 
 from __future__ import annotations
 

@@ -133,9 +133,9 @@ def carry_for(
     """How a variable is carried that had `given` when the body began. It is `old` itself if that has held."""
     if all(map(_is_int, [start, given, *ends])):
         steps = {known(_size(end) - _size(given)) for end in ends}
-        if len(steps) == 1 and (step := steps.pop()) is not None:
-            if old is None or (isinstance(old, Stepped) and old.step == step):
-                return old or Stepped(_size(start), step)
+        step = steps.pop() if len(steps) == 1 else None
+        if step is not None and (old is None or (isinstance(old, Stepped) and old.step == step)):
+            return old or Stepped(_size(start), step)
     if type(start) is bool and all(type(end) is bool for end in ends):
         raise Peel("a flag changes in it")
     if _is_plain_view(ends[0], journal, held) and all(

@@ -13,8 +13,8 @@ from ..._builder import formula as f
 from ..._builder.sizes import known
 from ..._builder.tensor import define
 from ..algebra.conditions import expression_of
-from ..algebra.flatten import reachable
 from ..algebra.linear import counter_depths
+from ..algebra.passes import reachable
 from ..algebra.scope import Scope, Unrollable
 from ..array import Array
 from ..buffers import Buffer, Pick, Selection
@@ -31,7 +31,7 @@ from .windows import History, Window, at_counter, boxes_of, is_steady, over_iter
 # A loop's tensors may have so many rows that no iteration writes, if they are then all of a buffer's.
 _MOST_IDLE_ROWS = 8
 _MOST_APPENDED = 100_000
-# Elements that are copied for nothing: those that take as long as an iteration would in Python, and in all, a second.
+# Of elements copied for nothing: as long as Python takes for an iteration, and in all, about a second.
 _MOST_COPIED_EACH = 2048
 _MOST_COPIED = 1 << 31
 
@@ -205,7 +205,8 @@ class Closing:
             ):
                 raise Unrollable(
                     self._loop,
-                    "each iteration writes to a large array at a position that is data (index with an array of all the positions instead)",
+                    "each iteration writes to a large array at a position that is data "
+                    "(index with an array of all the positions instead)",
                 )
 
     def finish(self) -> None:

@@ -27,7 +27,7 @@ _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENER
 
 
 def _accesses(instruction: dis.Instruction) -> list[tuple[str, bool]]:
-    """The variables that it uses, in order, and whether it stores to each. Some instructions are two in one."""
+    """The variables that it uses, in order, and whether it stores to each."""
     kinds = re.split("_FAST|_DEREF|_CLOSURE", instruction.opname)[:-1]
     names = instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
     return [(name, kind.endswith("STORE")) for name, kind in zip(names, kinds, strict=False)]

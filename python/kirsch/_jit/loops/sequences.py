@@ -127,7 +127,7 @@ def _steps_of(items: Any) -> Steps | None:
     return items if isinstance(items, Steps) and (not isinstance(items, Cursor) or items.is_fresh) else None
 
 
-@table.implements(iter)
+@table.implements(table.iterate)
 def _iter(array: Array) -> Iterator[Any]:
     return iter(_steps_of(array) or ())
 
@@ -177,7 +177,7 @@ def _new_loop(steps: Steps, site: Any, first: int, count: Extent) -> Loop | None
 
 
 def _renumber(body: Body) -> None:
-    """Shifts the counter to the row that is written. Failing that, a first row holds the state before the loop."""
+    """Shifts the counter to the row that is written, or else leaves a first row for the starting state."""
     loop = body.loop
     windows = [
         window

@@ -24,7 +24,7 @@ class Unbound:
 
 class Slot(NamedTuple):
     owner: int  # The id of a container, or 0 for the frame.
-    key: Hashable
+    key: Any
 
 
 def is_same(a: Any, b: Any) -> bool:

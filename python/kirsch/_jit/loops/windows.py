@@ -166,7 +166,7 @@ def _index_value(value: f.Value) -> f.Expr:
 
 class History:
     def __init__(self, loop: Loop, before: Tensor, left: Tensor, windows: Sequence[Window]) -> None:
-        """`left` is the buffer as an iteration leaves it. Where the loop does not run, a window is as `before`."""
+        """`left` is the buffer as an iteration leaves it. Where none runs, a window is as `before`."""
         self._loop, self._before, self._windows = loop, before, windows
         self.records = [over_iterations(loop, shape_of(w, before.shape), before.dtype) for w in windows]
         if len(windows) == 1 and not any(windows[0]):
