@@ -134,6 +134,16 @@ def shares_through_a_closure(a, b, steps):
     return total
 
 
+def reports_now_and_then(a, b, steps):
+    kept, rows = [], np.zeros((steps // 3 + 1, 4))
+    for t in range(1, steps + 1):
+        a[1:] += 0.1 * (b[1:] - a[:-1])
+        if t % 3 == 2:
+            kept.append(a * t)
+            rows[t // 3] = a
+    return np.array(kept), rows
+
+
 def runs_while(a, b, steps):
     t = 0
     while t < steps:
@@ -153,7 +163,7 @@ LOOPS = [
     uses_what_is_left,
     counts_and_keeps_time,
 ]
-LOOPS += [appends_pairs, shares_through_a_closure, leaves_early, indexes_lists, runs_while]
+LOOPS += [appends_pairs, reports_now_and_then, shares_through_a_closure, leaves_early, indexes_lists, runs_while]
 
 
 @pytest.mark.parametrize("function", LOOPS)
@@ -163,9 +173,21 @@ def test_variables_and_aliases_end_as_in_numpy(function):
         check(function, draw.random(4), draw.random(4), steps, jitted=jitted)
 
 
-@pytest.mark.parametrize("function", LOOPS[:8])
+@pytest.mark.parametrize("function", LOOPS[:9])
 def test_a_thousand_steps_are_one_body(function):
     assert kirsch.jit(function).source_for(np.ones(4), np.ones(4), 1000).count("\n") <= 32
+
+
+def test_time_steps_are_not_stored_for_an_inner_loop_or_for_a_second_field():
+    def function(u, total, rounds):
+        for _ in range(rounds):
+            for _ in range(rounds):
+                u[1:] += 0.1 * (u[:-1] - u[1:])
+            total[1:] += 0.5 * total[:-1] * np.sin(u[1:])
+
+    arguments = draw.random(5000), draw.random(5000), 40
+    main, *_ = (jitted := check(function, *arguments))._variants.kernel_call(function, arguments, {})
+    assert main.kernel.scratch_bytes < 12 * arguments[0].nbytes and jitted.compile_count == 1
 
 
 def test_a_long_loop_that_must_be_unrolled_is_refused_with_its_reason():

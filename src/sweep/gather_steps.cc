@@ -56,6 +56,8 @@ class StepGatherer {
       inline_across_steps(recurrence_, after_, tensors_);
       fuse();
       copy_out_edges(recurrence_, tensors_);
+    } else {
+      copy_out_last_steps(recurrence_, after_, tensors_);
     }
     for (Stage& stage : recurrence_.stages) {
       if (has_vectors() && !recurrence_.is_nested()) {

@@ -109,6 +109,51 @@ void copy_out_edges(Recurrence& recurrence, Tensors& tensors) {
   for (Stage& copy : copies) recurrence.add(std::move(copy), 0, order.shift, true);
 }
 
+void copy_out_last_steps(Recurrence& recurrence, std::span<Stage> later, Tensors& tensors) {
+  std::vector<Stage>& stages = recurrence.stages;
+  for (int first = 0; first < std::ssize(stages);) {
+    const StageRange unit = unit_from(stages, first, 1);
+    std::vector<Stage> copies;
+    for (const Stage& stage : std::span(stages).subspan(first, unit.end - first)) {
+      if (stage.orders.size() < 2 || stage.outputs.size() != 1 || stage.formula.reduction) continue;
+      const Use& output = stage.outputs[0];
+      const Order inner = stage.orders[1];
+      const int dimension = dimension_along(output, inner.index);
+      const Access last{.offset = inner.is_backward ? 0 : stage.indices[inner.index].size - 1};
+      std::vector<Use*> reads;
+      for (const auto others : {std::span(stages).first(first), std::span(stages).subspan(unit.end), later}) {
+        for (Stage& reader : others) {
+          for (Use& read : reader.inputs) {
+            if (read.tensor == output.tensor) reads.push_back(&read);
+          }
+        }
+      }
+      const auto is_last = [&](const Use* read) { return read->accesses[dimension] == last; };
+      if (reads.empty() || !std::ranges::all_of(reads, is_last) ||
+          tensors[output.tensor].role != Role::Intermediate || stage.indices[inner.index].size.least() < 2 ||
+          output.accesses != over_parallel_indices(stage, 0).accesses ||
+          point_count(stage, ~u64{0} & ~(u64{1} << stage.orders[0].index)) < least_overwritten_points)
+        continue;
+      std::vector<IndexInfo> indices = stage.indices;
+      indices[inner.index].size = 1;
+      const DType type = tensors[output.tensor].type;
+      const Use kept{
+          add_intermediate(tensors, tensors[output.tensor].name + ".last", type, extents_of(indices)),
+          output.accesses};
+      Use source = output;
+      source.accesses[dimension] = last;
+      StageBuilder copy(indices);
+      copy.write(kept, copy.read(source, type));
+      copies.emplace_back(copy.finish_in_place()).orders = {stage.orders[0]};
+      recurrence.timelines[kept.tensor] = recurrence.timelines.at(output.tensor);
+      for (Use* read : reads)
+        std::tie(read->tensor, read->accesses[dimension]) = std::pair(kept.tensor, Access{});
+    }
+    stages.insert(stages.begin() + unit.end, copies.begin(), copies.end());
+    first = unit.end + static_cast<int>(copies.size());
+  }
+}
+
 void trim_to_changes(Stage& stage, Leg& leg, Itinerary& itinerary) {
   const Place written = itinerary.place_of(stage.outputs[0].tensor);
   const auto is_overwritten = [&](const Use& read) {

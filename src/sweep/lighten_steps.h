@@ -15,6 +15,10 @@ void inline_across_steps(Recurrence& recurrence, std::span<const Stage> later,
 //   d[k, i, j] = f(d[k - 1, i, j], d[k - 1, i, p], d[k - 1, p, j])
 void copy_out_edges(Recurrence& recurrence, std::vector<TensorInfo>& tensors);
 
+// Where only the last step of an inner recurrence is read outside it, puts a copy of that after it, for the
+// others to read. Its own tensor is then of use only within one outer step.
+void copy_out_last_steps(Recurrence& recurrence, std::span<Stage> later, std::vector<TensorInfo>& tensors);
+
 // Narrows a step that is taken in place to the one box in which it changes anything, as in an elimination.
 void trim_to_changes(Stage& stage, Leg& leg, Itinerary& itinerary);
 

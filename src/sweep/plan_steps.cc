@@ -54,6 +54,9 @@ class StepPlanner {
         waves_(waves),
         vector_bytes_(vector_bytes),
         itinerary_(itinerary) {
+    for (const Stage& stage : later) {
+      for (const Use& read : stage.inputs) read_later_.insert(read.tensor);
+    }
     for (const Stage& stage : recurrence_.stages) wholes_.push_back(whole_region(stage, itinerary.tensors));
     if (waves.steps != 0) {
       axes_ = {rows_of(recurrence_, itinerary.tensors).value()};
@@ -219,6 +222,43 @@ class StepPlanner {
     return segment;
   }
 
+  // A stage, or an inner recurrence with the copies of its last steps.
+  [[nodiscard]] StageRange unit_at(int first) const {
+    const std::vector<Stage>& stages = recurrence_.stages;
+    const StageRange inner = unit_from(stages, first, 1);
+    const auto copies_last_step = [&](const Stage& stage) {
+      return stage.orders.size() == 1 && stage.formula.nodes.size() == 1 && stage.inputs.size() == 1 &&
+             stage.orders[0].shift == stages[first].orders[0].shift &&
+             std::ranges::count(local_tensors({first, inner.end}, &stage), stage.inputs[0].tensor) != 0;
+    };
+    StageRange unit = inner;
+    while (stages[first].orders.size() > 1 && unit.end < std::ssize(stages) &&
+           copies_last_step(stages[unit.end]))
+      ++unit.end;
+    return unit;
+  }
+
+  // Those that a unit writes, and that only it and `also` read, in the same step.
+  [[nodiscard]] std::vector<int> local_tensors(StageRange unit, const Stage* also = nullptr) const {
+    const std::span<const Stage> own =
+        std::span(recurrence_.stages).subspan(unit.first, unit.end - unit.first);
+    std::vector<int> locals;
+    for (const Stage& stage : own) {
+      for (const Use& output : stage.outputs) {
+        if (itinerary_.tensors[output.tensor].role == Role::Intermediate) locals.push_back(output.tensor);
+      }
+    }
+    for (const Stage& stage : recurrence_.stages) {
+      const bool is_inside = &stage == also || (&stage >= own.data() && &stage < own.data() + own.size());
+      for (const Use& read : stage.inputs) {
+        if (recurrence_.writes(read.tensor) && (!is_inside || recurrence_.distance_of(read, stage) != 0))
+          std::erase(locals, read.tensor);
+      }
+    }
+    std::erase_if(locals, [&](int tensor) { return read_later_.contains(tensor); });
+    return locals;
+  }
+
   // The part of the stages of one unit, which is none if they do not run in the segment.
   Leg part_at(const Segment& segment, StageRange unit, Size position,
               const std::function<Stage(Stage)>& restrict) {
@@ -239,7 +279,17 @@ class StepPlanner {
     std::ranges::transform(placed, placed.begin(), restrict);
     const Itinerary::Scope scope(itinerary_);
     if (placed.size() == 1 && axes_.empty()) trim_to_changes(placed[0], leg, itinerary_);
-    if (!placed.empty()) itinerary_.add_part(leg, std::move(placed), Itinerary::Conditions::Exposed);
+    std::vector<int> locals;
+    if (unit.end - unit.first > 1 && std::ssize(placed) == unit.end - unit.first) {
+      const std::vector<int> wholes = local_tensors(unit);
+      for (const Stage& stage : placed) {
+        for (const Use& output : stage.outputs) {
+          if (std::ranges::count(wholes, itinerary_.place_of(output.tensor).source) != 0)
+            locals.push_back(output.tensor);
+        }
+      }
+    }
+    if (!placed.empty()) itinerary_.add_part(leg, std::move(placed), Itinerary::Conditions::Exposed, locals);
     return leg;
   }
 
@@ -252,7 +302,7 @@ class StepPlanner {
     const Size position =
         recurrence_.is_backward() ? segment.steps.end() - 1 - loop.turn : segment.steps.begin() + loop.turn;
     for (int first = 0; first < std::ssize(recurrence_.stages);) {
-      const StageRange unit = unit_from(recurrence_.stages, first, 1);
+      const StageRange unit = unit_at(first);
       if (Leg leg = part_at(segment, unit, position, std::identity{}); leg.part >= 0)
         loop.legs.push_back(std::move(leg));
       first = unit.end;
@@ -315,6 +365,7 @@ class StepPlanner {
   Waves waves_;
   int vector_bytes_;
   Itinerary& itinerary_;
+  std::set<int> read_later_;
   std::vector<Region> wholes_;
   std::vector<Rows> axes_;  // Of its waves.
   std::vector<Segment> segments_;

@@ -17,7 +17,7 @@ from .._core import Error, Formula, Kernel
 from .algebra.conditions import Condition, assuming, comparison, negated
 from .algebra.facts import Facts
 from .algebra.linear import MOST_SIZES, Linear, counter_depths, linear_of
-from .algebra.scope import Line, Loop, Scope, Unrollable
+from .algebra.scope import Line, Loop, Scope, Unrollable, find_period
 from .host import Host, size_code, size_variable
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class Lessons:
 
     unrolled: dict[Hashable, str] = field(default_factory=dict)  # The loops, by their sites, and why.
     peeled: set[Hashable] = field(default_factory=set)  # Those whose first iteration sets a variable up.
+    periodic: dict[Hashable, tuple[int, int]] = field(default_factory=dict)  # A period, and its first turn.
     overlapping: set[str] = field(default_factory=set)  # The names of arrays that share written memory.
     is_exact: bool = False  # Whether no size is left to run time.
 
@@ -215,6 +216,8 @@ class Trace:
         if isinstance(condition, bool):
             return condition
         assert max(counter_depths(value)) < len(self.scope.loops), "a counter has outlived its loop"
+        if sign == "==" and (periodic := find_period(linear_of(value), self.scope.loops)):
+            raise periodic
         answer = self.route[len(self.branches)] if len(self.branches) < len(self.route) else True
         self.branches.append((condition, answer))
         facts = assuming(self.scope.facts, condition if answer else negated(condition))

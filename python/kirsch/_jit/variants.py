@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from .._core import Error, Kernel
-from .algebra.scope import Unrollable
+from .algebra.scope import Periodic, Unrollable
 from .arguments import Overlapping
 from .capture import Capture
 from .host import MISS, size_code, size_variable
@@ -142,7 +142,7 @@ class Variants:
                 with trace.running():
                     variant = _trace(trace, function, args, kwargs)
                 break
-            except (Exception, Unrollable) as error:
+            except (Exception, Periodic, Unrollable) as error:
                 if not _learn(trace, error):
                     raise _located(error) from None
         self._history = self._history | {
@@ -161,7 +161,9 @@ class Variants:
 def _learn(trace: Trace, error: BaseException) -> bool:
     """Returns whether another attempt may do better. What fails in a loop may not once that is unrolled."""
     lessons = trace.lessons
-    if isinstance(error, Overlapping):
+    if isinstance(error, Periodic):
+        lessons.periodic[error.loop.site] = error.period, error.first
+    if isinstance(error, Overlapping | Periodic):
         return True
     loop = error.loop if isinstance(error, Unrollable) else trace.abandoned
     if (

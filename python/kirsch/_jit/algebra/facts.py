@@ -101,7 +101,8 @@ class Facts:
                     atoms[atom] = None
                     constraints += _own_constraints(atom) + [c for c in others if atom in c.terms]
                     others = [c for c in others if atom not in c.terms]
-        for atom in reversed(atoms):
+        # A quotient goes last, so that its bounds are rounded to whole numbers first.
+        for atom in sorted(reversed(atoms), key=lambda atom: atom.kind == "//"):
             constraints = _without(atom, constraints)
             if len(constraints) > _MOST_CONSTRAINTS:
                 return []

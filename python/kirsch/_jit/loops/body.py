@@ -6,7 +6,7 @@ see placeholders in those. A branch on a counter takes a run for each of its sid
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,8 +39,8 @@ class Run:
 
 
 class Body:
-    def __init__(self, loop: Loop, variables: Variables, item_at: Callable[[Extent], Any]) -> None:
-        self.loop, self.variables, self._item_at = loop, variables, item_at
+    def __init__(self, loop: Loop, variables: Variables, turn: Callable[[Extent], Iterator[Any]]) -> None:
+        self.loop, self.variables, self._turn = loop, variables, turn
         self.outside = current().scope
         self.carries: dict[Leaf, Carry] = {}
         self.buffers: dict[Buffer, None] = {}  # The older ones that it writes.
@@ -108,7 +108,7 @@ class Body:
         self.variables.reset(self.with_carried(self.given))
         trace.journals.append(journal)
         try:
-            yield self._item_at(done)
+            yield from self._turn(done)
         finally:
             trace.journals.pop()
             written = journal.undo()

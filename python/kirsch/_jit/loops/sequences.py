@@ -3,35 +3,21 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Generator, Iterator
-from types import FrameType
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._builder import Extent, Size
-from ..._builder.sizes import known
+from ..._builder import Extent
 from .. import table
-from ..algebra.linear import MOST_NESTED_LOOPS, counter_depths, counter_symbol, linear_of
-from ..algebra.scope import Loop, Unrollable
 from ..array import Array
 from ..library.operands import as_extent
 from ..numbers import counted
-from ..trace import current, place_of, users_frames
-from .body import Body
-from .carried import Peel
-from .closing import Closing, LastDiffers
-from .frames import ForLoop, starting_loop
-from .variables import Variables
-from .windows import is_steady, windows_of
-
-# So few iterations are better unrolled, since they then fuse.
-_MOST_UNROLLED = 4
-_MOST_PEELED = 2
-# A counter starts at its range's own first value, if no more rows than this then stay empty.
-_MOST_FIRST_VALUE = 64
+from ..trace import users_frames
+from .driver import Driver, Stretch
+from .frames import starting_loop
 
 
 class Steps:
-    """Items that are known by their numbers. It may be negative, which is none."""
+    """Items that are known by their numbers. A negative count is none."""
 
     def __init__(
         self, count: Extent, item_at: Callable[[Extent], Any], first: Extent = 0, step: int = 1
@@ -39,15 +25,17 @@ class Steps:
         """The items follow a position that starts at `first` and moves by `step`."""
         self.count_, self.item_at, self.first, self.stride = count, item_at, first, step
 
-    def __iter__(self) -> Iterator[Any]:
+    def _stretch(self) -> Stretch:
+        return Stretch(self.count_, lambda n: iter([self.item_at(n)]), self.first, self.stride)
+
+    def _for_statement(self) -> Iterator[Any] | None:
+        """The iterator for a `for` that is asking for one just now."""
         frame = next(users_frames(), None)
         statement = frame and starting_loop(frame)
-        return _iterate(self, frame, statement) if frame and statement else self._one_by_one(0)
+        return Driver(frame, statement).iterate(self._stretch()) if frame and statement else None
 
-    def _one_by_one(self, first: Extent) -> Iterator[Any]:
-        for done in range(int(self.count_ - first) if self.count_ > first else 0):
-            current().count_step()
-            yield self.item_at(first + done)
+    def __iter__(self) -> Iterator[Any]:
+        return self._for_statement() or self._stretch().one_by_one()
 
     def __reversed__(self) -> Any:
         last = self.count_ - 1
@@ -62,14 +50,13 @@ class Cursor(Steps):
     _rest: Iterator[Any] | None = None
 
     def __iter__(self) -> Iterator[Any]:
-        self._rest = self._rest or super().__iter__()
-        rest = self._rest
-        if rest.__name__ == _iterate.__name__:  # type: ignore[attr-defined]
-            self._rest = iter(())  # Held here, it would not notice a `break`.
-        return rest
+        if self._rest is None and (driven := self._for_statement()):
+            self._rest = iter(())  # If it were held here, it would not notice a `break`.
+            return driven
+        return self
 
     def __next__(self) -> Any:
-        self._rest = self._rest or self._one_by_one(0)
+        self._rest = self._rest or self._stretch().one_by_one()
         return next(self._rest)
 
     @property
@@ -153,90 +140,3 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
         return zip(*iterables, strict=strict)
     count = min(part.count_ for part in parts)
     return Cursor(count, lambda n: tuple(part.item_at(n) for part in parts), parts[0].first, parts[0].stride)
-
-
-def _new_loop(steps: Steps, site: Any, first: int, count: Extent) -> Loop | None:
-    """Where it can, the counter is the position itself, so that `x[i]` has a plain subscript."""
-    trace = current()
-    depth, facts = len(trace.scope.loops), trace.scope.facts
-    low = steps.first + steps.stride * (first if steps.stride > 0 else first + count - 1)
-    is_near = bool(counter_depths(count)) if counter_depths(low) else low <= _MOST_FIRST_VALUE
-    low = low if abs(steps.stride) == 1 and is_near and facts.implies(linear_of(low)) else 0
-    extent = facts.assuming([linear_of(count) - 1]).upper_bound(linear_of(low + count))
-    if depth == MOST_NESTED_LOOPS or extent is None:
-        return None
-    return Loop(
-        site,
-        depth,
-        Size(counter_symbol(depth), trace.symbols),
-        low,
-        low + count,
-        steps.stride < 0,
-        max(extent, 1),
-    )
-
-
-def _renumber(body: Body) -> None:
-    """Shifts the counter to the row that is written, or else leaves a first row for the starting state."""
-    loop = body.loop
-    windows = [
-        window
-        for buffer in body.buffers
-        for window in windows_of(
-            [box for run in body.runs for box in run.journal.boxes.get(buffer, [])], buffer.tensor.shape, loop
-        )
-    ]
-    offsets = [known(span.offset) or 0 for window in windows for span in window if span and span.slope == 1]
-    shift = min(offsets, default=int(is_steady(windows) and known(loop.low) == 0 and not loop.is_backward))
-    if 0 < shift <= _MOST_FIRST_VALUE:
-        loop.low, loop.high, loop.extent = loop.low + shift, loop.high + shift, loop.extent + shift
-
-
-def _iterate(steps: Steps, frame: FrameType, statement: ForLoop) -> Generator[Any, None, None]:
-    trace, site = current(), (frame.f_code, frame.f_lasti)
-    place, reason = place_of(frame.f_code.co_filename, frame.f_lineno), trace.lessons.unrolled.get(site)
-    done: Extent = 0
-    spare = 0  # The iterations at the end that run by themselves.
-    if site in trace.lessons.peeled and steps.count_ > 0:
-        yield steps.item_at(0)
-        done = 1
-    while reason is None:
-        count = steps.count_ - done - spare
-        if known(count) is not None and count <= _MOST_UNROLLED:
-            break
-        if (
-            not counter_depths(count)
-            and count <= 0
-            or (spare and count < 0)
-            or trace.scope.facts.implies(-linear_of(count))
-        ):
-            break
-        variables, loop = Variables(frame, statement), _new_loop(steps, site, int(done), count)
-        if variables.hidden or loop is None:
-            reason = f"it uses a {variables.hidden}" if variables.hidden else "of its depth or its bounds"
-            break
-        body = Body(loop, variables, lambda n, done=done: steps.item_at(done + n))  # type: ignore[misc]
-        try:
-            yield from body.settle(_renumber)
-            closing = Closing(body, is_last_apart=bool(spare))
-        except LastDiffers:
-            spare = 1
-        except Peel as peel:
-            if done == _MOST_PEELED:
-                reason = str(peel)
-            elif steps.count_ > done:
-                yield steps.item_at(done)
-                done += 1
-        except Unrollable as error:
-            if error.loop is not loop or trace.abandoned:
-                raise
-            reason = error.reason
-        else:
-            closing.finish()
-            done = steps.count_ - spare
-            break
-    trace.unrolling += [(place, reason)] if reason else []
-    try:
-        yield from steps._one_by_one(done)
-    finally:
-        trace.unrolling = trace.unrolling[: -1 if reason else None]
