@@ -34,8 +34,8 @@ class Writer:
 
     def source(self, lines=None):
         body = "".join(f"    {line}\n" for line in (self.lines if lines is None else lines))
-        head = f"def f({', '.join(self.arguments)}):\n    n = len(x0)\n"
-        return f"{head}{body}    return {', '.join(self.names)},\n"
+        head = f"def f({', '.join(self.arguments)}):\n    n, s = len(x0), 0\n"
+        return f"{head}{body}    return {', '.join(self.names)}, s\n"
 
     def function(self, lines=None):
         namespace = {"np": np}
@@ -83,7 +83,7 @@ class Writer:
 
     def value(self, depth=2):
         if depth == 0 or self.draw.random() < 0.25:
-            return self.draw.choice([self.view(), self.view(), self.view(), "2", *self.counters])
+            return self.draw.choice([self.view(), self.view(), self.view(), "2", "s", *self.counters])
         a, b = self.value(depth - 1), self.value(depth - 1)
         axis = self.draw.choice([0, -1])
         return self.draw.choice(
@@ -117,6 +117,8 @@ class Writer:
                 *[f"{place} += {value}"] * 3,
                 f"{place} -= {value}",
                 f"{name} += {value}",
+                f"s += np.sum({value}) % 5",
+                f"s = (s + np.max({value})) % 7",
                 f"{name} = {value}",
                 f"{name} = {name} + {value}",
                 f"{name} = {target}",
@@ -132,6 +134,8 @@ class Writer:
         try:
             results = self.function(lines)(*self.inputs())
         except (ValueError, IndexError, TypeError, AttributeError, OverflowError):
+            return False
+        if not all(isinstance(x, np.ndarray) for x in results[:-1]):
             return False
         # Small whole numbers are exact in any order of sums.
         return all(np.size(x) < 5000 and np.all(np.abs(np.asarray(x, float)) < 1e4) for x in results)

@@ -1,6 +1,7 @@
 """`kirsch.jit` as a decorator: arguments, side effects, what compiles anew, errors and pickles."""
 
 import collections
+import copy
 import dataclasses
 import functools
 import math
@@ -11,6 +12,7 @@ import re
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -151,13 +153,77 @@ def test_stores_to_lists_dicts_and_closures_happen_at_each_call(capsys):
         calls += 1
         state["u"] = state["u"] + state.pop("once", 0)
         log.append(state["u"].sum())
-        print("total", log[-1])
+        print("total", log[-1], f"{log[-1]:.2f}")
 
     jitted, state, log = kirsch.jit(function), {"u": np.ones(2), "once": 2.0}, []
     for _ in range(3):
         jitted(state, log)
     assert_same((state, log, calls), ({"u": np.full(2, 3.0)}, [np.float64(6)] * 3, 3))
-    assert capsys.readouterr().out == "total 6.0\n" * 3
+    assert capsys.readouterr().out == "total 6.0 6.00\n" * 3
+
+
+def test_a_list_that_only_grows_is_not_traced_again():
+    def function(x, history):
+        for t in range(9):
+            history.append(x.sum() * t)
+
+    (jitted, traces), history = counting(function), [0.5]
+    for _ in range(20):
+        jitted(np.ones(2), history)
+    assert history == [0.5, *[2 * t for t in range(9)] * 20] and traces() == 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    name: str
+    gain: float = 2.0
+
+
+class Attributes(dict):
+    def __getattr__(self, name):
+        return self[name] if name in self else object.__getattribute__(self, name)
+
+
+class Total:
+    def __init__(self, x):
+        self.x = x
+
+    def __iadd__(self, other):
+        self.x += other
+        return self
+
+    @functools.cached_property
+    def size(self):
+        return self.x.sum()
+
+
+@functools.singledispatch
+def doubled(x):
+    return 0
+
+
+doubled.register(np.ndarray, lambda x: 2 * x)
+
+
+def test_objects_keep_their_protocols():
+    def function(x, a, b, total, named, seen):
+        local = SimpleNamespace(u=x)
+        for _ in range(9):
+            local.u = local.u * 2
+        total += 1
+        seen.add(3)
+        same = a == b, {b: 1}.get(a), type(a) is Mode, hasattr(x[0], "__len__")
+        return (
+            same,
+            total.size,
+            named.k * doubled(x),
+            dataclasses.replace(a, gain=x).gain,
+            copy.copy(total).x,
+            local,
+        )
+
+    x = draw.random(3)
+    check(function, x, Mode("a"), Mode("a"), Total(x + 1), Attributes(k=2), {1})
 
 
 def helper(x):
@@ -168,7 +234,7 @@ def test_globals_are_read_at_each_call(monkeypatch):
     def function(x):
         return helper(x) + TABLE ** SETTINGS["power"] + config.shift
 
-    config, x, module = SimpleNamespace(shift=1), np.ones(3), sys.modules[__name__]
+    config, x, module = Namespace(shift=1), np.ones(3), sys.modules[__name__]
     jitted = check(function, x)
     for change in (
         lambda: monkeypatch.setattr(module, "SCALE", 3.5),
@@ -286,8 +352,8 @@ def reads_clock(x):
     return x * time.time() * random.random()
 
 
-def formats(x):
-    return f"{x[0]:.2f}"
+def lists(x):
+    return [1, 2][x.argmax()]
 
 
 def hides_refusal(x):
@@ -314,7 +380,7 @@ def gathers_outside(x):
         (draws, 1, "random.rand` gives something new at each call"),
         (draws_from, 1, "`generator.normal` gives something new"),
         (reads_clock, 1, "`time.time` gives something new"),
-        (formats, 1, "Python needs an array's value"),
+        (lists, 1, "Python needs an array's value"),
         (hides_refusal, 2, "cannot compile ndarray.tolist"),
         (adds_shapes, 1, r"shapes \[3\] and \[2\] cannot be broadcast"),
         (gathers_outside, 1, "subscript 1 of 'x' is out of range.*5"),

@@ -144,6 +144,19 @@ def reports_now_and_then(a, b, steps):
     return np.array(kept), rows
 
 
+def picks_arrays(a, b, steps):
+    for t in range(steps):
+        if t > 2:
+            a, b = b, a
+    a += 1
+
+
+def takes_powers(a, b, steps):
+    for t in range(7 * steps):
+        a += b / 2**t + 10**-t
+        b[[0, 1]] = b[[1, 0]]
+
+
 def runs_while(a, b, steps):
     t = 0
     while t < steps:
@@ -163,7 +176,16 @@ LOOPS = [
     uses_what_is_left,
     counts_and_keeps_time,
 ]
-LOOPS += [appends_pairs, reports_now_and_then, shares_through_a_closure, leaves_early, indexes_lists, runs_while]
+LOOPS += [
+    appends_pairs,
+    reports_now_and_then,
+    shares_through_a_closure,
+    takes_powers,
+    picks_arrays,
+    leaves_early,
+    indexes_lists,
+    runs_while,
+]
 
 
 @pytest.mark.parametrize("function", LOOPS)
@@ -173,7 +195,7 @@ def test_variables_and_aliases_end_as_in_numpy(function):
         check(function, draw.random(4), draw.random(4), steps, jitted=jitted)
 
 
-@pytest.mark.parametrize("function", LOOPS[:9])
+@pytest.mark.parametrize("function", LOOPS[:10])
 def test_a_thousand_steps_are_one_body(function):
     assert kirsch.jit(function).source_for(np.ones(4), np.ones(4), 1000).count("\n") <= 32
 

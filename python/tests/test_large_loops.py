@@ -201,10 +201,19 @@ def test_time_alone_orders_staggered_fields():
     assert run(source, np.array([1, 2, 3], np.int32)).tolist() == [[0, 1, 1], [1, 3, 5]]
 
 
-def test_two_recurrences_along_different_indices_run_apart():
+def test_two_recurrences_along_different_indices_share_their_rows():
     x = random.integers(0, 256, (300, 517), np.uint8)
     source = """input x: u8[300, 517]
     let c[i, j] = i32(x[i, j]) + pad(c[i - 1, j], 0)
     output y[i, j] = c[i, j] + pad(y[i, j - 1], 0)"""
-    assert_array_equal(run(source, x, expecting="pipeline"), x.cumsum(0).cumsum(1))
+    assert_array_equal(run(source, x, expecting="recur"), x.cumsum(0).cumsum(1))
+    assert kirsch.compile(source, threads=1).scratch_bytes < x.size
     assert "<svg" in kirsch.spec(source).search().explain()
+
+
+def test_a_scatter_by_a_running_sum_stays_a_scatter():
+    x = random.integers(0, 2, 5000).astype(np.int32)
+    source = """input x: i32[5000]
+    let c[i] = x[i] + pad(c[i - 1], 0)
+    output y[k < 3000] = sum[i](c[i] == k)"""
+    assert_array_equal(run(source, x, expecting="scatter"), np.bincount(x.cumsum(), minlength=3000))

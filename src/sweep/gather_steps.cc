@@ -9,6 +9,7 @@
 #include "sweep/expose.h"
 #include "sweep/halves.h"
 #include "sweep/lighten_steps.h"
+#include "sweep/plan_scatter.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"
 #include "sweep/running_sums.h"
@@ -335,6 +336,8 @@ class StepGatherer {
         !can_shift(stage, index, tensors_) ||
         (!has_vectors() && std::ranges::any_of(stage.formula.nodes, is_costly)))
       return false;
+    // As a running reduction, it would pass over all of its result at each step.
+    if (stage.indices[index].is_reduction && is_scatter(stage, tensors_)) return false;
     if (!stage.indices[index].is_reduction) {
       const auto is_along = [&](const Use& output) { return dimension_along(output, index) >= 0; };
       if (!std::ranges::all_of(stage.outputs, is_along)) return false;

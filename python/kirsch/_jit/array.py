@@ -14,6 +14,7 @@ from .._builder import formula as f
 from .._builder.sizes import is_empty, key_of, known
 from .._builder.types import NUMPY_TYPES
 from . import table
+from .algebra.scope import Unrollable
 from .buffers import Buffer, Elements, Part, Selection, View
 from .numbers import StandIn, counted
 from .trace import Untraceable, current
@@ -46,6 +47,8 @@ _METHODS = [
     "trace",
     "var",
 ]
+
+TEXT_MARK = "\ufdd0"  # Unicode keeps it for a program's own use.
 
 
 class Kind(Enum):
@@ -173,6 +176,10 @@ class Array(StandIn):
     def shape(self) -> tuple[Any, ...]:
         return tuple(map(counted, self.extents))
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise Untraceable("kirsch.jit cannot set an array's shape; use its `reshape`")
+
     @property
     def ndim(self) -> int:
         return len(self.extents)
@@ -288,10 +295,15 @@ class Array(StandIn):
         return complex(self._plain())
 
     def __format__(self, spec: str) -> str:
-        return format(self._plain(), spec)
+        """A mark, which the host replaces in any text that is printed, returned or stored."""
+        trace = current()
+        if trace.scope.loops:
+            raise Unrollable(trace.scope.loops[-1], "it formats a value")
+        trace.texts.append((self.__copy__(), spec))
+        return f"{TEXT_MARK}{len(trace.texts) - 1}{TEXT_MARK}"
 
     def __str__(self) -> str:
-        return str(self._plain())
+        return self.__format__("")
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         # A write to it would be lost.

@@ -11,6 +11,7 @@ from .._builder import Extent, Shape, Tensor, let, reshape
 from .._builder import formula as f
 from .._builder.sizes import key_of, known, typical
 from .algebra.linear import linear_of
+from .algebra.scope import Loop, Unrollable
 from .trace import current
 
 Elements: TypeAlias = Callable[[f.Subscripts], f.Value]
@@ -55,6 +56,9 @@ class Buffer:
         """The caller's memory has `code`, and may have `gaps`: axes that do not run on from the last."""
         self.tensor, self.code, self.gaps = tensor, code, gaps
         self.memory = current().at_hand[tensor] if code else None
+        # The loop after which it may or may not be another's memory, and whether it has been reshaped.
+        self.tangled_by: Loop | None = None
+        self.is_reshaped = False
         self.serial = -1 if code else next(_serials)
         self.boxes: list[Box] = []  # All that has been written, outside loops or by whole ones.
 
@@ -64,6 +68,8 @@ class Buffer:
         return self.tensor
 
     def write(self, tensor: Tensor, boxes: Sequence[Box]) -> None:
+        if self.tangled_by:
+            raise Unrollable(self.tangled_by, "it picks an array, which is written to later")
         journals = current().journals
         boxes = [tuple(map(_with_steady_length, box)) for box in boxes]
         if journals and self.serial < journals[-1].start:

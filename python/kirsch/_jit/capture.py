@@ -5,6 +5,7 @@ Each comes with the host's code for finding it at a later call, and with checks 
 
 from __future__ import annotations
 
+import copy
 import enum
 import functools
 import inspect
@@ -15,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from .arguments import Arguments
-from .libraries import BUILTINS, from_library, is_changing, is_from_library, vectorized
+from .libraries import BUILTINS, class_of, from_library, is_changing, is_from_library, vectorized
 from .loops.sequences import Range
 from .loops.variables import contents_of
 from .numbers import Number, counted
 from .trace import Namespace, Overlay, Trace, Untraceable
-from .watched import Watched, is_users
+from .watched import Appended, Log, Watched, is_record, is_users
 
 # A longer list of numbers is one constant, not so many arguments.
 _MOST_LISTED_NUMBERS = 64
@@ -31,6 +32,7 @@ class Capture:
     def __init__(self, trace: Trace) -> None:
         self._trace, self._host = trace, trace.host
         self.arguments = Arguments(trace)
+        trace.take = lambda value, name: self.take(value, self._host.hold(value), name)
         self.codes: dict[int, str] = {}  # Of the caller's objects, by their stand-ins' ids.
         self.stores: list[tuple[Any, dict[Any, Any], Callable[[str, str], str]]] = []
         self._known: dict[int, tuple[Any, str, Any]] = {}  # By id: an object, its code and its stand-in.
@@ -66,15 +68,10 @@ class Capture:
             return not is_users(SimpleNamespace(__module__=value.__name__))
         if isinstance(value, type):
             return not is_users(value) or issubclass(value, BaseException | enum.Enum | tuple)
-        if (
-            isinstance(value, MethodType | functools.partial)
-            or hasattr(value, "__wrapped__")
-            and is_users(value)
-        ):
+        if isinstance(value, MethodType | functools.partial) or hasattr(type(value), "__array__"):
             return False
-        return (callable(value) and not is_users(value) and not is_users(type(value))) or (
-            is_from_library(value) and not isinstance(value, np.ndarray | np.generic | np.dtype)
-        )
+        is_function = callable(value) and not is_users(value) and not is_users(type(value))
+        return is_function or (is_from_library(value) and not isinstance(value, np.dtype))
 
     def _number(self, value: Any, code: str, name: str, is_argument: bool) -> Any:
         if type(value) is int and abs(value) < 1 << 31:
@@ -89,7 +86,8 @@ class Capture:
 
     def _items(self, items: Any, code: str, name: str, is_argument: bool) -> list[Any]:
         if len(items) > _MOST_LISTED_NUMBERS and all(type(item) in (int, float, str) for item in items):
-            self._host.require(f"{code} == {self._host.hold(items[:])}")
+            copied, types = self._host.hold(items[:]), self._host.hold(list(map(type, items)))
+            self._host.require(f"{code} == {copied} and list(map(type, {code})) == {types}")
             return list(items)
         self._host.require(f"len({code}) == {len(items)}")
         return [
@@ -114,13 +112,18 @@ class Capture:
 
         if isinstance(value, np.ndarray):
             return self._known_as(value, code, self.arguments.add(value, code, name))
-        if type(value) is list:
-            items = self._known_as(value, code, [])
-            items += self._items(value, code, name, is_argument)
-            self._watch(items, lambda _, new: f"{code}[:] = {new}")
-            return items
+        if isinstance(value, list):
+            return self._list(value, code, name, is_argument)
         if isinstance(value, dict):
             return self._dict(value, code, name, is_argument)
+        if isinstance(value, FunctionType) and "registry" in vars(value) and "dispatch" in vars(value):
+            host.require(
+                f"{code} is {host.hold(value)} and len({code}.registry) == {len(vars(value)['registry'])}"
+            )
+            dispatch = vars(value)["dispatch"]  # It is from functools.singledispatch.
+            return lambda *args, **kwargs: self._trace.take(dispatch(class_of(args[0])), name)(
+                *args, **kwargs
+            )
         if isinstance(value, FunctionType):
             return self.function(value, code, name)
         if isinstance(value, MethodType):
@@ -137,11 +140,13 @@ class Capture:
             raise Untraceable(
                 f"'{name}' is a {type(value).__name__}, not a NumPy array; pass np.asarray({name})"
             )
-        if is_users(type(value)) or isinstance(value, SimpleNamespace | ModuleType | type):
+        if is_record(value) or isinstance(value, ModuleType | type):
             return self._watched(value, code, name, is_argument)
         if isinstance(value, set):
             host.require(f"{code} == {host.hold(frozenset(value))}")
-            return frozenset(value)
+            members = self._known_as(value, code, set(value))
+            self._watch(members, lambda _, new: f"{code}.clear(); {code}.update({new})")
+            return members
         if isinstance(value, Iterator | MutableMapping | MutableSequence):
             raise Untraceable(
                 f"'{name}' is a {type(value).__name__}, whose changes Kirsch cannot follow; use a list"
@@ -149,8 +154,29 @@ class Capture:
         host.require(f"{code} is {host.hold(value)} or {code} == {host.hold(value)}")
         return value
 
+    def _emptied(self, value: Any, code: str, name: str) -> Any:
+        """A list or a dict of the same kind."""
+        own = copy.copy(value)
+        own.clear()
+        if getattr(value, "__dict__", None) is value:
+            own.__dict__ = own
+        elif getattr(value, "__dict__", None):
+            raise Untraceable(f"'{name}' has both items and attributes, which Kirsch cannot follow")
+        return self._known_as(value, code, own)
+
+    def _list(self, value: list[Any], code: str, name: str, is_argument: bool) -> Any:
+        has_grown = len(set(self._trace.course(f"len({code})", len(value), f"len({name})"))) > 1
+        if (has_grown or not value) and name not in self._trace.lessons.read_lists:
+            appended = Appended()
+            self._watch(appended, lambda _, new: f"{code}.extend({new})")
+            return self._known_as(value, code, Log(name, appended))
+        items = self._emptied(value, code, name)
+        items += self._items(value, code, name, is_argument)
+        self._watch(items, lambda _, new: f"{code}[:] = {new}")
+        return items
+
     def _dict(self, value: dict[Any, Any], code: str, name: str, is_argument: bool) -> Any:
-        host, items = self._host, self._known_as(value, code, value.copy())
+        host, items = self._host, self._emptied(value, code, name)
         host.require(f"tuple({code}) == {host.hold(tuple(value))}")
         for key, item in value.items():
             own_name = f"{name}_{key}" if name else str(key)
@@ -167,14 +193,13 @@ class Capture:
             found = f"getattr({code}, {host.hold(key)})"
             return self.take(getattr(value, key), found, f"{name}_{key}", is_argument=is_argument)
 
-        def method(function: Any) -> Any:
-            return self.take(function, host.hold(function), name)
-
         if isinstance(value, type):
             host.require(f"{code} is {host.hold(value)}")
         attributes = Overlay(attribute)
         self._watch(attributes, lambda key, new: f"setattr({code}, {key}, {new})")
-        return self._known_as(value, code, Watched(value, code, attributes, method))
+        return self._known_as(
+            value, code, Watched(value, code, attributes, lambda member: self._trace.take(member, name))
+        )
 
     def _namespace(self, real: dict[str, Any], code: str) -> Namespace:
         host = self._host
@@ -233,6 +258,14 @@ class Capture:
                 self.take(value, f"{code}.__defaults__[{n}]", own[n], is_argument=is_called)
                 for n, value in enumerate(defaults)
             )
+        if own_attributes := {key: item for key, item in vars(real).items() if key != "__wrapped__"}:
+            vars(function).update(
+                {
+                    key: self.take(item, f"getattr({code}, {host.hold(key)})", key)
+                    for key, item in own_attributes.items()
+                }
+            )
+        self._watch(vars(function), lambda key, new: f"setattr({code}, {key}, {new})")
         if real.__kwdefaults__:
             function.__kwdefaults__ = self.take(
                 real.__kwdefaults__, f"{code}.__kwdefaults__", "", is_argument=is_called

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import dataclasses
 import inspect
 from types import ModuleType
 from typing import Any
@@ -17,9 +18,9 @@ from .library.operands import dtype_of, weak_type
 from .loops.sequences import Range
 from .numbers import Scalar, counted
 from .trace import Untraceable, current
-from .watched import package_of, watched_target
+from .watched import Log, Watched, own_copy, package_of, watched_target
 
-_TRACED_PACKAGES = ("numpy", "scipy", "math", "cmath")
+_TRACED_PACKAGES = ("numpy", "scipy", "math", "cmath", "dataclasses")
 # What these give differs from call to call.
 _CHANGING = ("numpy.random", "random", "secrets", "time", "uuid")
 _SUBSCRIPTED = {id(getattr(np, name)): function for name, function in SUBSCRIPTED.items()}
@@ -75,6 +76,16 @@ def vectorized(function: Any, types: Any) -> Any:
 
 
 table.implements(np.vectorize, makes=True)(lambda pyfunc, otypes=None: vectorized(pyfunc, otypes))
+for _function in (
+    dataclasses.replace,
+    dataclasses.asdict,
+    dataclasses.astuple,
+    dataclasses.fields,
+    dataclasses.is_dataclass,
+):
+    table.implements(_function, makes=True)(
+        lambda value, /, own=_function, **named: own(own_copy(value), **named)
+    )
 _wrappers: dict[int, Library] = {}  # One for each, so that `is` works. Each keeps its target's id in use.
 
 
@@ -111,20 +122,29 @@ def _len(value: Any) -> Any:
     return counted(max(value.count_, 0)) if isinstance(value, Range) else len(value)
 
 
-def _class_of(value: Any) -> Any:
+def class_of(value: Any) -> Any:
     if isinstance(value, Array | Scalar):
         is_array = isinstance(value, Array) and value.kind in (Kind.ARRAY, Kind.READ_ONLY)
         return np.ndarray if is_array else weak_type(value) or dtype_of(value).type
-    return range if isinstance(value, Range) else type(plain(value))
+    return range if isinstance(value, Range) else list if type(value) is Log else type(plain(value))
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
-    kinds = tuple(range if kind is Range else kind for kind in table.leaves(plain(kinds)))
-    return issubclass(_class_of(value), kinds)
+    kinds = tuple(
+        type if kind is _type else range if kind is Range else kind for kind in table.leaves(plain(kinds))
+    )
+    return issubclass(class_of(value), kinds)
 
 
 def _type(*args: Any) -> Any:
-    return from_library(_class_of(args[0]), "") if len(args) == 1 else type(*args)
+    if len(args) != 1:
+        return type(*args)
+    kind = class_of(args[0])
+    return current().take(kind, kind.__name__) if type(args[0]) is Watched else from_library(kind, "")
+
+
+def _hasattr(value: Any, name: str) -> bool:
+    return hasattr(class_of(value) if isinstance(value, Array | Scalar) else value, name)
 
 
 def _print(*values: Any, **options: Any) -> None:
@@ -138,13 +158,15 @@ def _print(*values: Any, **options: Any) -> None:
 
 def _import(*args: Any, **kwargs: Any) -> Any:
     module = __import__(*args, **kwargs)
-    return from_library(module, module.__name__)
+    return current().take(module, module.__name__)
 
 
 _REPLACED = {
     len: _len,
     isinstance: _isinstance,
     type: _type,
+    hasattr: _hasattr,
+    vars: lambda value: vars(own_copy(value)),
     range: Range,
     print: _print,
     __import__: _import,

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._builder import Extent, Size
-from .._builder.sizes import known
+from .._builder.sizes import known, value_of
 from . import table
-from .algebra.linear import counter_depths
+from .algebra.linear import counter_depths, linear_of
 from .host import size_code
 from .table import StandIn as StandIn
 from .trace import current
@@ -78,6 +78,17 @@ def _in_sizes(function: Any, operands: tuple[Any, ...]) -> Any:
     return result if isinstance(result, bool) else counted(result)
 
 
+def _is_no_i64(base: Any, exponent: Any) -> bool:
+    """Whether a power is a fraction, or may be too large. A float is then nearest to what Python gives."""
+    sizes = [x.size if isinstance(x, Count) else int(x) for x in (base, exponent)]
+    bounds = [current().scope.facts.upper_bound(linear_of(size)) for size in (sizes[0], -sizes[0], sizes[1])]
+    if exponent < 0 or any(bound is None for bound in bounds):
+        return True
+    high, low, power = (bound or 0 for bound in bounds)
+    most_power = max(value_of(power), 1)
+    return bool(power > most_power or max(high, low) > 2 ** (62 // most_power))
+
+
 def _arithmetic(function: Any, *operands: Any) -> Any:
     if not all(isinstance(x, Scalar | int | float | complex | np.generic) for x in operands):
         is_array = any(isinstance(x, np.ndarray) for x in operands)
@@ -88,6 +99,16 @@ def _arithmetic(function: Any, *operands: Any) -> Any:
     is_whole = all(
         isinstance(x, Count | int) or (is_in_kernel and isinstance(x, np.integer)) for x in operands
     )
+    if (
+        is_in_kernel
+        and function in (operator.truediv, *_DIVISIONS)
+        and isinstance(operands[1], Count)
+        and not operands[1]
+    ):
+        raise ZeroDivisionError("division by zero")
+    if is_in_kernel and is_whole and function is operator.pow and _is_no_i64(*operands):
+        operands = table.call(float, operands[0]), operands[1]
+        is_whole = False
     if is_whole and (result := _in_sizes(function, operands)) is not None:
         return result
     return (

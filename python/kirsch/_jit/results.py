@@ -13,7 +13,7 @@ import numpy as np
 from .._builder import Array as NumpyArray
 from .._builder import Extent, Tensor
 from .._builder.sizes import key_of
-from .array import Array, Kind, memory_order
+from .array import TEXT_MARK, Array, Kind, memory_order
 from .buffers import Buffer, Part, Pick, Reshaping, Selection, Strided, View
 from .capture import Capture
 from .host import size_code
@@ -24,7 +24,7 @@ from .loops.sequences import Range, Steps
 from .loops.variables import Unbound, contents_of, is_same
 from .numbers import Count, Number
 from .trace import Overlay, Trace, Untraceable
-from .watched import is_users
+from .watched import is_record
 
 
 def _strided(
@@ -126,6 +126,12 @@ class Results:
             return f"{code}.item()" if value.kind == Kind.WEAK else f"{code}[()]" if value.is_scalar else code
         if isinstance(value, Count | Number):
             return value.code
+        if isinstance(value, str) and TEXT_MARK in value and self._trace.texts:
+            parts = [
+                self._text_code(int(part)) if n % 2 else hold(part)
+                for n, part in enumerate(value.split(TEXT_MARK))
+            ]
+            return " + ".join(parts)
         if isinstance(value, Range):
             return f"range(*{self._code((value.start, value.stop, value.step))})"
         if isinstance(value, slice):
@@ -150,6 +156,10 @@ class Results:
         ):
             raise Untraceable(f"a jitted function cannot return or store a {type(value).__name__}")
         return f"{hold(value)}.copy()" if isinstance(value, np.ndarray) else hold(plain(value))
+
+    def _text_code(self, number: int) -> str:
+        value, spec = self._trace.texts[number]
+        return f"format({self._code(value)}, {self._host.hold(spec)})"
 
     def _array_code(self, array: Array) -> str:
         buffer = array.buffer
@@ -200,8 +210,11 @@ def _refilled(sample: dict[Any, Any], items: dict[Any, Any]) -> dict[Any, Any]:
 def _parts(value: Any) -> Sequence[Any]:
     if isinstance(value, tuple | list | dict):
         return list(value.values() if isinstance(value, dict) else value)
-    is_record = is_users(type(value)) or type(value).__name__ == "SimpleNamespace"
-    return [vars(value)] if is_record and not isinstance(value, type) and hasattr(value, "__dict__") else ()
+    return (
+        [vars(value)]
+        if is_record(value) and not isinstance(value, type) and hasattr(value, "__dict__")
+        else ()
+    )
 
 
 def _changes(container: Any, first: dict[Any, Any]) -> list[tuple[Any, Any]]:

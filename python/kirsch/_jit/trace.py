@@ -84,6 +84,7 @@ class Lessons:
     unrolled: dict[Hashable, str] = field(default_factory=dict)  # The loops, by their sites, and why.
     peeled: set[Hashable] = field(default_factory=set)  # Those whose first iteration sets a variable up.
     periodic: dict[Hashable, tuple[int, int]] = field(default_factory=dict)  # A period, and its first turn.
+    read_lists: set[str] = field(default_factory=set)  # The names of those that are not just appended to.
     overlapping: set[str] = field(default_factory=set)  # The names of arrays that share written memory.
     is_exact: bool = False  # Whether no size is left to run time.
 
@@ -128,6 +129,8 @@ class Trace:
         self.containers: list[tuple[Any, dict[Any, Any]]] = []
         self.journals: list[Journal] = []  # One for each loop around.
         self.prints: list[tuple[Any, Any]] = []  # The arguments of each `print`.
+        self.texts: list[tuple[Any, str]] = []  # Each value that is formatted, and how.
+        self.take: Callable[[Any, str], Any] = lambda value, name: value  # Captures an object, by its name.
         self.kernels: list[Kernel] = []
         # The branches that this run of the innermost loop's body must take, and those that it has taken.
         self.route: list[bool] = []

@@ -17,6 +17,7 @@ from .host import MISS, size_code, size_variable
 from .kernels import Compiled, compile_for, run_time_error
 from .results import Results
 from .trace import Lessons, Namespace, TooLong, Trace, Untraceable, is_tracing, place_of, quoted_line
+from .watched import ListIsRead
 
 # Past this many, the oldest is dropped. A call tries each in turn.
 _MOST_VARIANTS = 64
@@ -142,7 +143,7 @@ class Variants:
                 with trace.running():
                     variant = _trace(trace, function, args, kwargs)
                 break
-            except (Exception, Periodic, Unrollable) as error:
+            except (Exception, ListIsRead, Periodic, Unrollable) as error:
                 if not _learn(trace, error):
                     raise _located(error) from None
         self._history = self._history | {
@@ -163,7 +164,9 @@ def _learn(trace: Trace, error: BaseException) -> bool:
     lessons = trace.lessons
     if isinstance(error, Periodic):
         lessons.periodic[error.loop.site] = error.period, error.first
-    if isinstance(error, Overlapping | Periodic):
+    if isinstance(error, ListIsRead):
+        lessons.read_lists.add(error.args[0])
+    if isinstance(error, ListIsRead | Overlapping | Periodic):
         return True
     loop = error.loop if isinstance(error, Unrollable) else trace.abandoned
     if (

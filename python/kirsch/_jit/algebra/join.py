@@ -20,7 +20,7 @@ from .tidy import without_casts
 _MOST_DEPTH = 16  # Of statements inlined in each other.
 # A formula this small is written out again where a statement reads one element of it twice.
 _MOST_REPEATED_PARTS = 48
-_MOST_REPEATED_DEPTH = 4
+_MOST_COPIES = 16
 # One of indices alone is written out wherever it is read, up to this size.
 _MOST_INDEX_PARTS = 8
 _LEAST_ROWS = 16  # One of so many is a small part.
@@ -108,7 +108,9 @@ class _Joiner(Pass):
             p.kind not in ("read", "reduce", "call") or is_call(p, *TYPES) for p in parts
         ):
             return True
-        may_repeat = len(parts) <= _MOST_REPEATED_PARTS and place.depth < _MOST_REPEATED_DEPTH
+        may_repeat = (
+            len(parts) <= _MOST_REPEATED_PARTS and place.copies * max(reads.total(), 1) <= _MOST_COPIES
+        )
         if self._is_small_part(tensor, [subscript.is_size for subscript in at]):
             return may_repeat
         if (
@@ -123,6 +125,16 @@ class _Joiner(Pass):
         return is_plain and (
             all({name} in own for name in place.indices) or selected_reads(tensor.statement.value) == 1
         )
+
+    def inlined(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> f.Value:
+        reads = (
+            1
+            if tensor not in self._parts
+            else 2
+            if self._is_small_part(tensor, [i.is_size for i in at])
+            else self._reads[tensor].total()
+        )
+        return super().inlined(tensor, at, place._replace(copies=place.copies * max(reads, 1)))
 
     def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
         """In a scatter, or a sum over a range that data bounds, a term counts for only one of the results."""

@@ -25,6 +25,7 @@ class Place(NamedTuple):
     facts: Facts
     indices: tuple[str, ...] = ()  # The new ones that take several values here.
     depth: int = 0  # Of inlined statements.
+    copies: int = 1  # How often what is here is written out.
 
     def value_of(self, name: str) -> Linear:
         return self.values.get(name) or Linear.of("index", name)
@@ -178,7 +179,9 @@ class Rewriter:
         new = [Linear.of("index", name) for name in names]
         bounds = new + [end - 1 - index for index, end in zip(new, ends, strict=True)]
         values = {**place.values, **{index.parts[0]: i for index, i in zip(over, new, strict=True)}}
-        inner = Place(values, place.facts.assuming(bounds), (*place.indices, *names), place.depth)
+        inner = place._replace(
+            values=values, facts=place.facts.assuming(bounds), indices=(*place.indices, *names)
+        )
         limits = [end.expression(self.symbols) for end in ends]
         return f.reduce(kind, [f.index(name, 0) for name in names], self.value(term, inner), limits)
 

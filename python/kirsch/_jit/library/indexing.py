@@ -29,6 +29,8 @@ from .masked import Masked, Ranged, is_lazy, under_mask
 from .operands import as_array, as_extent, assign, axis_in, dtype_of, is_number, operand, tensor_as
 from .untyped import np
 
+_MOST_SINGLE_WRITES = 4
+
 
 def _bound(position: Any, extent: Extent, least: int, default: Extent) -> Extent:
     if position is None:
@@ -243,6 +245,17 @@ def scatter_into(array: Array, key: Any, value: Any, reduction: str) -> None:
     """`array[key] = value`, or with a reduction, a ufunc's `at`."""
     if not reduction and (ranged := _ranged(array, key)) is not None:
         assign(ranged, value)
+        return
+    is_short_list = isinstance(key, list) and 0 < len(key) <= _MOST_SINGLE_WRITES and array.ndim
+    if (
+        not reduction
+        and is_short_list
+        and all(not as_array(item).ndim and dtype_of(operand(item)).kind in "iu" for item in key)
+    ):
+        rows = table.call(np.empty, (len(key), *array.shape[1:]), array.dtype)
+        assign(rows, value)
+        for n, position in enumerate(key):  # A loop then knows which rows change.
+            array[position] = rows[n]
         return
     subscripts, value = _parse(array, key), operand(value)
     view = subscripts.view

@@ -11,7 +11,7 @@ import numpy as np
 from ..._builder import Extent, Shape, Tensor, constant, let
 from ..._builder import formula as f
 from ..._builder.sizes import is_one, known, must_equal
-from ..._builder.types import NUMPY_TYPES, type_of
+from ..._builder.types import NUMPY_TYPES, highest, lowest, type_of
 from .. import table
 from ..array import Array, Kind
 from ..buffers import Elements
@@ -101,6 +101,8 @@ def elements_as(x: Any, dtype: str) -> Elements:
         read, source = x.elements(), x.type_name
         return lambda at: converted(read(at), source, dtype)
     if isinstance(x, Count) and x.is_in_kernel:
+        if dtype[0] in "iu" and dtype != "i64" and not lowest(dtype) <= x <= min(highest(dtype), 1 << 62):
+            raise OverflowError(f"a Python integer is out of bounds for {NUMPY_TYPES[dtype]}")
         return lambda at: converted(f.i64(x.size), "i64", dtype)
     if not isinstance(x, Count | Number):
         number = literal(np.asarray(x).astype(NUMPY_TYPES[dtype]) if isinstance(x, np.generic) else x, dtype)
@@ -174,13 +176,17 @@ def assign(target: Array, value: Any, where: Any = True) -> None:
     target.store(chosen.__getitem__)
 
 
+def require_writable(target: Any) -> None:
+    if target is not None and not isinstance(target, Array):
+        raise Untraceable("what is written to must be an array that the function was given, or has made")
+
+
 def delivered(result: Any, out: Any, casting: Any = "same_kind") -> Any:
     """The result, or `out` with it."""
     out = out[0] if isinstance(out, tuple) else out
     if out is None:
         return result
-    if not isinstance(out, Array):
-        raise Untraceable("`out` must be an array that the function was given, or has made")
+    require_writable(out)
     if not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeError(f"cannot cast a result from {result.dtype} to {out.dtype} by the rule '{casting}'")
     assign(out, result)

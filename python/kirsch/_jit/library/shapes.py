@@ -158,6 +158,7 @@ def _reshape(a: Any, shape: Any = None, order: str = "C", *, newshape: Any = Non
         )
     if is_empty(new) or math.prod(new) == 0:
         return filled(new, 0, array.type_name)
+    array.buffer.is_reshaped = True
     strides = _strides_as_view(array, new)
     return Array.of(reshape(array.tensor, new)) if strides is None else array.viewed(Reshaping(new, strides))
 
@@ -172,7 +173,7 @@ def _ravel(a: Any, order: str = "C") -> Array:
     array = as_array(a)
     if is_lazy(array) and array.ndim == 1:
         return array
-    axes = order_for(array, order)
+    axes, array.buffer.is_reshaped = order_for(array, order), True
     flat = _reshape(transpose(array, axes), array.size)
     return flat if is_dense(array, axes) else Array.of(flat.tensor)
 

@@ -23,6 +23,7 @@ from .operands import (
     is_number,
     operand,
     probe,
+    require_writable,
     sample,
     tensor_as,
 )
@@ -84,6 +85,7 @@ def _run_sums(runs: tuple[Tensor, Tensor], terms: Tensor) -> Array:
 
 @table.implements(np.ufunc.at)
 def _at(ufunc: Any, a: Array, indices: Any, b: Any = None) -> None:
+    require_writable(a)
     if ufunc is np.subtract and b is not None:
         ufunc, b = np.add, -table.call(np.array, b, np.result_type(a.dtype, dtype_of(operand(b))))
     if ufunc not in _SCATTERS or b is None:

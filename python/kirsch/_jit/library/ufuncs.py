@@ -11,7 +11,6 @@ from ..._builder import formula as f
 from .. import table
 from ..array import Array, Kind, in_order, memory_order
 from ..numbers import Count, Number
-from ..trace import Untraceable
 from . import formulas
 from .masked import on_selected
 from .operands import (
@@ -22,6 +21,7 @@ from .operands import (
     elements_as,
     extents_of,
     operand,
+    require_writable,
     rounded,
     sample,
     type_name,
@@ -82,6 +82,7 @@ def apply(
     if len(inputs) == ufunc.nin + 1 and out is None:
         *inputs, out = inputs  # type: ignore[assignment]
     out = out[0] if isinstance(out, tuple) else out
+    require_writable(out)
     if len(inputs) != ufunc.nin:
         raise TypeError(f"{ufunc.__name__}() takes {ufunc.nin} operands, but {len(inputs)} were given")
     operands = list(map(operand, inputs))
@@ -150,6 +151,9 @@ def where(condition: Any, *sides: Any) -> Any:
         return np.nonzero(condition)
     a, b = map(operand, sides)
     dtype = np.result_type(sample(a), sample(b))
+    a, b = (
+        np.array(x).astype(dtype)[()] if type(x) is int and dtype.kind in "iu" else x for x in (a, b)
+    )  # These wrap.
     result = elementwise(f.where, [operand(condition), a, b], [bool, dtype, dtype, dtype])
     return Array.of(result.tensor) if result.is_scalar else result
 
@@ -260,8 +264,7 @@ def _outer(ufunc: Any, a: Any, b: Any, **options: Any) -> Any:
 
 @table.implements(np.copyto)
 def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    if not isinstance(dst, Array):
-        raise Untraceable("the destination must be an array that the function was given, or has made")
+    require_writable(dst)
     src = operand(src)
     source = np.result_type(dst.dtype, sample(src)) if weak_type(src) else dtype_of(src)
     if not np.can_cast(source, dst.dtype, casting):

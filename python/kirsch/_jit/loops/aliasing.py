@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from ..algebra.scope import Unrollable
 from ..array import Array
+from ..buffers import Buffer
+from ..library.shapes import is_dense
 from .body import Body, Leaf
 from .carried import Held, Peel
 
@@ -47,6 +49,14 @@ def courses_of(body: Body) -> list[Course]:
             is_any_written and (older or not (are_whole and are_apart) or moves[-1] != moves[0])
         ):
             raise Unrollable(body.loop, "variables that change in it share memory that it writes")
+    for leaf, array in arrays.items():
+        own = [body.at_start(leaf), *(run.ends[leaf] for run in body.runs)]
+        if (
+            array.buffer.is_reshaped
+            and array.buffer in written
+            and not all(is_dense(x, range(x.ndim)) for x in own)
+        ):
+            raise Peel("an array that is reshaped in it is not row-major")
     courses = []
     for leaf in arrays:
         passed = [leaf]
@@ -55,3 +65,26 @@ def courses_of(body: Body) -> list[Course]:
         is_cycle = all(move.get(passed[-1]) == leaf for move in moves)
         courses.append(Course(passed, is_cycle, any(arrays[each].buffer in written for each in passed)))
     return courses
+
+
+def tangled_leaves(body: Body) -> dict[Leaf, set[Buffer]]:
+    """Those that may end with memory that is shared, each with the older buffers that it may be."""
+    held = {leaf: body.given[leaf] for leaf, carry in body.carries.items() if isinstance(carry, Held)}
+    starts = {array.buffer: body.at_start(leaf).buffer for leaf, array in held.items() if not array.is_scalar}
+    tangled: dict[Leaf, set[Buffer]] = {}
+    for leaf in (leaf for leaf, array in held.items() if not array.is_scalar):
+        for run in body.runs:
+            end = run.ends[leaf]
+            is_passed_on = end.buffer in starts and all(
+                other.ends[leaf].is_same_view(Array(end.buffer)) for other in body.runs
+            )
+            is_shared = any(
+                getattr(run.ends[other], "buffer", None) is end.buffer
+                and not all(each.ends[other] is each.ends[leaf] for each in body.runs)
+                for other in held
+            )
+            if is_shared or (end.buffer.serial < run.journal.start and not is_passed_on):
+                tangled.setdefault(leaf, set()).update(
+                    starts.values() if end.buffer in starts else [end.buffer]
+                )
+    return tangled

@@ -22,7 +22,7 @@ from ..library.operands import assign, is_number, tensor_as, type_name
 from ..numbers import Count, counted
 from ..trace import current
 from .accumulation import accumulated
-from .aliasing import Course, courses_of
+from .aliasing import Course, courses_of, tangled_leaves
 from .body import Body, Leaf, Run
 from .carried import Held, Signature
 from .variables import Slot, is_same, leaves_of, with_leaves
@@ -260,6 +260,9 @@ class Closing:
                 values[leaf] = values[leaf] if values[leaf].is_scalar else made.setdefault(ends, values[leaf])
             else:
                 values[leaf] = carry.after(max(self._count, 0))
+        for leaf, buffers in tangled_leaves(body).items():
+            for buffer in (values[leaf].buffer, *buffers):
+                buffer.tangled_by = self._loop
         return values | dict(self._come_round(course, values) for course in self._courses if course.is_cycle)
 
     def _come_round(self, course: Course, values: dict[Leaf, Any]) -> tuple[Leaf, Array]:

@@ -14,7 +14,7 @@ from ..._builder.sizes import key_of
 from ..array import Array
 from ..numbers import Count, Number
 from ..trace import Overlay, current
-from ..watched import Watched, is_users
+from ..watched import Appended, Log, Watched, is_record, is_users
 from .frames import ForLoop, set_variables
 
 
@@ -61,24 +61,29 @@ def _fill(container: Any, contents: Mapping[Any, Any]) -> None:
 
 def _parts(value: Any) -> Iterable[Any]:
     """Through which a container may be reached. Stand-ins for the caller's are known to the trace."""
-    if isinstance(value, Watched | Overlay | type):
+    if isinstance(value, Watched | Log | Overlay | type):
         return ()
     if isinstance(value, tuple):
         return value
     if isinstance(value, FunctionType):
-        return [*(value.__closure__ or ()), value.__defaults__]
+        return [*(value.__closure__ or ()), value.__defaults__, vars(value)]
     if isinstance(value, MethodType | BuiltinMethodType):
         return [value.__self__, getattr(value, "__func__", None)]
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
-    return [vars(value)] if is_users(type(value)) and hasattr(value, "__dict__") else ()
+    return [vars(value)] if is_record(value) and hasattr(value, "__dict__") else ()
 
 
 def _hides_state(value: Any) -> bool:
-    if type(value) is Watched:
+    if type(value) in (Watched, Log):
         return False
     has_slots = is_users(type(value)) and hasattr(value, "__slots__") and not isinstance(value, tuple)
-    return has_slots or isinstance(value, Iterator | MutableMapping | MutableSequence | MutableSet)
+    is_own_class = isinstance(value, type) and "<locals>" in value.__qualname__
+    return (
+        has_slots
+        or is_own_class
+        or isinstance(value, Iterator | MutableMapping | MutableSequence | MutableSet)
+    )
 
 
 class Variables:
@@ -147,14 +152,11 @@ class Variables:
     def appended_list(self, slot: Slot) -> list[Any] | None:
         """The list that has this slot past its end, if the loop does nothing with it but append."""
         owner = self._owners.get(slot.owner)
-        if (
-            not isinstance(owner, list)
-            or slot.key in self._start[slot.owner]
-            or self.references[slot.owner] != 1
-        ):
+        if not isinstance(owner, list) or slot.key in self._start[slot.owner]:
             return None
         names = [name for name, value in self._start[0].items() if value is owner]
-        return owner if names and all(map(self.loop.only_appends_to, names)) else None
+        is_own = self.references[slot.owner] == 1 and names and all(map(self.loop.only_appends_to, names))
+        return owner if is_own or isinstance(owner, Appended) else None
 
 
 Path = tuple[Hashable, ...]
