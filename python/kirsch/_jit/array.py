@@ -272,6 +272,8 @@ class Array(StandIn):
         return value
 
     def __bool__(self) -> bool:
+        if choose := current().choose:
+            return choose(self)
         if key_of(self.extents).count(1) < self.ndim and math.prod(self.extents) != 1:
             raise ValueError("the truth value of an array is ambiguous; to choose by element, use np.where")
         way_out = "choose with np.where(condition, a, b), or return the condition and branch in the caller"

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from .arguments import Arguments
-from .libraries import BUILTINS, class_of, from_library, is_changing, is_from_library, vectorized
+from .libraries import BUILTINS, class_of, from_library, is_changing, is_from_library
+from .library.vectorize import vectorized
 from .loops.sequences import Range
 from .loops.variables import contents_of
 from .numbers import Number, counted

@@ -63,19 +63,6 @@ def plain(value: Any) -> Any:
     return table.unwrapped(watched_target(value))
 
 
-def vectorized(function: Any, types: Any) -> Any:
-    """As np.vectorize. It takes the function for a formula, which whole arrays go through."""
-
-    def apply(*args: Any, **kwargs: Any) -> Any:
-        result = function(*(table.call(np.asarray, x) for x in args), **kwargs)
-        parts = result if isinstance(result, tuple) else (result,)
-        parts = tuple(table.call(np.asarray, x, types[n] if types else None) for n, x in enumerate(parts))
-        return parts if isinstance(result, tuple) else parts[0]
-
-    return apply
-
-
-table.implements(np.vectorize, makes=True)(lambda pyfunc, otypes=None: vectorized(pyfunc, otypes))
 for _function in (
     dataclasses.replace,
     dataclasses.asdict,

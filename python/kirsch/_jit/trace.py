@@ -131,6 +131,7 @@ class Trace:
         self.prints: list[tuple[Any, Any]] = []  # The arguments of each `print`.
         self.texts: list[tuple[Any, str]] = []  # Each value that is formatted, and how.
         self.take: Callable[[Any, str], Any] = lambda value, name: value  # Captures an object, by its name.
+        self.choose: Callable[[Any], bool] | None = None  # Takes a branch on elements, under np.vectorize.
         self.kernels: list[Kernel] = []
         # The branches that this run of the innermost loop's body must take, and those that it has taken.
         self.route: list[bool] = []

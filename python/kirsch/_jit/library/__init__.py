@@ -1,6 +1,18 @@
 """NumPy's, SciPy's and Python's functions on stand-ins. Importing this fills the table."""
 
-from . import creation, host_values, indexing, joining, products, reductions, scalars, shapes, tallies, ufuncs
+from . import (
+    creation,
+    host_values,
+    indexing,
+    joining,
+    products,
+    reductions,
+    scalars,
+    shapes,
+    tallies,
+    ufuncs,
+    vectorize,
+)
 
 __all__ = [
     "creation",
@@ -13,4 +25,5 @@ __all__ = [
     "shapes",
     "tallies",
     "ufuncs",
+    "vectorize",
 ]

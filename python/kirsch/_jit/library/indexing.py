@@ -26,10 +26,20 @@ from ..buffers import Pick, Selection
 from ..numbers import Count, counted
 from ..trace import current
 from .masked import Masked, Ranged, is_lazy, under_mask
-from .operands import as_array, as_extent, assign, axis_in, dtype_of, is_number, operand, tensor_as
+from .operands import (
+    as_array,
+    as_extent,
+    assign,
+    axis_in,
+    dtype_of,
+    extents_of,
+    is_number,
+    operand,
+    tensor_as,
+)
 from .untyped import np
 
-_MOST_SINGLE_WRITES = 4
+_MOST_SINGLE_POSITIONS = 4
 
 
 def _bound(position: Any, extent: Extent, least: int, default: Extent) -> Extent:
@@ -191,6 +201,16 @@ def _gather_under_mask(view: Array, indices: Sequence[Any]) -> Masked | None:
     return Masked(view[tuple(np.where(first.spread_mask(), whole, 0) for whole in wholes)], first.mask)
 
 
+def _is_short_list(array: Array, key: Any) -> bool:
+    """Taken one position at a time, it shows a loop which rows it reads and changes."""
+    is_short = isinstance(key, list) and 0 < len(key) <= _MOST_SINGLE_POSITIONS and array.ndim > 0
+    return (
+        is_short
+        and bool(current().scope.loops)
+        and all(not extents_of(x := operand(item)) and dtype_of(x).kind in "iu" for item in key)
+    )
+
+
 def _ranged(array: Array, key: Any) -> Ranged | None:
     """Outside loops, the host finds a slice's bounds before the kernel runs."""
     first, *rest = key if isinstance(key, tuple) and key else (key,)
@@ -207,6 +227,8 @@ def _ranged(array: Array, key: Any) -> Ranged | None:
 def _get(array: Array, key: Any) -> Array:
     if (ranged := _ranged(array, key)) is not None:
         return ranged
+    if _is_short_list(array, key):
+        return as_array(np.stack([array[position] for position in key]))
     subscripts = _parse(array, key)
     view = subscripts.view
     if not subscripts.indices:
@@ -246,15 +268,10 @@ def scatter_into(array: Array, key: Any, value: Any, reduction: str) -> None:
     if not reduction and (ranged := _ranged(array, key)) is not None:
         assign(ranged, value)
         return
-    is_short_list = isinstance(key, list) and 0 < len(key) <= _MOST_SINGLE_WRITES and array.ndim
-    if (
-        not reduction
-        and is_short_list
-        and all(not as_array(item).ndim and dtype_of(operand(item)).kind in "iu" for item in key)
-    ):
+    if not reduction and _is_short_list(array, key):
         rows = table.call(np.empty, (len(key), *array.shape[1:]), array.dtype)
         assign(rows, value)
-        for n, position in enumerate(key):  # A loop then knows which rows change.
+        for n, position in enumerate(key):
             array[position] = rows[n]
         return
     subscripts, value = _parse(array, key), operand(value)
