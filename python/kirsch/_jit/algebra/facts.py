@@ -102,7 +102,7 @@ class Facts:
                     constraints += _own_constraints(atom) + [c for c in others if atom in c.terms]
                     others = [c for c in others if atom not in c.terms]
         # A quotient goes last, so that its bounds are rounded to whole numbers first.
-        for atom in sorted(list(atoms)[::-1], key=lambda atom: atom.kind == "//"):
+        for atom in sorted(atoms, key=lambda atom: atom.kind != "//")[::-1]:
             constraints = _without(atom, constraints)
             if len(constraints) > _MOST_CONSTRAINTS:
                 return []

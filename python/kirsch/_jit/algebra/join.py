@@ -9,13 +9,13 @@ from collections.abc import Hashable, Sequence
 from ..._builder import Symbols, Tensor
 from ..._builder import formula as f
 from ..._builder.sizes import key_of, typical
-from ..._builder.types import TYPES, held_type
+from ..._builder.types import TYPES
 from .conditions import Condition, expression_of
 from .linear import Linear, structure_of
 from .passes import Pass, reachable, selected_reads, zero_of
-from .rewriter import Place, Position, is_call, tensors_in, walk
+from .rewriter import Place, Position, is_call, walk
 from .scope import Iterations
-from .tidy import without_casts
+from .tidy import tidy
 
 _MOST_DEPTH = 16  # Of statements inlined in each other.
 # A formula this small is written out again where a statement reads one element of it twice.
@@ -84,14 +84,6 @@ class _Joiner(Pass):
 
     def renewed(self, tensor: Tensor) -> Tensor:
         return super().renewed(self._original(tensor))
-
-    def formula(self, tensor: Tensor, place: Place) -> f.Value:
-        value = without_casts(super().formula(tensor, place))
-        # A recurrence takes its type from what it reads besides itself.
-        is_typed = is_call(value, *TYPES) or any(
-            not t.statement and t.dtype == tensor.dtype for t in tensors_in(value)
-        )
-        return f.call(held_type(tensor.dtype), value) if self._may_recur(tensor) and not is_typed else value
 
     def inlines(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> bool:
         if self._original(tensor) is not tensor:
@@ -175,4 +167,6 @@ def join(results: list[Tensor], lifted: set[Tensor], symbols: Symbols) -> list[T
         joiner = _Joiner(symbols, results, lifted)
         results = joiner.run(results)
         lifted = {new for old, new in joiner.new.items() if old in lifted}
+    for tensor in reachable(results):
+        tidy(tensor, may_recur=tensor in lifted or isinstance(tensor, Iterations))
     return results

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ..._builder import Tensor
 from ..._builder import formula as f
-from ..._builder.types import TYPES
-from .rewriter import is_call
+from ..._builder.types import TYPES, held_type
+from .rewriter import is_call, tensors_in
 
 # Narrower reads widen inside a sum, so their conversions count.
 _WIDE = ("f32", "f64", "c64", "c128", "i32", "i64", "u32", "u64")
@@ -79,5 +80,11 @@ def _is_number(value: f.Value) -> bool:
     return is_call(value, *_REAL) and isinstance(value.parts[1], int | float)
 
 
-def without_casts(value: f.Value) -> f.Value:
-    return _tidied(value)[0]
+def tidy(tensor: Tensor, *, may_recur: bool) -> None:
+    """It comes last: a bare number takes its type from its neighbour, which nothing may then remove."""
+    if statement := tensor.statement:
+        value, reads = _tidied(statement.value)[0], tensors_in(statement.value)
+        # A recurrence takes its type from what it reads besides itself.
+        is_typed = is_call(value, *TYPES) or any(not t.statement and t.dtype == tensor.dtype for t in reads)
+        needs_type = (may_recur or tensor in reads) and not is_typed
+        statement.value = f.call(held_type(tensor.dtype), value) if needs_type else value
