@@ -157,6 +157,13 @@ def takes_powers(a, b, steps):
         b[[0, 1]] = b[[1, 0]]
 
 
+def resets(a, b, steps):
+    x = np.zeros(4)
+    for t in range(steps):
+        x = np.where(a > t / 9, 0.1, x * 0.3)
+    return x
+
+
 def runs_while(a, b, steps):
     t = 0
     while t < steps:
@@ -181,6 +188,7 @@ LOOPS += [
     reports_now_and_then,
     shares_through_a_closure,
     takes_powers,
+    resets,
     picks_arrays,
     leaves_early,
     indexes_lists,
@@ -195,7 +203,7 @@ def test_variables_and_aliases_end_as_in_numpy(function):
         check(function, draw.random(4), draw.random(4), steps, jitted=jitted)
 
 
-@pytest.mark.parametrize("function", LOOPS[:10])
+@pytest.mark.parametrize("function", LOOPS[:11])
 def test_a_thousand_steps_are_one_body(function):
     assert kirsch.jit(function).source_for(np.ones(4), np.ones(4), 1000).count("\n") <= 32
 

@@ -19,34 +19,8 @@ from .buffers import Buffer, Elements, Part, Selection, View
 from .numbers import StandIn, counted
 from .trace import Untraceable, current
 
-_METHODS = [
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "clip",
-    "conj",
-    "conjugate",
-    "cumprod",
-    "cumsum",
-    "diagonal",
-    "dot",
-    "max",
-    "mean",
-    "min",
-    "nonzero",
-    "prod",
-    "ravel",
-    "repeat",
-    "round",
-    "squeeze",
-    "std",
-    "sum",
-    "swapaxes",
-    "take",
-    "trace",
-    "var",
-]
+_METHODS = """all any argmax argmin clip conj conjugate cumprod cumsum diagonal dot max mean min
+    nonzero prod ravel repeat round squeeze std sum swapaxes take trace var"""
 
 TEXT_MARK = "\ufdd0"  # Unicode keeps it for a program's own use.
 
@@ -206,7 +180,7 @@ class Array(StandIn):
     imag = property(lambda self: np.imag(self), lambda self, new: np.copyto(np.imag(self), new, "unsafe"))
 
     def __getattr__(self, name: str) -> Any:
-        if name in _METHODS:
+        if name in _METHODS.split():
             return lambda *args, **kwargs: table.call(getattr(np, name), self, *args, **kwargs)
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"'numpy.ndarray' object has no attribute '{name}'")

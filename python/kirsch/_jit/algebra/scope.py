@@ -35,6 +35,14 @@ class Loop:
         return counter_name(self.depth)
 
     @property
+    def done(self) -> Extent:
+        """The iterations before this one."""
+        return self.high - 1 - self.counter if self.is_backward else self.counter - self.low
+
+    def counter_after(self, done: Extent) -> Extent:
+        return self.high - 1 - done if self.is_backward else self.low + done
+
+    @property
     def index(self) -> f.Expr:
         """A statement or a reduction that has this index takes all the iterations."""
         return f.index(self.name, self.extent)

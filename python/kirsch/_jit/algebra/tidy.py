@@ -11,38 +11,8 @@ from .rewriter import is_call, tensors_in
 _WIDE = ("f32", "f64", "c64", "c128", "i32", "i64", "u32", "u64")
 _REAL = ("f32", "f64")
 _MIXED = {frozenset(("f32", "c64")): "c64", frozenset(("f64", "c128")): "c128"}
-_OF_FLOATS = [
-    "abs",
-    "sqrt",
-    "cbrt",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "erf",
-    "erfc",
-    "sigmoid",
-    "sin",
-    "cos",
-    "tan",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "floor",
-    "ceil",
-    "round",
-    "trunc",
-    "minimum",
-    "maximum",
-    "hypot",
-    "arctan2",
-]
+_OF_FLOATS = """abs sqrt cbrt exp exp2 expm1 log log1p log2 log10 erf erfc sigmoid sin cos tan arcsin
+    arccos arctan sinh cosh tanh floor ceil round trunc minimum maximum hypot arctan2"""
 
 
 def _tidied(value: f.Value) -> tuple[f.Value, str]:
@@ -70,7 +40,7 @@ def _tidied(value: f.Value) -> tuple[f.Value, str]:
     if kind in ("<", "<=", ">", ">=", "==", "!=") or (dtype == "bool" and kind in ("&", "|", "^", "invert")):
         return f.Expr(kind, tuple(operands)), "bool"
     keeps_type = kind in ("+", "-", "*", "negate") or is_call(value, "where", "pad", "minimum", "maximum")
-    keeps_type |= (dtype in _REAL and is_call(value, *_OF_FLOATS)) or (
+    keeps_type |= (dtype in _REAL and is_call(value, *_OF_FLOATS.split())) or (
         dtype[:1] in ("f", "c") and kind in ("/", "**")
     )
     return f.Expr(kind, (*head, *operands)), dtype if keeps_type and dtype in _WIDE else ""
@@ -83,8 +53,7 @@ def _is_number(value: f.Value) -> bool:
 def tidy(tensor: Tensor, *, may_recur: bool) -> None:
     """It comes last: a bare number takes its type from its neighbour, which nothing may then remove."""
     if statement := tensor.statement:
-        value, reads = _tidied(statement.value)[0], tensors_in(statement.value)
-        # A recurrence takes its type from what it reads besides itself.
-        is_typed = is_call(value, *TYPES) or any(not t.statement and t.dtype == tensor.dtype for t in reads)
-        needs_type = (may_recur or tensor in reads) and not is_typed
+        value = _tidied(statement.value)[0]
+        # A recurrence takes its type from what it reads besides itself, which may be bare numbers alone.
+        needs_type = (may_recur or tensor in tensors_in(value)) and not is_call(value, *TYPES)
         statement.value = f.call(held_type(tensor.dtype), value) if needs_type else value

@@ -12,42 +12,9 @@ from ..._builder import formula as f
 
 Formula = Callable[..., f.Value]
 
-_SAME_NAME = [
-    "sign",
-    "sqrt",
-    "cbrt",
-    "hypot",
-    "copysign",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "sin",
-    "cos",
-    "tan",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "arctan2",
-    "sinh",
-    "cosh",
-    "tanh",
-    "arcsinh",
-    "arccosh",
-    "arctanh",
-    "floor",
-    "ceil",
-    "trunc",
-    "isnan",
-    "isinf",
-    "isfinite",
-    "minimum",
-    "maximum",
-    "fmod",
-]
+_SAME_NAME = """sign sqrt cbrt hypot copysign exp exp2 expm1 log log1p log2 log10 sin cos tan arcsin
+    arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh floor ceil trunc isnan
+    isinf isfinite minimum maximum fmod"""
 
 
 def _truth(value: f.Value) -> f.Value:
@@ -72,7 +39,7 @@ def _same(value: f.Value) -> f.Value:
 
 
 NUMPY: dict[str, Formula] = {
-    **{name: partial(f.call, name) for name in _SAME_NAME},
+    **{name: partial(f.call, name) for name in _SAME_NAME.split()},
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

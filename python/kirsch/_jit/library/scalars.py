@@ -10,6 +10,7 @@ from ..._builder import formula as f
 from .. import table
 from ..array import Array, Kind
 from ..numbers import Count, Number
+from ..trace import current
 from . import formulas
 from .operands import as_array, is_number, operand, weak_type
 from .ufuncs import elementwise
@@ -31,7 +32,7 @@ def _convert(kind: type, x: Any, *imaginary: Any) -> Any:
     if not issubclass(kind, np.generic):
         if as_array(x).dtype.kind == "c" and kind in (int, float):
             raise TypeError(f"{kind.__name__}() cannot take a complex number")
-        if isinstance(x, Array) and x.ndim:
+        if isinstance(x, Array) and x.ndim and not current().choose:
             raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
     result = table.call(np.array, x, kind)
     return result[()] if issubclass(kind, np.generic) else _weak(result)
@@ -50,32 +51,9 @@ def _of_floats(name: str, *operands: Any) -> Any:
 _RENAMED = {"pow": "power", "atan2": "arctan2"} | {
     f"a{n}": f"arc{n}" for n in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
 }
-for _name in [
-    "sqrt",
-    "cbrt",
-    "exp",
-    "exp2",
-    "expm1",
-    "log1p",
-    "log2",
-    "log10",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "erf",
-    "erfc",
-    "fabs",
-    "fmod",
-    "copysign",
-    "isnan",
-    "isinf",
-    "isfinite",
-    "degrees",
-    "radians",
-] + list(_RENAMED):
+_SAME_NAME = """sqrt cbrt exp exp2 expm1 log1p log2 log10 sin cos tan sinh cosh tanh erf erfc fabs fmod
+    copysign isnan isinf isfinite degrees radians"""
+for _name in [*_SAME_NAME.split(), *_RENAMED]:
     if hasattr(math, _name):
         table.implements(getattr(math, _name))(functools.partial(_of_floats, _RENAMED.get(_name, _name)))
 
@@ -94,11 +72,7 @@ def _log(x: Any, base: Any = None) -> Any:
 
 @table.implements(math.hypot)
 def _hypot(*coordinates: Any) -> Any:
-    return (
-        functools.reduce(functools.partial(_of_floats, "hypot"), coordinates, 0.0)
-        if len(coordinates) != 2
-        else _of_floats("hypot", *coordinates)
-    )
+    return functools.reduce(functools.partial(_of_floats, "hypot"), coordinates, 0.0)
 
 
 table.implements(round)(lambda x, *digits: round(as_array(x), *digits))
@@ -114,16 +88,11 @@ def _extreme(builtin: Any, *args: Any, **options: Any) -> Any:
     items = list(args[0]) if len(args) == 1 else list(args)
     if options or not items or not all(is_number(x) or isinstance(x, Array) for x in items):
         return builtin(items, **options)
-    if not any(isinstance(x, Array) for x in items):
-        is_on_host = any(isinstance(x, Number) for x in items) and not any(
-            getattr(x, "is_in_kernel", 0) for x in items
-        )
-        if is_on_host:
-            return table.FUNCTIONS[table.on_host](builtin, (items,), {})
-        if all(isinstance(x, Count | int) for x in items) or not any(
-            isinstance(x, Count) and x.is_in_kernel for x in items
-        ):
-            return builtin(items)
+    is_in_kernel = any(getattr(x, "is_in_kernel", False) for x in items)
+    if not is_in_kernel and any(isinstance(x, Number) for x in items):
+        return table.FUNCTIONS[table.on_host](builtin, (items,), {})
+    if not is_in_kernel or all(isinstance(x, Count | int) for x in items):
+        return builtin(items)
     best = items[0]
     for item in items[1:]:
         chosen = table.call(np.where, item > best if builtin is max else item < best, item, best)

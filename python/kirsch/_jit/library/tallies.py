@@ -26,6 +26,7 @@ from .operands import (
     require_writable,
     sample,
     tensor_as,
+    type_name,
 )
 from .untyped import np
 
@@ -90,7 +91,8 @@ def _at(ufunc: Any, a: Array, indices: Any, b: Any = None) -> None:
         ufunc, b = np.add, -table.call(np.array, b, np.result_type(a.dtype, dtype_of(operand(b))))
     if ufunc not in _SCATTERS or b is None:
         raise table.lacking(f"{table.name_of(ufunc)}.at")
-    if not np.can_cast(dtype_of(operand(b)), a.dtype, "same_kind") and a.dtype.kind != "u":
+    are_whole = dtype_of(operand(b)).kind in "iu" and a.dtype.kind in "iu"
+    if not (are_whole or np.can_cast(dtype_of(operand(b)), a.dtype, "same_kind")):
         raise table.lacking(f"{table.name_of(ufunc)}.at of {dtype_of(operand(b))} values into {a.dtype} ones")
     kind = _SCATTERS[ufunc]
     key = indices if isinstance(indices, tuple) else (indices,)
@@ -140,7 +142,7 @@ def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Array:
 def _count_below(edges: Array, values: Any, side: str) -> Array:
     """How many of the sorted edges come before each value. NaN sorts last."""
     values = operand(values)
-    name = as_array(table.call(np.zeros, (), np.result_type(edges.dtype, dtype_of(values)))).type_name
+    name = type_name(np.result_type(edges.dtype, dtype_of(values)))
     sorted_, value = tensor_as(edges, name), elements_as(values, name)
     extents, length = values.extents if isinstance(values, Array) else (), edges.extents[0]
 

@@ -6,13 +6,15 @@ see placeholders in those. A branch on a counter takes a run for each of its sid
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._builder import Extent, Tensor
-from ..._builder.tensor import declare
-from ..algebra.conditions import Condition
+from ..._builder import Extent, Tensor, let
+from ..._builder import formula as f
+from ..._builder.tensor import declare, define
+from ..algebra.conditions import Condition, expression_of
 from ..algebra.linear import Linear, linear_of
 from ..algebra.scope import Loop, Scope, Unrollable
 from ..array import Array
@@ -20,6 +22,7 @@ from ..buffers import Buffer, Journal
 from ..trace import current
 from .carried import Carry, Held, Peel, carry_for
 from .variables import Path, Slot, Variables, is_same, leaves_of, with_leaves
+from .windows import over_iterations
 
 _MOST_ROUTES = 32
 _MOST_ROUNDS = 12
@@ -36,6 +39,23 @@ class Run:
     written: dict[Buffer, Tensor]
     changes: dict[Slot, Any]
     ends: dict[Leaf, Any] = field(default_factory=dict)  # Of what is carried.
+
+
+@contextmanager
+def _within(scope: Scope, run: Run | None = None) -> Iterator[None]:
+    """Goes back into the body, at the end of a run."""
+    trace = current()
+    outside, trace.scope = trace.scope, scope
+    written = run.written if run else {}
+    tensors = {buffer: buffer.tensor for buffer in written}
+    try:
+        for buffer, tensor in written.items():
+            buffer.tensor = tensor
+        yield
+    finally:
+        trace.scope = outside
+        for buffer, tensor in tensors.items():
+            buffer.tensor = tensor
 
 
 class Body:
@@ -77,7 +97,7 @@ class Body:
         counter = Linear.of("index", loop.name)
         bounds = [counter - linear_of(loop.low), linear_of(loop.high) - 1 - counter]
         self.scope = Scope((*self.outside.loops, loop), self.outside.facts.assuming(bounds))
-        done = loop.high - 1 - loop.counter if loop.is_backward else loop.counter - loop.low
+        done = loop.done
         saved = trace.route, trace.branches
         routes: list[list[bool]] = [[]]
         self.runs = []
@@ -151,3 +171,28 @@ class Body:
             for run, value in zip(self.runs, values, strict=True):
                 run.ends[slot, path] = value
         return has_changed
+
+    def merged(self, value: Callable[[Run], Tensor]) -> Tensor:
+        """At the end of any iteration, from that on each route."""
+
+        def merge(runs: Sequence[tuple[Run, Tensor]], depth: int) -> Tensor:
+            run, first = runs[0]
+            if all(tensor is first for _, tensor in runs):
+                return first
+            sides = [
+                merge([pair for pair in runs if pair[0].branches[depth][1] == side], depth + 1)
+                for side in (True, False)
+            ]
+            test = expression_of(run.branches[depth][0], current().symbols)
+            return let(first.shape, first.dtype, lambda at: f.where(test, sides[0][at], sides[1][at]))
+
+        values = []
+        for run in self.runs:
+            with _within(run.scope, run):
+                values.append((run, value(run)))
+        with _within(self.scope):
+            return merge(values, 0)
+
+    def every(self, left: Tensor) -> Tensor:
+        """With a first dimension for the counter."""
+        return define(over_iterations(self.loop, left.shape, left.dtype), lambda at: left[at[1:]])

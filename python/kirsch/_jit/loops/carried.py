@@ -87,8 +87,7 @@ class Trailing:
         return Array(self.array.buffer, (Selection(shape, picks),), self.array.kind)
 
     def after(self, done: Extent) -> Array:
-        loop = self.loop
-        return self.at(loop.high - done if loop.is_backward else loop.low + done - 1)
+        return self.at(self.loop.counter_after(done - 1))
 
 
 @dataclass
@@ -144,8 +143,7 @@ def carry_for(
         new = Trailing(ends[0], loop)
         if not (type(start) is Array and new.after(0).is_same_view(start)):
             raise Peel("a variable holds a view of another array")
-        done = loop.high - 1 - loop.counter if loop.is_backward else loop.counter - loop.low
-        return old if isinstance(old, Trailing) and new.after(done).is_same_view(given) else new
+        return old if isinstance(old, Trailing) and new.after(loop.done).is_same_view(given) else new
     signatures = list(map(Signature.of, ends))
     if any(loop.depth in counter_depths(extent) for signature in signatures for extent in signature.extents):
         raise Peel("an array's shape changes from one iteration to the next")

@@ -3,34 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..._builder import Extent, Tensor, let
-from ..._builder import formula as f
+from ..._builder import Tensor
 from ..._builder.sizes import known
-from ..._builder.tensor import define
-from ..algebra.conditions import expression_of
 from ..algebra.linear import counter_depths
 from ..algebra.passes import reachable
-from ..algebra.scope import Scope, Unrollable
+from ..algebra.scope import Unrollable
 from ..array import Array
-from ..buffers import Buffer, Pick, Selection
-from ..library.operands import assign, is_number, tensor_as, type_name
+from ..buffers import Buffer
+from ..library.operands import assign, tensor_as, type_name
 from ..numbers import Count, counted
 from ..trace import current
 from .accumulation import accumulated
 from .aliasing import Course, courses_of, tangled_leaves
-from .body import Body, Leaf, Run
-from .carried import Held, Signature
-from .variables import Slot, is_same, leaves_of, with_leaves
-from .windows import History, Window, at_counter, boxes_of, is_steady, over_iterations, shape_of, windows_of
+from .appends import Appends
+from .body import Body, Leaf
+from .carried import Held
+from .variables import Slot, is_same
+from .windows import History, Window, at_counter, boxes_of, is_steady, shape_of, windows_of
 
 # A loop's tensors may have so many rows that no iteration writes, if they are then all of a buffer's.
 _MOST_IDLE_ROWS = 8
-_MOST_APPENDED = 100_000
 # Of elements copied for nothing: as long as Python takes for an iteration, and in all, about a second.
 _MOST_COPIED_EACH = 2048
 _MOST_COPIED = 1 << 31
@@ -51,23 +47,6 @@ class _State:
     after: Tensor | None = None
 
 
-@contextmanager
-def _within(scope: Scope, run: Run | None = None) -> Iterator[None]:
-    """Goes back into the body, at the end of a run."""
-    trace = current()
-    outside, trace.scope = trace.scope, scope
-    written = run.written if run else {}
-    tensors = {buffer: buffer.tensor for buffer in written}
-    try:
-        for buffer, tensor in written.items():
-            buffer.tensor = tensor
-        yield
-    finally:
-        trace.scope = outside
-        for buffer, tensor in tensors.items():
-            buffer.tensor = tensor
-
-
 class Closing:
     def __init__(self, body: Body, *, is_last_apart: bool) -> None:
         """It raises before anything has changed. The caller may run the last iteration by itself."""
@@ -75,7 +54,9 @@ class Closing:
         self._count = self._loop.high - self._loop.low
         self._courses = courses_of(body)
         changed = dict.fromkeys(slot for run in body.runs for slot in run.changes)
-        self._appended = [slot for slot in changed if self._variables.appended_list(slot) is not None]
+        self._appends = Appends(
+            body, changed, may_share=not any(course.is_written for course in self._courses)
+        )
         self._leftovers = [
             slot
             for slot in changed
@@ -83,8 +64,9 @@ class Closing:
             and not self._variables.is_read_first(slot)
             and self._variables.loop.is_read_after(str(slot.key))
         ]
-        shares_items = self._check_appends()
-        if (shares_items and not is_last_apart) or not all(map(self._is_counted, self._leftovers)):
+        if (self._appends.are_carried and not is_last_apart) or not all(
+            map(self._is_counted, self._leftovers)
+        ):
             raise LastDiffers
         # With fewer iterations, a variable could end with an array from before the loop.
         least = max((len(course.leaves) for course in self._courses if not course.is_cycle), default=0)
@@ -98,71 +80,16 @@ class Closing:
             is_same(first, other) for other in others
         )
 
-    def _check_appends(self) -> bool:
-        """Returns whether an appended array is also carried."""
-        body, is_shared = self._body, False
-        for slot in self._appended:
-            items = [leaves_of(run.changes.get(slot)) for run in body.runs]
-            for run, leaves in zip(body.runs, items, strict=True):
-                values = [leaf for leaf in leaves.values() if not isinstance(leaf, type)]
-                arrays = [value for value in values if isinstance(value, Array) and not value.is_scalar]
-                is_shared |= any(
-                    a.buffer is getattr(end, "buffer", None) for a in arrays for end in run.ends.values()
-                )
-                if (
-                    not all(is_number(value) or isinstance(value, Array) for value in values)
-                    or any(
-                        a.buffer.serial < run.journal.start or any(map(counter_depths, a.extents))
-                        for a in arrays
-                    )
-                    or list(leaves) != list(items[0])
-                    or not all(
-                        isinstance(v, type) or Signature.of(v).is_like(Signature.of(items[0][p]))
-                        for p, v in leaves.items()
-                    )
-                    or (is_shared and any(course.is_written for course in self._courses))
-                    or int(self._count) > _MOST_APPENDED
-                ):
-                    raise Unrollable(
-                        self._loop, "it appends to a list other than a new array or number each time"
-                    )
-        return is_shared
-
-    def _merged(self, value: Callable[[Run], Tensor]) -> Tensor:
-        """At the end of any iteration, from that on each route."""
-
-        def merge(runs: Sequence[tuple[Run, Tensor]], depth: int) -> Tensor:
-            run, first = runs[0]
-            if all(tensor is first for _, tensor in runs):
-                return first
-            sides = [
-                merge([pair for pair in runs if pair[0].branches[depth][1] == side], depth + 1)
-                for side in (True, False)
-            ]
-            test = expression_of(run.branches[depth][0], current().symbols)
-            return let(first.shape, first.dtype, lambda at: f.where(test, sides[0][at], sides[1][at]))
-
-        values = []
-        for run in self._body.runs:
-            with _within(run.scope, run):
-                values.append((run, value(run)))
-        with _within(self._body.scope):
-            return merge(values, 0)
-
-    def _every(self, left: Tensor) -> Tensor:
-        """With a first dimension for the counter."""
-        return define(over_iterations(self._loop, left.shape, left.dtype), lambda at: left[at[1:]])
-
     def _buffer_state(self, buffer: Buffer) -> _State:
         boxes = [box for run in self._body.runs for box in run.journal.boxes.get(buffer, [])]
         windows = windows_of(boxes, buffer.tensor.shape, self._loop) or [(None,) * buffer.tensor.rank]
         return _State(
-            buffer.tensor, self._body.starts[buffer], self._merged(lambda run: buffer.tensor), windows
+            buffer.tensor, self._body.starts[buffer], self._body.merged(lambda run: buffer.tensor), windows
         )
 
     def _carried_state(self, leaf: Leaf, carry: Held) -> _State:
         dtype, start = type_name(carry.signature.dtype), self._body.given[leaf].buffer.tensor
-        left = self._merged(lambda run: tensor_as(run.ends[leaf], dtype))
+        left = self._body.merged(lambda run: tensor_as(run.ends[leaf], dtype))
         return _State(tensor_as(self._body.at_start(leaf), dtype), start, left, [(None,) * start.rank])
 
     def _cover_whole_buffers(self, states: Sequence[_State]) -> None:
@@ -218,16 +145,14 @@ class Closing:
             leaf: self._carried_state(leaf, c) for leaf, c in body.carries.items() if isinstance(c, Held)
         }
         dropped = {
-            n: self._merged(lambda run, leaf=course.leaves[-1]: body.given[leaf].tensor)  # type: ignore[misc]
+            n: self._body.merged(lambda run, leaf=course.leaves[-1]: body.given[leaf].tensor)  # type: ignore[misc]
             for n, course in enumerate(self._courses)
             if course.is_written and not course.is_cycle
         }
-        items = {slot: self._appended_leaves(slot) for slot in self._appended}
+        appended = self._appends.tensors()
         states = [*buffers.values(), *carried.values()]
         self._cover_whole_buffers(states)
-        self._find_reductions(
-            states, [*dropped.values(), *(t for leaves in items.values() for t in leaves.values())]
-        )
+        self._find_reductions(states, [*dropped.values(), *appended.values()])
         self._refuse_copying(buffers)
         histories = [(s, History(loop, s.before, s.left, s.windows)) for s in states if s.after is None]
         for state, history in histories:
@@ -240,13 +165,12 @@ class Closing:
             course = self._courses[n]
             assign(
                 body.at_start(course.leaves[0]),
-                Array.of(self._every(left))[counted(self._counter_after(len(course.leaves) - 1)), ...],
+                Array.of(self._body.every(left))[
+                    counted(self._loop.counter_after(len(course.leaves) - 1)), ...
+                ],
             )
         self._variables.reset(body.with_carried(self._last_values(carried)) | self._last_counts())
-        self._append(items)
-
-    def _counter_after(self, done: Extent) -> Extent:
-        return self._loop.high - 1 - done if self._loop.is_backward else self._loop.low + done
+        self._appends.extend_lists(appended)
 
     def _last_values(self, carried: dict[Leaf, _State]) -> dict[Leaf, Any]:
         body, values = self._body, {}
@@ -275,42 +199,8 @@ class Closing:
 
     def _last_counts(self) -> dict[Slot, Any]:
         ends = {slot: self._body.runs[0].changes[slot] for slot in self._leftovers}
-        last = self._counter_after(self._count - 1)
+        last = self._loop.counter_after(self._count - 1)
         return {
             s: counted(at_counter(e.size, self._loop, last)) if isinstance(e, Count) else e
             for s, e in ends.items()
         }
-
-    def _appended_leaves(self, slot: Slot) -> dict[Any, Tensor]:
-        def value(run: Run, path: Any) -> Tensor:
-            leaf = leaves_of(run.changes[slot])[path]
-            return tensor_as(leaf, type_name(Signature.of(leaf).dtype))
-
-        paths = [
-            p for p, leaf in leaves_of(self._body.runs[0].changes[slot]).items() if not isinstance(leaf, type)
-        ]
-        return {path: self._merged(lambda run, path=path: value(run, path)) for path in paths}  # type: ignore[misc]
-
-    def _append(self, items: dict[Slot, dict[Any, Tensor]]) -> None:
-        """Each item is a row of one array for all iterations."""
-        samples = {slot: self._body.runs[0].changes[slot] for slot in items}
-        lists = {slot: self._variables.appended_list(slot) for slot in items}
-        buffers = {
-            (slot, path): Buffer(self._every(left))
-            for slot, leaves in items.items()
-            for path, left in leaves.items()
-        }
-        kinds = {(slot, path): Signature.of(leaves_of(samples[slot])[path]).kind for slot, path in buffers}
-
-        def row(slot: Slot, path: Any, counter: Extent) -> Array:
-            rest = Selection.whole(buffers[slot, path].tensor.shape[1:])
-            return Array(
-                buffers[slot, path], (Selection(rest.shape, (Pick(counter), *rest.picks)),), kinds[slot, path]
-            )
-
-        for done in range(int(self._count) if items else 0):
-            for slot, leaves in items.items():
-                item = with_leaves(
-                    samples[slot], {path: row(slot, path, self._counter_after(done)) for path in leaves}
-                )
-                lists[slot].append(item)  # type: ignore[union-attr]
