@@ -175,35 +175,19 @@ def runs_while(a, b, steps):
     return a
 
 
-LOOPS = [
-    swaps,
-    writes_then_rebinds,
-    keeps_an_alias,
-    starts_with_none,
-    uses_what_is_left,
-    counts_and_keeps_time,
-]
-LOOPS += [
-    appends_pairs,
-    reports_now_and_then,
-    shares_through_a_closure,
-    takes_powers,
-    resets,
-    picks_arrays,
-    leaves_early,
-    indexes_lists,
-    runs_while,
-]
+ROLLED = [swaps, writes_then_rebinds, keeps_an_alias, starts_with_none, uses_what_is_left, resets]
+ROLLED += [counts_and_keeps_time, appends_pairs, reports_now_and_then, shares_through_a_closure, takes_powers]
+UNROLLED = [picks_arrays, leaves_early, indexes_lists, runs_while]
 
 
-@pytest.mark.parametrize("function", LOOPS)
+@pytest.mark.parametrize("function", ROLLED + UNROLLED)
 def test_variables_and_aliases_end_as_in_numpy(function):
     jitted = kirsch.jit(function)
     for steps in (9, 10, 11, 2, 1, 0, 3, 5):
         check(function, draw.random(4), draw.random(4), steps, jitted=jitted)
 
 
-@pytest.mark.parametrize("function", LOOPS[:11])
+@pytest.mark.parametrize("function", ROLLED)
 def test_a_thousand_steps_are_one_body(function):
     assert kirsch.jit(function).source_for(np.ones(4), np.ones(4), 1000).count("\n") <= 32
 
