@@ -493,3 +493,11 @@ def fold_rna(sequence):
             for k in range(i + 1, j):
                 best[i, j] = max(best[i, j], best[i, k] + best[k + 1, j])
     return best
+
+
+@given(lambda n: (r(n, n), r(n)))
+def triangular_form(a, x):
+    total = 0.0
+    for i in range(len(x)):
+        total += a[i, :i] @ x[:i]
+    return total

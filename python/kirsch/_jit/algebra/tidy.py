@@ -1,6 +1,9 @@
-"""Drops the conversions that change nothing, which the builder puts around each statement and number."""
+"""Drops the conversions that change nothing, which the builder puts around each statement and number, and
+makes one sum of nested ones."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from ..._builder import Tensor
 from ..._builder import formula as f
@@ -15,6 +18,16 @@ _OF_FLOATS = """abs sqrt cbrt exp exp2 expm1 log log1p log2 log10 erf erfc sigmo
     arccos arctan sinh cosh tanh floor ceil round trunc minimum maximum hypot arctan2"""
 
 
+def _as_reduction(value: f.Value, kind: str) -> tuple[Any, ...] | None:
+    """The parts of a sum that it is, perhaps under a condition."""
+    if kind != "sum" or not isinstance(value, f.Expr):
+        return None
+    if is_call(value, "where") and not isinstance(value.parts[3], f.Expr) and value.parts[3] == 0:
+        inner = _as_reduction(value.parts[2], kind)
+        return inner and (*inner[:2], f.where(value.parts[1], inner[2], 0), inner[3])
+    return value.parts if value.kind == "reduce" and value.parts[0] == kind else None
+
+
 def _tidied(value: f.Value) -> tuple[f.Value, str]:
     """With its type, or "" where that is not plain."""
     if not isinstance(value, f.Expr) or value.is_index:
@@ -24,6 +37,8 @@ def _tidied(value: f.Value) -> tuple[f.Value, str]:
         return value, parts[0].dtype
     if kind == "reduce":
         term, dtype = _tidied(parts[2])
+        if inner := _as_reduction(term, parts[0]):  # One nest stores nothing between the two.
+            parts, term = (parts[0], [*parts[1], *inner[1]], None, [*parts[3], *inner[3]]), inner[2]
         is_typed = dtype in _REAL and not parts[0].startswith("arg")
         return f.Expr(kind, (*parts[:2], term, parts[3])), dtype if is_typed else ""
     head = parts[: 2 if is_call(value, "where") else 1] if kind == "call" else ()
