@@ -135,7 +135,7 @@ class Writer:
             results = self.function(lines)(*self.inputs())
         except (ValueError, IndexError, TypeError, AttributeError, OverflowError):
             return False
-        if not all(isinstance(x, np.ndarray) for x in results[:-1]):
+        if not all(isinstance(x, np.ndarray) and 0 < x.ndim < 6 for x in results[:-1]):
             return False
         # Small whole numbers are exact in any order of sums.
         return all(np.size(x) < 5000 and np.all(np.abs(np.asarray(x, float)) < 1e4) for x in results)

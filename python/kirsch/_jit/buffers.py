@@ -41,7 +41,7 @@ class Journal:
 
 def _with_steady_length(span: tuple[Extent, Extent] | None) -> tuple[Extent, Extent] | None:
     most = span and current().scope.facts.upper_bound(linear_of(span[1]))
-    return None if span is None or most is None else (span[0], most)
+    return None if span is None or most is None else (span[0], max(most, 1))
 
 
 def _step_in(memory: Any) -> int:
