@@ -10,6 +10,7 @@ void bind_tensor(nanobind::module_& module);
 void bind_impl(nanobind::module_& module);
 void bind_selection(nb::module_& module);
 void bind_sizes(nb::module_& module);
+void bind_torch(nb::module_& module);
 void bind_kernel(nanobind::module_& module);
 // Options, and what starts a kernel or a schedule.
 void bind_programs(nanobind::module_& module);

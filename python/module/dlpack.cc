@@ -128,6 +128,15 @@ std::optional<Array> read_dlpack(nb::handle object, std::string_view name) {
   return import_tensor(plain, Purpose::Read, name);
 }
 
+View view_of_capsule(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), LegacyTensor::fresh) == 0) refuse("this is no unused DLPack capsule");
+  const auto& tensor =
+      static_cast<const LegacyTensor*>(PyCapsule_GetPointer(capsule.ptr(), LegacyTensor::fresh))->tensor;
+  if (std::ranges::find(host_devices, tensor.device.device_type) == host_devices.end())
+    refuse("a tensor is not in the processor's memory");
+  return view_of(tensor, true, "a tensor");
+}
+
 Array written_dlpack(nb::handle object, std::string_view name) {
   if (is_torch_tensor(object)) {
     if (nb::cast<bool>(object.attr("requires_grad")))

@@ -12,4 +12,7 @@ std::optional<Array> read_dlpack(nb::handle object, std::string_view name);
 // Refuses a tensor that is exported as a copy, or that PyTorch's autograd watches.
 Array written_dlpack(nb::handle object, std::string_view name);
 
+// Of an unused capsule of a host's tensor, which stays unused, and must outlive the view.
+View view_of_capsule(nb::handle capsule);
+
 }  // namespace kirsch::python

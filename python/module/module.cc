@@ -24,6 +24,7 @@ NB_MODULE(_core, module) {
   bind_selection(module);
   bind_sizes(module);
   bind_programs(module);
+  bind_torch(module);
   for (const char* name : {"Tensor", "Node", "Impl", "Kernel"})
     module.attr(name).attr("__module__") = "kirsch";
   bind_array_functions(module);

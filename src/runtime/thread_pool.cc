@@ -14,34 +14,14 @@
 #include <cstdint>
 
 #include "runtime/affinity.h"
-
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#else
-#include <cfenv>
-#endif
+#include "runtime/float_mode.h"
 
 namespace kirsch::core {
 namespace {
 
 #if defined(__x86_64__)
-using FloatMode = unsigned;
-FloatMode current_float_mode() {
-  constexpr unsigned exception_flags = 0x3f;
-  return _mm_getcsr() & ~exception_flags;
-}
-void adopt_float_mode(FloatMode mode) {
-  if (mode != current_float_mode()) _mm_setcsr(mode);
-}
 void relax_processor() { _mm_pause(); }
 #else
-using FloatMode = std::fenv_t;
-FloatMode current_float_mode() {
-  FloatMode mode;
-  std::fegetenv(&mode);
-  return mode;
-}
-void adopt_float_mode(const FloatMode& mode) { std::fesetenv(&mode); }
 void relax_processor() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 #endif
 

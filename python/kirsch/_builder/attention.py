@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from typing import NamedTuple
 
 from . import formula as f
 from .checks import require, require_one_type
@@ -52,8 +53,16 @@ def score(query: Tensor, key: Tensor, scale: float | None, adjust: Adjustment) -
     return let([batch, heads, length, key.shape[2]], dtype, body, index_names="bhij")
 
 
-def attend(scores: Tensor, value: Tensor, *, may_be_empty: bool, sinks: Tensor | None = None) -> list[Tensor]:
-    """The result, and the weights. If a query `may_be_empty`, with no key to attend to, its weights are 0.
+class Attention(NamedTuple):
+    result: Tensor
+    weights: Tensor
+    # A weight is exp(score - top) / total.
+    top: Tensor
+    total: Tensor
+
+
+def attend(scores: Tensor, value: Tensor, *, may_be_empty: bool, sinks: Tensor | None = None) -> Attention:
+    """If a query `may_be_empty`, with no key to attend to, its weights are 0.
 
     `sinks` has one more score for each head, which takes its share of the weights and has no value.
     """
@@ -82,7 +91,8 @@ def attend(scores: Tensor, value: Tensor, *, may_be_empty: bool, sinks: Tensor |
         b, h, i, d = at
         return f.total([j], e[b, h, i, j] * value[b, h // group, j, d]) / total[b, h, i, 0]
 
-    return [let([batch, heads, length, value.shape[3]], value.dtype, body, index_names="bhid"), weights]
+    result = let([batch, heads, length, value.shape[3]], value.dtype, body, index_names="bhid")
+    return Attention(result, weights, top, total)
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor, *, is_interleaved: bool) -> Tensor:

@@ -33,8 +33,8 @@ def max_positions(x: Tensor, maxima: Tensor, window: Window) -> Tensor:
     return let(maxima.shape, "i64", body)
 
 
-def average_pool(x: Tensor, window: Window, *, counts_padding: bool) -> Tensor:
-    dtype = compute_type(x.dtype)
+def window_areas(window: Window, dtype: str, *, counts_padding: bool) -> Tensor | int:
+    """How many elements each window has: one number, if they all have as many."""
 
     def area(at: list[f.Expr]) -> f.Value:
         inside = [
@@ -44,10 +44,15 @@ def average_pool(x: Tensor, window: Window, *, counts_padding: bool) -> Tensor:
         return f.total(window.taps, f.call(dtype, reduce(operator.and_, inside)))
 
     is_whole = not window.may_overhang or (counts_padding and not any(s.rounds_up for s in window.slides))
-    areas = None if is_whole else let(window.counts, dtype, area)
+    return math.prod(s.size for s in window.slides) if is_whole else let(window.counts, dtype, area)
+
+
+def average_pool(x: Tensor, window: Window, *, counts_padding: bool) -> Tensor:
+    dtype = compute_type(x.dtype)
+    areas = window_areas(window, dtype, counts_padding=counts_padding)
 
     def body(at: list[f.Expr]) -> f.Value:
-        divisor = areas[at[2:]] if areas else f.literal(math.prod(s.size for s in window.slides), dtype)
+        divisor = areas[at[2:]] if isinstance(areas, Tensor) else f.literal(areas, dtype)
         return f.total(window.taps, window.read(x, at, 0)) / divisor
 
     return let([*x.shape[:2], *window.counts], x.dtype, body)

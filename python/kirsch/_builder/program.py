@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from . import formula as f
 from .sizes import Symbols
 from .tensor import Origin, Statement, Tensor
 from .text import Printer
-from .types import Array, frozen, held_type, stored_type
+from .types import Array, Shape, frozen, held_type, stored_type
 
 _PLACE = re.compile(r"<source>:(\d+)(?::\d+)?: (.*)")
 # A tensor with one of these names would hide a literal.
@@ -46,8 +46,8 @@ def _key(tensor: Tensor) -> Hashable:
 
 
 class _Writer:
-    def __init__(self, names: Names) -> None:
-        self._names = names
+    def __init__(self, names: Names, layouts: Mapping[str, str]) -> None:
+        self._names, self._layouts = names, layouts
         self._printer = Printer(self._name_of)
         self._pending: list[Tensor] = []
         self._reader = Origin()
@@ -69,7 +69,8 @@ class _Writer:
     def line(self, keyword: str, name: str, statement: Statement) -> str:
         self._reader = statement.origin
         bounds = self._printer.bounds(statement.indices)
-        return f"{keyword} {name}[{bounds}] = {self._printer.text(statement.value)}"
+        layout = f": {self._layouts[name]}" if name in self._layouts else ""
+        return f"{keyword} {name}[{bounds}]{layout} = {self._printer.text(statement.value)}"
 
     def lets(self) -> list[tuple[Statement, str]]:
         """All that the lines so far need."""
@@ -115,10 +116,14 @@ class Program:
         names: Names,
         *,
         copies_results: bool = True,
+        strides: Mapping[str, Shape] | None = None,
+        bound: Collection[str] = (),
     ) -> None:
         """The keys, and the symbols' names, are from `names`. A result that is not copied from a `let` gives
-        the compiler less to fuse, but also no choice of layout for its other readers."""
-        writer = _Writer(names)
+        the compiler less to fuse, but also no choice of layout for its other readers. Arguments and results
+        are row-major unless `strides` has them. Arguments that are `bound` are the first constants."""
+        layouts = {name: f"strides({', '.join(map(str, own))})" for name, own in (strides or {}).items()}
+        writer = _Writer(names, layouts)
         for name, tensor in arguments.items():
             writer.add(tensor, name)
         statements = {}
@@ -133,7 +138,9 @@ class Program:
         body = sorted(writer.lets() + outputs, key=lambda line: line[0].serial)
         self.constants = {name: t for name, t in reversed(writer.tensors.items()) if t.is_constant}
         head = _size_lines(symbols, names)
-        head += [f"input {name}: {stored_type(t.dtype)}{list(t.shape)}" for name, t in arguments.items()]
+        for name, t in arguments.items():
+            declared = f"{name}: {stored_type(t.dtype)}{list(t.shape)} {layouts.get(name, '')}".rstrip()
+            head.append(f"{'const' if name in bound else 'input'} {declared}")
         head += [f"const {name}: {t.dtype}{list(t.shape)}" for name, t in self.constants.items()]
         self.source = "".join(f"{line}\n" for line in head + [line for _, line in body])
         self._lines = {number: statement.origin for number, (statement, _) in enumerate(body, len(head) + 1)}
