@@ -47,13 +47,19 @@ def environment(packages: Path) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": str(packages)}
 
 
-def run_with(name: str, cache: Path, *arguments: str | Path) -> None:
-    """Runs Python with the set of packages of that name, which is kept in `cache`."""
+def folder_of(name: str, cache: Path) -> Path:
+    """Of the set of packages of that name, which is kept in `cache`."""
     folder = cache / f"{name}_packages"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         install(name, folder)
-    subprocess.run([sys.executable, *arguments], check=True, stdout=sys.stderr, env=environment(folder))
+    return folder
+
+
+def run_with(name: str, cache: Path, *arguments: str | Path) -> None:
+    """Runs Python with that set of packages."""
+    variables = environment(folder_of(name, cache))
+    subprocess.run([sys.executable, *arguments], check=True, stdout=sys.stderr, env=variables)
 
 
 if __name__ == "__main__":

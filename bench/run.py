@@ -18,6 +18,7 @@ PYTHON_SUITES = [
     "programs",
     "networks",
     "exports",
+    "torch_compile",
     "services",
     "quantised",
     "images",

@@ -54,6 +54,18 @@ def _compile(
     return run
 
 
+def compilers(options: Mapping[str, object]) -> dict[str, Any]:
+    """The arguments for AOTAutograd."""
+    chosen = _checked(options)
+    return {
+        "inference_compiler": partial(_compile, "inference", chosen),
+        "fw_compiler": partial(_compile, "forward", chosen),
+        "bw_compiler": partial(_compile, "backward", chosen),
+        "partition_fn": min_cut_rematerialization_partition,
+        "decompositions": decompositions(),
+    }
+
+
 def compile_graph(
     module: GraphModule,
     examples: Sequence[Any],
@@ -62,12 +74,4 @@ def compile_graph(
     mode: str | None = None,
 ) -> Any:
     """The modes are Inductor's, and change nothing."""
-    chosen = _checked(options or {})
-    back_end = aot_autograd(
-        inference_compiler=partial(_compile, "inference", chosen),
-        fw_compiler=partial(_compile, "forward", chosen),
-        bw_compiler=partial(_compile, "backward", chosen),
-        partition_fn=min_cut_rematerialization_partition,
-        decompositions=decompositions(),
-    )
-    return back_end(module, examples)
+    return aot_autograd(**compilers(options or {}))(module, examples)

@@ -104,7 +104,7 @@ def rsub(dtype: str, a: Operand, b: Operand, alpha: Operand = 1) -> Tensor:
 
 @operator("sign", "sgn")
 def sign(dtype: str, x: Tensor) -> Tensor:
-    return pointwise(lambda a: f.where(a > 0, 1, f.where(a < 0, -1, 0)), dtype, x)
+    return x if dtype == "bool" else pointwise(lambda a: f.where(a == a, f.call("sign", a), 0), dtype, x)
 
 
 def _require_divisor(dtype: str, divisor: Operand) -> None:
