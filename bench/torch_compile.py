@@ -21,6 +21,7 @@ import torch._inductor.config
 import arrays
 import timing
 import torch_models
+from kirsch._torch import piece
 from suite import Entry, Row, Suite
 from timing import Contender
 
@@ -42,6 +43,8 @@ TRAINING = [("transformer", 8, 128), ("transformer_dropout", 8, 128)]
 TRAINING += [("convnet", 64, 32), ("resnet8", 32, 32), ("lenet", 64, 28)]
 GROUPS = {"inference": INFERENCE, "more_inference": MORE, "training": TRAINING, "first_call": INFERENCE}
 GROUPS["threads"] = [("alternating", 64, 256), ("alternating", 256, 512)]
+# A rounding can turn a ReLU on or off, so eager mode's own gradients are up to a third as far from float64's.
+MOST_GRADIENT_ERROR = 1e-2
 
 
 def first_result(result: Any) -> np.ndarray:
@@ -53,7 +56,7 @@ def infer(model: Callable[..., Any], arguments: dict[str, Any]) -> np.ndarray:
         return first_result(model(**arguments))
 
 
-def start_inference(backend: str, model: torch.nn.Module, arguments: dict[str, Any]) -> Callable[[], Any]:
+def start_inference(backend: str, model: Callable[..., Any], arguments: dict[str, Any]) -> Callable[[], Any]:
     """It makes the first call."""
     call = partial(infer, torch.compile(model, backend=backend), arguments)
     with torch._inductor.config.patch(freezing=backend == "inductor"):
@@ -70,13 +73,9 @@ def race_inference(suite: Suite, case: Case) -> None:
     model, arguments = torch_models.for_inference(*case[1:])
     eager = Contender("eager", partial(infer, model, arguments))
     check = partial(arrays.find_fault, expected=eager.call())
-    peers = [Contender("inductor", start_inference("inductor", model, arguments)) for _ in wanted(suite, "inductor")]
+    peers = [Contender(name, start_inference(name, model, arguments)) for name in ["inductor"] if suite.wants(name)]
     ours = partial(enter, partial(start_inference, "kirsch", model, arguments))
     suite.race(Row(case.group, str(case), ours, peers, check, [], references=[eager] * suite.wants("eager")))
-
-
-def wanted(suite: Suite, peer: str) -> range:
-    return range(suite.wants(peer))
 
 
 def start_training(
@@ -96,27 +95,33 @@ def start_training(
         optimizer.step()
         return [parameter.grad for parameter in model.parameters()]
 
-    step()
+    for _ in range(3):  # The heap stops growing.
+        step()
     return step
 
 
-def find_wrong_gradient(gradients: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
-    """A rounding can turn a ReLU on or off, or move a maximum, so single elements may differ by more."""
-    for number, (ours, theirs) in enumerate(zip(gradients, expected, strict=True)):
-        if not (error := (ours - theirs).norm() / theirs.norm()) <= 3e-3:
-            return f"gradient {number} is off by {error:.1e} of its length"
-    return ""
+def worst_error(gradients: list[torch.Tensor], exact: list[torch.Tensor]) -> float:
+    """As a share of a gradient's length."""
+    errors = [(ours - theirs).norm() / theirs.norm() for ours, theirs in zip(gradients, exact, strict=True)]
+    return torch.stack(errors).max().item()
 
 
 def race_training(suite: Suite, case: Case) -> None:
     model, batch, labels = torch_models.for_training(*case[1:])
+    wide = batch.double() if batch.is_floating_point() else batch
+    exact = start_training("eager", copy.deepcopy(model).double(), wide, labels)()
     start = partial(start_training, original=model, batch=batch, labels=labels)
-    peers = [Contender("eager", start("eager"))]
-    check = partial(find_wrong_gradient, expected=[gradient.clone() for gradient in peers[0].call()])
-    others = ["eager-channels-last"] * (batch.dim() == 4)
-    references = [Contender(name, start(name)) for name in others]
-    ours = partial(enter, partial(start, "kirsch"))
-    suite.race(Row(case.group, str(case), ours, peers, check, [], references=references))
+    names = ["eager", *["eager-channels-last"] * (batch.dim() == 4)]
+    errors = []
+
+    def check(gradients: list[torch.Tensor]) -> str:
+        errors.append(worst_error(gradients, exact))
+        return "" if errors[-1] <= MOST_GRADIENT_ERROR else f"a gradient is off by {errors[-1]:.1e} of its length"
+
+    peers = [Contender(name, start(name)) for name in names]
+    suite.race(Row(case.group, str(case), partial(enter, partial(start, "kirsch")), peers, check, []))
+    note = f"from float64; eager's are {errors[-len(peers)] * 1e6:.1f}"
+    suite.record_measure(f"gradients of {case}", errors[0] * 1e6, "millionths", note)
 
 
 def time_first_call(backend: str, name: str, batch: str, size: str) -> None:
@@ -138,26 +143,41 @@ def measure_first_call(suite: Suite, case: Case) -> None:
 
 
 def race_alternating(suite: Suite, case: Case) -> None:
-    """20 layers, each a kernel and then an operation that stays in PyTorch, against the same work with each
-    side's parts together."""
-    from kirsch._torch import piece
-
+    """20 layers, each a kernel and then an operation that stays in PyTorch. `apart` makes the same calls with
+    all the kernels first, and `two-pools` runs the kernels on Kirsch's own threads."""
     torch.manual_seed(0)
-    layers, x = [torch.nn.Linear(case.size, case.size) for _ in range(20)], torch.randn(case.batch, case.size)
-    stays = torch.ops.aten.erfinv
+    layers = [torch.nn.Linear(case.size, case.size) for _ in range(20)]
+    arguments = {"x": torch.randn(case.batch, case.size)}
 
-    def alternating(x: torch.Tensor) -> torch.Tensor:
+    def model(x: torch.Tensor) -> torch.Tensor:
         for layer in layers:
-            x = stays(torch.tanh(layer(x)) * 0.9)
+            x = torch.erfinv(torch.tanh(layer(x)) * 0.9)
         return x
 
-    def start(function: Callable[..., Any]) -> Callable[[], Any]:
-        torch._dynamo.reset()
-        call = partial(infer, torch.compile(function, backend="kirsch"), {"x": x})
-        call()
-        return call
+    kernels, run = [], piece.Piece.run
 
-    raise NotImplementedError
+    def record(*given: Any) -> Any:
+        kernels.append(partial(run, *given))
+        return run(*given)
+
+    with mock.patch.object(piece.Piece, "run", record):
+        start_inference("kirsch", model, arguments)
+
+    def alternating() -> np.ndarray:
+        return [torch.erfinv(kernel()[0]) for kernel in kernels][-1].numpy()
+
+    def apart() -> np.ndarray:
+        return list(map(torch.erfinv, [kernel()[0] for kernel in kernels]))[-1].numpy()
+
+    def with_two_pools() -> np.ndarray:
+        call = piece.call_with_capsules
+        with mock.patch.object(piece, "call_with_capsules", lambda *given: call(*given[:2], None)):
+            return alternating()
+
+    references = [Contender("apart", apart), Contender("two-pools", with_two_pools)]
+    check = partial(arrays.find_fault, expected=infer(model, arguments))
+    ours = partial(enter, lambda: alternating)
+    suite.race(Row(case.group, str(case), ours, [], check, [], references=references))
 
 
 def main() -> None:

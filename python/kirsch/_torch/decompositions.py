@@ -10,6 +10,8 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 from torch.nn import functional
 
+from .sizes import example_of
+
 aten = torch.ops.aten
 
 _BY_PYTORCH = """
@@ -36,7 +38,9 @@ def _dropout(x: Tensor, p: float, is_training: bool | None) -> Any:
     """PyTorch draws the mask that it would in eager mode, but from `x`'s shape alone, so no piece is cut."""
     if is_training is False or not 0 < p < 1 or x.device.type != "cpu":
         return NotImplemented
-    mask = aten.bernoulli.p(torch.empty(x.shape, dtype=torch.bool, device=x.device), 1 - p)
+    order = sorted(range(x.dim()), key=lambda d: -example_of(x.stride(d)))  # It draws in the order of memory.
+    blank = torch.empty([x.shape[d] for d in order], dtype=torch.bool, device=x.device)
+    mask = aten.bernoulli.p(blank, 1 - p).permute([order.index(d) for d in range(x.dim())])
     return x * mask * (1 / (1 - p)), mask
 
 

@@ -99,6 +99,12 @@ def _example(node: Node) -> Tensor | int:
     return example_of(value)
 
 
+def _places_of(tensor: torch.Tensor) -> list[str]:
+    """Equal for tensors that have the same elements of a storage in the same order, at any sizes."""
+    long = [(n, stride) for n, stride in zip(tensor.shape, tensor.stride(), strict=True) if str(n) != "1"]
+    return list(map(str, (tensor.shape, long, tensor.storage_offset())))
+
+
 def obstacle_to(node: Node) -> str:
     """Why Kirsch cannot take the node, if it cannot. It tries, at the sizes with which the graph was traced."""
     if operator_for(node.target) is None:
@@ -107,6 +113,8 @@ def obstacle_to(node: Node) -> str:
     operands = [v for v in map(promised, node.all_input_nodes) if not isinstance(v, int | torch.SymInt)]
     if obstacle := next((o for value in [*operands, *(results or [None])] for o in _obstacles_in(value)), ""):
         return obstacle
+    if node.target is torch.ops.aten.as_strided.default and _places_of(results[0]) != _places_of(operands[0]):
+        return "it depends on where elements are in memory"
     try:
         made = filter(None, _items(translate_node(node, _example, example_of)))
         for ours, theirs in zip(made, results, strict=True):

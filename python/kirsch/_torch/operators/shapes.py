@@ -21,6 +21,8 @@ def axis_of(x: Tensor, dim: int) -> int:
 
 
 view("alias", "detach", "lift_fresh")(lambda dtype, x: x)
+# Pooling uses it to set the strides of unit dimensions, and `obstacle_to` lets no other use through.
+view("as_strided")(lambda dtype, x, *layout: x)
 view("view.default", "_unsafe_view")(lambda dtype, x, shape: factors.reshape(x, shape))
 view("_reshape_alias")(lambda dtype, x, shape, strides: factors.reshape(x, shape))
 view("permute")(lambda dtype, x, order: factors.permute(x, [x.axis(d) for d in order]))

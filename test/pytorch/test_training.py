@@ -1,0 +1,57 @@
+import pytest
+import torch
+from networks import Decoder, assert_same, assert_trains_alike, compiled, convolutional, encoder
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+CASES = {
+    "convolutional": (convolutional, lambda n: torch.randn(n, 3, 17 + n, 20)),
+    "decoder": (Decoder, lambda n: torch.randint(50, (n, 7 + 2 * n))),
+    "encoder": (lambda: encoder(dropout=0), lambda n: torch.randn(n, 4 + n, 32)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_step_is_two_kernels(case, compiles, capsys):
+    make, make_batch = CASES[case]
+    assert_trains_alike(make(), [make_batch(3) for _ in range(3)], options={"list_fallbacks": True})
+    summary = "graph: 1 kernel(s); 0 operation(s) stay in PyTorch"
+    assert capsys.readouterr().err == f"kirsch: forward {summary}\nkirsch: backward {summary}\n"
+    assert [kernel.compile_count for _, kernel in compiles] == [1, 1]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_sizes_that_change(case):
+    make, make_batch = CASES[case]
+    assert_trains_alike(make(), list(map(make_batch, (3, 5, 6, 2))), dynamic=True)
+
+
+def test_dropout_draws_eagers_masks_and_cuts_nothing(compiles):
+    assert_trains_alike(encoder(dropout=0.3), torch.randn(2, 3, 6, 32))
+    assert len(compiles) == 2
+
+
+def test_frozen_norms_and_layers():
+    model = convolutional().eval()
+    model[0].requires_grad_(False)
+    assert_trains_alike(model, torch.randn(2, 2, 3, 16, 16))
+
+
+def test_checkpoints_and_operations_that_stay_in_pytorch():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Conv2d(3, 16, 3), nn.Conv2d(16, 16, 3)
+
+        def forward(self, x):
+            x = checkpoint(lambda a: self.first(a).tanh(), x, use_reentrant=False)
+            return self.second(torch.erfinv(x / 2)).flatten(1).topk(5).values
+
+    assert_trains_alike(Model(), torch.randn(2, 2, 3, 9, 9))
+
+
+def test_a_second_backward_pass_and_a_gradient_with_other_strides():
+    model, x = nn.Sequential(nn.Linear(6, 8), nn.Tanh()), torch.randn(5, 6, requires_grad=True)
+    results = compiled(model)(x), model(x)
+    for gradient in (torch.randn(8, 5).t(), torch.ones(()).expand(5, 8)):
+        assert_same(*(torch.autograd.grad(result, x, gradient, retain_graph=True) for result in results))
