@@ -64,7 +64,7 @@ class Sample:
         """The results, and any gradients."""
         pairs = zip(self.copies(is_wide), self.tensors, strict=True)
         tensors = [copy.requires_grad_(tensor.requires_grad) for copy, tensor in pairs]
-        torch.default_generator.manual_seed(0)
+        torch.default_generator.manual_seed(42)  # As the random operations do, where tracing does not see it.
         results = function(*tensors)
         ends, leaves = ([t for t in group if t.requires_grad] for group in (results, tensors))
         if not ends:

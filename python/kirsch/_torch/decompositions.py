@@ -22,7 +22,7 @@ _BY_PYTORCH = """
     count_nonzero deg2rad diag_embed diagonal_backward diagonal_copy elu elu_backward empty_like expand_copy eye
     frac gelu_backward glu glu_backward hardshrink hardsigmoid_backward hardswish_backward hardtanh_backward
     heaviside huber_loss huber_loss_backward im2col index_add index_copy index_fill isneginf isposinf
-    leaky_relu_backward lerp linalg_cross linalg_vector_norm linspace log_sigmoid_backward log_sigmoid_forward
+    leaky_relu_backward lerp linalg_cross linalg_vector_norm log_sigmoid_backward log_sigmoid_forward
     logaddexp logaddexp2 logit logit_backward mish mish_backward mse_loss mse_loss_backward nan_to_num nansum
     native_dropout_backward new_empty nll_loss2d_forward nll_loss_forward permute_copy pixel_shuffle
     pixel_unshuffle rad2deg rot90 sigmoid_backward silu_backward sinc smooth_l1_loss smooth_l1_loss_backward
