@@ -5,8 +5,10 @@ JOBS ?= $(shell nproc)
 PEERS ?= $(or $(KIRSCH_PEERS),build/peers)
 BUILD := build/$(PRESET)
 PYTHON := build/venv/bin/python
+TORCH_PYTHON ?= build/torch/bin/python
+TORCH := $(if $(filter build/torch/%,$(TORCH_PYTHON)),build/torch/installed)
 
-.PHONY: build configure demo test test-long test-emulated test-arm64 test-peers wheel test-wheel test-browser fuzz lint format bench fit accuracy clean
+.PHONY: build configure demo test test-torch test-torch-operators test-long test-emulated test-arm64 test-peers wheel test-wheel test-browser fuzz lint format bench fit accuracy clean
 .NOTPARALLEL:
 
 build: configure
@@ -26,9 +28,22 @@ test: configure
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --preset $(PRESET) -j $(JOBS)
 
+test-torch: build $(TORCH)
+	PYTHONPATH=$(abspath $(BUILD))/python $(TORCH_PYTHON) -m pytest -q test/pytorch
+
+test-torch-operators: build $(TORCH)
+	PYTHONPATH=$(BUILD)/python KIRSCH_CACHE=off $(TORCH_PYTHON) test/pytorch/operator_samples.py $(ARGS)
+
+# conda-forge has a PyTorch for CPUs alone. PyPI's comes with gigabytes of CUDA.
+build/torch/installed: scripts/packages/torch.conda
+	@scripts/setup.sh build bench
+	$(PYTHON) scripts/install_conda.py build/torch $$(cat $<)
+	$(TORCH_PYTHON) -m pip install --quiet --root-user-action=ignore expecttest
+	touch $@
+
 test-long:
 	KIRSCH_TEST_SCALE=$(or $(KIRSCH_TEST_SCALE),50) $(MAKE) test
-	$(MAKE) test-peers test-wheel test-browser fuzz
+	$(MAKE) test-torch test-peers test-wheel test-browser fuzz
 
 test-peers: build
 	@scripts/setup.sh test peers

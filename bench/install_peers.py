@@ -1,17 +1,13 @@
 """Installs the benchmark's peers into one folder, from conda-forge, PyPI and the distribution.
 
-The folder is a conda environment, since conda-forge has a CPU-only PyTorch and a current oneDNN. It is
-made with py-rattler, so no conda program is needed. A peer that fails to install is reported here and is
-named as missing by every suite that wants it.
+The folder is a conda environment, since conda-forge has a CPU-only PyTorch and a current oneDNN. A peer
+that fails to install is reported here and is named as missing by every suite that wants it.
 """
 
-import asyncio
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-
-import rattler
 
 # MKL, oneDNN and OpenBLAS are the OpenMP builds, so that they share one pool in the C++ benchmark.
 CONDA = ["pip", "mkl", "onednn * omp*", "libopenblas * openmp*", "pytorch-cpu", "numpy", "scipy"]
@@ -21,15 +17,6 @@ PYPI += ["numba", "jax", "opencv-python-headless", "gguf", "jinja2", "ml_dtypes"
 LLAMA_CPP = "llama-cpp-python"
 # conda-forge's libxsmm needs a newer glibc than Debian 12 has.
 DEBIAN = "libxsmm-dev"
-
-
-async def install_environment(folder: Path) -> None:
-    # The same Python as the project's, so that it can import the module that `make build` made.
-    python = f"python={sys.version_info.major}.{sys.version_info.minor}"
-    records = await rattler.solve(
-        ["conda-forge"], [python, *CONDA], virtual_packages=rattler.VirtualPackage.detect()
-    )
-    await rattler.install(records, target_prefix=folder, show_progress=False)
 
 
 def pip(folder: Path, *arguments: str) -> bool:
@@ -56,7 +43,8 @@ def unpack_debian_package(name: str, folder: Path) -> bool:
 def main() -> None:
     folder = Path(sys.argv[1]).resolve()
     print(f"Installing the benchmark's peers into {folder} (a download of about 600 MB)", flush=True)
-    asyncio.run(install_environment(folder))
+    script = Path(__file__).resolve().parents[1] / "scripts/install_conda.py"
+    subprocess.run([sys.executable, script, folder, *CONDA], check=True)
     missing = [name for name in PYPI if not pip(folder, "install", "--only-binary=:all:", name)]
     pip(folder, "uninstall", "--yes", "openvino-telemetry")  # It reports usage; OpenVINO runs without it.
     if not unpack_debian_package(DEBIAN, folder / "debian"):

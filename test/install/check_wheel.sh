@@ -29,8 +29,12 @@ done
 
 alone() { env -i PATH="$work/venv/bin" KIRSCH_CACHE="$work/cache.db" "$@"; }
 alone python - <<'PYTHON'
+from importlib import metadata
+
 import kirsch
 import numpy as np
+
+assert metadata.entry_points(group="torch_dynamo_backends").names == {"kirsch"}
 
 a, b = np.random.default_rng(1).random((2, 300, 300))
 np.testing.assert_allclose(kirsch.einsum("ik,kj->ij", a, b), a @ b)
