@@ -1,4 +1,4 @@
-"""`torch.compile(backend="kirsch")`: inference against Inductor with freezing, and training against eager mode.
+"""The `torch.compile` back end: inference against Inductor with freezing, and training against eager mode.
 
 A group is `inference`, `more_inference`, `training`, `first_call` or `threads`; or a row, such as `bert` or
 `first_call.bert`.
@@ -36,7 +36,13 @@ class Case(NamedTuple):
         return f"{self.model} {self.batch}x{self.size}"
 
 
-INFERENCE = [("bert", 1, 128), ("gpt2", 1, 128), ("vit", 1, 224), ("resnet50", 1, 224), ("mobilenet_v2", 1, 224)]
+INFERENCE = [
+    ("bert", 1, 128),
+    ("gpt2", 1, 128),
+    ("vit", 1, 224),
+    ("resnet50", 1, 224),
+    ("mobilenet_v2", 1, 224),
+]
 MORE = [("distilbert", 8, 40), ("llama", 1, 64), ("resnet18", 4, 160), ("mobilenet_v3_large", 4, 192)]
 MORE += [("efficientnet_b0", 1, 224), ("convnext_tiny", 1, 224)]
 TRAINING = [("transformer", 8, 128), ("transformer_dropout", 8, 128)]
@@ -73,7 +79,9 @@ def race_inference(suite: Suite, case: Case) -> None:
     model, arguments = torch_models.for_inference(*case[1:])
     eager = Contender("eager", partial(infer, model, arguments))
     check = partial(arrays.find_fault, expected=eager.call())
-    peers = [Contender(name, start_inference(name, model, arguments)) for name in ["inductor"] if suite.wants(name)]
+    peers = [
+        Contender(name, start_inference(name, model, arguments)) for name in ["inductor"] if suite.wants(name)
+    ]
     ours = partial(enter, partial(start_inference, "kirsch", model, arguments))
     suite.race(Row(case.group, str(case), ours, peers, check, [], references=[eager] * suite.wants("eager")))
 
@@ -116,7 +124,11 @@ def race_training(suite: Suite, case: Case) -> None:
 
     def check(gradients: list[torch.Tensor]) -> str:
         errors.append(worst_error(gradients, exact))
-        return "" if errors[-1] <= MOST_GRADIENT_ERROR else f"a gradient is off by {errors[-1]:.1e} of its length"
+        return (
+            ""
+            if errors[-1] <= MOST_GRADIENT_ERROR
+            else f"a gradient is off by {errors[-1]:.1e} of its length"
+        )
 
     peers = [Contender(name, start(name)) for name in names]
     suite.race(Row(case.group, str(case), partial(enter, partial(start, "kirsch")), peers, check, []))
@@ -139,7 +151,9 @@ def measure_first_call(suite: Suite, case: Case) -> None:
             seconds[backend] = float(subprocess.check_output(command, env=variables).split()[-1])
         suite.record_measure(f"first call, {case}, {backend}", seconds[backend], "s")
     if "inductor" in seconds:
-        suite.record_measure(f"first call, {case}, share", seconds["kirsch"] / seconds["inductor"], "of Inductor's")
+        suite.record_measure(
+            f"first call, {case}, share", seconds["kirsch"] / seconds["inductor"], "of Inductor's"
+        )
 
 
 def race_alternating(suite: Suite, case: Case) -> None:
@@ -185,7 +199,9 @@ def main() -> None:
     torch.set_num_threads(suite.threads)
     suite.load_peers("torch", builtin={"inductor": torch.__version__, "eager": torch.__version__})
     cases = [Case(group, *row) for group, rows in GROUPS.items() for row in rows]
-    cases = suite.select(cases, lambda c: [c.group, f"first_call.{c.model}" if c.group == "first_call" else c.model])
+    cases = suite.select(
+        cases, lambda c: [c.group, f"first_call.{c.model}" if c.group == "first_call" else c.model]
+    )
     if suite.options.shape:
         cases = cases if suite.options.group else []
         for model, sizes in map(str.split, suite.options.shape):

@@ -96,14 +96,27 @@ class Residual(nn.Module):
 
 def _classifier(name: str, size: int) -> nn.Module:
     if name == "lenet":  # As in PyTorch's own example for MNIST, with no dropout.
-        body = [nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
+        body = [
+            nn.Conv2d(3, 32, 3),
+            nn.ReLU(),
+            nn.Conv2d(32, 64, 3),
+            nn.ReLU(),
+            nn.MaxPool2d(2),
+            nn.Flatten(),
+        ]
         return nn.Sequential(*body, nn.Linear(64 * (size // 2 - 2) ** 2, 128), nn.ReLU(), nn.Linear(128, 10))
     if name == "convnet":
         body = []
         for channels, filters in ((3, 32), (32, 64), (64, 128)):
             body += [*_convolution(channels, filters), nn.ReLU(), nn.MaxPool2d(2)]
     else:
-        body = [*_convolution(3, 32), nn.ReLU(), Residual(32, 32, 1), Residual(32, 64, 2), Residual(64, 128, 2)]
+        body = [
+            *_convolution(3, 32),
+            nn.ReLU(),
+            Residual(32, 32, 1),
+            Residual(32, 64, 2),
+            Residual(64, 128, 2),
+        ]
     return nn.Sequential(*body, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 10))
 
 

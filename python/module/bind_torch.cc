@@ -84,9 +84,10 @@ std::vector<u64> digest_samples(std::vector<u64> addresses, const std::vector<u6
 
 void bind_torch(nb::module_& module) {
   nb::class_<OpenMpTeam>(module, "OpenMpTeam").def_static("of_library", OpenMpTeam::of_library);
-  module.def("call_with_capsules", call_with_capsules, nb::arg("kernel"), nb::arg("capsules"),
-             nb::arg("team").none(),
-             "Calls a kernel on DLPack capsules, of its inputs and then its outputs, with the team's threads.");
+  module.def(
+      "call_with_capsules", call_with_capsules, nb::arg("kernel"), nb::arg("capsules"),
+      nb::arg("team").none(),
+      "Calls a kernel on DLPack capsules, of its inputs and then its outputs, with the team's threads.");
   module.def("digest", digest_whole, "A hash of the array at this address, of so many bytes.");
   module.def("digest_samples", digest_samples,
              "For each array, given by its address and its bytes, a hash of 2 KiB that are spread over it.");

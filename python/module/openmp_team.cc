@@ -38,7 +38,8 @@ void OpenMpTeam::run(int count, void (*task)(void*, int), void* context) {
       task(context, number);
     core::adopt_float_mode(own_mode);
   };
-  // The whole team takes part, however few the tasks: GNU's runtime ends the threads that a region leaves out.
+  // The whole team takes part, however few the tasks: GNU's runtime ends the threads that a region leaves
+  // out.
   parallel_([](void* body) { (*static_cast<decltype(share)*>(body))(); }, &share, threads_, 0);
 }
 

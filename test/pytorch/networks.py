@@ -30,7 +30,14 @@ def assert_trains_alike(model, batches, **settings):
             result = forward(batch)
             result.sin().mean().backward()
             optimizer.step()
-            seen.append([result, batch.grad, [p.grad for p in module.parameters()], copy.deepcopy([*module.buffers()])])
+            seen.append(
+                [
+                    result,
+                    batch.grad,
+                    [p.grad for p in module.parameters()],
+                    copy.deepcopy([*module.buffers()]),
+                ]
+            )
     assert_close(sides[1][2], sides[0][2], rtol=1e-8, atol=1e-10)
 
 
@@ -39,7 +46,13 @@ def convolutional():
         *(nn.Conv2d(3, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(3, 2, 1)),
         *(nn.Conv2d(16, 16, 3, 2, 1, groups=16), nn.GroupNorm(4, 16), nn.Hardswish()),
         *(nn.Conv2d(16, 24, 1, bias=False), nn.BatchNorm2d(24), nn.SiLU()),
-        *(nn.ConvTranspose2d(24, 8, 3, 2), nn.AvgPool2d(2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 5)),
+        *(
+            nn.ConvTranspose2d(24, 8, 3, 2),
+            nn.AvgPool2d(2),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(8, 5),
+        ),
     )
 
 

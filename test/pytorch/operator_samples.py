@@ -165,7 +165,9 @@ def main():
     parser.add_argument("names", nargs="*", help="of operations; all by default")
     parser.add_argument("--forms", **words, default=FORMS, help=", ".join(FORMS))
     parser.add_argument("--most", type=int, help="samples of each operation in each form")
-    parser.add_argument("--part", default="1/1", help="such as 2/4, for every fourth operation from the second")
+    parser.add_argument(
+        "--part", default="1/1", help="such as 2/4, for every fourth operation from the second"
+    )
     options = parser.parse_args()
     part, parts = map(int, options.part.split("/"))
     tally = Tally()
@@ -174,7 +176,9 @@ def main():
             torch.manual_seed(0)
             tally.check_operation(op, form, options.most)
     print(*(f"With no back end too: {line}" for line in tally.excused), *tally.faults, sep="\n")
-    print(f"PyTorch {torch.__version__}: Kirsch ran for {len(tally.operations)} operations;", dict(tally.counts))
+    print(
+        f"PyTorch {torch.__version__}: Kirsch ran for {len(tally.operations)} operations;", dict(tally.counts)
+    )
     print("Entries of the table that no sample reached:", *sorted(set(OPERATORS) - tally.targets))
     return 1 if tally.faults else 0
 

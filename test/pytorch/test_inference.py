@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from networks import Decoder, assert_same, compiled, convolutional, encoder
 from torch import nn
 from torch.nn import functional
 
 import kirsch
 from kirsch._torch import kernels, partition
+from networks import Decoder, assert_same, compiled, convolutional, encoder
 
 pytestmark = pytest.mark.usefixtures("no_grad")
 
@@ -35,7 +35,9 @@ def test_is_found_with_no_import_and_no_compiler_and_starts_no_threads():
         assert "kirsch\\n" not in [open(path).read() for path in glob.glob("/proc/self/task/*/comm")]
     """
     variables = os.environ | {"PATH": "/nowhere", "CXX": "/nowhere/c++", "CC": "/nowhere/cc"}
-    subprocess.run([sys.executable, "-W", "error:Kirsch", "-c", script], env=variables, check=True, timeout=300)
+    subprocess.run(
+        [sys.executable, "-W", "error:Kirsch", "-c", script], env=variables, check=True, timeout=300
+    )
 
 
 def test_the_manuals_examples_run(capsys):
@@ -98,6 +100,19 @@ def test_sizes_that_change_share_code(make, make_input, compiles):
     for x in map(make_input, range(17, 47)):
         assert_same(ours(x), model(x))
     assert sum(kernel.compile_count for _, kernel in compiles) <= 8
+
+
+def test_more_sizes_than_a_program_has_symbols(compiles):
+    def function(caches, x):
+        return [torch.cat([cache, x]) for cache in caches]
+
+    ours, caches, x = compiled(function), [torch.randn(4, 8) for _ in range(40)], torch.randn(1, 8)
+    for _ in range(8):
+        expected, caches = function(caches, x), ours(caches, x)
+        assert_same(caches, expected)
+    assert len(compiles) == 2
+    caches[3] = torch.randn(30, 8)
+    assert_same(ours(caches, x), function(caches, x))
 
 
 def test_integers_that_change():
@@ -163,7 +178,9 @@ def test_what_kirsch_lacks_stays_in_pytorch_and_is_listed(capsys, compiles):
     x = torch.rand(4, 8)
     assert_same(compiled(function, options={"list_fallbacks": True})(x), function(x))
     first, *lines = capsys.readouterr().err.splitlines()
-    assert first == "kirsch: inference graph: 3 kernel(s); 4 operation(s) stay in PyTorch" and len(compiles) == 3
+    assert (
+        first == "kirsch: inference graph: 3 kernel(s); 4 operation(s) stay in PyTorch" and len(compiles) == 3
+    )
     line = function.__code__.co_firstlineno
     assert lines[0].split(None, 1) == ["1", f"aten.sort.default at {__file__}:{line + 1}: Kirsch lacks it"]
     assert lines[2].endswith(f"aten.abs.default at {__file__}:{line + 2}: a tensor is of torch.complex64")
@@ -207,7 +224,9 @@ def test_a_piece_ends_at_the_most_operands(monkeypatch, compiles):
     ],
 )
 def test_a_bad_index_raises_pytorchs_error_at_the_users_line(function, position):
-    with pytest.raises((IndexError, RuntimeError), match=rf"at {re.escape(__file__)}:\d+: .*out of (range|bounds)"):
+    with pytest.raises(
+        (IndexError, RuntimeError), match=rf"at {re.escape(__file__)}:\d+: .*out of (range|bounds)"
+    ):
         compiled(function)(torch.randn(4, 3), torch.tensor([0, position]))
 
 

@@ -1,8 +1,9 @@
 import pytest
 import torch
-from networks import Decoder, assert_same, assert_trains_alike, compiled, convolutional, encoder
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+
+from networks import Decoder, assert_same, assert_trains_alike, compiled, convolutional, encoder
 
 CASES = {
     "convolutional": (convolutional, lambda n: torch.randn(n, 3, 17 + n, 20)),

@@ -6,10 +6,10 @@ import weakref
 
 import pytest
 import torch
-from networks import assert_same, compiled
 from torch import nn
 
 from kirsch._torch import kernels
+from networks import assert_same, compiled
 
 
 def network():

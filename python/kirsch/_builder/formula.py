@@ -131,7 +131,8 @@ def literal(value: Any, dtype: str) -> Expr:
         return call(held_type(dtype), value if isinstance(value, Size) else int(value))
     if dtype == "f32" and np.float32(shortest := float(str(np.float32(value)))) == np.float32(value):
         return call("f32", shortest)
-    return call(held_type(dtype), float(NUMPY_TYPES[dtype].type(value)))
+    # NumPy has bf16 only from another package, which may be missing.
+    return call(held_type(dtype), float(NUMPY_TYPES["f32" if dtype == "bf16" else dtype].type(value)))
 
 
 def is_within(value: Value, low: Value, high: Value) -> Value:

@@ -45,7 +45,9 @@ def _compile(
     partition = Partition(module)
     if options["list_fallbacks"]:
         list_fallbacks(kind, partition.piece_count, partition.obstacles)
-    forward = partition.build(_weights_of(module) if kind == "inference" and options["pack_weights"] else set())
+    forward = partition.build(
+        _weights_of(module) if kind == "inference" and options["pack_weights"] else set()
+    )
 
     def run(arguments: list[Any]) -> Any:
         return forward(*arguments)

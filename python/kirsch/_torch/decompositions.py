@@ -16,20 +16,21 @@ aten = torch.ops.aten
 
 _BY_PYTORCH = """
     _chunk_cat _euclidean_dist _fused_rms_norm _fused_rms_norm_backward _prelu_kernel _prelu_kernel_backward
-    _unsafe_masked_index _unsafe_masked_index_put_accumulate _upsample_nearest_exact1d _upsample_nearest_exact2d
-    _upsample_nearest_exact3d _weight_norm_interface addcdiv addcmul addmv addr alias_copy aminmax
-    binary_cross_entropy binary_cross_entropy_backward binary_cross_entropy_with_logits celu channel_shuffle
-    count_nonzero deg2rad diag_embed diagonal_backward diagonal_copy elu elu_backward empty_like expand_copy eye
-    frac gelu_backward glu glu_backward hardshrink hardsigmoid_backward hardswish_backward hardtanh_backward
-    heaviside huber_loss huber_loss_backward im2col index_add index_copy index_fill isneginf isposinf
-    leaky_relu_backward lerp linalg_cross linalg_vector_norm log_sigmoid_backward log_sigmoid_forward
-    logaddexp logaddexp2 logit logit_backward mish mish_backward mse_loss mse_loss_backward nan_to_num nansum
-    native_dropout_backward new_empty nll_loss2d_forward nll_loss_forward permute_copy pixel_shuffle
-    pixel_unshuffle rad2deg rot90 sigmoid_backward silu_backward sinc smooth_l1_loss smooth_l1_loss_backward
-    soft_margin_loss soft_margin_loss_backward softplus softplus_backward softshrink special_xlog1py
-    split_with_sizes_copy squeeze_copy std std_mean t_copy tanh_backward threshold trace transpose_copy
-    unsqueeze_copy upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d
-    upsample_nearest3d upsample_trilinear3d view_copy xlogy
+    _unsafe_masked_index _unsafe_masked_index_put_accumulate _upsample_nearest_exact1d
+    _upsample_nearest_exact2d _upsample_nearest_exact3d _weight_norm_interface addcdiv addcmul addmv addr
+    alias_copy aminmax binary_cross_entropy binary_cross_entropy_backward binary_cross_entropy_with_logits
+    celu channel_shuffle count_nonzero deg2rad diag_embed diagonal_backward diagonal_copy elu elu_backward
+    empty_like expand_copy eye frac gelu_backward glu glu_backward hardshrink hardsigmoid_backward
+    hardswish_backward hardtanh_backward heaviside huber_loss huber_loss_backward im2col index_add index_copy
+    index_fill isneginf isposinf leaky_relu_backward lerp linalg_cross linalg_vector_norm log_sigmoid_backward
+    log_sigmoid_forward logaddexp logaddexp2 logit logit_backward mish mish_backward mse_loss
+    mse_loss_backward nan_to_num nansum native_dropout_backward new_empty nll_loss2d_forward nll_loss_forward
+    permute_copy pixel_shuffle pixel_unshuffle rad2deg rot90 sigmoid_backward silu_backward sinc
+    smooth_l1_loss smooth_l1_loss_backward soft_margin_loss soft_margin_loss_backward softplus
+    softplus_backward softshrink special_xlog1py split_with_sizes_copy squeeze_copy std std_mean t_copy
+    tanh_backward threshold trace transpose_copy unsqueeze_copy upsample_bicubic2d upsample_bilinear2d
+    upsample_linear1d upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_trilinear3d view_copy
+    xlogy
 """
 _PADDING_MASK = 1  # The `mask_type` of one that is by batch and key.
 
@@ -85,7 +86,9 @@ def _encoder_layer(x: Tensor, *arguments: Any) -> Any:
         return _multi_head_attention(a, a, a, *attention, mask=mask, mask_type=mask_type)[0]  # type: ignore[misc]
 
     def feed_forward(a: Tensor) -> Tensor:
-        return functional.linear((functional.gelu if uses_gelu else torch.relu)(functional.linear(a, *up)), *down)
+        return functional.linear(
+            (functional.gelu if uses_gelu else torch.relu)(functional.linear(a, *up)), *down
+        )
 
     for block, (weight, bias) in ((attend, first_norm), (feed_forward, second_norm)):
         if norms_first:

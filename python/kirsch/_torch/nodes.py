@@ -19,7 +19,15 @@ from .operators.types import TYPE_NAMES
 from .sizes import example_of
 
 # What these say is in the type and the strides that are promised for the result.
-_UNREAD_ARGUMENTS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "requires_grad"}
+_UNREAD_ARGUMENTS = {
+    "dtype",
+    "layout",
+    "device",
+    "pin_memory",
+    "memory_format",
+    "non_blocking",
+    "requires_grad",
+}
 # Besides refusals, these are what Python raises for arguments that an entry of the table does not foresee.
 REFUSALS = (ValueError, IndexError, TypeError, ArithmeticError)
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
@@ -32,7 +40,9 @@ def promised(node: Node) -> Any:
 
 
 def name_of(node: Node) -> str:
-    return str(node.target) if hasattr(node.target, "_schema") else getattr(node.target, "__name__", node.name)
+    return (
+        str(node.target) if hasattr(node.target, "_schema") else getattr(node.target, "__name__", node.name)
+    )
 
 
 def line_of(node: Node) -> str:
@@ -106,7 +116,7 @@ def _places_of(tensor: torch.Tensor) -> list[str]:
 
 
 def obstacle_to(node: Node) -> str:
-    """Why Kirsch cannot take the node, if it cannot. It tries, at the sizes with which the graph was traced."""
+    """Why Kirsch cannot take the node, if it cannot. It tries, at the sizes that were traced."""
     if operator_for(node.target) is None:
         return "Kirsch lacks it"
     results = [value for value in _items(promised(node)) if value is not None]

@@ -22,7 +22,7 @@ _MOST_OPERANDS = 3000
 class Place(Enum):
     PYTORCH = auto()
     KIRSCH = auto()
-    # In every piece that reads it. Elsewhere it is PyTorch's own view, so results share memory as they should.
+    # In every piece that reads it. Elsewhere it is PyTorch's own view, so results share memory as promised.
     VIEW = auto()
     SIZE = auto()  # An integer that the sizes of the graph's inputs decide. It needs no tensor.
 
@@ -138,7 +138,9 @@ class Partition:
         # Nodes compare by their order in the graph.
         numbers = dict(self.symbols)
         for node in sorted(outside):
-            numbers |= {e: (node, d) for e, d in _expressions_of(node).items() if not is_computable(e, numbers)}
+            numbers |= {
+                e: (node, d) for e, d in _expressions_of(node).items() if not is_computable(e, numbers)
+            }
         tensors = [node for node in sorted(outside) if isinstance(promised(node), torch.Tensor)]
         return Subgraph.of(sorted(inside), numbers, tensors, outputs, weights)
 

@@ -13,6 +13,7 @@ from torch.utils.dlpack import to_dlpack
 from .._core import Error, OpenMpTeam, call_with_capsules
 from .fallbacks import run_in_pytorch
 from .kernels import Kernels
+from .sizes import Symbolic
 from .translate import Output, Subgraph, Translation
 
 # Most pieces have one. Another is made only for numbers that the translation had to depend on.
@@ -56,7 +57,9 @@ class Piece:
         code = None
         try:
             code, inputs = call.kernels.find(tensors)
-            call_with_capsules(code.kernel, list(map(to_dlpack, (*inputs, *call.carriers, *written))), call.team)
+            call_with_capsules(
+                code.kernel, list(map(to_dlpack, (*inputs, *call.carriers, *written))), call.team
+            )
         except Error as error:
             failure = code.program.explained(error) if code else error
         else:
@@ -77,17 +80,23 @@ class Piece:
     def _call_of_kept(self, threads: int, numbers: Sequence[int]) -> _Call | Error | None:
         for kernels in self._kernels:
             translation = kernels.translation
-            if kernels.threads == threads and (symbols := translation.numbers.symbols_at(numbers)) is not None:
+            if (
+                kernels.threads == threads
+                and (symbols := translation.numbers.symbols_at(numbers)) is not None
+            ):
                 outputs = translation.outputs(numbers, symbols)
                 return _Call(kernels, translation.carriers(symbols), outputs, _team(threads))
         return None
 
-    def _compile(self, threads: int, numbers: Sequence[int], tensors: Sequence[torch.Tensor]) -> _Call | Error:
+    def _compile(
+        self, threads: int, numbers: Sequence[int], tensors: Sequence[torch.Tensor]
+    ) -> _Call | Error:
         failure = Error()
-        # Exact numbers can do what symbols cannot.
-        for is_exact in (False, True) if numbers else (True,):
+        # Numbers that are equal at first may part later. Exact ones can do what symbols cannot.
+        first = Symbolic.EACH if self._kernels else Symbolic.SHARED
+        for symbolic in (first, Symbolic.NONE) if numbers else (Symbolic.NONE,):
             try:
-                translation = Translation(self._subgraph, numbers, tensors, is_exact=is_exact)
+                translation = Translation(self._subgraph, numbers, tensors, symbolic)
                 kernels = Kernels(translation, threads, tensors)
             except Error as error:
                 failure = error.with_traceback(None)  # Its frames hold the tensors.

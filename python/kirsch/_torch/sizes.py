@@ -3,12 +3,13 @@
 import math
 import operator
 from collections.abc import Callable, Container, Sequence
+from enum import Enum, auto
 from functools import reduce
 from typing import Any, TypeAlias
 
 import torch
 
-from .._builder import Extent, Shape, Symbols
+from .._builder import Extent, Shape, Size, Symbols
 from .._builder.program import Names
 from .._builder.sizes import maximum, minimum
 from .._core import Formula
@@ -61,23 +62,30 @@ def dense_strides(shape: Shape, like: Sequence[int]) -> Shape:
     """With no gaps, and the dimensions in the order of those strides."""
     strides: list[Extent] = [1] * len(shape)
     step: Extent = 1
-    for d in sorted(reversed(range(len(shape))), key=like.__getitem__):
+    for d in sorted(range(len(shape)), key=lambda d: (like[d], -d)):
         strides[d], step = step, step * shape[d]
     return tuple(strides)
+
+
+class Symbolic(Enum):
+    """Which of a piece's numbers become symbols."""
+
+    SHARED = auto()  # One for each value, as the lengths of all the layers' caches need.
+    EACH = auto()  # While there are symbols left.
+    NONE = auto()
 
 
 class Numbers:
     """The integers that a piece is given. Each becomes a symbol when its translation first needs it."""
 
     def __init__(
-        self, expressions: Sequence[Expression], values: Sequence[int], names: Names, *, are_exact: bool
+        self, expressions: Sequence[Expression], values: Sequence[int], names: Names, symbolic: Symbolic
     ) -> None:
         self._places = {expression: n for n, expression in enumerate(expressions)}
-        self._values, self._names, self._are_exact = values, names, are_exact
+        self._values, self._names, self._symbolic = values, names, symbolic
         self.symbols = Symbols()
-        self._extents: dict[int, Extent] = {}
-        self._symbolic: list[int] = []  # The place of each symbol's number.
-        self._exact: list[int] = []
+        self.sizes: list[Size] = []  # By the numbers of their symbols.
+        self._symbol_of: dict[int, int | None] = {}  # By place, for those that have been needed.
 
     def has(self, size: Any) -> bool:
         return not isinstance(size, torch.SymInt) or is_computable(size.node.expr, self._places)
@@ -94,23 +102,28 @@ class Numbers:
     def _find(self, expression: Expression) -> Extent | None:
         if (place := self._places.get(expression)) is None:
             return None
-        if place not in self._extents:
-            value, name = self._values[place], str(expression)
-            if self._are_exact or not 0 <= value <= _MOST_SIZE or len(self._symbolic) == Formula.most_symbols:
-                self._extents[place] = value
-                self._exact.append(place)
-            else:
-                self._extents[place] = self.symbols.add(name, self._names.for_size(name), value)
-                self._symbolic.append(place)
-        return self._extents[place]
+        if place not in self._symbol_of:
+            self._symbol_of[place] = self._symbol_for(self._values[place], str(expression))
+        symbol = self._symbol_of[place]
+        return self._values[place] if symbol is None else self.sizes[symbol]
 
-    @property
-    def sizes(self) -> list[Extent]:
-        """By the numbers of their symbols."""
-        return [self._extents[place] for place in self._symbolic]
+    def _symbol_for(self, value: int, name: str) -> int | None:
+        if self._symbolic is Symbolic.NONE or not 0 <= value <= _MOST_SIZE:
+            return None
+        is_full = len(self.sizes) == Formula.most_symbols
+        if (is_full or self._symbolic is Symbolic.SHARED) and value in self.symbols.values:
+            return self.symbols.values.index(value)
+        if is_full:
+            return None
+        self.sizes.append(self.symbols.add(name, self._names.for_size(name), value))
+        return len(self.sizes) - 1
 
     def symbols_at(self, values: Sequence[int]) -> list[int] | None:
         """The symbols' values, if the translation is right for these numbers."""
-        own = [values[place] for place in self._symbolic]
-        fits = all(values[place] == self._values[place] for place in self._exact)
-        return own if fits and all(0 <= n <= _MOST_SIZE for n in own) and self.symbols.admit(own) else None
+        own: dict[int, int] = {}
+        for place, symbol in self._symbol_of.items():
+            wanted = self._values[place] if symbol is None else own.setdefault(symbol, values[place])
+            if values[place] != wanted:
+                return None
+        listed = [own[symbol] for symbol in range(len(own))]
+        return listed if all(0 <= n <= _MOST_SIZE for n in listed) and self.symbols.admit(listed) else None

@@ -13,13 +13,13 @@ from torch.fx.node import map_arg
 
 from .._builder import Extent, Program, Shape, Size, Tensor, argument
 from .._builder.program import Names
-from .._builder.sizes import extent_key, key_of, value_of, varies
+from .._builder.sizes import extent_key, key_of, value_of
 from .._core import Error
 from .nodes import REFUSALS, description_of, promised, translate_node
 from .operators import operator_for
 from .operators.factors import Factored, factored
 from .operators.types import TYPE_NAMES
-from .sizes import Expression, Numbers, dense_strides, example_of
+from .sizes import Expression, Numbers, Symbolic, dense_strides, example_of
 
 
 def _is_packable(tensor: torch.Tensor) -> bool:
@@ -28,7 +28,9 @@ def _is_packable(tensor: torch.Tensor) -> bool:
 
 
 def _agree(strides: Shape, tensor: torch.Tensor) -> bool:
-    return all(n < 2 or value_of(a) == b for n, a, b in zip(tensor.shape, strides, tensor.stride(), strict=True))
+    return all(
+        n < 2 or value_of(a) == b for n, a, b in zip(tensor.shape, strides, tensor.stride(), strict=True)
+    )
 
 
 def _worth_packing(nodes: Sequence[Node], inputs: Sequence[Node], weights: Collection[Node]) -> set[Node]:
@@ -65,7 +67,9 @@ class Subgraph(NamedTuple):
         weights: Collection[Node],
     ) -> Subgraph:
         packed = _worth_packing(nodes, inputs, weights)
-        return Subgraph(nodes, numbers, sorted(inputs, key=packed.__contains__), len(inputs) - len(packed), outputs)
+        return Subgraph(
+            nodes, numbers, sorted(inputs, key=packed.__contains__), len(inputs) - len(packed), outputs
+        )
 
 
 class Output(NamedTuple):
@@ -89,10 +93,10 @@ class Translation:
     """For the numbers of one call, and for all others that its guards admit."""
 
     def __init__(
-        self, subgraph: Subgraph, values: Sequence[int], tensors: Sequence[torch.Tensor], *, is_exact: bool
+        self, subgraph: Subgraph, values: Sequence[int], tensors: Sequence[torch.Tensor], symbolic: Symbolic
     ) -> None:
         self._subgraph, self._names = subgraph, Names()
-        self.numbers = Numbers(list(subgraph.numbers), values, self._names, are_exact=is_exact)
+        self.numbers = Numbers(list(subgraph.numbers), values, self._names, symbolic)
         self._values: dict[Node, Any] = {}
         self._arguments: dict[str, Tensor] = {}
         self._strides: dict[str, Shape] = {}
@@ -129,7 +133,9 @@ class Translation:
 
     def _declare_strides(self, name: str, shape: Shape, strides: Shape) -> None:
         row_major = dense_strides(shape, [0] * len(shape))
-        own = [usual if key == 1 else s for key, s, usual in zip(key_of(shape), strides, row_major, strict=True)]
+        own = [
+            usual if key == 1 else s for key, s, usual in zip(key_of(shape), strides, row_major, strict=True)
+        ]
         if key_of(own) != key_of(row_major) and 0 not in key_of(shape):
             self._strides[name] = tuple(own)
 

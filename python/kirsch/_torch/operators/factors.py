@@ -1,8 +1,8 @@
 """Sees through the views that merge dimensions.
 
-ATen writes `linear` and `matmul` as products of flattened operands. Reading such a view divides an index by an
-extent, which is slow, and impossible for a size that is given at run time. So a merged tensor remembers the
-factors of its dimensions, and the operations that can work on those do: the merged form is then never read.
+ATen writes `linear` and `matmul` as products of flattened operands. Reading such a view divides an index by
+an extent, which is slow, and impossible for a size that is given at run time. So a merged tensor remembers
+the factors of its dimensions. The operations that can work on those do, and never read the merged form.
 """
 
 import math
@@ -23,7 +23,9 @@ class Factored(NamedTuple):
         """Those of `fine` that make up these dimensions."""
         starts = [sum(map(len, self.factors[:d])) for d in dimensions]
         return [
-            start + n for start, d in zip(starts, dimensions, strict=True) for n in range(len(self.factors[d]))
+            start + n
+            for start, d in zip(starts, dimensions, strict=True)
+            for n in range(len(self.factors[d]))
         ]
 
 
@@ -68,7 +70,7 @@ def finest(*runs: Shape) -> Shape:
 
 
 def aligned(operands: Sequence[Tensor]) -> tuple[list[Tensor], list[Shape]]:
-    """Operands that broadcast together, with their dimensions split alike; and the factors of the result's."""
+    """Operands that broadcast together, with their dimensions split alike; and the result's factors."""
     factors: list[Shape] = [(extent,) for extent in kb.broadcast_shape(x.shape for x in operands)]
     for x in operands:
         for d, run in enumerate(factored(x).factors, len(factors) - x.rank):

@@ -2,6 +2,7 @@
 
 import operator as python
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ... import _builder as kb
@@ -15,7 +16,7 @@ _REDUCTIONS = {"add": "sum", "sum": "sum", "multiply": "prod", "prod": "prod", "
 
 
 def from_the_start(positions: Tensor, extent: Extent) -> Tensor:
-    """For an operator that counts none from the end, as the language would: a negative one is out of range."""
+    """Puts negative ones out of range, where the language would count them from the end."""
     return kb.elementwise(lambda n: f.where(n < 0, extent, f.i64(n)), positions, dtype="i64")
 
 
@@ -39,7 +40,9 @@ def embedding_backward(
         return f.total(over, f.where(positions[over] == at[0], gradient[(*over, at[1])], 0))
 
     sums = kb.let([rows, gradient.shape[-1]], dtype, body)
-    return sums if padding < 0 else kb.let(sums.shape, dtype, lambda at: f.where(at[0] == padding, 0, sums[at]))
+    return (
+        sums if padding < 0 else kb.let(sums.shape, dtype, lambda at: f.where(at[0] == padding, 0, sums[at]))
+    )
 
 
 @operator("index_select.default")
@@ -131,7 +134,7 @@ def scatter(
     return kb.reshape(kb.scatter(whole, places, updates, reduce and _REDUCTIONS[reduce]), x.shape)
 
 
-operator("scatter_add.default")(lambda *arguments: scatter(*arguments, reduce="sum"))
+operator("scatter_add.default")(partial(scatter, reduce="sum"))
 
 
 @operator("nll_loss_backward", "nll_loss2d_backward")
@@ -150,7 +153,7 @@ def nll_loss_backward(
     scale = pointwise(lambda a, b: -a / b, dtype, gradient, total_weight if is_mean else 1)
 
     def body(at: list[f.Expr]) -> f.Value:
-        place = with_item(at, axis) or [0]
+        place: f.Subscripts = with_item(at, axis) or [f.i64(0)]
         wanted, value = target.broadcast(place), element(scale, place, dtype)
         value = value * weights[at[axis]] if weights else value
         return f.where((wanted == at[axis]) & (wanted != ignored), value, 0)

@@ -10,7 +10,7 @@ from ..._builder import Extent, Tensor, elementwise, widened
 from ..._builder import formula as f
 from ..._builder.reductions import float_mean
 from ..._builder.types import compute_type
-from .pointwise import pointwise, to_type, where
+from .pointwise import full, pointwise, to_type, where
 from .reductions import axes_of
 from .registry import operator
 
@@ -57,7 +57,9 @@ def _standard_form(x: Tensor, average: Tensor, inverse: Tensor) -> Tensor:
     return pointwise(lambda a, b, c: (a - b) * c, compute_type(x.dtype), x, average, inverse)
 
 
-def _through_statistics(dtype: str, g: Tensor, standard: Tensor, scale: Tensor, axes: Sequence[int]) -> Tensor:
+def _through_statistics(
+    dtype: str, g: Tensor, standard: Tensor, scale: Tensor, axes: Sequence[int]
+) -> Tensor:
     """The gradient of x, from `g`, that of its standard form."""
     shift, slope = float_mean([g], axes), float_mean([g, standard], axes, python.mul)
     return pointwise(lambda a, b, c, d, e: (a - b - c * d) * e, dtype, g, shift, standard, slope, scale)
@@ -127,7 +129,7 @@ def batch_norm_by_running_statistics(
     shift = pointwise(
         lambda a, b, c: a - b * c, scale.dtype, _by_channel(bias, x) or 0, _along_channels(average, x), scale
     )
-    nothing = kb.full([0], 0, dtype)
+    nothing = full(dtype, [0], 0)
     return _affine(dtype, x, scale, shift), nothing, nothing
 
 
@@ -145,7 +147,9 @@ def batch_norm(
 ) -> tuple[Tensor, ...]:
     if not is_training:
         assert old_average and old_variance
-        results = batch_norm_by_running_statistics(dtype, x, weight, bias, old_average, old_variance, 0, epsilon)
+        results = batch_norm_by_running_statistics(
+            dtype, x, weight, bias, old_average, old_variance, 0, epsilon
+        )
         return *results, old_average, old_variance
     wide, axes = widened(x), _across_channels(x)
     center = float_mean([wide], axes)
@@ -196,7 +200,9 @@ def batch_norm_backward(
     if not is_training:
         return _affine(x.dtype, g, scale, None), of_weight, of_bias
     count = math.prod(x.shape[d] for d in axes)
-    slope, shift = (_along_channels(pointwise(python.truediv, g.dtype, t, count), x) for t in (of_weight, of_bias))
+    slope, shift = (
+        _along_channels(pointwise(python.truediv, g.dtype, t, count), x) for t in (of_weight, of_bias)
+    )
     of_x = pointwise(lambda a, b, c, d, e: (a - b - c * d) * e, x.dtype, g, shift, standard, slope, scale)
     return of_x, of_weight, of_bias
 
@@ -217,7 +223,13 @@ def group_norm(
 
 @operator("native_group_norm_backward")
 def group_norm_backward(
-    dtype: str, gradient: Tensor, x: Tensor, average: Tensor, inverse: Tensor, weight: Tensor | None, *rest: int
+    dtype: str,
+    gradient: Tensor,
+    x: Tensor,
+    average: Tensor,
+    inverse: Tensor,
+    weight: Tensor | None,
+    *rest: int,
 ) -> _Gradients:
     *_, groups, _ = rest
     average, inverse = (kb.reshape(t, [*t.shape, *[1] * (x.rank - 1)]) for t in (average, inverse))

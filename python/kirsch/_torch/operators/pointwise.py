@@ -51,8 +51,8 @@ def _hard_gate(x: f.Expr) -> f.Value:
 
 
 _SAME_NAMES = (
-    "abs sqrt rsqrt exp exp2 expm1 log log1p log2 log10 erf erfc sigmoid relu floor ceil trunc copysign hypot "
-    "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh minimum maximum"
+    "abs sqrt rsqrt exp exp2 expm1 log log1p log2 log10 erf erfc sigmoid relu floor ceil trunc copysign "
+    "hypot sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh minimum maximum"
 )
 _FUNCTIONS: dict[str, Function] = {name: partial(f.call, name) for name in _SAME_NAMES.split()} | {
     "round.default": f.rint,

@@ -140,7 +140,9 @@ def slice_backward(
     return _with_span(None, shape, part, dim % len(shape), _span_of(shape[dim], start, end, step))
 
 
-def _with_position(x: Tensor | None, shape: Sequence[Extent], part: Tensor, dim: int, index: Extent) -> Tensor:
+def _with_position(
+    x: Tensor | None, shape: Sequence[Extent], part: Tensor, dim: int, index: Extent
+) -> Tensor:
     axis = dim % len(shape)
     return _with_span(x, shape, kb.expand_dims(part, [axis]), axis, Span(_position(index, shape[axis]), 1))
 

@@ -41,7 +41,7 @@ def _type_of_number(number: Operand) -> str:
 
 
 def common_type(*operands: Operand) -> str:
-    """A tensor with no dimensions counts only if it is of a higher kind than the rest, and so does a number."""
+    """A number, or a tensor with no dimensions, counts only if it is of a higher kind than the rest."""
     tensors = [x for x in operands if isinstance(x, Tensor)]
     tiers = [
         [x.dtype for x in tensors if x.rank],

@@ -58,7 +58,9 @@ def convolution(
     return kb.convolve_transposed(x, weights, bias, slides, int(groups))
 
 
-def _weights_gradient(coarse: Tensor, fine: Tensor, slides: Sequence[Slide], like: Tensor, groups: int) -> Tensor:
+def _weights_gradient(
+    coarse: Tensor, fine: Tensor, slides: Sequence[Slide], like: Tensor, groups: int
+) -> Tensor:
     """`coarse` has an element for each window that slides over `fine`."""
     n, *windows = f.indices("k", [coarse.shape[0], *coarse.shape[2:]])
     each, depth = int(like.shape[0]) // groups, int(like.shape[1])

@@ -91,7 +91,8 @@ def attention(
         return allowed_only(product, conditions)
 
     scores = score(query, key, scale, adjust)
-    result, weights = kb.attend(scores, value, may_be_empty=bool(mask or lengths) or left_window_size >= 0)
+    may_be_empty = bool(mask or lengths) or left_window_size >= 0
+    result, weights, *_ = kb.attend(scores, value, may_be_empty=may_be_empty)
     steps = [lambda product, at: product, lambda product, at: capped(product, softcap)]
     shown = [*(score(query, key, scale, step) for step in steps), scores, weights][qk_matmul_output_mode]
     result = kb.astype(join_heads(result) if are_joined else result, query.dtype)
