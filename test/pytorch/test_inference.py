@@ -40,6 +40,11 @@ def test_is_found_with_no_import_and_no_compiler_and_starts_no_threads():
     )
 
 
+def test_importing_kirsch_leaves_pytorch_alone():
+    script = "import sys, kirsch; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
 def test_the_manuals_examples_run(capsys):
     page = (Path(__file__).parents[2] / "docs/pytorch.md").read_text(encoding="utf-8")
     variables = {"__name__": "manual"}
@@ -168,6 +173,23 @@ def test_views_share_memory_and_inputs_change_as_in_eager_mode():
     assert_same((results, y), (function(x, y_copy), y_copy))
     storages = [tensor.untyped_storage().data_ptr() for tensor in (x, *results)]
     assert [storages.index(storage) for storage in storages] == [0, 0, 2, 2, 4, 5]
+
+
+def test_as_strided_finds_the_storage_that_a_scatter_keeps():
+    def function(x):
+        return x[1:, 2:].slice_scatter(x[:1, 2:] * 2, end=1).as_strided((3, 3), (5, 1), 2) + 1
+
+    x = torch.randn(4, 5)
+    assert_same(compiled(function)(x), function(x))
+
+
+def test_floats_that_change_and_items():
+    def function(x, scale):
+        return (x * scale).clamp(max=scale) + x.sum().item(), functional.leaky_relu(x, scale)
+
+    ours, x = compiled(function), torch.randn(7)
+    for scale in (0.5, 0.25, -3.0):
+        assert_same(ours(x, scale), function(x, scale))
 
 
 def test_what_kirsch_lacks_stays_in_pytorch_and_is_listed(capsys, compiles):

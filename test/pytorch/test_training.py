@@ -1,3 +1,6 @@
+import copy
+from functools import partial
+
 import pytest
 import torch
 from torch import nn
@@ -49,6 +52,20 @@ def test_checkpoints_and_operations_that_stay_in_pytorch():
             return self.second(torch.erfinv(x / 2)).flatten(1).topk(5).values
 
     assert_trains_alike(Model(), torch.randn(2, 2, 3, 9, 9))
+
+
+def test_a_compiled_optimizer():
+    models = [nn.Linear(6, 8)]
+    models.append(copy.deepcopy(models[0]))
+    x = torch.randn(5, 6)
+    for model, wrap in zip(
+        models, (partial(torch.compile, backend="kirsch"), lambda step: step), strict=True
+    ):
+        step = wrap(torch.optim.AdamW(model.parameters(), lr=0.1).step)
+        for _ in range(3):
+            model(x).square().sum().backward()
+            step()
+    assert_same(*(model.state_dict() for model in models))
 
 
 def test_a_second_backward_pass_and_a_gradient_with_other_strides():

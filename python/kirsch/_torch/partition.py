@@ -12,7 +12,7 @@ from torch.fx import Graph, GraphModule, Node
 from .nodes import obstacle_to, promised
 from .operators import operator_for
 from .piece import Piece
-from .sizes import Expression, compute, is_computable
+from .sizes import Expression, compute, example_of, is_computable
 from .translate import Subgraph
 
 # A kernel may have 4,096 inputs, constants and outputs.
@@ -43,6 +43,13 @@ def _keeps_its_turn(node: Node) -> bool:
     )
 
 
+def _has_gaps(value: Any) -> bool:
+    """As a scatter into a slice has: it keeps the whole storage, which `as_strided` can then reach."""
+    if not isinstance(value, torch.Tensor):
+        return False
+    return example_of(value.untyped_storage().nbytes()) != example_of(value.numel()) * value.itemsize
+
+
 def _mutates(node: Node) -> bool:
     return bool(getattr(getattr(node.target, "_schema", None), "is_mutable", False))
 
@@ -56,6 +63,7 @@ class Partition:
         for node in module.graph.find_nodes(op="placeholder"):
             found = {e: (node, d) for e, d in _expressions_of(node).items() if e.is_Symbol}
             self.symbols = found | self.symbols
+        self._reads_storage = any("as_strided" in str(node.target) for node in module.graph.nodes)
         self.obstacles: dict[Node, str] = {}
         self.places: dict[Node, Place] = {}
         for node in list(module.graph.nodes):
@@ -76,8 +84,12 @@ class Partition:
         if obstacle := obstacle_to(node):
             self.obstacles[node] = obstacle
             return Place.PYTORCH
-        entry = operator_for(node.target)
-        return Place.VIEW if entry and entry.is_view else Place.KIRSCH
+        if (entry := operator_for(node.target)) and entry.is_view:
+            return Place.VIEW
+        if self._reads_storage and _has_gaps(value):
+            self.obstacles[node] = "as_strided may read between its elements"
+            return Place.PYTORCH
+        return Place.KIRSCH
 
     def sources_of(self, node: Node) -> list[Node]:
         """What it reads, through any views."""
