@@ -155,7 +155,8 @@ class Tally:
             samples = list(enumerate(op.sample_inputs("cpu", dtype, form == "gradient", set_seed=False)))
             random.Random(seed).shuffle(samples)
             for number, sample in sorted(samples[:most], key=lambda pair: pair[0]):
-                sample = sample.noncontiguous() if form == "strided" else sample
+                if form == "strided" and "sparse" not in op.name:
+                    sample = sample.noncontiguous()
                 self.check(Sample(op, sample, form), f"{name_of(op)} {form} #{number}")
 
 

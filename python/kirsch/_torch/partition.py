@@ -47,7 +47,7 @@ def _has_gaps(value: Any) -> bool:
     """As a scatter into a slice has: it keeps the whole storage, which `as_strided` can then reach."""
     if not isinstance(value, torch.Tensor):
         return False
-    return example_of(value.untyped_storage().nbytes()) != example_of(value.numel()) * value.itemsize
+    return example_of(value.untyped_storage().nbytes()) != example_of(value.numel() * value.itemsize)
 
 
 def _mutates(node: Node) -> bool:
