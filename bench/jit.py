@@ -75,7 +75,7 @@ def update(state: dict[str, np.ndarray], force: np.ndarray, dt: float, drag: flo
 
 
 def time_calls(suite: Suite) -> None:
-    """On arrays so small that nearly all of the time is the call's own."""
+    """Against a call of the same kernel from Python, on tiny arrays."""
     x, v, force = np.zeros((3, 4, 2))
     cases: dict[str, tuple[Callable[..., Any], list[tuple[Any, ...]]]] = {
         "one array": (scale, [(np.ones(8),)]),
@@ -87,10 +87,12 @@ def time_calls(suite: Suite) -> None:
         jitted = kirsch.jit(function)
         for arguments in calls:
             jitted(*arguments)
-        seconds = statistics.median(
-            timing.seconds_per_call(partial(jitted, *calls[-1]), 2000) for _ in range(25)
-        )
-        suite.record_measure(f"whole call: {name}", seconds * 1e6, "us")
+        main, inputs, out = jitted._variants.kernel_call(function, calls[-1], {})
+        both = partial(jitted, *calls[-1]), partial(main.kernel, *inputs, out=out)
+        rounds = [[timing.seconds_per_call(call, 1000) * 1e6 for call in both] for _ in range(100)]
+        added = statistics.median(whole - kernel for whole, kernel in rounds)
+        note = f"of {statistics.median(whole for whole, _ in rounds):.1f} in all"
+        suite.record_measure(f"a call adds: {name}", added, "us", note)
 
 
 def main() -> None:

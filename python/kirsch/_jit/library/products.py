@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._builder import Tensor, einsum, let, matmul
 from ..._builder import formula as f
-from ..._builder.sizes import must_equal
+from ..._builder.sizes import must_equal, typical
 from ..._builder.types import NUMPY_TYPES
 from .. import table
 from ..array import Array
@@ -20,6 +20,9 @@ from ..buffers import Pick, Selection
 from .masked import Masked, is_lazy
 from .operands import as_array, axes_in, delivered, tensor_as, type_name
 from .shapes import at_least
+
+# A smaller triangle's blocks would cover most of the square.
+_LEAST_GRAM_EXTENT = 128
 
 
 def _product(compute: Callable[..., Tensor], operands: Sequence[Any], dtype: Any = None) -> Array:
@@ -38,11 +41,27 @@ def _dot_under_mask(a: Any, b: Any) -> Any:
     return np.sum(terms, 0, terms.dtype)
 
 
+def _is_gram(a: Any, b: Any) -> bool:
+    """Whether it is a large matrix times its own transpose, for which NumPy too does half the work."""
+    are_matrices = type(a) is Array and type(b) is Array and a.ndim == b.ndim == 2
+    return are_matrices and min(map(typical, a.extents)) >= _LEAST_GRAM_EXTENT and b.is_same_view(a.T)
+
+
+def _gram(a: Tensor, transposed: Tensor) -> Tensor:
+    k, shape = f.index("k", a.shape[1]), [a.shape[0]] * 2
+    lower = let(
+        shape,
+        a.dtype,
+        lambda at: f.where(at[1] <= at[0], f.total([k], a[at[0], k] * transposed[k, at[1]]), 0),
+    )
+    return let(shape, a.dtype, lambda at: f.where(at[1] <= at[0], lower[at], lower[at[::-1]]))
+
+
 @table.implements(np.matmul)
 def _matmul(a: Any, b: Any, out: Any = None, *, dtype: Any = None) -> Any:
     if (total := _dot_under_mask(a, b)) is not None and dtype is None:
         return delivered(total, out)
-    return delivered(_product(matmul, [a, b], dtype), out)
+    return delivered(_product(_gram if _is_gram(a, b) else matmul, [a, b], dtype), out)
 
 
 def _equation(subscripts: Sequence[Any]) -> tuple[str, Sequence[Any]]:
@@ -104,6 +123,8 @@ def _dot_along(axis: int, a: Any, b: Any, out: Any = None) -> Any:
     a, b = as_array(a), as_array(b)
     if b.ndim == 1 and (total := _dot_under_mask(a, b)) is not None:
         return delivered(total, out)
+    if axis == -2 and _is_gram(a, b):
+        return _matmul(a, b, out)
     if not a.ndim or not b.ndim:
         return delivered(a[...] * b[...], out)
     return delivered(Array.result(_tensordot(a, b, (-1, max(axis, -b.ndim))).tensor), out)
