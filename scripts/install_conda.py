@@ -4,6 +4,7 @@ Makes an environment of conda-forge's packages. It uses py-rattler, so no conda 
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -21,3 +22,5 @@ async def install(folder: Path, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    # rattler's threads can crash an interpreter that is shutting down: PyO3/pyo3-async-runtimes#40.
+    os._exit(0)
