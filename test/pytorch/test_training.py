@@ -73,3 +73,24 @@ def test_a_second_backward_pass_and_a_gradient_with_other_strides():
     results = compiled(model)(x), model(x)
     for gradient in (torch.randn(8, 5).t(), torch.ones(()).expand(5, 8)):
         assert_same(*(torch.autograd.grad(result, x, gradient, retain_graph=True) for result in results))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("layer", [nn.Conv1d, nn.Conv2d, nn.Conv3d])
+def test_features_are_saved_with_their_channels_last(layer, dynamic):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = layer(3, 16, 2), layer(16, 12, 2)
+
+        def forward(self, x):
+            # The gradient of lgamma stays in PyTorch, and reads what was saved.
+            return self.second(self.first(x).tanh()).exp().lgamma().flatten(1).sum(1)
+
+    model, shapes = Model(), []
+    batches = [torch.randn(n, 3, *[n + 3] * len(model.first.stride)) for n in (2, 4)]
+    assert_trains_alike(model, batches, dynamic=dynamic)
+    fast = compiled(model, dynamic=dynamic)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: shapes.append(t.shape) or t, lambda t: t):
+        fast(batches[0].double())
+    assert (2, *[4] * len(model.first.stride), 16) in shapes

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
 from .._core import Error
 from .decompositions import decompositions
 from .fallbacks import list_fallbacks
 from .partition import Partition
+from .saved import split
 
 _DEFAULT_OPTIONS = {"list_fallbacks": False, "pack_weights": True}
 
@@ -63,7 +63,7 @@ def compilers(options: Mapping[str, object]) -> dict[str, Any]:
         "inference_compiler": partial(_compile, "inference", chosen),
         "fw_compiler": partial(_compile, "forward", chosen),
         "bw_compiler": partial(_compile, "backward", chosen),
-        "partition_fn": min_cut_rematerialization_partition,
+        "partition_fn": split,
         "decompositions": decompositions(),
     }
 
