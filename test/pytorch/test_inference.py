@@ -252,6 +252,17 @@ def test_a_bad_index_raises_pytorchs_error_at_the_users_line(function, position)
         compiled(function)(torch.randn(4, 3), torch.tensor([0, position]))
 
 
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_product_of_two_types_raises_pytorchs_error(bias):
+    with pytest.raises(RuntimeError, match="same dtype"):
+        compiled(nn.Linear(3, 2, bias))(torch.ones(4, 3).double())
+
+
+def test_a_long_running_sum_does_not_drift():
+    x = torch.full((500_000,), 0.01)
+    assert torch.equal(compiled(lambda a: a.cumsum(0))(x), x.cumsum(0))
+
+
 def test_a_piece_that_kirsch_refuses_runs_in_pytorch_with_a_warning(monkeypatch):
     def refuse(*arguments):
         raise kirsch.Error("it is too large")

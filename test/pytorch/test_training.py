@@ -54,6 +54,26 @@ def test_checkpoints_and_operations_that_stay_in_pytorch():
     assert_trains_alike(Model(), torch.randn(2, 2, 3, 9, 9))
 
 
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_a_checkpointed_batch_norm(is_reentrant):
+    class Model(nn.Sequential):
+        def forward(self, x):
+            return checkpoint(super().forward, x, use_reentrant=is_reentrant)
+
+    model = Model(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU())
+    plain, x = copy.deepcopy(nn.Sequential(*model)), torch.randn(2, 3, 8, 8, requires_grad=True)
+    # Eager mode would update the statistics again as it recomputes, so the oracle has no checkpoint.
+    ours, theirs = compiled(model)(x), plain(x)
+    assert_same(*(torch.autograd.grad(y.sin().sum(), x) for y in (ours, theirs)))
+    assert_same([*model.buffers()], [*plain.buffers()])
+
+
+def test_hooks_on_saved_tensors_that_are_traced():
+    hooks = [torch.fx.symbolic_trace(lambda x: x.flip(-1)) for _ in ("pack", "unpack")]
+    with torch.autograd.graph.saved_tensors_hooks(*hooks):
+        assert_trains_alike(convolutional(), torch.randn(1, 2, 3, 16, 16))
+
+
 def test_a_compiled_optimizer():
     models = [nn.Linear(6, 8)]
     models.append(copy.deepcopy(models[0]))

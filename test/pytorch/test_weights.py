@@ -43,6 +43,12 @@ def set_one_element_unseen(model):
     torch.autograd.graph.increment_version(model[4].weight)
 
 
+def step_one_element(model):
+    model[4].weight.grad = torch.zeros(40, 288)
+    model[4].weight.grad[7, 100] = 500
+    torch.optim.SGD(model.parameters(), lr=0.1, fused=True).step()
+
+
 CHANGES = {
     "one element": set_one_element,
     "one element through data, and the version": set_one_element_unseen,
@@ -50,6 +56,7 @@ CHANGES = {
     "assigning load_state_dict": lambda model: model.load_state_dict(network().state_dict(), assign=True),
     "optimizer": step,
     "fused optimizer": lambda model: step(model, fused=True),
+    "fused optimizer, one element": step_one_element,
     "write through data": lambda model: model[4].weight.data.mul_(2),
     "write through numpy": lambda model: model[0].weight.detach().numpy().fill(0.5),
     "new data": lambda model: setattr(model[4].weight, "data", torch.randn(40, 288)),

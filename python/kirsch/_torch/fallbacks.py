@@ -17,10 +17,10 @@ from .translate import Subgraph
 
 
 def _computes(node: Node) -> bool:
-    """Arithmetic on sizes does not, and nor does an allocation."""
+    """Arithmetic on sizes does not, and nor does an allocation, or the copy that updates an input."""
     is_operator = hasattr(node.target, "namespace")
     is_number = isinstance(promised(node), torch.SymInt) and not any(map(_is_tensor, node.all_input_nodes))
-    return is_operator and not is_number and not str(node.target).startswith("aten.empty")
+    return is_operator and not is_number and not str(node.target).startswith(("aten.empty", "aten.copy_."))
 
 
 def _is_tensor(node: Node) -> bool:

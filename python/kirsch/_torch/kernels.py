@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .._builder import Program
 from .._builder.types import frozen
@@ -64,6 +65,8 @@ class Kernels:
         self._unpacked: Code | None = None
         self._watches: dict[tuple[int, ...], _Watch] = {}  # By the weights' ids.
         self._wasted_packs = 0
+        if self._lengths:
+            _watchers.add(self)
         self.find(tensors)
 
     def find(self, tensors: Sequence[torch.Tensor]) -> tuple[Code, Sequence[torch.Tensor]]:
@@ -72,6 +75,11 @@ class Kernels:
             return code, tensors[: self._first_weight]
         self._unpacked = self._unpacked or self._compile(())
         return self._unpacked, tensors
+
+    def notice_change(self, changed_ids: set[int]) -> None:
+        for ids, watch in list(self._watches.items()):
+            if not changed_ids.isdisjoint(ids):
+                watch.state = None
 
     def _packed_for(self, weights: Sequence[torch.Tensor]) -> Code | None:
         ids = tuple(map(id, weights))
@@ -123,3 +131,18 @@ class Kernels:
             raise program.explained(error) from None
         kept = zip(keys, kept_constants(kernel), strict=False)
         return Code(kernel, program, [_packed.setdefault(key, _Packed(constant)) for key, constant in kept])
+
+
+_watchers: weakref.WeakSet[Kernels] = weakref.WeakSet()
+
+
+def _notice_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
+    """A fused step leaves versions as they were. A compiled one does not, and so need not be noticed."""
+    if not torch.compiler.is_compiling() and _watchers:
+        groups = (group["params"] for group in optimizer.param_groups)
+        stepped = {id(weight) for group in groups for weight in group if weight.grad is not None}
+        for kernels in list(_watchers):
+            kernels.notice_change(stepped)
+
+
+register_optimizer_step_post_hook(_notice_step)

@@ -44,10 +44,12 @@ def _is_kirschs_own(node: Node) -> bool:
     return not obstacle_to(maker) and not getattr(operator_for(maker.target), "is_view", False)
 
 
-def _copy_in_order(node: Node, order: Sequence[int]) -> Node:
+def _copy_in_order(node: Node, order: Sequence[int], name: str) -> Node:
     graph, value = node.graph, promised(node)
     view = graph.call_function(aten.permute.default, (node, list(order)))
-    copy = graph.call_function(aten.clone.default, (view,), {"memory_format": torch.contiguous_format})
+    copy = graph.call_function(
+        aten.clone.default, (view,), {"memory_format": torch.contiguous_format}, name=name
+    )
     with value.fake_mode:
         view.meta["val"] = value.permute(order)
         copy.meta["val"] = promised(view).clone(memory_format=torch.contiguous_format)
@@ -73,13 +75,15 @@ def split(joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **rest: Any)
         strides = list(map(example_of, value.stride()))
         if channels < _LEAST_CHANNELS or strides != sorted(strides, reverse=True):
             continue
-        with forward.graph.inserting_before(output):
-            results[n] = _copy_in_order(node, [0, *range(2, rank), 1])
-        users, reader.meta = list(reader.users), {**reader.meta, "val": promised(results[n])}
+        name = f"{node.name}_saved"  # AOTAutograd pairs the two ends by name.
+        with forward.graph.inserting_before(node.next):
+            results[n] = _copy_in_order(node, [0, *range(2, rank), 1], name)
+        with backward.graph.inserting_before(reader):
+            saved = backward.graph.placeholder(name)
+        saved.meta = {**reader.meta, "val": promised(results[n])}
         with backward.graph.inserting_before(first_step):
-            restored = _copy_in_order(reader, [0, rank - 1, *range(1, rank - 1)])
-        for user in users:
-            user.replace_input_with(reader, restored)
+            reader.replace_all_uses_with(_copy_in_order(saved, [0, rank - 1, *range(1, rank - 1)], node.name))
+        backward.graph.erase_node(reader)
     output.args = (tuple(results),)
     for module in modules:
         module.recompile()

@@ -28,11 +28,15 @@ def product(dtype: str, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Ten
     return merged(kb.let([extent for run in factors for extent in run], dtype, body), factors)
 
 
-operator("mm.default", "bmm.default", packs=(0, 1))(product)
+@operator("mm.default", "bmm.default", packs=(0, 1))
+def plain_product(dtype: str, a: Tensor, b: Tensor) -> Tensor:
+    kb.require_one_type(a, b)
+    return product(dtype, a, b)
 
 
 @operator("addmm.default", "baddbmm.default", packs=(1, 2))
 def scaled_product(dtype: str, bias: Tensor, a: Tensor, b: Tensor, beta: Operand, alpha: Operand) -> Tensor:
+    kb.require_one_type(bias, a, b)
     kb.require(not isinstance(beta, Size) and not isinstance(alpha, Size), "its scales vary")
     if (alpha, beta) == (1, 1):
         return product(dtype, a, b, bias)
@@ -44,4 +48,5 @@ def scaled_product(dtype: str, bias: Tensor, a: Tensor, b: Tensor, beta: Operand
 
 @operator("mv.default", "dot.default", packs=(0,))
 def vector_product(dtype: str, a: Tensor, b: Tensor) -> Tensor:
+    kb.require_one_type(a, b)
     return to_type(dtype, kb.matmul(a, b))

@@ -93,7 +93,8 @@ for _kind in ("max", "min"):
 
 
 def _running(kind: str, dtype: str, x: Tensor, dim: int) -> Tensor:
-    x = to_type(dtype, x)
+    """PyTorch carries an f32 total in f64, so that a long one does not drift."""
+    x = to_type("f64" if dtype == "f32" else dtype, to_type(dtype, x))
     return kb.accumulate(kind, x, dim) if x.rank else x
 
 
