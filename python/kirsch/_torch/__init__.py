@@ -65,7 +65,7 @@ def compilers(options: Mapping[str, object]) -> dict[str, Any]:
         "bw_compiler": partial(_compile, "backward", chosen),
         "partition_fn": split,
         "decompositions": decompositions(),
-        # Otherwise a checkpointed batch norm's statistics change after they are saved, which autograd refuses.
+        # Else a checkpointed batch norm's statistics change after they are saved, which autograd refuses.
         "keep_inference_input_mutations": True,
     }
 
