@@ -11,8 +11,8 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from .._core import Error
-from .nodes import description_of, promised
-from .sizes import compute, dense_strides, example_of
+from .nodes import description_of, example_strides, promised
+from .sizes import compute, dense_strides
 from .translate import Subgraph
 
 
@@ -35,7 +35,7 @@ def list_fallbacks(kind: str, piece_count: int, obstacles: Mapping[Node, str]) -
 
 
 def _in_promised_order(value: Any, node: Node) -> Any:
-    like = list(map(example_of, promised(node).stride()))
+    like = example_strides(node)
     if 0 in like:
         return value
     return value.new_empty_strided(value.shape, dense_strides(value.shape, like)).copy_(value)

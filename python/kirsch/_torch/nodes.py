@@ -39,6 +39,10 @@ def promised(node: Node) -> Any:
     return node.meta.get("val")
 
 
+def example_strides(node: Node) -> list[int]:
+    return list(map(example_of, promised(node).stride()))
+
+
 def name_of(node: Node) -> str:
     return (
         str(node.target) if hasattr(node.target, "_schema") else getattr(node.target, "__name__", node.name)

@@ -68,7 +68,7 @@ class Piece:
 
     def _prepare(self, key: tuple[int, ...], tensors: Sequence[torch.Tensor]) -> _Call | Error:
         threads, *numbers = key
-        call = self._call_of_kept(threads, numbers)
+        call: _Call | Error | None = self._call_of_kept(threads, numbers)
         if call is None:
             with self._locks.setdefault(os.getpid(), threading.Lock()):
                 call = self._call_of_kept(threads, numbers) or self._compile(threads, numbers, tensors)
@@ -77,7 +77,7 @@ class Piece:
         self._calls[key] = call
         return call
 
-    def _call_of_kept(self, threads: int, numbers: Sequence[int]) -> _Call | Error | None:
+    def _call_of_kept(self, threads: int, numbers: Sequence[int]) -> _Call | None:
         for kernels in self._kernels:
             translation = kernels.translation
             if (

@@ -12,7 +12,7 @@ import torch
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
-from .nodes import obstacle_to, promised
+from .nodes import example_strides, obstacle_to, promised
 from .operators import operator_for
 from .sizes import example_of
 
@@ -70,9 +70,8 @@ def split(joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **rest: Any)
     for n, node in enumerate(results):
         if node not in features or node.name not in readers or not _is_kirschs_own(node):
             continue
-        value, reader = promised(node), readers[node.name]
+        strides, reader = example_strides(node), readers[node.name]
         rank, _, channels = _outline(node)
-        strides = list(map(example_of, value.stride()))
         if channels < _LEAST_CHANNELS or strides != sorted(strides, reverse=True):
             continue
         name = f"{node.name}_saved"  # AOTAutograd pairs the two ends by name.

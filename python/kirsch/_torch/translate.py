@@ -15,11 +15,11 @@ from .._builder import Extent, Program, Shape, Size, Tensor, argument
 from .._builder.program import Names
 from .._builder.sizes import extent_key, key_of, value_of
 from .._core import Error
-from .nodes import REFUSALS, description_of, promised, translate_node
+from .nodes import REFUSALS, description_of, example_strides, promised, translate_node
 from .operators import operator_for
 from .operators.factors import Factored, factored
 from .operators.types import TYPE_NAMES
-from .sizes import Expression, Numbers, Symbolic, dense_strides, example_of
+from .sizes import Expression, Numbers, Symbolic, dense_strides
 
 
 def _is_packable(tensor: torch.Tensor) -> bool:
@@ -85,10 +85,6 @@ def _fine_strides(factors: Sequence[Shape], strides: Shape) -> Shape:
     return tuple(stride * own for stride, row in zip(strides, rows, strict=True) for own in row)
 
 
-def _example_strides(node: Node) -> list[int]:
-    return list(map(example_of, promised(node).stride()))
-
-
 class Translation:
     """For the numbers of one call, and for all others that its guards admit."""
 
@@ -111,7 +107,7 @@ class Translation:
         for node in subgraph.outputs:
             name, whole = self._names.for_tensor(f"{node.name} result"), self._values[node]
             parts = self._results[name] = factored(whole)
-            strides = dense_strides(whole.shape, _example_strides(node))
+            strides = dense_strides(whole.shape, example_strides(node))
             self._declare_strides(name, parts.fine.shape, _fine_strides(parts.factors, strides))
         # An empty argument follows the others for each symbol that no argument's shape gives.
         given = {extent for tensor in self._arguments.values() for extent in key_of(tensor.shape)}
@@ -181,7 +177,7 @@ class Translation:
             if all(map(self.numbers.has, wanted.stride())):
                 strides = tuple(self.numbers.value(stride, values) for stride in wanted.stride())
             else:
-                strides = _at(dense_strides(shape, _example_strides(node)), symbols)
+                strides = _at(dense_strides(shape, example_strides(node)), symbols)
             fine = _at(parts.fine.shape, symbols), _at(_fine_strides(parts.factors, strides), symbols)
             outputs.append(Output(shape, strides, wanted.dtype, None if fine[0] == shape else fine))
         return outputs

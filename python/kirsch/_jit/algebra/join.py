@@ -119,14 +119,11 @@ class _Joiner(Pass):
         )
 
     def inlined(self, tensor: Tensor, at: Sequence[Linear], place: Place) -> f.Value:
-        reads = (
-            1
-            if tensor not in self._parts
-            else 2
-            if self._is_small_part(tensor, [i.is_size for i in at])
-            else self._reads[tensor].total()
-        )
-        return super().inlined(tensor, at, place._replace(copies=place.copies * max(reads, 1)))
+        if tensor in self._parts:
+            is_small = self._is_small_part(tensor, [i.is_size for i in at])
+            reads = 2 if is_small else max(self._reads[tensor].total(), 1)
+            place = place._replace(copies=place.copies * reads)
+        return super().inlined(tensor, at, place)
 
     def where(self, condition: Condition, a: f.Value, b: f.Value, place: Place) -> f.Value:
         """In a scatter, or a sum over a range that data bounds, a term counts for only one of the results."""

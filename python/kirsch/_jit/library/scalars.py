@@ -72,7 +72,8 @@ def _log(x: Any, base: Any = None) -> Any:
 
 @table.implements(math.hypot)
 def _hypot(*coordinates: Any) -> Any:
-    return functools.reduce(functools.partial(_of_floats, "hypot"), coordinates, 0.0)
+    sides = coordinates if len(coordinates) > 1 else (0.0, *coordinates)
+    return functools.reduce(functools.partial(_of_floats, "hypot"), sides)
 
 
 table.implements(round)(lambda x, *digits: round(as_array(x), *digits))

@@ -145,7 +145,7 @@ class Closing:
             leaf: self._carried_state(leaf, c) for leaf, c in body.carries.items() if isinstance(c, Held)
         }
         dropped = {
-            n: self._body.merged(lambda run, leaf=course.leaves[-1]: body.given[leaf].tensor)  # type: ignore[misc]
+            n: body.merged(lambda run, leaf=course.leaves[-1]: body.given[leaf].tensor)  # type: ignore[misc]
             for n, course in enumerate(self._courses)
             if course.is_written and not course.is_cycle
         }
@@ -165,9 +165,7 @@ class Closing:
             course = self._courses[n]
             assign(
                 body.at_start(course.leaves[0]),
-                Array.of(self._body.every(left))[
-                    counted(self._loop.counter_after(len(course.leaves) - 1)), ...
-                ],
+                Array.of(body.every(left))[counted(loop.counter_after(len(course.leaves) - 1)), ...],
             )
         self._variables.reset(body.with_carried(self._last_values(carried)) | self._last_counts())
         self._appends.extend_lists(appended)

@@ -57,12 +57,16 @@ def _standard_form(x: Tensor, average: Tensor, inverse: Tensor) -> Tensor:
     return pointwise(lambda a, b, c: (a - b) * c, compute_type(x.dtype), x, average, inverse)
 
 
+def _input_gradient(g: f.Expr, shift: f.Expr, standard: f.Expr, slope: f.Expr, scale: f.Expr) -> f.Value:
+    return (g - shift - standard * slope) * scale
+
+
 def _through_statistics(
     dtype: str, g: Tensor, standard: Tensor, scale: Tensor, axes: Sequence[int]
 ) -> Tensor:
     """The gradient of x, from `g`, that of its standard form."""
     shift, slope = float_mean([g], axes), float_mean([g, standard], axes, python.mul)
-    return pointwise(lambda a, b, c, d, e: (a - b - c * d) * e, dtype, g, shift, standard, slope, scale)
+    return pointwise(_input_gradient, dtype, g, shift, standard, slope, scale)
 
 
 def _of_weight_and_bias(g: Tensor, standard: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -203,7 +207,7 @@ def batch_norm_backward(
     slope, shift = (
         _along_channels(pointwise(python.truediv, g.dtype, t, count), x) for t in (of_weight, of_bias)
     )
-    of_x = pointwise(lambda a, b, c, d, e: (a - b - c * d) * e, x.dtype, g, shift, standard, slope, scale)
+    of_x = pointwise(_input_gradient, x.dtype, g, shift, standard, slope, scale)
     return of_x, of_weight, of_bias
 
 
