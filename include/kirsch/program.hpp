@@ -41,9 +41,10 @@ class KIRSCH_API Program {
 
 enum class TileSizes : std::uint8_t { PowersOfTwo, All };
 
-// What the compiler may do to float arithmetic. Strict fuses no multiply-add outside a sum. The values are
+// What the compiler may do to float arithmetic. Strict fuses no multiply-add outside a sum. Fast may also
+// take a convolution by Winograd's algorithm, and assumes that no value is NaN or infinite. The values are
 // stored in files, and never change.
-enum class Math : std::uint8_t { Default, Strict };
+enum class Math : std::uint8_t { Default, Strict, Fast };
 
 // How to schedule a program.
 struct Options {

@@ -94,6 +94,7 @@ void bind_impl(nb::module_& module) {
       {"arrange",
        "Orders sums of products, chooses layouts, and computes what constants decide at compile time."},
       {"narrow", "Fuses, and restates narrow arithmetic with dot-product instructions and narrow lanes."},
+      {"winograd", "winograd(h=4, w=4) takes a convolution by Winograd's algorithm, under math=\"fast\"."},
       {"expose", "Fuses, and leaves conditions on indices in sight for `regions`, `sweep` and `scatter`."},
       {"regions", "Cuts a stage where its conditions on indices change. Takes rows= and parallel=."},
       {"sweep", "sweep([tensor,] index=size) takes the stages through blocks in order. Takes parallel=."},

@@ -139,7 +139,7 @@ void transfer(Archive& archive, SavedKernel& kernel, i64 version) {
     transfer(archive, constant.tensor);
     archive.text(constant.bytes);
   });
-  if (version >= 2) archive.choice(kernel.options.math, Math::Strict);
+  if (version >= 2) archive.choice(kernel.options.math, Math::Fast);
 }
 
 void SaveWriter::source(const std::shared_ptr<const Source>& source) {

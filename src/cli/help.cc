@@ -97,7 +97,7 @@ constexpr auto option_table = std::to_array<OptionInfo>({
     {"--target", "TARGET", every_verb,
      "host (default), avx512[+dot], avx2[+dot], neon[+dot], generic, toy or FILE.json"},
     {"--threads", "N", every_verb, "How many threads the kernel may use (all)"},
-    {"--math", "MODE", program_verbs, "default, or strict to fuse no multiply-add outside a sum"},
+    {"--math", "MODE", program_verbs, "default; strict (NumPy's roundings); or fast (Winograd, no NaN)"},
     {"--schedule", "CHAIN", program_verbs, "Apply these operators in place of the search"},
     {"--cache", "FILE", every_verb, "The schedule database, or 'off'"},
     {"--tile-sizes", "pow2|all", every_verb, "What the search tries on a toy target (pow2)"},

@@ -66,6 +66,7 @@ i64 program_fingerprint(const Schedule& start) {
     add_uses(fingerprint, stage.outputs);
     add_formula(fingerprint, stage.formula);
   }
+  if (start.graph->is_fast) fingerprint.add("fast");
   return fingerprint.add(print_chain(steps_of(start))).value();
 }
 

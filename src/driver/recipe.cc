@@ -40,6 +40,7 @@ Answer search_or_tune(const Recipe& recipe, const Schedule& start) {
 
 Schedule first_hole(const Recipe& recipe, Graph graph, int threads) {
   if (recipe.options.math == Math::Strict) graph = limit_fusing_to_sums(std::move(graph));
+  graph.is_fast = recipe.options.math == Math::Fast && recipe.target->abilities().has_caches;
   return unscheduled(std::move(graph), *recipe.target, threads);
 }
 
@@ -60,7 +61,8 @@ bool is_for_other_constants(const std::vector<Step>& steps, const Schedule& sche
 }  // namespace
 
 Math math_named(std::string_view name) {
-  if (name != "default" && name != "strict") refuse("math is '{}'; it must be default or strict", name);
+  if (name == "fast") return Math::Fast;
+  if (name != "default" && name != "strict") refuse("math is '{}'; it must be default, strict or fast", name);
   return name == "strict" ? Math::Strict : Math::Default;
 }
 

@@ -33,7 +33,7 @@ struct Recipe {
   [[nodiscard]] Recipe or_search() &&;
 };
 
-// "default" or "strict". Refuses any other name.
+// "default", "strict" or "fast". Refuses any other name.
 Math math_named(std::string_view name);
 
 // Checks the options. The `target`, if given, stands for the one that they name.

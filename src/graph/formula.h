@@ -46,11 +46,15 @@ struct Formula {
   std::optional<Reduction> reduction;
   std::vector<NodeId> results;  // One for each output, of that output's type.
 
-  // The rest is set only by the rewrite `narrow`.
+  // The next three are set only by the rewrite `narrow`.
   // Reductions within `reduction`, which is level 0. Each is read by the term of the level before it alone.
   std::vector<Reduction> inner = {};
   int least_lane_bytes = 4;     // With 1 or 2, every value is an integer or a bool of at most that size.
   bool merges_gathers = false;  // Whether `merge` may join the dimensions after a gather's last subscript.
+  // Set by the rewrite `winograd`. Its many operands are slices of a few tensors, none of which it both reads
+  // and writes. So each result is stored as soon as it is computed.
+  bool is_sliced = false;
+  bool ignores_nan = false;  // Its minima and maxima may drop one. It is set as a fast Graph's stage is folded.
 
   bool operator==(const Formula&) const = default;
 

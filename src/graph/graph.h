@@ -103,7 +103,8 @@ struct Order {
 
 // One loop nest. Op::Read number i is `inputs[i]`, and result i goes to `outputs[i]`. Each output's
 // accesses have positive coefficients and no offset, use every parallel index, and hit each element once.
-// Parallel indices come first, in the order of the first output's dimensions.
+// Parallel indices come first, in the order of the first output's dimensions. A sliced stage's outputs have
+// offsets, and those of one tensor hit each element once between them.
 struct Stage {
   std::vector<IndexInfo> indices;
   std::vector<Use> inputs;
@@ -131,6 +132,8 @@ struct Graph {
   std::vector<Requirement> requirements = {};
   // Set by the rewrite `expose`: a stage with conditions on its indices folds into a Compose of its own.
   bool is_exposed = false;
+  // Set under math="fast". No value is NaN, and a convolution folds into a Compose of its own.
+  bool is_fast = false;
 };
 
 // The stages from `first` up to `end`.

@@ -76,13 +76,14 @@ class GraphVerifier {
   void check_output(const Use& use, const TensorInfo& tensor, const Stage& stage) {
     expect(tensor.role == Role::Output || tensor.role == Role::Intermediate,
            "a stage writes what it may only read", tensor.name);
-    expect(!is_written_[use.tensor], "a tensor is written twice", tensor.name);
+    const bool is_sliced = stage.formula.is_sliced;
+    expect(!is_written_[use.tensor] || is_sliced, "a tensor is written twice", tensor.name);
     is_written_[use.tensor] = true;
     for (const Access& access : use.accesses) {
       const auto is_forwards = [&](Term term) {
         return term.coefficient > 0 && !stage.indices[term.index].is_reduction;
       };
-      expect(access.offset == 0 && std::ranges::all_of(access.terms, is_forwards),
+      expect((access.offset == 0 || is_sliced) && std::ranges::all_of(access.terms, is_forwards),
              "an output's subscript is not a sum of parallel indices", tensor.name);
     }
   }

@@ -5,6 +5,7 @@
 
 #include "spec/spec.h"
 #include "sweep/sweep.h"
+#include "winograd/convolution.h"
 
 namespace kirsch::core {
 
@@ -79,10 +80,12 @@ struct RewriteAction {
     Narrow,   // Fuses, and then restates narrow arithmetic in dots and narrow lanes; see narrow/narrow.h.
     Expose,   // Fuses, and leaves each stage that has conditions a Compose, for a SweepAction to take.
     Arrange,  // Orders products, chooses layouts and derives constants; see arrange/arrange.h.
+    Winograd,  // Takes a convolution in `tiles`, with fewer multiplies; see winograd/winograd.h.
   };
   Kind kind = Kind::Merge;
   int tensor = 0;
   bool uses_ranges = false;  // Whether Narrow goes by the constants' values, and not just by their types.
+  WinogradTiles tiles = {};
   bool operator==(const RewriteAction&) const = default;
 };
 

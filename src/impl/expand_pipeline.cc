@@ -11,6 +11,7 @@
 #include "spec/fold.h"
 #include "spec/merge.h"
 #include "sweep/expose.h"
+#include "winograd/winograd.h"
 
 namespace kirsch::core {
 namespace {
@@ -180,12 +181,15 @@ void expand_pipeline(const Spec& spec, const PipelineAction& action, const Targe
   Unfolded unfolded = unfold(spec);
   // A stage that was left a Compose runs as it stands.
   unfolded.placed.graph.is_exposed &= unfolded.placed.graph.stages.size() > 1;
+  unfolded.placed.graph.is_fast &= unfolded.placed.graph.stages.size() > 1;
   Stager stager(spec, std::move(unfolded), target);
   stager.run(stager.ranges_for(action), action.level, pipeline, expansion);
 }
 
 Graph rewrite_graph(Graph graph, const RewriteAction& action, const Target& target, const PassLog& log) {
   if (action.kind == RewriteAction::Kind::Arrange) return arrange(std::move(graph), log);
+  if (action.kind == RewriteAction::Kind::Winograd)
+    return run_pass("winograd", log, [&] { return restate_by_winograd(std::move(graph), action.tiles); });
   if (action.kind == RewriteAction::Kind::Narrow || action.kind == RewriteAction::Kind::Expose)
     graph.is_exposed = action.kind == RewriteAction::Kind::Expose;
   if (action.kind == RewriteAction::Kind::Narrow)

@@ -205,6 +205,24 @@ bool is_row_of(const Spec& spec, IndexSet whole) {
   return true;
 }
 
+// The stages that `narrow` and `winograd` make can take no further rewrite.
+Found restating_obstacle(const Graph& graph) {
+  if (is_narrowed(graph)) return Obstacle{Why::AlreadyNarrowed};
+  const auto is_sliced = [](const Stage& stage) { return stage.formula.is_sliced; };
+  return std::ranges::any_of(graph.stages, is_sliced) ? Obstacle{Why::AlreadySliced} : Found{};
+}
+
+Found obstacle_of(const char* cause) {
+  return cause == nullptr ? Found{} : Obstacle{.kind = Why::CannotRestate, .cause = cause};
+}
+
+Found winograd_obstacle(const Spec& spec, const WinogradTiles& tiles, const Target& target) {
+  if (!target.abilities().has_caches) return obstacle_of("a toy target takes only the direct sum");
+  if (!spec.is_compose())
+    return obstacle_of("it takes a convolution under math=\"fast\" that has taken no other step, and that it saves work on");
+  return obstacle_of(why_not_winograd(unfold(spec).placed.graph, tiles));
+}
+
 }  // namespace
 
 std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target) {
@@ -217,6 +235,7 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
       [&](const MoveAction& move) { return move_obstacle(spec, move, target); },
       [&](const PipelineAction& pipeline) { return pipeline_obstacle(spec, pipeline, target); },
       [&](const RewriteAction& rewrite) -> Found {
+        if (rewrite.kind == RewriteAction::Kind::Winograd) return winograd_obstacle(spec, rewrite.tiles, target);
         const bool is_merge = rewrite.kind == RewriteAction::Kind::Merge;
         if (is_merge == spec.is_compose()) return Obstacle{is_merge ? Why::NeedsOneStage : Why::NeedsCompose};
         if (is_merge) return has_operand_in_registers(spec) ? Obstacle{Why::MergeInRegisters} : Found{};
@@ -225,15 +244,13 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
         if (rewrite.kind != RewriteAction::Kind::Arrange &&
             has_recurrence(spec.operation->composition->graph))
           return Obstacle{Why::Recurs};
-        return is_narrowed(spec.operation->composition->graph) ? Obstacle{Why::AlreadyNarrowed} : Found{};
+        return restating_obstacle(spec.operation->composition->graph);
       },
       [&](const SweepAction& sweep) -> Found {
         if (!spec.is_compose())
-          return Obstacle{.kind = Why::CannotSweep,
-                          .cause = "it takes a Compose; to keep a stage one, start with expose()"};
-        if (is_narrowed(spec.operation->composition->graph)) return Obstacle{Why::AlreadyNarrowed};
-        const char* cause = why_not_sweep(unfold(spec, Counters::Placed).placed.graph, sweep);
-        return cause == nullptr ? Found{} : Obstacle{.kind = Why::CannotSweep, .cause = cause};
+          return obstacle_of("it takes a Compose; to keep a stage one, start with expose()");
+        if (const Found found = restating_obstacle(spec.operation->composition->graph)) return found;
+        return obstacle_of(why_not_sweep(unfold(spec, Counters::Placed).placed.graph, sweep));
       });
 }
 

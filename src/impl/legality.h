@@ -40,14 +40,15 @@ struct Obstacle {
     NothingToConvert,
     ReadInWords,
     Recurs,
-    CannotSweep,
+    CannotRestate,
+    AlreadySliced,
   };
   Kind kind = Kind::NotFaster;
   int operand = 0;
   int index = 0;
   i64 asked = 0;
   i64 unit = 0;
-  const char* cause = nullptr;  // For CannotSweep.
+  const char* cause = nullptr;  // For CannotRestate.
 };
 
 std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, const Target& target);

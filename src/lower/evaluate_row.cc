@@ -20,13 +20,20 @@ class RowEvaluator {
 
   std::vector<RowValues> run(const std::vector<NodeId>& roots) {
     is_vector_ = nodes_in_vectors(nodes_, roots, varies_);
+    std::vector<RowValues> results(roots.size());
+    const auto finish = [&](std::size_t root) {
+      for (int vector = 0; vector < count_; ++vector) results[root].push_back(value_of(roots[root], vector));
+      if (inputs_.take_root) inputs_.take_root(root, results[root]);
+    };
     for (NodeId id = 0; id < std::ssize(nodes_); ++id) {
       if (!is_vector_[id] || is_deferred(id)) continue;
       for (int vector = 0; vector < count_; ++vector) value_of(id, vector);
+      for (std::size_t root = 0; inputs_.take_root && root < roots.size(); ++root) {
+        if (roots[root] == id) finish(root);
+      }
     }
-    std::vector<RowValues> results(roots.size());
     for (std::size_t root = 0; root < roots.size(); ++root) {
-      for (int vector = 0; vector < count_; ++vector) results[root].push_back(value_of(roots[root], vector));
+      if (results[root].empty()) finish(root);
     }
     return results;
   }
@@ -117,7 +124,7 @@ class RowEvaluator {
     VectorRow lone = row_;
     lone.is_address = true;
     entry->second = builder_.new_reg();
-    builder_.emit(ir::FirstLane{entry->second, evaluate_row(builder_, formula_, {id}, lone, inputs_)[0][0]});
+    builder_.emit(ir::FirstLane{entry->second, evaluate_row(builder_, formula_, {id}, lone, {inputs_.readers, inputs_.reduced})[0][0]});
     return {entry->second};
   }
 

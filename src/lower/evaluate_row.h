@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "lower/vector_access.h"
 
 namespace kirsch::core {
@@ -10,6 +12,8 @@ using RowValues = SmallVector<ir::Vec, 8>;
 struct RowInputs {
   std::span<TileReader* const> readers;  // By operand; null for one that is loaded on the spot.
   RowValues reduced;
+  // If there is one, it gets each root's number and values as soon as they are computed.
+  std::function<void(std::size_t, const RowValues&)> take_root = nullptr;
 };
 
 // Computes `roots` of a formula of primitives on a row. The row's vectors are interleaved, node by node, so

@@ -15,9 +15,16 @@ std::vector<ir::Scalar> Lowerer::arguments_of(const Spec& spec, SymbolSet symbol
 
 Lowerer::KnownCursors Lowerer::known_cursors(const Spec& spec, const Frame& frame) {
   KnownCursors known;
-  for (int number = 0; number < spec.operation->input_count; ++number) {
+  const bool is_sliced = spec.operation->formula.is_sliced;
+  for (int number = 0; number < (is_sliced ? spec.operand_count() : spec.operation->input_count); ++number) {
     const Operand& operand = spec.operand(number);
     const Cursor cursor = frame.cursors[number];
+    // A register serves all the slices of a tensor that are a fixed distance apart.
+    for (int other = 0; is_sliced && cursor.reg.id >= 0 && other < number && !known.contains(number); ++other) {
+      const Size distance = cursor.offset - frame.cursors[other].offset;
+      if (frame.cursors[other].reg == cursor.reg && distance.is_fixed()) known[number] = {other, distance.fixed()};
+    }
+    if (known.contains(number)) continue;
     if (!cursor.offset.is_fixed()) continue;
     if (operand.role == Role::Counter) {
       const double positions = volume_of(spec, operand.indices);

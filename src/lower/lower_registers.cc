@@ -174,14 +174,17 @@ void Lowerer::lower_leaf(const Spec& spec, const Frame& frame) {
   }
   const Formula& formula = spec.operation->plan().primitives;
   const VectorRow row = frame.row(spec);
-  const std::vector<RowValues> results =
-      evaluate_row(builder, formula, formula.results, row, {frame.readers, {}});
-  for (int number = spec.operation->input_count; number < spec.operand_count(); ++number) {
+  const auto store = [&](std::size_t result, const RowValues& values) {
+    const int number = spec.operation->input_count + static_cast<int>(result);
     TileWriter direct(builder, spec, number, frame.position, Stores::Cached);
     TileWriter& writer = frame.writers[number] != nullptr ? *frame.writers[number] : direct;
-    for (int vector = 0; vector < row.vector_count(); ++vector)
-      writer.write(row, vector, results[number - spec.operation->input_count][vector]);
-  }
+    for (int vector = 0; vector < row.vector_count(); ++vector) writer.write(row, vector, values[vector]);
+  };
+  RowInputs inputs{frame.readers, {}};
+  if (formula.is_sliced) inputs.take_root = store;
+  const std::vector<RowValues> results = evaluate_row(builder, formula, formula.results, row, inputs);
+  // Otherwise an output may be an input too, so every load comes before the first store.
+  for (std::size_t result = 0; !formula.is_sliced && result < results.size(); ++result) store(result, results[result]);
 }
 
 // The outer term takes the inner sums as a leaf takes its operands.

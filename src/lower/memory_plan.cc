@@ -139,10 +139,11 @@ Derivation MemoryPlan::derivation_of(const Impl& rewrite, int helper, i64 offset
     const int buffer = bindings[operand].source - rewrite->spec.operand_count();
     if (buffer < 0) continue;
     const auto [slot_bytes, offset_bytes] = needs.derived[buffer];
+    const i64 start_bytes = bindings[operand].offset.fixed() * bytes_of(spec.operand(operand).type);
     if (spec.operand(operand).is_output()) {
-      derivation.outputs.push_back({offset + slot_bytes, offset + offset_bytes});
+      if (start_bytes == 0) derivation.outputs.push_back({offset + slot_bytes, offset + offset_bytes});
+      derivation.output_starts_bytes.push_back(offset + offset_bytes + start_bytes);
     } else {
-      const i64 start_bytes = bindings[operand].offset.fixed() * bytes_of(spec.operand(operand).type);
       derivation.inputs.push_back({operand, {offset + slot_bytes, start_bytes}});
     }
   }

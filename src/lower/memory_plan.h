@@ -15,6 +15,7 @@ struct DerivedPlace {
 struct Derivation {
   std::vector<std::pair<int, DerivedPlace>> inputs;  // Each offset is from where its slot points.
   std::vector<DerivedPlace> outputs;
+  std::vector<i64> output_starts_bytes;  // For each output operand, of which several may be slices of one.
   i64 scratch_offset_bytes = 0;
 };
 

@@ -34,6 +34,13 @@ Access substitute(const Access& access, const Cover& indices) {
   return result;
 }
 
+// For two that have the same terms.
+void widen(Access& access, const Access& more) {
+  const Size end = maximum(access.offset + access.reach, more.offset + more.reach);
+  access.offset = minimum(access.offset, more.offset);
+  access.reach = end - access.offset;
+}
+
 // Whether `part` adds next to nothing to `first`, whose whole dimensions cover any position.
 bool is_covered(Use part, const Use& first) {
   for (std::size_t d = 0; d < part.accesses.size(); ++d) {
@@ -83,9 +90,7 @@ class Composer {
     if (!need) {
       need = more;
     } else if (need->terms == more.terms) {
-      const Size end = maximum(need->offset + need->reach, more.offset + more.reach);
-      need->offset = minimum(need->offset, more.offset);
-      need->reach = end - need->offset;
+      widen(*need, more);
     } else {
       for (const Access& side : {*need, more}) {
         for (const Term& term : side.terms) {
@@ -207,9 +212,17 @@ class Composer {
     int number = 0;
   };
 
-  int part_for(const Use& use, const Cover& indices, Role role) {
+  // `slices` are the uses that it shares a part with, if they are of its tensor and move as it does.
+  int part_for(const Use& use, const Cover& indices, Role role, std::span<const Use> slices = {}) {
     std::vector<int>& known = parts_of_tensor_[use.tensor];
     Use touched{use.tensor, region_of(use, indices), use.fill};
+    for (const Use& slice : slices) {
+      if (slice.tensor != use.tensor || slice.fill != use.fill ||
+          !std::ranges::equal(slice.accesses, use.accesses, {}, &Access::terms, &Access::terms))
+        continue;
+      const Cover region = region_of(slice, indices);
+      for (std::size_t d = 0; d < region.size(); ++d) widen(touched.accesses[d], region[d]);
+    }
     if (std::ranges::all_of(touched.accesses, [](const Access& a) { return a.terms.empty(); }))
       touched.fill.reset();
     for (const int part : known) {
@@ -224,8 +237,9 @@ class Composer {
   Stage localize(int number) {
     Stage stage = graph_.stages[number];
     for (auto* uses : {&stage.inputs, &stage.outputs}) {
+      const std::vector<Use> slices = stage.formula.is_sliced ? *uses : std::vector<Use>();
       for (Use& use : *uses) {
-        use.tensor = part_for(use, indices_of(number), uses == &stage.inputs ? Role::Input : Role::Output);
+        use.tensor = part_for(use, indices_of(number), uses == &stage.inputs ? Role::Input : Role::Output, slices);
         for (std::size_t d = 0; d < use.accesses.size(); ++d) {
           Access& access = use.accesses[d];
           for (const Term& term : access.terms)
@@ -264,6 +278,7 @@ class Composer {
     }
     Composition composition{.whole_extents = sizes};
     composition.graph.is_exposed = graph_.is_exposed;
+    composition.graph.is_fast = graph_.is_fast;
     // A recurrence reads its results before it writes them.
     for (int number = range_.first; number < range_.end; ++number) {
       const Stage& stage = graph_.stages[number];

@@ -5,6 +5,7 @@
 
 #include "narrow/rewriter.h"
 #include "sweep/regions.h"
+#include "winograd/convolution.h"
 
 namespace kirsch::core {
 namespace {
@@ -55,8 +56,17 @@ void remove_reduction(Operation& operation) {
   operation.reduction_indices = 0;
 }
 
+// Whether they read the same elements, at neighbouring points: x[4 * i] and x[4 * i + 4] do.
+bool are_one_slice(const Use& a, const Use& b) {
+  return a.tensor == b.tensor && are_near(a, b) &&
+         std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
+           return x.terms.empty() || (x.offset.constant() - y.offset.constant()) % x.terms[0].coefficient == 0;
+         });
+}
+
 Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
   Operation operation{.formula = stage.formula};
+  operation.formula.ignores_nan = placed.graph.is_fast;
   operation.inner_indices.resize(stage.formula.inner.size());
   Shape sizes = extents_of(stage.indices);
   std::vector<std::string> index_names;
@@ -96,7 +106,10 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
     if (is_gathered[number]) continue;  // Subscript nodes name its dimensions by number.
     make_plain(view);
     const auto [first, is_new] = first_uses.try_emplace(use.tensor, &use);
-    view.operand.is_twin |= !is_new && are_near(use, *first->second);
+    const auto is_its_slice = [&](const Use& earlier) { return are_one_slice(use, earlier); };
+    view.operand.is_twin |= stage.formula.is_sliced
+                                ? std::ranges::any_of(std::span(stage.inputs).first(number), is_its_slice)
+                                : !is_new && are_near(use, *first->second);
   }
   operands.add_guards();
   for (const Use& use : stage.outputs) make_plain(operands.add(use, Role::Output));
@@ -104,7 +117,7 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
 }
 
 bool needs_compose(const Stage& stage, const Graph& graph) {
-  return !stage.orders.empty() || (graph.is_exposed && (has_conditions(stage, graph.tensors) ||
+  return !stage.orders.empty() || awaits_winograd(stage, graph) || (graph.is_exposed && (has_conditions(stage, graph.tensors) ||
                                                         touches_narrow_numbers(stage, graph.tensors)));
 }
 

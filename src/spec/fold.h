@@ -23,8 +23,8 @@ struct Lifetime {
 std::vector<Lifetime> lifetimes_of(const Graph& graph);
 
 // The Spec of one stage, or the Compose of several. Bindings are from the graph's tensors' first elements.
-// A Spec has no order and no position, so one stage is a Compose too if it recurs, or if the Graph is exposed
-// and the stage has conditions or is still to be narrowed.
+// A Spec has no order and no position, so one stage is a Compose too if it recurs, or if it awaits the step
+// `winograd`, or if the Graph is exposed and the stage has conditions or is still to be narrowed.
 Piece fold(const PlacedGraph& placed, const std::vector<Lifetime>& lifetimes, StageRange range, int threads);
 
 // A Compose's tile as a graph of its own. Tensor n is the part of operand n that is not padding, and

@@ -24,7 +24,7 @@ u64 hash_formula(u64 hash, const Formula& formula) {
   for (int level = 0; level < formula.level_count(); ++level)
     hash =
         mix_hash(mix_hash(hash, static_cast<u64>(formula.level(level).combine)), formula.level(level).term);
-  return mix_hash(hash, (2 * formula.least_lane_bytes) + (formula.merges_gathers ? 1 : 0));
+  return mix_hash(hash, (2 * formula.least_lane_bytes) + (formula.merges_gathers ? 1 : 0) + (formula.is_sliced ? 16 : 0) + (formula.ignores_nan ? 32 : 0));
 }
 
 u64 hash_composition(u64 hash, const Composition& composition) {
@@ -48,6 +48,7 @@ u64 hash_composition(u64 hash, const Composition& composition) {
     for (const Size extent : composition.whole_extents) hash = mix_hash(hash, extent.hash());
   }
   if (composition.graph.is_exposed) hash = mix_hash(hash, 1);
+  if (composition.graph.is_fast) hash = mix_hash(hash, 2);
   for (const auto& accesses : composition.stage_indices) hash = hash_accesses(hash, accesses);
   for (const auto& accesses : composition.tensor_regions) hash = hash_accesses(hash, accesses);
   return hash;

@@ -37,10 +37,22 @@ std::vector<Addend> addends_of(const std::vector<FormulaNode>& nodes, Reduction 
   return addends;
 }
 
+// One instruction each, where a NaN that must propagate takes three.
+Formula without_care_for_nan(Formula formula) {
+  const auto relax = [](Op& op, DType type) {
+    if (is_float(type) && (op == Op::Minimum || op == Op::Maximum)) op = op == Op::Minimum ? Op::Lesser : Op::Greater;
+  };
+  for (FormulaNode& node : formula.nodes) relax(node.op, node.type);
+  if (formula.reduction) relax(formula.reduction->combine, formula.nodes[formula.reduction->term].type);
+  return formula;
+}
+
 }  // namespace
 
 TermPlan plan_term(const Formula& formula) {
   TermPlan plan{.primitives = expand_functions(formula)};
+  if (formula.ignores_nan) plan.primitives = without_care_for_nan(std::move(plan.primitives));
+  plan.primitives.is_sliced = formula.is_sliced;
   const std::vector<FormulaNode>& nodes = plan.primitives.nodes;
   for (int level = 0; level < formula.level_count(); ++level)
     plan.levels.push_back(addends_of(nodes, plan.primitives.level(level)));

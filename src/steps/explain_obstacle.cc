@@ -114,7 +114,9 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
       return fmt::format("'{}' is read in words, which a buffer could break up; pipeline first", operand());
     case Why::Recurs:
       return "these stages have a recurrence; recur() first";
-    case Why::CannotSweep:
+    case Why::AlreadySliced:
+      return "winograd() has already rewritten these stages";
+    case Why::CannotRestate:
       return obstacle.cause;
     case Why::MergeInRegisters:
       return "indices must be merged before any move to level 0";

@@ -41,6 +41,8 @@ class Resolver {
           RewriteAction{RewriteAction::Kind::Narrow, 0, count_of(take_last("ranges"), 0, INT32_MAX) != 0};
     } else if (name == "arrange") {
       result_.action = RewriteAction{RewriteAction::Kind::Arrange};
+    } else if (name == "winograd") {
+      winograd();
     } else if (name == "expose") {
       result_.action = RewriteAction{RewriteAction::Kind::Expose};
     } else if (const std::optional<SweepAction::Kind> kind = sweep_named(name)) {
@@ -65,7 +67,7 @@ class Resolver {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
         "move_inputs, "
-        "move_outputs, inline, pipeline, arrange, fuse, narrow, merge, expose, regions, sweep, recur, "
+        "move_outputs, inline, pipeline, arrange, fuse, narrow, winograd, merge, expose, regions, sweep, recur, "
         "scatter, leaf, "
         "complete and search");
   }
@@ -336,6 +338,21 @@ class Resolver {
     const int tensor = intermediate_named(as<std::string>(*argument, "an intermediate's name"));
     if (const auto cause = why_not_inline(unfold(spec_).placed.graph, tensor)) fail(*cause);
     result_.action = RewriteAction{RewriteAction::Kind::Inline, tensor};
+  }
+
+  // Its indices are the stage's, of which a Compose may have left some out.
+  void winograd() {
+    RewriteAction action{RewriteAction::Kind::Winograd};
+    const Graph none;
+    const Graph& graph = spec_.is_compose() ? spec_.operation->composition->graph : none;
+    const std::vector<IndexInfo> indices = graph.stages.size() == 1 ? graph.stages[0].indices : std::vector<IndexInfo>();
+    for (int index = 0; index < std::ssize(indices); ++index) {
+      if (const int results = count_of(take(indices[index].name), 0, INT32_MAX); results != 0)
+        action.tiles.push_back({index, results});
+    }
+    // The obstacle says more than an unknown name would.
+    if (indices.empty()) is_taken_.assign(is_taken_.size(), true);
+    result_.action = action;
   }
 
   void sweep(SweepAction::Kind kind) {

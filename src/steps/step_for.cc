@@ -71,6 +71,12 @@ Step sweep_step(const SweepAction& action, const Graph& graph) {
   return step;
 }
 
+Step winograd_step(const WinogradTiles& tiles, const Stage& stage) {
+  Step step{"winograd", {}};
+  for (const auto [position, results] : tiles) step.arguments.push_back({stage.indices[position].name, i64{results}});
+  return step;
+}
+
 }  // namespace
 
 Step step_for(const Action& action, const Spec& spec, const Names& names, const Target& target) {
@@ -90,6 +96,8 @@ Step step_for(const Action& action, const Spec& spec, const Names& names, const 
       [&](const RewriteAction& rewrite) {
         if (rewrite.kind == RewriteAction::Kind::Inline)
           return Step{"inline", {tensor_argument(rewrite.tensor)}};
+        if (rewrite.kind == RewriteAction::Kind::Winograd)
+          return winograd_step(rewrite.tiles, spec.operation->composition->graph.stages[0]);
         const i64 tag = rewrite.uses_ranges ? tag_of_ranges(spec.operation->composition->graph) : 0;
         if (tag != 0) return Step{"narrow", {{"ranges", tag}}};
         if (rewrite.kind == RewriteAction::Kind::Narrow) return Step{"narrow", {}};

@@ -12,7 +12,7 @@ LAYERS = [
     ["base"],
     ["graph", "target", "runtime"],
     ["graph/passes", "math", "front", "interpret", "ir", "arrays"],
-    ["arrange", "narrow", "sweep", "spec", "emit"],
+    ["arrange", "narrow", "sweep", "winograd", "spec", "emit"],
     ["impl"],
     ["steps", "cost", "search", "lower"],
     ["cpu/cost", "cpu/space", "toy"],

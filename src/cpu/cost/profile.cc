@@ -42,7 +42,8 @@ double instructions_for(const FormulaNode& node, const std::vector<FormulaNode>&
   return instructions_for(node.op, node.type);
 }
 
-OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots) {
+enum class Results : std::uint8_t { Held, StoredAtOnce };
+OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots, Results results = Results::Held) {
   const std::vector<bool> is_needed = nodes_needed_by(nodes, roots);
   std::vector<int> uses(nodes.size());
   for (std::size_t id = 0; id < nodes.size(); ++id) {
@@ -50,7 +51,7 @@ OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const st
       if (is_needed[id] && argument != no_node) ++uses[argument];
     }
   }
-  for (const NodeId root : roots) ++uses[root];
+  for (const NodeId root : roots) uses[root] += results == Results::Held ? 1 : 0;
   OperationCounts counts;
   std::vector<double> depths(nodes.size());
   std::vector<bool> is_held(nodes.size());
@@ -73,6 +74,7 @@ OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const st
         std::max(counts.depth, depths[id] += is_divide ? 4 : std::min(instructions_for(node, nodes), 1.0));
     is_held[id] = true;
     counts.live = std::max(counts.live, ++live);
+    if (uses[id] == 0) --live;
   }
   return counts;
 }
@@ -145,7 +147,7 @@ SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vec
 Profile profile_of_formula(const Operation& operation) {
   const TermPlan& plan = operation.plan();
   const Formula& formula = plan.primitives;
-  const OperationCounts results = count_operations(formula.nodes, formula.results);
+  const OperationCounts results = count_operations(formula.nodes, formula.results, formula.is_sliced ? Results::StoredAtOnce : Results::Held);
   if (!formula.reduction) return {.term = results};
   std::vector<FormulaNode> unshared = formula.nodes;
   Profile profile{.shared = take_shared_work(operation, unshared), .epilogue = results};

@@ -43,9 +43,10 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
 void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, const Target& target,
                            std::span<Residences> inner) {
   Residences sources = outer;
-  // A rewrite's buffers hold derived constants, which are as far away as any.
+  // A rewrite's buffers hold derived constants, which are as far away as any operand, and may be larger.
   for (const Buffer& buffer : pipeline.buffers) {
-    sources.push_back(pipeline.is_rewrite() ? Residence{std::ranges::max(outer, {}, &Residence::level).level}
+    const Residence alone = residence_holding(static_cast<double>(buffer.amount), target);
+    sources.push_back(pipeline.is_rewrite() ? Residence{std::max(alone.level, std::ranges::max(outer, {}, &Residence::level).level)}
                                             : residence_holding(buffer.touched_bytes, target));
   }
   for (std::size_t stage = 0; stage < inner.size(); ++stage) {

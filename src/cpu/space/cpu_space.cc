@@ -13,6 +13,7 @@
 #include "cpu/space/register_tiles.h"
 #include "cpu/space/stage_groups.h"
 #include "cpu/space/sweep_choices.h"
+#include "cpu/space/winograd_choices.h"
 #include "spec/merge.h"
 
 namespace kirsch::core {
@@ -39,7 +40,7 @@ class CpuSpace final : public SearchSpace {
     if (spec.is_compose()) {
       const bool is_in_network =
           state.form.has(Form::InNetwork) || (rules_.has(Rule::OneTileInNetworks) && is_network(spec));
-      if (!add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
+      if (!add_winograd_choices(state, target_, rules_, choices) && !add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
         add_fusion_choices(state, target_, rules_, choices);
       for (Choice& choice : choices)
         choice.form.flags |= (state.form.flags & (Form::Settled | Form::Swept)) | Form::Arranged |

@@ -285,7 +285,8 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
         {RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
   // One stage is tiled better as a Spec of its own.
   if (graph.is_exposed && graph.stages.size() == 1) return choices.push_back({PipelineAction{}, fused});
-  if (!state.form.has(Form::Grouped) && !hands_over_factor(state.spec, target)) {
+  const auto is_sliced = [](const Stage& stage) { return stage.formula.is_sliced; };
+  if (!state.form.has(Form::Grouped) && std::ranges::none_of(graph.stages, is_sliced) && !hands_over_factor(state.spec, target)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }

@@ -24,6 +24,7 @@ enum class Rule : std::uint8_t {
   FewFusedTiles,
   OneTileInNetworks,
   AlwaysNarrow,
+  FewWinogradTiles,
 };
 
 struct RuleInfo {
@@ -64,8 +65,11 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
      "In a program with many contractions, a large one that is padded tries only its likeliest register "
      "tile, since its borders make a long search."},
     {"always_narrow", "A program with 8- or 16-bit values is always narrowed, since that is seldom slower."},
+    {"few_winograd_tiles",
+     "A convolution tries only the two sizes of Winograd's tile that a rough estimate ranks first, since each is "
+     "a search of three stages."},
 });
-static_assert(rule_table.size() == static_cast<std::size_t>(Rule::AlwaysNarrow) + 1);
+static_assert(rule_table.size() == static_cast<std::size_t>(Rule::FewWinogradTiles) + 1);
 
 constexpr u64 rule_bit(Rule rule) { return u64{1} << static_cast<int>(rule); }
 

@@ -32,8 +32,11 @@ class Grouper {
   [[nodiscard]] int first_of_group(int end) const {
     int contractions = is_contraction(placed_.graph.stages[end - 1]) ? 1 : 0;
     int first = end - 1;
+    // Winograd's stages make a group of their own.
+    if (awaits_winograd(placed_.graph.stages[first], placed_.graph)) return first;
     for (; first > 0 && end - first < most_grouped_stages; --first) {
       const Stage& stage = placed_.graph.stages[first - 1];
+      if (awaits_winograd(stage, placed_.graph)) break;
       const bool is_heavy = is_contraction(stage);
       if ((contractions += is_heavy ? 1 : 0) > most_contractions_) break;
       if (is_heavy && contractions > 1 && is_better_with_its_source(stage)) break;
