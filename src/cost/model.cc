@@ -11,9 +11,8 @@ struct Concurrency {
 
 Concurrency concurrency_of(const Expansion& expansion) {
   const auto* loop = std::get_if<Loop>(&expansion.node);
-  if (loop == nullptr || loop->tasks == 1) return {};
-  return {static_cast<std::size_t>(body_count(*loop)),
-          static_cast<double>(ceil_div(tile_count(*loop), loop->tasks))};
+  if (loop == nullptr || loop->threads == 1) return {};
+  return {static_cast<std::size_t>(body_count(*loop)), loop->rounds};
 }
 
 double total_without(const Expansion& expansion, std::span<const double> values, Concurrency shared,

@@ -17,7 +17,7 @@ const Pricer::Priced& Pricer::price(const Impl& impl, const Residences& residenc
   std::vector<Cost> costs;
   for (int child = 0; child < std::ssize(impl->children); ++child) {
     const double count = expansion.children[child].count;
-    priced.counts.push_back(loop != nullptr && child < body_count(*loop) ? count / loop->tasks : count);
+    priced.counts.push_back(loop != nullptr && child < body_count(*loop) ? count / loop->threads : count);
     priced.children.push_back(&price(impl->children[child], inner[child]));
     costs.push_back(count == 0 ? Cost{} : priced.children.back()->cost);
   }

@@ -71,11 +71,12 @@ i64 program_fingerprint(const Schedule& start) {
 }
 
 EntryKey key_of(const Schedule& start, const SearchOptions& options) {
-  // A target's name and cores change no cost, nor do its features, but for its dots.
+  // A target's name changes no cost, nor do its features, but for its dots.
   Target target = *start.target;
   target.name.clear();
   target.features.clear();
-  target.cores.clear();
+  // Nor do cores that are alike, and have one thread each.
+  if (start.root->spec.threads == 1 || (target.cores.size() == 1 && target.cores[0].threads_per_core == 1)) target.cores.clear();
   const auto tile_sizes =
       target.model == Model::Toy ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
   Fingerprint context;

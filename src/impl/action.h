@@ -33,6 +33,7 @@ struct LoopAction {
   // masked.
   bool is_ladder = false;
   IndexSize masked = {-1, 1};
+  int threads = 0;  // The most that a parallel loop takes; 0 for all the Spec's.
   bool operator==(const LoopAction&) const = default;
 };
 

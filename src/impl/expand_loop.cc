@@ -3,6 +3,7 @@
 #include "impl/run_time_cuts.h"
 #include "impl/unrolling.h"
 #include "spec/buffering.h"
+#include "target/thread_speeds.h"
 
 namespace kirsch::core {
 namespace {
@@ -112,6 +113,13 @@ void keep_alignment_of_steps(Spec& spec, int index, i64 size) {
   }
 }
 
+// Some thread always starts late or runs slowly, and the others wait for a share of its last tile.
+void share_among_threads(const Spec& spec, const Target& target, Loop& loop) {
+  const int most = loop.action.threads == 0 ? spec.threads : std::min(loop.action.threads, spec.threads);
+  loop.threads = static_cast<int>(std::min<i64>(most, tile_count(loop)));
+  if (loop.threads > 1) loop.rounds = rounds_of_tiles(tile_count(loop), loop.threads, target) + target.core.late_share;
+}
+
 void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, Expansion& expansion) {
   const DType type = spec.operation->accumulator_type();
   const BufferLayout layout = buffer_layout(spec, spec.operation->input_count, {}, type, target);
@@ -158,12 +166,12 @@ void expand_loop(const Spec& spec, const LoopAction& action, const Target& targe
     if (bodies > max_loop_bodies)
       refuse("a loop would have more than {} different border tiles", max_loop_bodies);
   }
-  if (action.is_parallel) loop.tasks = static_cast<int>(std::min<i64>(spec.threads, tile_count(loop)));
+  if (action.is_parallel) share_among_threads(spec, target, loop);
   const bool is_split = spec.operation->is_reduction(action.sizes[0].index);
   if (is_split && action.is_parallel) return expand_parallel_split(spec, target, loop, expansion);
   plan_unrolling(spec, loop);
   for (int number = 0;
-       loop.tasks == 1 && target.abilities().has_caches && number < std::min(spec.operand_count(), 64);
+       loop.threads == 1 && target.abilities().has_caches && number < std::min(spec.operand_count(), 64);
        ++number) {
     if (contains(action.prefetched, number) && contains(spec.operand(number).indices, loop.cuts.back().index))
       loop.prefetched |= u64{1} << number;

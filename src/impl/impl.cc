@@ -23,7 +23,7 @@ u64 hash_node(u64 hash, const ImplNode& node) {
         const LoopAction& action = loop.action;
         hash = mix_hash(mix_hash(hash_sizes(hash, action.sizes), action.prefetched), action.unroll);
         return mix_hash(
-            hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0) + (action.is_ladder ? 4 : 0));
+            hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0) + (action.is_ladder ? 4 : 0) + (8 * action.threads));
       },
       [&](const Move& move) {
         const MoveAction& action = move.action;
@@ -112,6 +112,12 @@ i64 tile_count(const Loop& loop) {
   i64 count = 1;
   for (const Cut& cut : loop.cuts) count = checked_multiply(count, tile_count(loop, cut));
   return count;
+}
+
+int task_count(const Loop& loop) {
+  // With more, taking a task could cost more than a short tile does.
+  constexpr i64 most_for_each_thread = 32;
+  return static_cast<int>(std::min(tile_count(loop), most_for_each_thread * loop.threads));
 }
 
 double passes_of(const Loop& loop) {

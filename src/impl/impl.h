@@ -46,7 +46,8 @@ struct Loop {
   LoopAction action;
   SmallVector<Cut, 3> cuts;
   SmallVector<Run, 6> runs;
-  int tasks = 1;
+  int threads = 1;
+  double rounds = 0;  // With several threads: how long they take, in the times of one tile.
   // Those of the action's that are prefetched, wherever their tile's Footprint is prefetchable.
   u64 prefetched = 0;
   Size partial_result_bytes = 0;  // For each tile of a parallel split.
@@ -152,6 +153,8 @@ bool opens_inner_sum(const Spec& spec, const MoveAction& action);
 // How many tiles a cut, or a whole loop, has.
 i64 tile_count(const Loop& loop, const Cut& cut);
 i64 tile_count(const Loop& loop);
+// A parallel loop's tasks, which are runs of its tiles that any thread may take.
+int task_count(const Loop& loop);
 // How often the bodies of all its runs' loops end, together.
 double passes_of(const Loop& loop);
 // The children that are a loop's bodies.

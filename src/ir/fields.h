@@ -58,7 +58,10 @@ void for_each_field(Node& node, Visitor&& visit) {
     each(node.condition, node.then, node.otherwise, node.is_rare);
   } else if constexpr (std::is_same_v<Plain, Call> || std::is_same_v<Plain, Parallel>) {
     each(node.function);
-    if constexpr (std::is_same_v<Plain, Parallel>) each(node.tasks);
+    if constexpr (std::is_same_v<Plain, Parallel>) {
+ each(node.tasks);
+ each(node.threads);
+}
     for (auto& argument : node.arguments) each(argument);
   } else {
     static_assert(std::is_same_v<Plain, Origin>);

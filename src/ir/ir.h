@@ -227,6 +227,9 @@ struct Parallel {
   int function = 0;
   int tasks = 0;
   std::vector<Scalar> arguments;
+  // If it is not 0, only this many run at once, each in a seat that no other then has. The first parameter
+  // is then `number + tasks * seat`.
+  int threads = 0;
 };
 
 // The statements that follow, up to the next Origin or the end of the block, come from this line of the

@@ -78,7 +78,7 @@ void Frame::seek(const Spec& spec, int index, ir::Scalar to) {
 
 void Lowerer::lower_loop(const Impl& impl, const Frame& frame) {
   const Loop& loop = std::get<Loop>(impl->node);
-  if (loop.partial_result_bytes == 0 && (loop.tasks == 1 || phase_ == Phase::Pack))
+  if (loop.partial_result_bytes == 0 && (loop.threads == 1 || phase_ == Phase::Pack))
     return lower_cut(impl, 0, 0, frame);
   if (loop.partial_result_bytes == 0) return lower_parallel(impl, frame);
 
@@ -267,15 +267,19 @@ void Lowerer::lower_task_tile(const Impl& impl, std::size_t depth, int outer_bod
   }
 }
 
-// Each task takes a contiguous share of the tiles, and has scratch of its own.
+// Each task takes a run of the tiles, in the scratch of the thread that runs it.
 void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
   const Loop& loop = std::get<Loop>(impl->node);
   const Spec& body = impl->children[0]->spec;
   const i64 tiles = tile_count(loop);
+  const int tasks = task_count(loop);
+  const bool are_shared = tasks > loop.threads;
   const int function = add_function(
       body, symbols_of(impl->spec), {"task"}, known_cursors(body, frame), [&](Frame& task_frame) {
         FunctionBuilder& builder = *task_frame.builder;
-        const ir::Scalar task{ir::Reg{0}};
+        const ir::Scalar given{ir::Reg{0}};
+        const ir::Scalar task = are_shared ? builder.arithmetic(ScalarOp::Remainder, given, tasks) : given;
+        const ir::Scalar seat = are_shared ? builder.arithmetic(ScalarOp::Divide, given, tasks) : given;
         const auto lower_numbered = [&](ir::Scalar number) {
           Frame tile = task_frame;
           // The Spec's own output is not indexed by a split, so a partial result stays where this puts it.
@@ -284,20 +288,20 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
           lower_task_tile(impl, 0, 0, number, tile);
         };
         note_origin(impl, task_frame);
-        task_frame.scratch = builder.moved(task_frame.scratch, memory_.task_scratch_bytes(*impl), task);
-        if (tiles == loop.tasks) return lower_numbered(task);
-        const i64 longer_shares = tiles % loop.tasks;
+        task_frame.scratch = builder.moved(task_frame.scratch, memory_.task_scratch_bytes(*impl), seat);
+        if (tiles == tasks) return lower_numbered(task);
+        const i64 longer_shares = tiles % tasks;
         const ir::Reg number = builder.copy(builder.moved(
-            builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / loop.tasks, task));
+            builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / tasks, task));
         builder.loop(
             builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Less, task, longer_shares),
-                               tiles / loop.tasks),
+                               tiles / tasks),
             [&] {
               lower_numbered({number});
               builder.advance(number, 1);
             });
       });
-  frame.builder->emit(ir::Parallel{function, loop.tasks, arguments_of(body, symbols_of(impl->spec), frame)});
+  frame.builder->emit(ir::Parallel{function, tasks, arguments_of(body, symbols_of(impl->spec), frame), are_shared ? loop.threads : 0});
 }
 
 }  // namespace kirsch::core

@@ -232,7 +232,7 @@ MemoryNeeds MemoryPlan::measure(const ImplData& impl) {
         std::ranges::for_each(impl.children, inherit_inputs);
         if (loop.partial_result_bytes != 0)
           needs.own_scratch_bytes = loop.partial_result_bytes * tile_count(loop);
-        inner_scratch = maximum(inner_scratch, task_scratch_bytes(impl) * loop.tasks);
+        inner_scratch = maximum(inner_scratch, task_scratch_bytes(impl) * loop.threads);
         needs.packed_bytes = packed_cut_bytes(impl, 0, 0);
       },
       [&](const Move& move) {

@@ -41,7 +41,7 @@ class MemoryPlan {
   Derivation derivation_of(const Impl& rewrite, int helper, i64 offset);
   // The packed bytes of one tile of cut number `depth`, within the runs that `body` numbers so far.
   i64 packed_tile_bytes(const ImplData& loop, std::size_t depth, int body);
-  // The scratch that each task of a parallel loop has to itself.
+  // The scratch that each thread of a parallel loop has to itself.
   Size task_scratch_bytes(const ImplData& loop);
   // What the parts below one of a pipeline's legs need, with all their tasks.
   Size leg_scratch_bytes(const ImplData& pipeline, const Leg& leg);

@@ -59,7 +59,7 @@ void assign_shares(std::vector<Row>& rows, const std::vector<const Pricer::Price
       const auto* loop = std::get_if<Loop>(&parent.impl->node);
       const bool is_shared =
           loop != nullptr && !(loop->partial_result_bytes != 0 && line.impl == parent.impl->children.back());
-      weights[number] = weights[line.parent] / (is_shared ? loop->tasks : 1);
+      weights[number] = weights[line.parent] / (is_shared ? loop->threads : 1);
     }
     const double total = weights[number] * line.executions * prices[number]->cost.value;
     rows[number].share = total;

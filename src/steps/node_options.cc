@@ -57,6 +57,7 @@ std::string access_word(const AccessPlan& plan) {
 std::string loop_options(const ImplData& impl, const Names& names, const Target& target) {
   const Loop& loop = std::get<Loop>(impl.node);
   LoopAction shown{loop.action.sizes, loop.action.is_parallel, loop.action.is_balanced};
+  shown.threads = loop.action.threads == 0 ? 0 : loop.threads;
   shown.is_ladder = loop.action.is_ladder;
   shown.masked = loop.action.masked;
   for (u64 rest = loop.prefetched; rest != 0; rest &= rest - 1) {

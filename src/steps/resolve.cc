@@ -11,6 +11,7 @@ namespace {
 constexpr i64 max_accumulators = 32;
 constexpr i64 max_unroll = 64;
 constexpr i64 max_steps_together = 1024;
+constexpr i64 max_threads = 1024;
 constexpr i64 max_width = 64;
 constexpr i64 max_run_time_tile = i64{1} << 48;
 
@@ -108,6 +109,13 @@ class Resolver {
                    [&](const Argument& a) { return !is_index || !std::holds_alternative<i64>(a.value); });
   }
 
+  // If an index has the option's name too, the option is the second of them.
+  const Argument* take_count(std::string_view keyword) {
+    const bool is_index = std::ranges::count(names_.indices, keyword) != 0 &&
+                          std::ranges::count(step_.arguments, keyword, &Argument::keyword) < 2;
+    return is_index ? nullptr : take_last(keyword);
+  }
+
   std::optional<bool> optional_flag(std::string_view keyword) {
     const Argument* argument = take_option(keyword);
     return argument == nullptr ? std::nullopt : std::optional(as<bool>(*argument, "True or False"));
@@ -188,6 +196,8 @@ class Resolver {
   void loop(bool is_split) {
     LoopAction action{.is_parallel = flag("parallel"), .is_balanced = flag("balanced")};
     action.unroll = count_of(take_option("unroll"), 0, max_unroll);
+    action.threads = count_of(take_count("threads"), 0, max_threads);
+    if (action.threads != 0 && !action.is_parallel) fail("threads= goes with parallel=True");
     action.is_peeled = optional_flag("peel");
     result_.is_apart = flag("apart");
     take_ladder(action);
@@ -234,10 +244,7 @@ class Resolver {
     if (lanes == nullptr) return;
     if (!action.is_ladder) fail("lanes= goes with ladder=True");
     const int native = std::max(vector_bytes_of(target_.isa) / spec_.operation->default_lane_bytes(), 2);
-    // The last is the option, if an index has its name too.
-    const bool is_index = std::ranges::count(names_.indices, "width") != 0 &&
-                          std::ranges::count(step_.arguments, "width", &Argument::keyword) < 2;
-    const int width = count_of(is_index ? nullptr : take_last("width"), native, max_width);
+    const int width = count_of(take_count("width"), native, max_width);
     if (width < 2 || !std::has_single_bit<unsigned>(width))
       fail(fmt::format("width={} must be a power of two, and at least 2", width));
     action.masked = {index_named(as<std::string>(*lanes, "an index's name")), width};

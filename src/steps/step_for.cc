@@ -14,6 +14,13 @@ Step loop_step(const LoopAction& action, const Spec& spec, const Names& names) {
   Step step{spec.operation->is_reduction(action.sizes[0].index) ? "split" : "tile", {}};
   for (const auto [index, size] : action.sizes) step.arguments.push_back({names.indices[index], size});
   add_flag(step, "parallel", action.is_parallel);
+  if (action.threads != 0) {
+    // Alone, the option would be taken for the size of an index of its name.
+    const auto named = std::ranges::find(names.indices, "threads");
+    if (named != names.indices.end() && std::ranges::count(step.arguments, "threads", &Argument::keyword) == 0)
+      step.arguments.push_back({"threads", spec.sizes[named - names.indices.begin()]});
+    step.arguments.push_back({"threads", i64{action.threads}});
+  }
   add_flag(step, "balanced", action.is_balanced);
   add_flag(step, "ladder", action.is_ladder);
   if (action.masked.index >= 0) {

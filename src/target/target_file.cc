@@ -41,6 +41,10 @@ constexpr auto core_fields = std::to_array<Field<CoreCosts>>({
     {"streaming_line_cycles", &CoreCosts::streaming_line_cycles, 0.01, 1e4},
     {"shared_line_cycles", &CoreCosts::shared_line_cycles, 0, 1e4},
     {"fork_cycles", &CoreCosts::fork_cycles, 0, 1e8},
+    {"fork_thread_cycles", &CoreCosts::fork_thread_cycles, 0, 1e8},
+    {"late_share", &CoreCosts::late_share, 0, 1},
+    {"shared_core_speed", &CoreCosts::shared_core_speed, 1, 8},
+    {"slow_core_speed", &CoreCosts::slow_core_speed, 0.05, 1},
     {"prefetch_streams", &CoreCosts::prefetch_streams, 1, 1024},
 });
 static_assert(sizeof(CoreCosts) <= sizeof(double) * core_fields.size(), "a new cost needs a row above");

@@ -173,8 +173,10 @@ class Activation {
   }
   void step(const ir::Call& node) { call(node.function, {}, node.arguments); }
   void step(const ir::Parallel& node) {
-    for (int task = 0; task < node.tasks; ++task)
-      call(node.function, {static_cast<u64>(task)}, node.arguments);
+    for (int task = 0; task < node.tasks; ++task) {
+      const int seat = node.threads == 0 ? 0 : task % node.threads;
+      call(node.function, {static_cast<u64>(task + (node.tasks * seat))}, node.arguments);
+    }
   }
   void step(const ir::Origin& /*node*/) {}
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "spec/footprint.h"
+#include "target/thread_speeds.h"
 
 namespace kirsch::core {
 namespace {
 
 // Threads that all read from memory share its bandwidth.
-double contention_cycles(const Spec& spec, const Residences& residences, int tasks, const Profile& profile,
+double contention_cycles(const Spec& spec, const Residences& residences, int threads, const Profile& profile,
                          const Target& target) {
   double lines = 0;
   for (int number = 0; number < spec.operand_count(); ++number) {
@@ -16,7 +17,7 @@ double contention_cycles(const Spec& spec, const Residences& residences, int tas
   }
   const double alone =
       std::max(arithmetic_cycles(spec, profile, target), lines * target.levels[memory_level].line_cost);
-  return std::max(0.0, (lines * target.core.shared_line_cycles) - (alone / tasks));
+  return std::max(0.0, (lines * target.core.shared_line_cycles) - (alone / threads));
 }
 
 // Where threads share an output's rows, the lines at each cut, and those that the hardware fetches past it,
@@ -37,7 +38,7 @@ double sharing_cycles(const Spec& spec, const Loop& loop, const Target& target) 
 
 double forking_cycles(const Spec& spec, const Residences& residences, const Loop& loop,
                       const Profile& profile, const Target& target) {
-  return target.core.fork_cycles + contention_cycles(spec, residences, loop.tasks, profile, target) +
+  return fork_cycles_of(loop.threads, target) + contention_cycles(spec, residences, loop.threads, profile, target) +
          sharing_cycles(spec, loop, target);
 }
 

@@ -83,7 +83,8 @@ class CutPricer {
 
   [[nodiscard]] double count() const { return count_; }
 
-  double price(u64 prefetched) {
+  // Each of the `threads` that share the tiles fetches for itself what all the tiles read.
+  double price(u64 prefetched, int threads) {
     double cycles = 0;
     double prefetched_cycles = 0;
     for (int number = 0; number < whole_.spec.operand_count(); ++number) {
@@ -93,7 +94,7 @@ class CutPricer {
       if (number < 64 && contains(prefetched, number) && tile.is_prefetchable()) {
         cycles += prefetch(number, prefetched_cycles);
       } else {
-        cycles += is_touched_again(number) ? reuse(number) : walk(number);
+        cycles += is_touched_again(number) ? reuse(number, is_stepped(number) ? 1 : threads) : walk(number);
       }
     }
     // Prefetches hold the miss buffers that the core's own loads need, the more so the denser they are.
@@ -139,7 +140,7 @@ class CutPricer {
     return issue + scattered + exposed(first, exposed_share(from.level, weights_), compute_, weights_);
   }
 
-  double reuse(int number) {
+  double reuse(int number, int first_fetches) {
     const Footprint& tile = tile_.footprints[number];
     const Footprint& whole = whole_.footprints[number];
     const Residence from = whole_.residences[number];
@@ -157,7 +158,7 @@ class CutPricer {
         touched.runs = std::max(whole.runs, whole.lines * tile.runs / tile.lines);
       const double fetch = fetch_cycles(
           tile_.spec, number, touched, {from.level, from.is_followed && touched.runs == whole.runs}, target_);
-      cycles += exposed(fetch, exposed_share(from.level, weights_),
+      cycles += first_fetches * exposed(fetch, exposed_share(from.level, weights_),
                         is_stepped(number) ? count_ * compute_ : compute_, weights_);
     }
     if (tile.runs > 1)
@@ -238,7 +239,7 @@ double settle_cuts(const Working& whole, const Loop& loop, std::size_t depth, co
   narrow_to_largest_run(narrowed, loop, cut);
   Working tile(narrowed, whole.residences, target);
   CutPricer pricer(whole, tile, cut.index, arithmetic_cycles(narrowed, profile, target), target);
-  const double cycles = pricer.price(is_innermost ? loop.prefetched : 0) +
+  const double cycles = pricer.price(is_innermost ? loop.prefetched : 0, depth == 0 ? loop.threads : 1) +
                         (mispredicted_share * target.core.mispredict_cycles) +
                         (run_time_instructions(cut) / target.core.instructions_per_cycle);
   if (!is_innermost)
@@ -252,12 +253,12 @@ double settle_cuts(const Working& whole, const Loop& loop, std::size_t depth, co
 double settle_loop(const Spec& spec, const Residences& residences, const Expansion& expansion,
                    const Profile& profile, const Target& target, std::span<Residences> inner) {
   const Loop& loop = std::get<Loop>(expansion.node);
-  const double forking = loop.tasks > 1 ? forking_cycles(spec, residences, loop, profile, target) : 0;
+  const double forking = loop.threads > 1 ? forking_cycles(spec, residences, loop, profile, target) : 0;
   if (loop.partial_result_bytes != 0) {
     pass_on_residences(spec, residences, expansion, target, inner);
     return forking;
   }
-  if (loop.tasks > 1 && loop.tasks == tile_count(loop)) {
+  if (loop.threads > 1 && loop.threads == tile_count(loop)) {
     std::ranges::fill(inner, residences);
     return forking;
   }
@@ -267,7 +268,7 @@ double settle_loop(const Spec& spec, const Residences& residences, const Expansi
                 spec.threads
           : 0;
   return forking + finishing +
-         (settle_cuts({spec, residences, target}, loop, 0, profile, target, inner) / loop.tasks);
+         (settle_cuts({spec, residences, target}, loop, 0, profile, target, inner) / loop.threads);
 }
 
 }  // namespace kirsch::core

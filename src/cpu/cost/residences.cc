@@ -25,9 +25,12 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
                        std::span<Residences> inner) {
   const int operand = move.action.operand;
   // A constant is copied at compile time, and is no nearer for it.
-  const Residence buffer = packs_constant(spec, move)
+  Residence buffer = packs_constant(spec, move)
                                ? Residence{outer[operand].level}
                                : residence_holding(static_cast<double>(move.amount), target);
+  // Other cores wrote most of a pack that threads share.
+  if (spec.threads > 1 && move.action.level >= l3_level && !packs_constant(spec, move))
+    buffer.level = std::max<std::uint8_t>(buffer.level, l3_level);
   const bool is_output = spec.operand(operand).is_output();
   if (is_output && spec.has_reduction())
     return pass_to_buffered_reduction(spec, outer, buffer, buffer, inner);

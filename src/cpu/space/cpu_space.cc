@@ -41,7 +41,7 @@ class CpuSpace final : public SearchSpace {
       const bool is_in_network =
           state.form.has(Form::InNetwork) || (rules_.has(Rule::OneTileInNetworks) && is_network(spec));
       if (!add_winograd_choices(state, target_, rules_, choices) && !add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
-        add_fusion_choices(state, target_, rules_, choices);
+        add_fusion_choices(state, profiles_, target_, rules_, choices);
       for (Choice& choice : choices)
         choice.form.flags |= (state.form.flags & (Form::Settled | Form::Swept)) | Form::Arranged |
                              (is_in_network ? Form::InNetwork : 0);

@@ -156,47 +156,4 @@ int farthest_index(const Spec& spec, IndexSet indices) {
   return farthest;
 }
 
-std::vector<LoopAction> parallel_loops(const Spec& spec, const RegisterTile& tile, IndexSet indices,
-                                       const Target& target) {
-  struct Shared {
-    LoopAction loop;
-    double share;  // Of the slowest thread.
-  };
-  std::vector<Shared> found;
-  const auto add_cut = [&](Shared& shared, int index, int parts) {
-    // Rows need not be whole register tiles, which are balanced within each share anyway.
-    const bool is_free =
-        index != tile.lanes_index && !spec.operation->is_reduction(index) && !has_blocks(spec, index);
-    const i64 extent = spec.sizes[index];
-    const i64 unit =
-        is_free && extent < 16 * tile.size_of(index) * parts ? 1 : cut_unit(spec, tile, index, target);
-    const i64 size = ceil_div(ceil_div(extent, unit), parts) * unit;
-    if (size >= extent) return false;
-    shared.loop.sizes.push_back({index, size});
-    shared.share *= static_cast<double>(size) / static_cast<double>(extent);
-    return true;
-  };
-  for (int outer = 0; outer < spec.index_count(); ++outer) {
-    Shared single{{.is_parallel = true}, 1};
-    if (!contains(indices, outer) || !add_cut(single, outer, spec.threads)) continue;
-    found.push_back(single);
-    for (int inner = outer + 1; inner < spec.index_count() && !spec.operation->is_reduction(inner); ++inner) {
-      for (int parts = 2; contains(indices, inner) && 2 * parts <= spec.threads; ++parts) {
-        Shared pair{{.is_parallel = true}, 1};
-        if (spec.threads % parts == 0 && add_cut(pair, outer, parts) &&
-            add_cut(pair, inner, spec.threads / parts))
-          found.push_back(pair);
-      }
-    }
-  }
-  // Shares within a few percent count as even, so that outer indices come first.
-  std::ranges::stable_sort(found, {}, [&](const Shared& shared) {
-    return std::floor(((shared.share * spec.threads) - 0.999) / 0.04);
-  });
-  std::vector<LoopAction> loops;
-  loops.reserve(found.size());
-  for (Shared& shared : found) loops.push_back(std::move(shared.loop));
-  return loops;
-}
-
 }  // namespace kirsch::core

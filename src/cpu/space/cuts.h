@@ -30,10 +30,6 @@ LoopAction register_loop(const Spec& spec, const RegisterTile& tile, IndexSet in
 // Of `indices`, the one whose steps are longest in the largest operand that has them.
 int farthest_index(const Spec& spec, IndexSet indices);
 
-// Parallel loops with one tile for each thread, along one or two of `indices`, the most even first.
-std::vector<LoopAction> parallel_loops(const Spec& spec, const RegisterTile& tile, IndexSet indices,
-                                       const Target& target);
-
 // Whether an index needs no loop to be within the register tile.
 bool fits_tile(const Spec& spec, const RegisterTile& tile, int index);
 

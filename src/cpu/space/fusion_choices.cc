@@ -2,7 +2,9 @@
 
 #include <bit>
 
+#include "cpu/cost/core_work.h"
 #include "cpu/space/cuts.h"
+#include "cpu/space/thread_choices.h"
 #include "cpu/space/stage_groups.h"
 #include "graph/passes/work.h"
 #include "ir/stride.h"
@@ -14,6 +16,7 @@ namespace kirsch::core {
 namespace {
 
 constexpr int most_grouped_contractions = 2;
+constexpr std::size_t wide_grids = 4;
 constexpr double most_intermediate_bytes = 12 << 20;
 // A halo is computed again for each tile, so a tile with one has at least this many positions.
 constexpr i64 least_haloed_size = 8;
@@ -228,16 +231,18 @@ bool has_many_borders(const Spec& spec) {
          });
 }
 
-void add_group_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
+void add_group_choices(const State& state, Profiles& profiles, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
   const IndexSet indices = shared_indices(spec);
   const std::vector<Stage>& stages = spec.operation->composition->graph.stages;
   const bool has_contraction = std::ranges::any_of(stages, is_contraction);
   const double bytes = moving_bytes(spec, spec.sizes);
-  std::vector<LoopAction> shares =
-      spec.threads > 1 ? parallel_loops(spec, {}, indices, target) : std::vector<LoopAction>{};
+  std::vector<LoopAction> shares;
+  if (spec.threads > 1) {
+    const double cycles = arithmetic_cycles(spec, profiles.of(spec.operation), target) + (bytes / target.line);
+    shares = parallel_loops(spec, {indices, cycles, {}, rules.has(Rule::FewFusedTiles) ? 1 : wide_grids}, target, rules);
+  }
   if (!shares.empty()) {
-    if (rules.has(Rule::FewFusedTiles)) shares.resize(1);
     for (LoopAction& share : shares) {
       for (IndexSize& cut : share.sizes) {
         const i64 aligned = round_up(cut.size, aligned_unit(state, cut.index, target));
@@ -265,7 +270,7 @@ void add_group_choices(const State& state, const Target& target, Rules rules, st
 
 }  // namespace
 
-void add_fusion_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
+void add_fusion_choices(const State& state, Profiles& profiles, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Form fused{.flags = Form::Fused};
   const Graph& graph = state.spec.operation->composition->graph;
   if (!state.form.has(Form::Fused) && !is_narrowed(graph)) {
@@ -290,7 +295,7 @@ void add_fusion_choices(const State& state, const Target& target, Rules rules, s
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }
-  add_group_choices(state, target, rules, choices);
+  add_group_choices(state, profiles, target, rules, choices);
 }
 
 }  // namespace kirsch::core

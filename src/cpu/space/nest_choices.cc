@@ -2,70 +2,20 @@
 
 #include <bit>
 
-#include "cpu/cost/bound.h"
 #include "cpu/space/block_choices.h"
 #include "cpu/space/cuts.h"
 #include "cpu/space/long_sums.h"
 #include "cpu/space/pack_choices.h"
 #include "cpu/space/register_choices.h"
 #include "cpu/space/register_tiles.h"
+#include "cpu/space/thread_choices.h"
 
 namespace kirsch::core {
 namespace {
 
-// In forks: the least work that may be shared among threads, and the most that may be left to one.
-constexpr double least_shared_forks = 0.5;
-constexpr double most_serial_forks = 20;
-// Cuts among threads that are tried: the most even one of each family.
-constexpr std::size_t most_parallel_cuts = 4;
-// Threads share a reduction only if their partial results are this small a share of all that they touch, and
-// each fits this share of the second level.
-constexpr double most_partial_share = 1.0 / 8;
-constexpr double partial_l2_share = 0.5;
 // The orders of more families than this are too many to search.
 constexpr std::size_t most_ordered_families = 3;
 constexpr i64 most_outer_ladder_tiles = 2;
-
-void add_parallel_loops(const Nest& nest) {
-  const Spec& spec = nest.spec;
-  SmallVector<u64, most_parallel_cuts> tried;
-  for (LoopAction& loop : parallel_loops(spec, nest.tile, ~nest.operation.reduction_indices, nest.target)) {
-    const int index = loop.sizes[0].index;
-    // Only counters may read the components of a tuple, or the index beside them.
-    const u64 readers = readers_of(spec, index);
-    const u64 family = spec.has_reduction() ? mix_hash(readers, loop.sizes.size() > 1 ? loop.sizes[0].size
-                                                                : readers == 0        ? -index
-                                                                                      : 0)
-                                            : 0;
-    if (tried.size() == most_parallel_cuts || std::ranges::count(tried, family) != 0) continue;
-    tried.push_back(family);
-    nest.add(std::move(loop), nest.form);
-  }
-  const double output_bytes = nest.operand_bytes(nest.output());
-  if (nest.form.has(Form::Helper) || output_bytes * spec.threads >= most_partial_share * nest.bytes ||
-      output_bytes >= partial_l2_share * nest.capacity(l2_level))
-    return;
-  const std::vector<LoopAction> splits =
-      parallel_loops(spec, nest.tile, nest.operation.outer_indices(), nest.target);
-  if (!splits.empty()) nest.add(splits[0], nest.form);
-}
-
-// The threads get their shares, or are left unused. Returns false if that is already settled.
-bool add_threads(const Nest& nest) {
-  const Spec& spec = nest.spec;
-  const Target& target = nest.target;
-  if (spec.threads == 1 || nest.form.has(Form::Serial)) return false;
-  const double least_cycles =
-      least_with_traffic(spec, nest.state.residences, arithmetic_cycles(spec, nest.profile, target), target) +
-      (nest.bytes / target.line);
-  const bool is_by_rule = nest.rules.has(Rule::ForkByWork);
-  if (!is_by_rule || least_cycles > least_shared_forks * target.core.fork_cycles) add_parallel_loops(nest);
-  if (!is_by_rule || !nest.has_choice() || least_cycles <= most_serial_forks * target.core.fork_cycles) {
-    add_nest_choices({spec, nest.state.residences, nest.state.limits, nest.form.with(Form::Serial)},
-                     nest.profile, target, nest.rules, nest.choices);
-  }
-  return true;
-}
 
 // Indices that every input has bring no reuse, and go outermost. Returns whether there were any.
 bool add_batch_loop(const Nest& nest) {

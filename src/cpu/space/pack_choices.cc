@@ -13,6 +13,8 @@ namespace {
 
 // A strided operand is worth packing even past the second level; any other must stay within it.
 constexpr double most_strided_pack_bytes = 4 << 20;
+// What threads pack together is a whole operand, and this bounds the scratch that it takes.
+constexpr double most_shared_pack_bytes = 128 << 20;
 constexpr double most_pack_share = 0.8;
 constexpr double most_output_buffer_share = 0.25;
 // The operands of a term that has more are packed in order, or the search would try every subset of them.
@@ -73,6 +75,13 @@ bool is_well_laid(const Nest& nest, int number) {
          (tile.runs == 1 || nest.operation.is_reduction(lanes_index));
 }
 
+u64 constants_of(const Spec& spec) {
+  u64 constants = 0;
+  for (int number = 0; number < std::min(spec.operand_count(), 64); ++number)
+    constants |= spec.operand(number).role == Role::Constant ? u64{1} << number : 0;
+  return constants;
+}
+
 }  // namespace
 
 bool is_packable(const Nest& nest, int number) {
@@ -97,6 +106,20 @@ bool add_constant_pack(const Nest& nest) {
     return true;
   }
   return false;
+}
+
+void add_shared_packs(const Nest& nest) {
+  const Spec& spec = nest.spec;
+  for (int number = std::bit_width(nest.form.packed & ~constants_of(spec)); number < nest.output(); ++number) {
+    if (!is_packable(nest, number) || !nest.is_reused(number) || is_well_laid(nest, number) ||
+        spec.operand(number).role == Role::Constant || !spec.run_time_sizes.empty() ||
+        converted_bytes(nest, number) || nest.operand_bytes(number) > most_shared_pack_bytes)
+      continue;
+    Form form = nest.form;
+    form.packed |= u64{1} << number;
+    const int level = std::max(nest.level_with_room(number, nest.operand_bytes(number)), l3_level);
+    nest.add(MoveAction{number, level, packed_layout(spec, nest.tile, number)}, form);
+  }
 }
 
 std::optional<double> converted_bytes(const Nest& nest, int number) {

@@ -10,6 +10,8 @@ bool is_packable(const Nest& nest, int operand);
 // Packing a constant costs a call nothing, so it comes before all else. Returns whether there was one to
 // pack.
 bool add_constant_pack(const Nest& nest);
+// Packs of whole inputs above the parallel loop, which all threads fill and then read.
+void add_shared_packs(const Nest& nest);
 // An input is packed just outside the loop that reuses it or, if it is strided or padded, anywhere.
 void add_packs(const Nest& nest);
 // Rows that start off a line cannot be stored past the caches, but a buffer that holds them all can.

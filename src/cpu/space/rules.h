@@ -43,7 +43,8 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
     {"interleave_by_length",
      "An elementwise tile has four vectors, or fewer for a long formula, which hides their latency."},
     {"fork_by_work",
-     "Little work is never shared among threads, and much work always is, since a fork has a fixed cost."},
+     "Little work is never shared among threads, and much work always is, since a fork has a fixed cost. Only long "
+     "tiles are cut finer, and only four threads or more share packs."},
     {"few_splits", "A reduction is cut to one of four lengths, since time changes slowly with the length."},
     {"short_splits_to_stream",
      "A reduction is cut to a few rows only where memory is the limit, since each part passes over the "

@@ -371,16 +371,34 @@ class FunctionWriter {
   void write_node(const ir::Parallel& node) {
     if (needs_fence_) line("_mm_sfence();");
     if (style_.threads == Threads::Host) {
-      line(noting_failure(fmt::format("host->run(host, {}, {}{}_task, (const uint64_t[]){{{}}})", node.tasks,
+      line(noting_failure(fmt::format("host->run(host, {}, {}, {}{}_task, (const uint64_t[]){{{}}})", node.tasks, node.threads,
                                       style_.prefix, node.function, list_of("0", node.arguments))));
       return;
     }
-    line("#ifdef _OPENMP");
-    line("#pragma omp parallel for schedule(static) reduction(max : failed)");
-    line("#endif");
-    line(fmt::format("for (int task = 0; task < {}; ++task) {}", node.tasks,
-                     noting_failure(fmt::format("{}{}({})", style_.prefix, node.function,
-                                                list_of("(uint64_t)task", node.arguments)))));
+    const auto directive = [&](std::string_view text) {
+      line("#ifdef _OPENMP");
+      line(fmt::format("#pragma omp {}", text));
+      line("#endif");
+    };
+    const auto call = [&](const std::string& number) {
+      return noting_failure(fmt::format("{}{}({})", style_.prefix, node.function, list_of(number, node.arguments)));
+    };
+    constexpr std::string_view parallel_for = "parallel for schedule(static) reduction(max : failed)";
+    if (node.threads == 0) {
+      directive(parallel_for);
+      return line(fmt::format("for (int task = 0; task < {}; ++task) {}", node.tasks, call("(uint64_t)task")));
+    }
+    line("{");
+    line("  int next_task = 0;");
+    directive(parallel_for);
+    line(fmt::format("  for (int seat = 0; seat < {}; ++seat) for (;;) {{", node.threads));
+    line("    int task;");
+    directive("atomic capture");
+    line("    task = next_task++;");
+    line(fmt::format("    if (task >= {}) break;", node.tasks));
+    line("    " + call(fmt::format("(uint64_t)(task + {} * seat)", node.tasks)));
+    line("  }");
+    line("}");
   }
 
   // Going back to an earlier line of the Impl closes the later ones, and needs no comment if it is still

@@ -5,14 +5,15 @@
 #include "emit/c.h"
 #include "emit/c/functions.h"
 #include "runtime/c_library.h"
+#include "runtime/share_tasks.h"
 
 namespace kirsch::core::c {
 namespace {
 
 constexpr std::string_view host_declaration = R"(
 struct host {
-  int (*run)(const struct host *host, int count, int (*task)(const struct host *, int, const uint64_t *),
-             const uint64_t *arguments);
+  int (*run)(const struct host *host, int count, int threads,
+             int (*task)(const struct host *, int, const uint64_t *), const uint64_t *arguments);
   void (*report)(const struct host *host, int check, uint64_t culprit, int is_signed);
 };
 )";
@@ -20,7 +21,7 @@ struct host {
 // That structure, and what follows it in memory.
 struct Host {
   using Task = int (*)(const Host* host, int number, const u64* arguments);
-  int (*run)(const Host* host, int count, Task task, const u64* arguments);
+  int (*run)(const Host* host, int count, int threads, Task task, const u64* arguments);
   void (*report)(const Host* host, int check, u64 culprit, int is_signed);
   TaskRunner* runner;
   FirstFailure* with_culprit;
@@ -30,7 +31,7 @@ void report_to_host(const Host* host, int check, u64 culprit, int is_signed) {
   host->with_culprit->report({check, culprit, is_signed != 0});
 }
 
-int run_on_host(const Host* host, int count, Host::Task task, const u64* arguments) {
+int run_on_host(const Host* host, int count, int threads, Host::Task task, const u64* arguments) {
   struct Job {
     const Host* host;
     Host::Task task;
@@ -42,7 +43,7 @@ int run_on_host(const Host* host, int count, Host::Task task, const u64* argumen
     if (const int status = shared.task(shared.host, number, shared.arguments); status != 0)
       shared.status = status;
   };
-  host->runner->run(count, run_one, &job);
+  share_tasks(*host->runner, count, threads, run_one, &job);
   return job.status;
 }
 

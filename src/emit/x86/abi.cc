@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ir/library.h"
+#include "runtime/share_tasks.h"
 
 namespace kirsch::core::x86 {
 namespace {
@@ -65,7 +66,8 @@ void run_parallel_call(const Arguments* arguments, const u64* rest, u64 rest_cou
     own.parameters[0] = number;
     shared.gate(&own, shared.rest, shared.rest_count, shared.function);
   };
-  arguments->state->runner->run(static_cast<int>(arguments->parameters[0]), task, &job);
+  const u64 word = arguments->parameters[0];
+  share_tasks(*arguments->state->runner, static_cast<int>(word), static_cast<int>(word >> 32), task, &job);
 }
 
 }  // namespace kirsch::core::x86

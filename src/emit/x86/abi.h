@@ -45,7 +45,8 @@ struct alignas(stack_alignment) LaneCall {
 // its check has failed, for the integer in `a`.
 void run_lane_call(LaneCall* call);
 
-// Runs a function as `arguments->parameters[0]` tasks; each has its own number in that place.
+constexpr i64 tasks_word(int tasks, int threads) { return static_cast<std::uint32_t>(tasks) + (i64{threads} << 32); }
+// Runs an ir::Parallel, whose `tasks_word` is `arguments->parameters[0]`. Each task has its own number there.
 void run_parallel_call(const Arguments* arguments, const u64* rest, u64 rest_count, const void* function);
 
 // One call of a kernel, shared by its threads. Code reaches the library through this, so it holds no address.

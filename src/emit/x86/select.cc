@@ -325,7 +325,7 @@ class Selector {
   void select_node(const ir::Call& node) { call(Opcode::Call, node.function, node.arguments); }
 
   void select_node(const ir::Parallel& node) {
-    std::vector<ir::Scalar> arguments = {{{}, node.tasks}};
+    std::vector<ir::Scalar> arguments = {{{}, tasks_word(node.tasks, node.threads)}};
     arguments.insert(arguments.end(), node.arguments.begin(), node.arguments.end());
     call(Opcode::CallParallel, node.function, arguments);
   }
