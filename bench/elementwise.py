@@ -6,12 +6,14 @@ import subprocess
 from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 import arrays
 import formula_peers as peers
-from suite import Row, Suite, compile_entry, read_shapes
+import from_c
+from suite import Entry, Row, Suite, compile_entry, read_shapes
 from timing import Contender
 
 COLUMNS = 256
@@ -107,11 +109,17 @@ def make_row(
     sample = {name: np.broadcast_to(a, out.shape)[rows].astype(np.float64) for name, a in operands.items()}
     expected = peers.enter_numpy(formula.text, sample).call()
     source, inputs = formula.source(out.size, dtype), list(operands.values())
+
+    def enter_kirsch(name: str, options: dict[str, Any]) -> Entry:
+        entry = compile_entry(name, source, inputs, out, **options)
+        entry.from_c = from_c.enter(source, entry.kernel.schedule.chain, [*inputs, out])
+        return entry
+
     return Row(
         group=formula.name,
         name=f"{formula.name} {out.size}",
         dtype=dtype,
-        enter_kirsch=lambda name, options: compile_entry(name, source, inputs, out, **options),
+        enter_kirsch=enter_kirsch,
         peers=contenders,
         find_fault=partial(arrays.find_fault, expected=expected, where=rows),
         outputs=[out],

@@ -161,7 +161,7 @@ def enter_loop(
     arrays = (ctypes.c_void_p * (len(operands) + 1))(*(a.ctypes.data for a in [*operands.values(), out]))
 
     def enter(name: str, function: Any) -> Contender:
-        return Contender(name, lambda: function(arrays), lambda: out)
+        return Contender(name, lambda: function(arrays), lambda: out, takes_pointers=True)
 
     serial = [enter("g++", library[symbol])]
     return serial if threads == 1 else [*serial, enter("g++-omp", library[symbol + "_omp"])]

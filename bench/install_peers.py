@@ -13,7 +13,8 @@ from pathlib import Path
 CONDA = ["pip", "mkl", "onednn * omp*", "libopenblas * openmp*", "pytorch-cpu", "numpy", "scipy"]
 PYPI = ["numexpr", "openvino", "onnx", "onnxruntime", "opt_einsum", "pytblis", "halide", "matplotlib"]
 PYPI += ["huggingface_hub", "safetensors", "tokenizers>=1"]  # For the networks' weights and inputs.
-PYPI += ["numba", "jax", "opencv-python-headless", "gguf", "jinja2", "ml_dtypes", "onnx-ir", "ncnn"]
+PYPI += ["numba", "jax", "opencv-python-headless", "gguf", "jinja2", "ml_dtypes", "onnx-ir"]
+PYPI += ["ncnn", "pnnx"]  # And its converter.
 LLAMA_CPP = "llama-cpp-python"
 # conda-forge's libxsmm needs a newer glibc than Debian 12 has.
 DEBIAN = "libxsmm-dev"

@@ -144,6 +144,21 @@ def mobilenet_v2() -> Any:
     return nn.Sequential(*layers, *head)
 
 
+def vgg16() -> Any:
+    """With seeded random weights, scaled so that each layer's results stay near 1."""
+    nn = torch.nn
+    torch.manual_seed(1)
+    layers, channels = [], 3
+    for filters, count in [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]:
+        for _ in range(count):
+            layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU()]
+            nn.init.kaiming_normal_(layers[-2].weight)
+            channels = filters
+        layers.append(nn.MaxPool2d(2))
+    head = [nn.Linear(512 * 7 * 7, 4096), nn.ReLU(), nn.Linear(4096, 4096), nn.ReLU(), nn.Linear(4096, 1000)]
+    return nn.Sequential(*layers, nn.Flatten(), *head)
+
+
 def export_classifier(network: Any, path: Path, open_axes: dict[int, str] | None = None) -> None:
     example = {"image": np.zeros((1, 3, 224, 224), np.float32)}
     export(network, path, example, ["scores"], {"image": open_axes or {}}, opset=17)
@@ -177,8 +192,12 @@ def prepare(name: str, folder: Path) -> None:
         export_classifier(resnet(18), path, {2: "height", 3: "width"})
         inputs = {"all": photograph(320)}
     else:
-        export_classifier(resnet(50) if name == "resnet50" else mobilenet_v2(), path)
+        makers = {"resnet18_224": lambda: resnet(18), "resnet50": lambda: resnet(50), "vgg16": vgg16}
+        network = makers.get(name, mobilenet_v2)()
+        export_classifier(network, path)
         inputs = {"image": photograph()}
+        exact = network.double()(torch.tensor(inputs["image"]).double())
+        np.save(path.with_suffix(".float64.npy"), exact.detach().numpy())
     np.savez(folder / f"{name}.npz", **inputs)
 
 

@@ -1,4 +1,4 @@
-"""oneDNN's 8-bit matmul and convolution, through its C interface. Weights are reordered beforehand."""
+"""oneDNN's matmul and convolution, through its C interface. Weights are reordered beforehand."""
 
 import ctypes
 import sys
@@ -98,13 +98,16 @@ def enter_matmul(x: np.ndarray, w: np.ndarray, y: np.ndarray) -> Contender:
 
 
 def enter_convolution(
-    x: np.ndarray, w: np.ndarray, scales: np.ndarray, y: np.ndarray, stride: int, pad: int
+    x: np.ndarray, w: np.ndarray, scales: np.ndarray | None, y: np.ndarray, stride: int, pad: int
 ) -> Contender:
     """`x` and `y` are NHWC, and `w` is [group, filter, channel, row, column]. The caller keeps them alive."""
     source, destination = x.transpose(0, 3, 1, 2), y.transpose(0, 3, 1, 2)
     weights, scaled_dimensions = (w[0], 0b1) if len(w) == 1 else (w, 0b11)
     attributes = create("primitive_attr_create")
-    call("primitive_attr_set_scales_mask", attributes, WEIGHTS, scaled_dimensions)
+    others = {SOURCE: source, DESTINATION: destination}
+    if scales is not None:
+        call("primitive_attr_set_scales_mask", attributes, WEIGHTS, scaled_dimensions)
+        others[SCALES | WEIGHTS] = scales
     operands = describe(source), describe_in_any_format(weights), None, describe(destination)
     geometry = dims([stride] * 2), dims([0, 0]), dims([pad] * 2), dims([pad] * 2)
     plan = create(
@@ -116,4 +119,4 @@ def enter_convolution(
         *geometry,
         attributes,
     )
-    return enter(plan, weights, {SOURCE: source, DESTINATION: destination, SCALES | WEIGHTS: scales}, y)
+    return enter(plan, weights, others, y)

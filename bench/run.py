@@ -17,6 +17,8 @@ PYTHON_SUITES = [
     "einsum",
     "programs",
     "networks",
+    "winograd",
+    "threads",
     "exports",
     "torch_compile",
     "services",

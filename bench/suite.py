@@ -36,6 +36,14 @@ class Entry:
     contender: Contender
     compile_ms: float
     kernel: Any = None
+    from_c: Contender | None = None
+
+    @property
+    def fault(self) -> str:
+        return self.contender.fault or (self.from_c.fault if self.from_c else "")
+
+    def speedup_over(self, peer: Contender) -> float:
+        return timing.speedup(self.from_c if self.from_c and peer.takes_pointers else self.contender, peer)
 
 
 @dataclass
@@ -192,6 +200,7 @@ class Suite:
                 output.fill(85 if output.dtype.kind in "iu" else np.nan)
 
         ours = [entry.contender for entry in entries.values()]
+        ours += [entry.from_c for entry in entries.values() if entry.from_c]
         references = [replace(reference, is_peer=False) for reference in row.references]
         row = replace(row, references=references)
         timing.race(ours + row.peers + references, row.find_fault, self.pace, spoil_outputs)
@@ -203,7 +212,7 @@ class Suite:
                 "variant": variant,
                 "peer_seconds": {p.name: None if p.fault else p.seconds for p in row.peers + references},
             }
-            if problem := errors.get(variant) or entries[variant].contender.fault:
+            if problem := errors.get(variant) or entries[variant].fault:
                 self.record_failure(label, problem + self._peer_times(row), record)
             else:
                 self._record_row(label, record, row, entries[variant], entries.get("search"))
@@ -218,7 +227,7 @@ class Suite:
         self, text: str, record: dict[str, Any], row: Row, entry: Entry, untuned: Entry | None
     ) -> None:
         ours = entry.contender
-        ratios = {peer.name: timing.speedup(ours, peer) for peer in row.peers if not peer.fault}
+        ratios = {peer.name: entry.speedup_over(peer) for peer in row.peers if not peer.fault}
         if ratios:
             fastest = min((peer.name for peer in row.peers if peer.rounds), key=ratios.__getitem__)
             record |= {"ratio": ratios[fastest], "fastest_peer": fastest, "ratios": ratios}
@@ -226,6 +235,9 @@ class Suite:
             ratios = {"fastest peer": ratios[fastest], **ratios}
         record |= {"seconds": ours.seconds, "compile_ms": entry.compile_ms}
         text += f" {row.show(ours.seconds):>8}"
+        if entry.from_c:
+            record["seconds_from_c"] = entry.from_c.seconds
+            text += f" from C {row.show(entry.from_c.seconds):>8}"
         if beside := {other.name: timing.speedup(ours, other) for other in row.references if not other.fault}:
             record["reference_ratios"] = beside
             text += "".join(f" {name} {ratio:.2f}x" for name, ratio in beside.items())

@@ -35,6 +35,7 @@ class Contender:
     runs_rounds: bool = True  # Otherwise it is too slow for them, and its time is the trial's.
     # Checks the result in the place of the race's check, where this contender's arithmetic is another.
     find_fault: Callable[[Any], str] | None = None
+    takes_pointers: bool = False  # It checks no arguments, so it is compared with Kirsch's call from C.
 
     fault: str = ""  # Why the result was wrong; such a contender is not timed.
     trial_seconds: float = 0.0
