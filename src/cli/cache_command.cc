@@ -1,16 +1,11 @@
 #include "cli/commands.h"
 #include "cli/problem.h"
+#include "front/source_text.h"
 #include "report/units.h"
 #include "schedule/table.h"
 
 namespace kirsch::core {
 namespace {
-
-// A database may come from anyone, and its text goes to a terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
 
 Outcome list_entries(const Call& call, const Store& store) {
   const std::vector<Entry> entries = all_entries(store);

@@ -30,6 +30,16 @@ std::vector<std::string> KirProgram::size_names() const {
   return names;
 }
 
+StatementLines KirProgram::statement_lines() const {
+  StatementLines lines;
+  for (const TensorSyntax& tensor : tree_->tensors) {
+    if (tensor.is_computed())
+      lines.emplace(tensor.name,
+                    StatementLine{tree_->source.line_label(tensor.at), tree_->source.line_at(tensor.at)});
+  }
+  return lines;
+}
+
 SizeValues KirProgram::infer_sizes(const ShapesByName& shapes, SizeValues given) const {
   return sizes_for_shapes(*tree_, shapes, std::move(given));
 }

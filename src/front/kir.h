@@ -25,6 +25,13 @@ struct Declaration {
   int rank = 0;
 };
 
+// Where a `let` or an `output` starts.
+struct StatementLine {
+  std::string label;      // "FILE:LINE"
+  std::string_view text;  // Of that line. It lasts as long as the program.
+};
+using StatementLines = std::map<std::string, StatementLine, std::less<>>;
+
 // A parsed `.kir` program. Copies share one immutable tree, which any number of threads may use.
 class KirProgram {
  public:
@@ -36,6 +43,8 @@ class KirProgram {
   [[nodiscard]] std::vector<Declaration> declarations() const;
   [[nodiscard]] std::vector<std::string> size_names() const;
   [[nodiscard]] bool is_dynamic(std::size_t size) const;
+  // By the names of their tensors.
+  [[nodiscard]] StatementLines statement_lines() const;
 
   // `given`, and the other sizes that the shapes of some inputs and constants decide. Refuses shapes that
   // no sizes can give.

@@ -16,7 +16,8 @@ std::string_view take_printable(std::string_view& line) {
   const std::size_t bytes = character_bytes(line);
   const std::string_view character = line.substr(0, bytes);
   line.remove_prefix(std::max<std::size_t>(bytes, 1));
-  const bool is_control = bytes == 1 && character != "\t" && (character[0] < ' ' || character[0] == '\x7f');
+  const bool is_control =
+      (character < " " && character != "\t") || (character >= "\x7f" && character < "\u00a0");
   return bytes == 0 || is_control ? "?" : character;
 }
 
@@ -56,11 +57,15 @@ std::size_t SourceText::line_of(Offset at) const {
 
 std::string SourceText::line_label(Offset at) const { return fmt::format("{}:{}", file_name_, line_of(at)); }
 
-void SourceText::refuse_with(Offset at, std::string_view message) const {
+std::string_view SourceText::line_at(Offset at) const {
   std::string_view line = std::string_view(text_).substr(line_starts_[line_of(at) - 1]);
   line = line.substr(0, line.find('\n'));
   if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
 
+void SourceText::refuse_with(Offset at, std::string_view message) const {
+  std::string_view line = line_at(at);
   std::size_t column = 0;
   for (std::string_view rest = line; !rest.empty() && rest.data() < text_.data() + at; ++column) {
     take_printable(rest);
@@ -89,6 +94,12 @@ std::size_t character_bytes(std::string_view text) {
   const bool is_overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
   const bool is_unassignable = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
   return is_overlong || is_unassignable ? 0 : length;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) shown += take_printable(text);
+  return shown;
 }
 
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates) {

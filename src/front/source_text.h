@@ -23,6 +23,8 @@ class SourceText {
   [[nodiscard]] Offset start() const { return line_starts_.front(); }
   // "FILE:LINE".
   [[nodiscard]] std::string line_label(Offset at) const;
+  // Without its end.
+  [[nodiscard]] std::string_view line_at(Offset at) const;
 
   // Throws "FILE:LINE:COLUMN: message", then the line and a caret.
   [[noreturn]] void refuse_with(Offset at, std::string_view message) const;
@@ -41,6 +43,9 @@ class SourceText {
 
 // The length of the well-formed UTF-8 character that `text` starts with, or 0.
 std::size_t character_bytes(std::string_view text);
+
+// With "?" for each control character but the tab, and for each byte that is not UTF-8.
+std::string printable(std::string_view text);
 
 // "; did you mean 'NAME'?" for the candidate nearest to `name`, or nothing if none is near.
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates);

@@ -11,24 +11,6 @@
 namespace kirsch::core {
 namespace {
 
-void add_touches(const Spec& spec, const Names& names, Touches& touches) {
-  if (!spec.is_compose()) {
-    for (int number = 0; number < spec.operand_count(); ++number) {
-      // A tensor's second operand is called "x:2".
-      std::string name = names.operands[number].substr(0, names.operands[number].find(':'));
-      spec.operand(number).is_output() ? touches.writes.push_back({std::move(name), spec.has_reduction()})
-                                       : touches.reads.push_back(std::move(name));
-    }
-    return;
-  }
-  const Graph& graph = spec.operation->composition->graph;
-  for (const Stage& stage : graph.stages) {
-    for (const Use& use : stage.inputs) touches.reads.push_back(graph.tensors[use.tensor].name);
-    for (const Use& use : stage.outputs)
-      touches.writes.push_back({graph.tensors[use.tensor].name, stage.formula.reduction.has_value()});
-  }
-}
-
 // The Pipeline of an Impl whose children may be stages of their own, or null.
 const Pipeline* divisible_pipeline(const ImplData& impl) {
   const auto* pipeline = std::get_if<Pipeline>(&impl.node);

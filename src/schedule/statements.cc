@@ -90,6 +90,25 @@ class StatementFinder {
 
 }  // namespace
 
+std::string tensor_of_operand(const std::string& operand) { return operand.substr(0, operand.find(':')); }
+
+void add_touches(const Spec& spec, const Names& names, Touches& touches) {
+  if (!spec.is_compose()) {
+    for (int number = 0; number < spec.operand_count(); ++number) {
+      std::string name = tensor_of_operand(names.operands[number]);
+      spec.operand(number).is_output() ? touches.writes.push_back({std::move(name), spec.has_reduction()})
+                                       : touches.reads.push_back(std::move(name));
+    }
+    return;
+  }
+  const Graph& graph = spec.operation->composition->graph;
+  for (const Stage& stage : graph.stages) {
+    for (const Use& use : stage.inputs) touches.reads.push_back(graph.tensors[use.tensor].name);
+    for (const Use& use : stage.outputs)
+      touches.writes.push_back({graph.tensors[use.tensor].name, stage.formula.reduction.has_value()});
+  }
+}
+
 std::vector<std::vector<std::string>> statements_of(const Graph& graph, std::span<const Touches> stages) {
   const StatementFinder finder(graph, stages);
   std::vector<std::vector<std::string>> statements(stages.size());

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "graph/graph.h"
+#include "spec/spec.h"
 
 namespace kirsch::core {
 
@@ -15,6 +15,11 @@ struct Touches {
   std::vector<std::string> reads;
   std::vector<Write> writes;
 };
+
+// A tensor's second operand is called "x:2".
+std::string tensor_of_operand(const std::string& operand);
+
+void add_touches(const Spec& spec, const Names& names, Touches& touches);
 
 // For each of an Impl's stages, given in the order that they run, the user's statements that it computes:
 // those that it stores, and those upstream of them that no stage stores. The ones that hold a reduction come
