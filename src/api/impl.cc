@@ -31,7 +31,9 @@ std::string Impl::explain() const {
   const std::string title = source.kir && source.file_name != "<source>"
                                 ? source.file_name
                                 : core::describe(draft_->schedule.root->spec, *draft_->schedule.target);
-  return core::explain_page(draft_->schedule, {title, source.text});
+  return core::explain_page(
+      draft_->schedule,
+      {title, source.text, source.kir ? source.kir->statement_lines() : core::StatementLines{}});
 }
 
 Kernel Impl::compile(const Constants& constants) const {

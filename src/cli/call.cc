@@ -136,6 +136,7 @@ Call parse_call(const std::vector<std::string>& arguments) {
   Call call{.words = values[""],
             .is_verbose = values.contains("--verbose"),
             .wants_fit = values.contains("--fit"),
+            .wants_wide = values.contains("--wide"),
             .wants_json = values.contains("--json"),
             .wants_help = values.contains("--help"),
             .wants_version = values.contains("--version")};

@@ -70,6 +70,7 @@ struct Call {
   std::optional<double> budget_seconds;
   bool is_verbose = false;
   bool wants_fit = false;
+  bool wants_wide = false;
   bool wants_json = false;
   bool wants_help = false;
   bool wants_version = false;

@@ -16,9 +16,10 @@ constexpr unsigned every_verb = program_verbs | verb_set(Verb::Target, Verb::Cac
 
 constexpr auto verb_table = std::to_array<VerbInfo>({
     {Verb::Schedule, "schedule", "PROGRAM", "Find the best schedule, and print it as a table",
-     R"(Each line of the table is a loop, a move between memory levels or a leaf, with the
-problem it solves, its cost and its peak memory. The chain of operators under the table
-gives the same schedule back through --schedule; end a shorter one with .search().
+     R"(Each line of the table is a loop, a move between memory levels or a leaf. On a terminal
+it fits the width, and remarks on the source follow it. With --wide or to a pipe, each
+line has the problem it solves, its cost and its peak memory. The chain of operators under
+the table gives the same schedule back through --schedule; end a shorter one with .search().
 
   kirsch matmul 8 4 8 --target toy
   kirsch matmul 512 512 512 --schedule 'tile(m=128).split(256).search()'
@@ -53,8 +54,8 @@ supplies are generated.
   kirsch emit matmul 64 64 64 --format asm
 )"},
     {Verb::Explain, "explain", "PROGRAM -o FILE", "Write a web page that explains the schedule",
-     R"(The page is one file: the schedule as a tree, where the cycles go, the tiles, the caches,
-a roofline and the assembly for each line.
+     R"(The page is one file: the cycles of each statement, remarks on the source, the schedule as
+a tree, the tiles, the caches, a roofline and the assembly for each line.
 
   kirsch explain matmul 1024 1024 1024 -o report.html
 )"},
@@ -86,6 +87,7 @@ constexpr auto option_table = std::to_array<OptionInfo>({
     {"--dtype", "TYPE", program_verbs, "The element type of matmul, conv and convnet (f32)"},
     {"--in", "NAME=FILE", program_verbs, "Read an input or a constant from a .npy file"},
     {"--out", "NAME=FILE", verb_set(Verb::Run), "Write an output to a .npy file"},
+    {"--wide", "", verb_set(Verb::Schedule), "On a terminal, print the full table, as to a pipe"},
     {"--format", "FORMAT", verb_set(Verb::Emit),
      "What to write: c (default), asm, ir, or passes for every step on the way"},
     {"--name", "NAME", verb_set(Verb::Emit), "The C function's name (kernel)"},

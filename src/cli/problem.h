@@ -20,6 +20,9 @@ class Problem {
   [[nodiscard]] std::string_view source() const {
     return kir() != nullptr ? std::string_view(kir()->source()) : "";
   }
+  [[nodiscard]] StatementLines statement_lines() const {
+    return kir() != nullptr ? kir()->statement_lines() : StatementLines{};
+  }
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const Graph& graph() const { return graph_; }
 

@@ -6,10 +6,16 @@
 #include "cli/commands.h"
 #include "cli/output_files.h"
 #include "cli/problem.h"
+#include "cli/terminal.h"
 #include "driver/dump.h"
 #include "driver/emit_text.h"
+#include "report/compact_table.h"
 #include "report/page.h"
+#include "report/remarks.h"
+#include "report/units.h"
+#include "report/wrap.h"
 #include "schedule/table.h"
+#include "steps/steps_of.h"
 
 namespace kirsch::core {
 namespace {
@@ -51,19 +57,53 @@ Outcome deliver(const Answer& answer, const std::vector<std::string>& paths,
   return {"", answer_json(answer, {{"files", JsonText::list({paths.begin(), paths.end()})}})};
 }
 
+// A long chain would push the remarks off the screen. A short one is broken between steps, and still replays.
+std::string fitted_chain(const Schedule& schedule, std::size_t columns) {
+  constexpr std::size_t most_lines = 4;
+  const std::vector<Step> steps = steps_of(schedule);
+  std::vector<std::string> words;
+  for (const Step& step : steps) words.push_back((words.empty() ? "Chain: " : ".") + print_step(step));
+  const std::vector<std::string> lines = fill_lines(words, "", columns, 2);
+  const auto fits = [&](const std::string& line) { return columns_of(line) <= columns; };
+  if (lines.size() <= most_lines && std::ranges::all_of(lines, fits)) return join_lines(lines);
+  return join_lines(
+      wrap(fmt::format("The chain has {}; --wide prints it.", print_plural(std::ssize(steps), "step")),
+           columns, 0));
+}
+
+// What follows the compact table of a schedule that has a cost.
+std::string terminal_notes(const Problem& problem, const Answer& answer, i64 cycles, std::size_t columns) {
+  const Schedule& schedule = answer.schedule;
+  const std::string remarks =
+      print_remarks(remarks_on(schedule, effort_of(schedule)), problem.statement_lines(), columns);
+  const std::string total = fmt::format("{} cycles on {}; {}.", print_count(static_cast<double>(cycles)),
+                                        print_machine(schedule), print_source(answer));
+  return fmt::format("\n{}{}{}{}", remarks, remarks.empty() ? "" : "\n", fitted_chain(schedule, columns),
+                     join_lines(wrap(total, columns, 0)));
+}
+
 }  // namespace
 
 Outcome schedule_command(const Call& call) {
-  const Answer answer = problem_with_data(call).answer();
+  const Problem problem = problem_with_data(call);
+  const Answer answer = problem.answer();
   const Schedule& schedule = answer.schedule;
-  Outcome outcome{call.wants_json ? "" : print_table(schedule), answer_json(answer)};
+  const bool counts_cycles = schedule.target->abilities().counts_cycles;
+  const std::size_t columns = counts_cycles && !call.wants_wide && !call.wants_json ? output_columns() : 0;
+  Outcome outcome{columns != 0      ? print_compact_table(schedule, columns)
+                  : call.wants_json ? ""
+                                    : print_table(schedule),
+                  answer_json(answer)};
+  i64 cost = 0;
   try {
-    summarize(schedule);
+    cost = summarize(schedule).cost;
   } catch (const UnscheduledSpecError& error) {
     outcome.refusal = error.what();
     return outcome;
   }
-  if (schedule.target->abilities().counts_cycles) {
+  if (columns != 0) {
+    outcome.text += terminal_notes(problem, answer, cost, columns);
+  } else if (counts_cycles) {
     outcome.text += fmt::format("\nChain: {}\nFor {}; {}. Costs are in cycles, and memory in bytes.\n",
                                 chain_of(schedule), print_machine(schedule), print_source(answer));
   }
@@ -90,7 +130,8 @@ Outcome explain_command(const Call& call) {
     misuse("`explain` writes a web page: add -o report.html, or -o - for standard output");
   const std::vector<std::string> paths = destinations_of(call);
   const Answer answer = problem.complete_answer();
-  return deliver(answer, paths, {explain_page(answer.schedule, {problem.title(), problem.source()})}, "html");
+  const PageText text{problem.title(), problem.source(), problem.statement_lines()};
+  return deliver(answer, paths, {explain_page(answer.schedule, text)}, "html");
 }
 
 }  // namespace kirsch::core

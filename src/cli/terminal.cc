@@ -25,6 +25,12 @@ bool can_redraw() {
   return isatty(STDERR_FILENO) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
+// 0 for a terminal that does not say.
+std::size_t terminal_columns(int descriptor) {
+  winsize size{};
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
 }  // namespace
 
 SignalScope::SignalScope(std::initializer_list<int> signals, void (*handler)(int)) {
@@ -64,10 +70,16 @@ void ProgressBar::show(double fraction, std::string_view status) {
   std::string line =
       fmt::format("[{:<{}}] {:3.0f}%  {}", std::string(filled, '#'), bar_columns, 100 * fraction, status);
   // A line that wraps cannot be drawn over.
-  if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1) {
-    line.resize(std::min<std::size_t>(line.size(), size.ws_col - 1));
-  }
+  if (const std::size_t columns = terminal_columns(STDERR_FILENO); columns > 1)
+    line.resize(std::min(line.size(), columns - 1));
   std::fputs(fmt::format("\r{}\033[K", line).c_str(), stderr);
+}
+
+std::size_t output_columns() {
+  constexpr std::size_t usual_columns = 80;
+  if (isatty(STDOUT_FILENO) != 1) return 0;
+  const std::size_t columns = terminal_columns(STDOUT_FILENO);
+  return columns != 0 ? columns : usual_columns;
 }
 
 void print_notice(std::string_view label, std::string_view message) {

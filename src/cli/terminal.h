@@ -51,6 +51,9 @@ class ProgressBar {
   double drawn_seconds_ = 0;
 };
 
+// The width of standard output, or 0 if that is no terminal.
+std::size_t output_columns();
+
 // "kirsch: LABEL: message", on standard error.
 void print_notice(std::string_view label, std::string_view message);
 

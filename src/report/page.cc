@@ -18,15 +18,17 @@ struct Section {
 };
 
 constexpr auto page_sections = std::to_array<Section>({
+    {"statements", "Where the cycles go", statements_section},
+    {"remarks", "Remarks", remarks_section},
     {"schedule", "Schedule", tree_section},
-    {"cycles", "Where the cycles go", cycles_section},
+    {"cycles", "The costliest lines", cycles_section},
     {"tiles", "Tiles", tiles_section},
     {"levels", "Memory levels", levels_section},
     {"roofline", "Roofline", roofline_section},
 });
 
-Subject subject_of(const Schedule& schedule) {
-  Subject subject{schedule, rows_of(schedule)};
+Subject subject_of(const Schedule& schedule, const StatementLines& statements) {
+  Subject subject{schedule, statements, effort_of(schedule), rows_of(schedule)};
   double total = 0;
   for (const Row& row : subject.rows) total += std::max(row.share, 0.0);
   for (const Row& row : subject.rows) subject.own_fraction.push_back(row.share > 0 ? row.share / total : 0);
@@ -58,7 +60,7 @@ std::string facts_html(const Subject& subject) {
 }  // namespace
 
 std::string explain_page(const Schedule& schedule, const PageText& text) {
-  const Subject subject = subject_of(schedule);
+  const Subject subject = subject_of(schedule, text.statements);
   std::string html = fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -74,17 +76,19 @@ std::string explain_page(const Schedule& schedule, const PageText& text) {
 {2}
 )",
                                  escape_html(text.title), page_style(), facts_html(subject));
-  if (!text.source.empty()) {
-    html += fmt::format("<div class=\"card\"><small>Program</small><pre>{}</pre></div>\n",
-                        escape_html(text.source));
-  }
   html += "<nav>";
   for (const Section& section : page_sections)
     html += fmt::format(R"(<a href="#{}">{}</a>)", section.id, section.heading);
+  if (!text.source.empty()) html += R"(<a href="#program">Program</a>)";
   html += "<a href=\"#chain\">Chain</a></nav>\n";
   for (const Section& section : page_sections) {
     html += fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}\n</section>\n", section.id, section.heading,
                         section.html(subject));
+  }
+  if (!text.source.empty()) {
+    html += fmt::format(
+        "<section id=\"program\"><h2>Program</h2>\n<div class=\"card\"><pre>{}</pre></div></section>\n",
+        escape_html(text.source));
   }
   return html + fmt::format(R"(<section id="chain"><h2>Chain</h2>
 <p>These operators give the same schedule with no search, through <code>--schedule</code>.</p>

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "front/kir.h"
 #include "impl/schedule.h"
 
 namespace kirsch::core {
@@ -10,6 +11,7 @@ namespace kirsch::core {
 struct PageText {
   std::string_view title;
   std::string_view source;  // The program as its user wrote it, or empty.
+  StatementLines statements = {};
 };
 
 // One HTML page that explains a schedule, and loads nothing from elsewhere. It runs no kernel.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "front/kir.h"
+#include "report/effort.h"
 #include "schedule/table.h"
 
 // The parts of the explanation page, each as HTML without its heading.
@@ -7,6 +9,8 @@ namespace kirsch::core {
 
 struct Subject {
   const Schedule& schedule;
+  const StatementLines& statements;
+  Effort effort;
   std::vector<Row> rows;
   // For each row, its part of the whole cost: its own, and with all that is nested in it.
   std::vector<double> own_fraction;
@@ -16,6 +20,8 @@ struct Subject {
 // A link to a row of the tree, showing its number.
 std::string line_link(std::size_t row);
 
+std::string statements_section(const Subject& subject);
+std::string remarks_section(const Subject& subject);
 std::string tree_section(const Subject& subject);
 std::string cycles_section(const Subject& subject);
 std::string tiles_section(const Subject& subject);

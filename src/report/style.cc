@@ -34,7 +34,7 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th { color: var(--dim); font-size: .8rem; font-weight: 500; text-align: left; }
 th, td { padding: .25rem .5rem; white-space: nowrap; }
 tr + tr { border-top: 1px solid var(--rule); }
-td.code { white-space: normal; }
+td.code, td.prose { white-space: normal; }
 .right { text-align: right; }
 .gauge { width: 22%; min-width: 5rem; }
 .bar { display: block; position: relative; height: 10px; background: var(--wash); border-radius: 3px; overflow: hidden; }

@@ -104,6 +104,7 @@ TEST_F(CommandLine, WrongCallsHaveStatus2) {
            {"matmul 8 4 8 --dtype float", "--dtype must be"},
            {"matmul 8 4 8 --target gpu", "--target must be host"},
            {"matmul 8 4 8 --format asm", "`schedule` has no option --format; it is for emit"},
+           {"bench matmul 8 4 8 --wide", "`bench` has no option --wide; it is for schedule"},
            {"tune matmul 8 4 8 --budget nan", "--budget must be a number of seconds"},
            {"explain matmul 8 4 8", "add -o report.html"},
            {"run matmul 8 4 8 --in left=a right=b", "'right=b' needs a -D, --in or --out of its own"},

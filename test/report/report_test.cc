@@ -79,6 +79,25 @@ TEST(Page, ShowsUsersTextAsText) {
   EXPECT_THAT(page, HasSubstr("# &#60;/pre&#62;&#60;script&#62;"));
 }
 
+TEST(Page, LeadsWithTheStatementsAndTheRemarks) {
+  const KirProgram program(
+      "input x: f32[4096]\ninput at: i32[65536]\noutput cheap[i] = x[i] + 1\n"
+      "output y[i] = x[at[i]]  # <script>\n",
+      "<p>.kir");
+  const Schedule schedule = search(unscheduled(program.elaborate(), typical_target(Isa::Avx2), 1));
+  const std::string page = explain_page(schedule, {"title", program.source(), program.statement_lines()});
+  std::size_t at = 0;
+  for (const char* part :
+       {"<h2>Where the cycles go", "&#60;p&#62;.kir:4</span> output y[i] = x[at[i]]  # &#60;script&#62;",
+        ".kir:3</span> output cheap[i]", "<h2>Remarks", ".kir:4</span>", "gathers &#39;x&#39;",
+        "<h2>Schedule"}) {
+    at = page.find(part, at);
+    ASSERT_NE(at, std::string::npos) << part;
+  }
+  EXPECT_EQ(page.find("<h2>"), page.find("<h2>Where the cycles go"));
+  EXPECT_THAT(page, Not(HasSubstr("<script")));
+}
+
 TEST(Page, ExplainsEmptyUnfinishedAndForeignSchedules) {
   EXPECT_THAT(explain_page(reported_matmul(typical_target(Isa::Avx2), {0, 4, 8}), {}), Not(HasSubstr("nan")));
   EXPECT_THAT(explain_page(reported_matmul(toy_target(), {8, 4, 8}), {}), HasSubstr("128 elements"));
