@@ -61,27 +61,29 @@ struct Share {
 // Asleep to Posted. Whoever then moves it on runs the share: the worker to Running, or the caller to Idle.
 class alignas(128) Worker {
  public:
-  [[nodiscard]] bool start() {
+  [[nodiscard]] bool start(int number) {
+    number_ = number;
     state_.store(Idle);
+    is_aside_.store(false);
     // Signals are for the program's own threads.
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread{};
     const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
-    const bool has_started = pthread_create(&thread, nullptr, serve, this) == 0;
+    const bool has_started = pthread_create(&thread_, nullptr, serve, this) == 0;
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (has_started) {
       // It would inherit the mask of whichever thread called first.
-      if (const auto mask = process_mask()) pthread_setaffinity_np(thread, sizeof(*mask), mask->data());
-      pthread_setname_np(thread, "kirsch");
-      pthread_detach(thread);
+      allow_all_processors();
+      pthread_setname_np(thread_, "kirsch");
+      pthread_detach(thread_);
     }
     return has_started;
   }
 
-  void post(const Share& share, const FloatMode& mode) {
+  void post(const Share& share, const FloatMode& mode, int callers_processor) {
+    callers_processor_.store(callers_processor, std::memory_order_relaxed);
     share_ = share;
     mode_ = mode;
     if (state_.exchange(Posted) == Asleep) wake();
@@ -94,6 +96,8 @@ class alignas(128) Worker {
   void await() {
     const auto is_done = [this] { return state_.load(std::memory_order_acquire) <= Asleep; };
     if (spin_until(is_done)) return;
+    // This processor is about to be idle, and the worker may be waiting for a busy one.
+    if (is_aside_.exchange(false)) allow_all_processors();
     advance(Running, Awaited);
     while (!is_done()) sleep_while(Awaited);
   }
@@ -106,9 +110,26 @@ class alignas(128) Worker {
   // Both sides may be in the queue, if the worker has finished and gone to sleep.
   void wake() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 2); }
 
+  void allow_all_processors() const {
+    if (const auto mask = process_mask()) pthread_setaffinity_np(thread_, sizeof(*mask), mask->data());
+  }
+
+  // With another process busy on the only other core, the system sees no gain in moving a worker off its
+  // caller's. But half of that core is more than nothing.
+  void step_aside_from_caller() {
+    const int processor = callers_processor_.exchange(-1, std::memory_order_relaxed);
+    if (processor < 0 || processor != sched_getcpu()) return;
+    std::optional<ProcessorMask> mask = process_mask();
+    if (!mask || CPU_COUNT_S(sizeof(*mask), mask->data()) <= number_) return;
+    CPU_CLR_S(processor, sizeof(*mask), mask->data());
+    is_aside_.store(sched_setaffinity(0, sizeof(*mask), mask->data()) == 0);
+  }
+
   [[noreturn]] void serve() {
     while (true) {
-      if (!spin_until([this] { return state_.load(std::memory_order_relaxed) == Posted; })) {
+      const bool is_posted = spin_until([this] { return state_.load(std::memory_order_relaxed) == Posted; });
+      step_aside_from_caller();
+      if (!is_posted) {
         if (advance(Idle, Asleep)) {
           while (state_.load() == Asleep) sleep_while(Asleep);
         }
@@ -123,6 +144,10 @@ class alignas(128) Worker {
   std::atomic<std::uint32_t> state_ = Idle;
   FloatMode mode_{};
   Share share_;
+  std::atomic<int> callers_processor_ = -1;
+  std::atomic<bool> is_aside_ = false;
+  int number_ = 0;  // From 1. Those beyond the processors' count share one in any case.
+  pthread_t thread_{};
 };
 
 class ThreadPool final : public TaskRunner {
@@ -134,11 +159,12 @@ class ThreadPool final : public TaskRunner {
     }
     // If the system has no more threads to give, those that there are share the tasks.
     const int wanted = std::min(count, max_pool_threads) - 1;
-    while (started_ < wanted && workers_[started_].start()) ++started_;
+    while (started_ < wanted && workers_[started_].start(started_ + 1)) ++started_;
     const int helpers = std::min(wanted, started_);
 
     const FloatMode mode = current_float_mode();
-    for (int i = 0; i < helpers; ++i) workers_[i].post({task, context, i + 1, helpers + 1, count}, mode);
+    const int processor = sched_getcpu();
+    for (int i = 0; i < helpers; ++i) workers_[i].post({task, context, i + 1, helpers + 1, count}, mode, processor);
     Share{task, context, 0, helpers + 1, count}.run();
     for (int i = helpers - 1; i >= 0; --i) workers_[i].take_over_if_unclaimed();
     for (int i = 0; i < helpers; ++i) workers_[i].await();

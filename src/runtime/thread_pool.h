@@ -17,6 +17,7 @@ int default_thread_count();
 //    cache. The caller takes over a task whose worker has not started it when the caller is done.
 //  - A call that finds the pool busy, as a nested one does, runs its tasks itself.
 //  - Tasks run in the caller's floating-point mode, and must not throw.
+//  - A worker that finds itself on its caller's processor keeps off that one, until a caller waits for it.
 //  - Idle workers spin for 200 microseconds, and then sleep. The child of a fork starts new ones.
 TaskRunner& thread_pool();
 
