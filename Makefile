@@ -94,7 +94,7 @@ $(PEERS)/installed:
 	@scripts/setup.sh build bench
 	$(PYTHON) bench/install_peers.py $(PEERS)
 
-# KEEP=icelake or KEEP=zen3 makes the result a built-in target.
+# KEEP=icelake, zen3 or zen5 makes the result a built-in target.
 fit: configure
 	cmake --build $(BUILD) -j $(JOBS) --target kirsch_fit
 	mkdir -p build/fit

@@ -35,12 +35,13 @@ std::vector<std::string> read_features() {
   return features;
 }
 
-bool is_made_by_amd() {
+Fit nearest_fit() {
 #if defined(__x86_64__)
-  return Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAMD);
-#else
-  return false;
+  constexpr int zen5_family = 0x1a;
+  const Xbyak::util::Cpu cpu;
+  if (cpu.has(Xbyak::util::Cpu::tAMD)) return cpu.displayFamily >= zen5_family ? Fit::Zen5 : Fit::Zen3;
 #endif
+  return Fit::IceLake;
 }
 
 }  // namespace kirsch::core

@@ -13,7 +13,7 @@ namespace {
 
 struct Host {
   std::vector<std::string> features = read_features();
-  Fit fit = is_made_by_amd() ? Fit::Zen3 : Fit::IceLake;
+  Fit fit = nearest_fit();
   Topology topology = read_topology();
 };
 

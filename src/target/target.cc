@@ -8,7 +8,7 @@ namespace kirsch::core {
 namespace {
 
 constexpr std::array<std::string_view, 4> isa_names = {"generic", "neon", "avx2", "avx512"};
-constexpr std::array<std::string_view, 2> fit_names = {"icelake", "zen3"};
+constexpr std::array<std::string_view, 3> fit_names = {"icelake", "zen3", "zen5"};
 constexpr i64 kib = 1024;
 
 template <class Enum>
@@ -63,6 +63,15 @@ Target unfitted_target(Isa isa, Fit fit) {
       {.name = "mem", .line_cost = 12, .run_cycles = 30},
   };
   if (isa != Isa::Avx512) target.core.divide_cycles = is_zen ? 3 : 5;
+  if (fit != Fit::Zen5) return target;
+  // As `kirsch target calibrate` finds them, but for the fork: that takes half of this once the workers spin.
+  target.levels[l1_level] = {.name = "l1", .capacity = 48 * kib, .ways = 12};
+  target.levels[l3_level].capacity = 32768 * kib;
+  target.core.shuffles_per_cycle = 2;
+  target.core.instructions_per_cycle = 5;
+  target.core.divide_cycles = 2.5;
+  target.core.fork_cycles = 1500;
+  target.core.prefetch_streams = 32;
   return target;
 }
 

@@ -83,7 +83,7 @@ constexpr Abilities abilities_of(Model model) {
 }
 
 // The processor on which a set of default costs, and of the CPU model's weights, was fitted.
-enum class Fit : std::uint8_t { IceLake, Zen3 };
+enum class Fit : std::uint8_t { IceLake, Zen3, Zen5 };
 
 // Cores that are alike. A hybrid processor has several kinds.
 struct CoreKind {

@@ -307,7 +307,7 @@ Target read_target(const Json& file, Target (*defaults)(Isa, Fit)) {
     if (!isa) refuse("isa must be avx512, avx2, neon or generic, not \"{}\"", isa_name);
     const std::string fit_name = reader.name("fitted_on", std::string(name_of(Fit::IceLake)));
     const std::optional<Fit> fit = fit_named(fit_name);
-    if (!fit) refuse("fitted_on must be icelake or zen3, not \"{}\"", fit_name);
+    if (!fit) refuse("fitted_on must be icelake, zen3 or zen5, not \"{}\"", fit_name);
     target = defaults(*isa, *fit);
   } else if (model != "toy") {
     refuse("model must be cpu or toy, not \"{}\"", model);

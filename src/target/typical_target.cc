@@ -10,9 +10,10 @@ namespace kirsch::core {
 namespace {
 
 const Target& fitted_target(Fit fit) {
-  static const auto* const targets = new std::array<Lazy<Target>, 2>;
+  static const auto* const targets = new std::array<Lazy<Target>, 3>;
   return targets->at(static_cast<std::size_t>(fit)).get([fit] {
-    return parse_target_file(fit == Fit::Zen3 ? zen3_target_file : icelake_target_file,
+    const std::array files = {icelake_target_file, zen3_target_file, zen5_target_file};
+    return parse_target_file(files.at(static_cast<std::size_t>(fit)),
                              fmt::format("fits/{}.json", name_of(fit)), unfitted_target);
   });
 }
@@ -28,8 +29,8 @@ Target typical_target(Isa isa, Fit fit) {
   }
   const double narrow_divide_cycles = target.core.divide_cycles;
   target.core = fitted.core;
-  // A divider's time follows the vector's width.
-  if (fitted.isa == Isa::Avx512 && isa != Isa::Avx512) target.core.divide_cycles = narrow_divide_cycles;
+  // On Ice Lake, a divider's time follows the vector's width.
+  if (fit == Fit::IceLake && isa != Isa::Avx512) target.core.divide_cycles = narrow_divide_cycles;
   target.weights = fitted.weights;
   return target;
 }

@@ -66,7 +66,7 @@ TEST(TargetFile, RefusalsNameTheField) {
             "weights.hiding must be a number from 0 to 1"},
            {"cpu", "kirsch-target", "other", "it is not a target file"},
            {"cpu", "\"avx2\"", "\"sse\"", "isa must be avx512, avx2, neon or generic"},
-           {"cpu", "\"line\"", "\"fitted_on\": \"zen\", \"line\"", "fitted_on must be icelake or zen3"},
+           {"cpu", "\"line\"", "\"fitted_on\": \"zen\", \"line\"", "fitted_on must be icelake, zen3 or zen5"},
            {"cpu", "\"laptop\"", "\"*/ <b>\"", "name must be a string of 1 to 64 ASCII letters"},
            {"cpu", "fork_cycles", "fork", "unknown field \"fork\" in core; the fields there are arith"},
            {"cpu", "\"loads_per_cycle\": 3", "\"loads_per_cycle\": 0",
