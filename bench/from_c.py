@@ -34,6 +34,10 @@ def enter(source: str, chain: str, arguments: Sequence[np.ndarray]) -> Contender
     ):
         raise RuntimeError("the C interface refused the kernel")
     library.kirsch_options_destroy(options)
-    addresses = [ctypes.cast(library.kirsch_kernel_run, c_void_p), kernel, *(a.ctypes.data for a in arguments)]
+    addresses = [
+        ctypes.cast(library.kirsch_kernel_run, c_void_p),
+        kernel,
+        *(a.ctypes.data for a in arguments),
+    ]
     block, call = (c_void_p * len(addresses))(*addresses), caller.call
     return Contender("from C", lambda: call(block), lambda: arguments[-1], is_peer=False)

@@ -45,7 +45,9 @@ def race_matmuls(suite: Suite, setting: str) -> None:
         chain = two.schedule.chain.replace("parallel=True", "parallel=True, threads=1")
         expected = kirsch.compile(MATMUL.format(side), threads=2, schedule=chain)(a, b)
         contenders = [Contender(str(k), lambda k=k: k(a, b, out=c), is_peer=False) for k in (one, two)]  # noqa: B023
-        timing.race(contenders, lambda result, expected=expected: arrays.find_fault(result, expected), suite.pace)
+        timing.race(
+            contenders, lambda result, expected=expected: arrays.find_fault(result, expected), suite.pace
+        )
         name = f"matmul {side}, {setting}: two threads over one"
         if fault := contenders[0].fault or contenders[1].fault:
             suite.record_failure(name, fault)
@@ -57,7 +59,10 @@ def race_matmuls(suite: Suite, setting: str) -> None:
 
 def race_beside_busy_core(suite: Suite) -> None:
     processors = os.sched_getaffinity(0)
-    for setting, allowed in (("a process spinning on one core", {max(processors)}), ("on either", processors)):
+    for setting, allowed in (
+        ("a process spinning on one core", {max(processors)}),
+        ("on either", processors),
+    ):
         with spinning(allowed):
             race_matmuls(suite, setting)
 
@@ -73,7 +78,11 @@ def model_many_cores(suite: Suite) -> None:
         for fit in ("icelake", "zen3"):
             target = Path(folder, f"{fit}.json")
             fields = {"isa": "avx2" if fit == "zen3" else "avx512", "cores": [{"count": MODELLED_CORES}]}
-            target.write_text(json.dumps({"format": "kirsch-target", "version": 2, "model": "cpu", "fitted_on": fit} | fields))
+            target.write_text(
+                json.dumps(
+                    {"format": "kirsch-target", "version": 2, "model": "cpu", "fitted_on": fit} | fields
+                )
+            )
             for name, (source, sizes) in problems.items():
                 costs = [
                     kirsch.spec(source, sizes, target=target, threads=count).search().cost
@@ -88,7 +97,11 @@ def model_many_cores(suite: Suite) -> None:
 def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     Suite("threads", __doc__).run_groups(
-        {"alone": lambda suite: race_matmuls(suite, "alone"), "busy": race_beside_busy_core, "modelled": model_many_cores}
+        {
+            "alone": lambda suite: race_matmuls(suite, "alone"),
+            "busy": race_beside_busy_core,
+            "modelled": model_many_cores,
+        }
     )
 
 

@@ -125,7 +125,9 @@ def race_network(suite: Suite, name: str, modules: dict[str, ModuleType]) -> Non
 
 
 def given_layers(suite: Suite) -> list[Layer]:
-    drawn = 2 ** np.random.default_rng(suite.options.seed).uniform([4, 3, 4], [9, 7, 9], (suite.options.random, 3))
+    drawn = 2 ** np.random.default_rng(suite.options.seed).uniform(
+        [4, 3, 4], [9, 7, 9], (suite.options.random, 3)
+    )
     shapes = [text.split("x") for text in suite.options.shape] + drawn.tolist()
     return [(int(channels), int(side), int(filters)) for channels, side, filters in shapes]
 

@@ -36,6 +36,7 @@ struct LoopOptions {
   bool ladder = false;
   std::string lanes = {};
   int width = 0;
+  int threads = 0;  // The most that a parallel loop takes; 0 for all the kernel's.
 };
 
 struct MoveOptions {
@@ -97,7 +98,6 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl pipeline(const std::vector<std::string>& tensors = {},
                               const std::optional<LevelId>& level = std::nullopt) const;
   [[nodiscard]] Impl fuse() const;
-  [[nodiscard]] Impl narrow() const;
   [[nodiscard]] Impl merge() const;
   [[nodiscard]] Impl leaf() const;
   [[nodiscard]] Impl complete() const;

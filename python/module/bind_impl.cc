@@ -78,7 +78,8 @@ void bind_impl(nb::module_& module) {
                         "How a program is computed on a target. Each operator returns a new Impl.");
   constexpr std::pair<const char*, const char*> operators[] = {
       {"tile",
-       "Loops over tiles of the output. Takes sizes by position or index name, parallel=, threads=, balanced=, apart=, "
+       "Loops over tiles of the output. Takes sizes by position or index name, parallel=, threads=, "
+       "balanced=, apart=, "
        "prefetch=, unroll= and peel=; and over a run-time size ladder=, lanes= and width=."},
       {"split", "Loops over a reduction index. Takes what `tile` does."},
       {"move",

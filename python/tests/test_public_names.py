@@ -15,7 +15,7 @@ PUBLIC_NAMES = {
         set_num_threads spec""",
     kirsch.Impl: """apply arrange chain compile complete cost emit explain expose fuse inline inputs
         is_complete leaf merge move move_inputs move_left move_output move_outputs move_right narrow
-        outputs peak pipeline recur regions scatter search split sweep tile""",
+        outputs peak pipeline recur regions scatter search split sweep tile winograd""",
     kirsch.Kernel: "compile_count inputs outputs profile schedule schedule_for scratch_bytes",
     type(kirsch.jit(abs)): "compile_count schedule_for source_for",
     kirsch.Node: "",

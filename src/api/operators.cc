@@ -25,6 +25,7 @@ Step loop_step(const char* name, const Extents& sizes, const LoopOptions& option
   Step step{name, {}};
   for (const Extent& extent : sizes) step.arguments.push_back({extent.index, extent.size});
   add_flag(step, "parallel", options.parallel);
+  if (options.threads != 0) step.arguments.push_back({"threads", core::i64{options.threads}});
   add_flag(step, "balanced", options.balanced);
   add_flag(step, "apart", options.apart);
   add_text(step, "prefetch", options.prefetch);
@@ -143,7 +144,6 @@ Impl Impl::pipeline(const std::vector<std::string>& tensors, const std::optional
 }
 
 Impl Impl::fuse() const { return apply("fuse()"); }
-Impl Impl::narrow() const { return apply("narrow()"); }
 Impl Impl::merge() const { return apply("merge()"); }
 Impl Impl::leaf() const { return apply("leaf()"); }
 Impl Impl::complete() const { return apply("complete()"); }

@@ -76,7 +76,8 @@ EntryKey key_of(const Schedule& start, const SearchOptions& options) {
   target.name.clear();
   target.features.clear();
   // Nor do cores that are alike, and have one thread each.
-  if (start.root->spec.threads == 1 || (target.cores.size() == 1 && target.cores[0].threads_per_core == 1)) target.cores.clear();
+  if (start.root->spec.threads == 1 || (target.cores.size() == 1 && target.cores[0].threads_per_core == 1))
+    target.cores.clear();
   const auto tile_sizes =
       target.model == Model::Toy ? options.tile_sizes : SearchOptions::TileSizes::PowersOfTwo;
   Fingerprint context;

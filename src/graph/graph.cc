@@ -23,7 +23,8 @@ bool are_stages_alike(const Stage& a, const Stage& b) {
 
 bool are_alike(const Graph& a, const Graph& b) {
   const auto& [tensors, stages, checks, symbols, requirements, is_exposed, is_fast] = a;
-  return checks.size() == b.checks.size() && is_exposed == b.is_exposed && is_fast == b.is_fast && symbols == b.symbols &&
+  return checks.size() == b.checks.size() && is_exposed == b.is_exposed && is_fast == b.is_fast &&
+         symbols == b.symbols &&
          std::ranges::equal(requirements, b.requirements, {}, &Requirement::never_negative,
                             &Requirement::never_negative) &&
          std::ranges::equal(tensors, b.tensors, equal_but_for_name<TensorInfo>) &&

@@ -75,12 +75,12 @@ struct PipelineAction {
 // Restates a Spec as a simpler one with the same results.
 struct RewriteAction {
   enum class Kind : std::uint8_t {
-    Merge,    // Joins indices that are contiguous in every operand, and orders them as memory does.
-    Fuse,     // Inlines and merges a Compose's elementwise stages where that is sure to pay.
-    Inline,   // Computes `tensor` where it is read.
-    Narrow,   // Fuses, and then restates narrow arithmetic in dots and narrow lanes; see narrow/narrow.h.
-    Expose,   // Fuses, and leaves each stage that has conditions a Compose, for a SweepAction to take.
-    Arrange,  // Orders products, chooses layouts and derives constants; see arrange/arrange.h.
+    Merge,     // Joins indices that are contiguous in every operand, and orders them as memory does.
+    Fuse,      // Inlines and merges a Compose's elementwise stages where that is sure to pay.
+    Inline,    // Computes `tensor` where it is read.
+    Narrow,    // Fuses, and then restates narrow arithmetic in dots and narrow lanes; see narrow/narrow.h.
+    Expose,    // Fuses, and leaves each stage that has conditions a Compose, for a SweepAction to take.
+    Arrange,   // Orders products, chooses layouts and derives constants; see arrange/arrange.h.
     Winograd,  // Takes a convolution in `tiles`, with fewer multiplies; see winograd/winograd.h.
   };
   Kind kind = Kind::Merge;

@@ -117,7 +117,8 @@ void keep_alignment_of_steps(Spec& spec, int index, i64 size) {
 void share_among_threads(const Spec& spec, const Target& target, Loop& loop) {
   const int most = loop.action.threads == 0 ? spec.threads : std::min(loop.action.threads, spec.threads);
   loop.threads = static_cast<int>(std::min<i64>(most, tile_count(loop)));
-  if (loop.threads > 1) loop.rounds = rounds_of_tiles(tile_count(loop), loop.threads, target) + target.core.late_share;
+  if (loop.threads > 1)
+    loop.rounds = rounds_of_tiles(tile_count(loop), loop.threads, target) + target.core.late_share;
 }
 
 void expand_parallel_split(const Spec& spec, const Target& target, Loop& loop, Expansion& expansion) {

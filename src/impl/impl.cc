@@ -22,8 +22,8 @@ u64 hash_node(u64 hash, const ImplNode& node) {
       [&](const Loop& loop) {
         const LoopAction& action = loop.action;
         hash = mix_hash(mix_hash(hash_sizes(hash, action.sizes), action.prefetched), action.unroll);
-        return mix_hash(
-            hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0) + (action.is_ladder ? 4 : 0) + (8 * action.threads));
+        return mix_hash(hash, (action.is_parallel ? 1 : 0) + (action.is_balanced ? 2 : 0) +
+                                  (action.is_ladder ? 4 : 0) + (8 * action.threads));
       },
       [&](const Move& move) {
         const MoveAction& action = move.action;

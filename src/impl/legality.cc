@@ -219,7 +219,8 @@ Found obstacle_of(const char* cause) {
 Found winograd_obstacle(const Spec& spec, const WinogradTiles& tiles, const Target& target) {
   if (!target.abilities().has_caches) return obstacle_of("a toy target takes only the direct sum");
   if (!spec.is_compose())
-    return obstacle_of("it takes a convolution under math=\"fast\" that has taken no other step, and that it saves work on");
+    return obstacle_of(
+        "it takes a convolution under math=\"fast\" that has taken no other step, and that it saves work on");
   return obstacle_of(why_not_winograd(unfold(spec).placed.graph, tiles));
 }
 
@@ -235,7 +236,8 @@ std::optional<Obstacle> obstacle_to(const Spec& spec, const Action& action, cons
       [&](const MoveAction& move) { return move_obstacle(spec, move, target); },
       [&](const PipelineAction& pipeline) { return pipeline_obstacle(spec, pipeline, target); },
       [&](const RewriteAction& rewrite) -> Found {
-        if (rewrite.kind == RewriteAction::Kind::Winograd) return winograd_obstacle(spec, rewrite.tiles, target);
+        if (rewrite.kind == RewriteAction::Kind::Winograd)
+          return winograd_obstacle(spec, rewrite.tiles, target);
         const bool is_merge = rewrite.kind == RewriteAction::Kind::Merge;
         if (is_merge == spec.is_compose()) return Obstacle{is_merge ? Why::NeedsOneStage : Why::NeedsCompose};
         if (is_merge) return has_operand_in_registers(spec) ? Obstacle{Why::MergeInRegisters} : Found{};

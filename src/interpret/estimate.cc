@@ -220,6 +220,14 @@ void Accumulator::add(const Estimate& term) {
   if (bound > 0 && bound < 1) smallest_ *= bound;
 }
 
+double Accumulator::error_of_other_algorithms() const {
+  // A transform of six points by six magnifies a rounding about this much, at worst.
+  constexpr double magnification = 128;
+  return is_rounded() && combine_ == Op::Add
+             ? static_cast<double>(magnification * largest_ * limits_of(type_).epsilon)
+             : 0;
+}
+
 Estimate Accumulator::result() const {
   if (!is_rounded()) return exact_;
   const FloatLimits limits = limits_of(type_);

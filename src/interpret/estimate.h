@@ -27,6 +27,8 @@ class Accumulator {
   Accumulator(Op combine, DType type);
   void add(const Estimate& term);
   [[nodiscard]] Estimate result() const;
+  // What math="fast" may add to the error of a sum of floats.
+  [[nodiscard]] double error_of_other_algorithms() const;
 
  private:
   [[nodiscard]] bool is_rounded() const;

@@ -3,6 +3,7 @@
 #include "base/failed_check.h"
 
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "graph/shape_text.h"
@@ -177,6 +178,7 @@ void Interpreter::run_point(const Stage& stage, StageState& state) {
       accumulator.add(state.values[term]);
     });
     state.reduced = accumulator.result();
+    if (graph_.is_fast) state.reduced.error += accumulator.error_of_other_algorithms();
   }
   run_nodes(stage, state, state.result_nodes);
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
@@ -265,19 +267,28 @@ std::optional<std::string> find_mismatch(const Graph& graph, TensorAddresses add
   for (int tensor = 0; tensor < std::ssize(graph.tensors); ++tensor) {
     const TensorInfo& info = graph.tensors[tensor];
     if (info.role != Role::Output) continue;
-    const auto compare = [&](const Sizes& position) {
+    const auto for_each_compared = [&](const std::function<void(const Sizes&)>& visit) {
+      if (!samples || element_count(info.shape).fixed() <= *samples)
+        return for_each_position(fixed_sizes(info.shape), visit);
+      for (i64 sample = 0; sample < *samples; ++sample)
+        visit(sample_position(fixed_sizes(info.shape), sample));
+    };
+    // Winograd's algorithm spreads an element's rounding errors to its neighbours, however small those are.
+    double spread_error = 0;
+    if (graph.is_fast && is_float(info.type)) {
+      for_each_compared([&](const Sizes& position) {
+        const double error = interpreter.element(tensor, position).error;
+        if (std::isfinite(error)) spread_error = std::max(spread_error, error);
+      });
+    }
+    for_each_compared([&](const Sizes& position) {
       if (mismatch) return;
       const u64 actual = load_element(info, addresses[tensor], position);
-      const Estimate expected = interpreter.element(tensor, position);
+      Estimate expected = interpreter.element(tensor, position);
+      expected.error = std::max(expected.error, spread_error);
       if (!admits(expected, actual, info.type))
         mismatch = describe_mismatch(info, position, actual, expected);
-    };
-    if (!samples || element_count(info.shape).fixed() <= *samples) {
-      for_each_position(fixed_sizes(info.shape), compare);
-    } else {
-      for (i64 sample = 0; sample < *samples; ++sample)
-        compare(sample_position(fixed_sizes(info.shape), sample));
-    }
+    });
   }
   return mismatch;
 }

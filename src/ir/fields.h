@@ -59,9 +59,9 @@ void for_each_field(Node& node, Visitor&& visit) {
   } else if constexpr (std::is_same_v<Plain, Call> || std::is_same_v<Plain, Parallel>) {
     each(node.function);
     if constexpr (std::is_same_v<Plain, Parallel>) {
- each(node.tasks);
- each(node.threads);
-}
+      each(node.tasks);
+      each(node.threads);
+    }
     for (auto& argument : node.arguments) each(argument);
   } else {
     static_assert(std::is_same_v<Plain, Origin>);

@@ -96,7 +96,8 @@ class StatementPrinter {
     return fmt::format("call f{}({})", node.function, text(node.arguments));
   }
   std::string operator()(const Parallel& node) const {
-    return fmt::format("parallel {} x f{}({}){}", node.tasks, node.function, text(node.arguments), node.threads == 0 ? "" : fmt::format(" on {} threads", node.threads));
+    return fmt::format("parallel {} x f{}({}){}", node.tasks, node.function, text(node.arguments),
+                       node.threads == 0 ? "" : fmt::format(" on {} threads", node.threads));
   }
   std::string operator()(const Origin& node) const { return fmt::format("# line {}", node.line + 1); }
 

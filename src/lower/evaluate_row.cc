@@ -124,7 +124,8 @@ class RowEvaluator {
     VectorRow lone = row_;
     lone.is_address = true;
     entry->second = builder_.new_reg();
-    builder_.emit(ir::FirstLane{entry->second, evaluate_row(builder_, formula_, {id}, lone, {inputs_.readers, inputs_.reduced})[0][0]});
+    builder_.emit(ir::FirstLane{entry->second, evaluate_row(builder_, formula_, {id}, lone,
+                                                            {inputs_.readers, inputs_.reduced})[0][0]});
     return {entry->second};
   }
 

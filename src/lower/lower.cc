@@ -164,7 +164,8 @@ void Lowerer::derive(const Impl& helper, const Derivation& derivation, Frame fra
     frame.cursors[operand].offset += place.offset_bytes;
   }
   int output = helper->spec.operation->input_count;
-  for (const i64 start : derivation.output_starts_bytes) frame.cursors[output++] = builder.moved(frame.packed, start);
+  for (const i64 start : derivation.output_starts_bytes)
+    frame.cursors[output++] = builder.moved(frame.packed, start);
   for (const auto [slot_bytes, offset_bytes] : derivation.outputs) {
     builder.emit(ir::ScalarStore{builder.constant(offset_bytes - slot_bytes, DType::I64, 2),
                                  {frame.packed.reg, frame.packed.constant + slot_bytes}});

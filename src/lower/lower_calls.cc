@@ -20,9 +20,11 @@ Lowerer::KnownCursors Lowerer::known_cursors(const Spec& spec, const Frame& fram
     const Operand& operand = spec.operand(number);
     const Cursor cursor = frame.cursors[number];
     // A register serves all the slices of a tensor that are a fixed distance apart.
-    for (int other = 0; is_sliced && cursor.reg.id >= 0 && other < number && !known.contains(number); ++other) {
+    for (int other = 0; is_sliced && cursor.reg.id >= 0 && other < number && !known.contains(number);
+         ++other) {
       const Size distance = cursor.offset - frame.cursors[other].offset;
-      if (frame.cursors[other].reg == cursor.reg && distance.is_fixed()) known[number] = {other, distance.fixed()};
+      if (frame.cursors[other].reg == cursor.reg && distance.is_fixed())
+        known[number] = {other, distance.fixed()};
     }
     if (known.contains(number)) continue;
     if (!cursor.offset.is_fixed()) continue;

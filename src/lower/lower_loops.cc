@@ -291,8 +291,8 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
         task_frame.scratch = builder.moved(task_frame.scratch, memory_.task_scratch_bytes(*impl), seat);
         if (tiles == tasks) return lower_numbered(task);
         const i64 longer_shares = tiles % tasks;
-        const ir::Reg number = builder.copy(builder.moved(
-            builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / tasks, task));
+        const ir::Reg number = builder.copy(
+            builder.moved(builder.arithmetic(ScalarOp::Minimum, task, longer_shares), tiles / tasks, task));
         builder.loop(
             builder.arithmetic(ScalarOp::Add, builder.arithmetic(ScalarOp::Less, task, longer_shares),
                                tiles / tasks),
@@ -301,7 +301,8 @@ void Lowerer::lower_parallel(const Impl& impl, const Frame& frame) {
               builder.advance(number, 1);
             });
       });
-  frame.builder->emit(ir::Parallel{function, tasks, arguments_of(body, symbols_of(impl->spec), frame), are_shared ? loop.threads : 0});
+  frame.builder->emit(ir::Parallel{function, tasks, arguments_of(body, symbols_of(impl->spec), frame),
+                                   are_shared ? loop.threads : 0});
 }
 
 }  // namespace kirsch::core

@@ -184,7 +184,8 @@ void Lowerer::lower_leaf(const Spec& spec, const Frame& frame) {
   if (formula.is_sliced) inputs.take_root = store;
   const std::vector<RowValues> results = evaluate_row(builder, formula, formula.results, row, inputs);
   // Otherwise an output may be an input too, so every load comes before the first store.
-  for (std::size_t result = 0; !formula.is_sliced && result < results.size(); ++result) store(result, results[result]);
+  for (std::size_t result = 0; !formula.is_sliced && result < results.size(); ++result)
+    store(result, results[result]);
 }
 
 // The outer term takes the inner sums as a leaf takes its operands.

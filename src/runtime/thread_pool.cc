@@ -164,7 +164,8 @@ class ThreadPool final : public TaskRunner {
 
     const FloatMode mode = current_float_mode();
     const int processor = sched_getcpu();
-    for (int i = 0; i < helpers; ++i) workers_[i].post({task, context, i + 1, helpers + 1, count}, mode, processor);
+    for (int i = 0; i < helpers; ++i)
+      workers_[i].post({task, context, i + 1, helpers + 1, count}, mode, processor);
     Share{task, context, 0, helpers + 1, count}.run();
     for (int i = helpers - 1; i >= 0; --i) workers_[i].take_over_if_unclaimed();
     for (int i = 0; i < helpers; ++i) workers_[i].await();

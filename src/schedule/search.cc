@@ -9,7 +9,8 @@ namespace kirsch::core {
 namespace {
 
 bool takes_graph(const Step& step) {
-  return step.name == "arrange" || step.name == "narrow" || step.name == "expose" || step.name == "winograd" || sweep_named(step.name);
+  return step.name == "arrange" || step.name == "narrow" || step.name == "expose" ||
+         step.name == "winograd" || sweep_named(step.name);
 }
 
 }  // namespace

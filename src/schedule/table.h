@@ -6,7 +6,7 @@ namespace kirsch::core {
 
 // Changes whenever the same Spec may get another cost or another best Impl. The golden schedules hold it to
 // that.
-constexpr int model_version = 8;
+constexpr int model_version = 9;
 
 struct Summary {
   i64 cost = 0;

@@ -239,7 +239,8 @@ class Composer {
     for (auto* uses : {&stage.inputs, &stage.outputs}) {
       const std::vector<Use> slices = stage.formula.is_sliced ? *uses : std::vector<Use>();
       for (Use& use : *uses) {
-        use.tensor = part_for(use, indices_of(number), uses == &stage.inputs ? Role::Input : Role::Output, slices);
+        use.tensor =
+            part_for(use, indices_of(number), uses == &stage.inputs ? Role::Input : Role::Output, slices);
         for (std::size_t d = 0; d < use.accesses.size(); ++d) {
           Access& access = use.accesses[d];
           for (const Term& term : access.terms)

@@ -60,7 +60,8 @@ void remove_reduction(Operation& operation) {
 bool are_one_slice(const Use& a, const Use& b) {
   return a.tensor == b.tensor && are_near(a, b) &&
          std::ranges::equal(a.accesses, b.accesses, [](const Access& x, const Access& y) {
-           return x.terms.empty() || (x.offset.constant() - y.offset.constant()) % x.terms[0].coefficient == 0;
+           return x.terms.empty() ||
+                  (x.offset.constant() - y.offset.constant()) % x.terms[0].coefficient == 0;
          });
 }
 
@@ -117,8 +118,9 @@ Piece fold_stage(const PlacedGraph& placed, const Stage& stage, int threads) {
 }
 
 bool needs_compose(const Stage& stage, const Graph& graph) {
-  return !stage.orders.empty() || awaits_winograd(stage, graph) || (graph.is_exposed && (has_conditions(stage, graph.tensors) ||
-                                                        touches_narrow_numbers(stage, graph.tensors)));
+  return !stage.orders.empty() || awaits_winograd(stage, graph) ||
+         (graph.is_exposed &&
+          (has_conditions(stage, graph.tensors) || touches_narrow_numbers(stage, graph.tensors)));
 }
 
 // `firsts` has the position of each tensor's first element, counted from index 0.

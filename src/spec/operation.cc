@@ -24,7 +24,8 @@ u64 hash_formula(u64 hash, const Formula& formula) {
   for (int level = 0; level < formula.level_count(); ++level)
     hash =
         mix_hash(mix_hash(hash, static_cast<u64>(formula.level(level).combine)), formula.level(level).term);
-  return mix_hash(hash, (2 * formula.least_lane_bytes) + (formula.merges_gathers ? 1 : 0) + (formula.is_sliced ? 16 : 0) + (formula.ignores_nan ? 32 : 0));
+  return mix_hash(hash, (2 * formula.least_lane_bytes) + (formula.merges_gathers ? 1 : 0) +
+                            (formula.is_sliced ? 16 : 0) + (formula.ignores_nan ? 32 : 0));
 }
 
 u64 hash_composition(u64 hash, const Composition& composition) {

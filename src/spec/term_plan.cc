@@ -40,7 +40,8 @@ std::vector<Addend> addends_of(const std::vector<FormulaNode>& nodes, Reduction 
 // One instruction each, where a NaN that must propagate takes three.
 Formula without_care_for_nan(Formula formula) {
   const auto relax = [](Op& op, DType type) {
-    if (is_float(type) && (op == Op::Minimum || op == Op::Maximum)) op = op == Op::Minimum ? Op::Lesser : Op::Greater;
+    if (is_float(type) && (op == Op::Minimum || op == Op::Maximum))
+      op = op == Op::Minimum ? Op::Lesser : Op::Greater;
   };
   for (FormulaNode& node : formula.nodes) relax(node.op, node.type);
   if (formula.reduction) relax(formula.reduction->combine, formula.nodes[formula.reduction->term].type);

@@ -68,7 +68,8 @@ class Resolver {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
         "move_inputs, "
-        "move_outputs, inline, pipeline, arrange, fuse, narrow, winograd, merge, expose, regions, sweep, recur, "
+        "move_outputs, inline, pipeline, arrange, fuse, narrow, winograd, merge, expose, regions, sweep, "
+        "recur, "
         "scatter, leaf, "
         "complete and search");
   }
@@ -352,7 +353,8 @@ class Resolver {
     RewriteAction action{RewriteAction::Kind::Winograd};
     const Graph none;
     const Graph& graph = spec_.is_compose() ? spec_.operation->composition->graph : none;
-    const std::vector<IndexInfo> indices = graph.stages.size() == 1 ? graph.stages[0].indices : std::vector<IndexInfo>();
+    const std::vector<IndexInfo> indices =
+        graph.stages.size() == 1 ? graph.stages[0].indices : std::vector<IndexInfo>();
     for (int index = 0; index < std::ssize(indices); ++index) {
       if (const int results = count_of(take(indices[index].name), 0, INT32_MAX); results != 0)
         action.tiles.push_back({index, results});

@@ -17,7 +17,8 @@ Step loop_step(const LoopAction& action, const Spec& spec, const Names& names) {
   if (action.threads != 0) {
     // Alone, the option would be taken for the size of an index of its name.
     const auto named = std::ranges::find(names.indices, "threads");
-    if (named != names.indices.end() && std::ranges::count(step.arguments, "threads", &Argument::keyword) == 0)
+    if (named != names.indices.end() &&
+        std::ranges::count(step.arguments, "threads", &Argument::keyword) == 0)
       step.arguments.push_back({"threads", spec.sizes[named - names.indices.begin()]});
     step.arguments.push_back({"threads", i64{action.threads}});
   }
@@ -80,7 +81,8 @@ Step sweep_step(const SweepAction& action, const Graph& graph) {
 
 Step winograd_step(const WinogradTiles& tiles, const Stage& stage) {
   Step step{"winograd", {}};
-  for (const auto [position, results] : tiles) step.arguments.push_back({stage.indices[position].name, i64{results}});
+  for (const auto [position, results] : tiles)
+    step.arguments.push_back({stage.indices[position].name, i64{results}});
   return step;
 }
 

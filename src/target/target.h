@@ -47,11 +47,11 @@ struct CoreCosts {
   double streaming_line_cycles = 9;  // For each line stored past the caches.
   double shared_line_cycles = 1.5;   // For each line from memory, when all cores read at once.
   double fork_cycles = 2500;         // To start and join a parallel loop on two threads.
-  double fork_thread_cycles = 200;  // For each further thread.
+  double fork_thread_cycles = 200;   // For each further thread.
   double late_share = 0.04;  // Of one of its tiles, for which a parallel loop waits for its last thread.
   double shared_core_speed = 1.15;  // Of all a core's hardware threads together, over that of one alone.
-  double slow_core_speed = 0.55;  // Of a core of any kind but the first.
-  int prefetch_streams = 24;         // The runs that the hardware prefetcher follows at once.
+  double slow_core_speed = 0.55;    // Of a core of any kind but the first.
+  int prefetch_streams = 24;        // The runs that the hardware prefetcher follows at once.
   bool operator==(const CoreCosts&) const = default;
 };
 

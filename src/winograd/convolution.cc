@@ -67,7 +67,8 @@ WinogradWork work_of(const Stage& stage, const Convolution& convolution, const W
     const auto taps = static_cast<double>(stage.indices[tap].size.fixed());
     const i64 extent = typical_extent(stage.indices[position].size);
     const double points = results + taps - 1;
-    const double growth = points * static_cast<double>(ceil_div(extent, i64{results})) / static_cast<double>(extent);
+    const double growth =
+        points * static_cast<double>(ceil_div(extent, i64{results})) / static_cast<double>(extent);
     products *= growth / taps;
     data *= growth;
     sums *= growth;
@@ -107,7 +108,8 @@ std::optional<Convolution> find_convolution(const Stage& stage, const Tensors& t
 
 const char* why_not_winograd(const Graph& graph, const WinogradTiles& tiles) {
   if (!graph.is_fast)
-    return "it changes the algorithm, so it needs math=\"fast\", and a convolution that has taken no other step";
+    return "it changes the algorithm, so it needs math=\"fast\", and a convolution that has taken no other "
+           "step";
   if (graph.stages.size() != 1) return "it takes one stage; pipeline these first";
   const Stage& stage = graph.stages[0];
   const std::optional<Convolution> convolution = find_convolution(stage, graph.tensors);
@@ -138,7 +140,8 @@ std::vector<WinogradWork> ways_that_save_work(const Stage& stage, const Tensors&
   for (const WinogradTile inner : tiles) {
     ways.push_back(work_of(stage, *convolution, {inner}, tensors));
     for (const WinogradTile outer : tiles) {
-      if (outer.position < inner.position) ways.push_back(work_of(stage, *convolution, {outer, inner}, tensors));
+      if (outer.position < inner.position)
+        ways.push_back(work_of(stage, *convolution, {outer, inner}, tensors));
     }
   }
   const double direct = point_count(stage, ~u64{0});

@@ -93,7 +93,8 @@ Transforms derive_transforms(int results, int taps) {
     transforms.input.push_back(polynomial_with_roots(points, number));
     std::vector<double>& weights = transforms.weights.emplace_back();
     for (int tap = 0; tap < taps; ++tap) weights.push_back(power(tap, taps) / divisor);
-    for (int result = 0; result < results; ++result) transforms.output[result].push_back(power(result, results));
+    for (int result = 0; result < results; ++result)
+      transforms.output[result].push_back(power(result, results));
   }
   return transforms;
 }
@@ -102,7 +103,8 @@ std::vector<NodeId> multiply(NodeBuilder& nodes, const Matrix& matrix, Pairs pai
                              const std::vector<NodeId>& values) {
   std::vector<NodeId> results;
   for (const std::vector<double>& row : matrix)
-    results.push_back(add_up(nodes, (pairs == Pairs::OfRows ? halves_of_row : pairs_of_row)(nodes, row, values)));
+    results.push_back(
+        add_up(nodes, (pairs == Pairs::OfRows ? halves_of_row : pairs_of_row)(nodes, row, values)));
   return results;
 }
 

@@ -43,8 +43,9 @@ class Restater {
     for (const auto [position, results] : tiles) {
       const Window& window = *std::ranges::find(convolution_.windows, position, &Window::position);
       const auto taps = static_cast<int>(indices_[window.tap].size.fixed());
-      const Slide& slide = slides_.emplace_back(window, results, taps, ceil_div(indices_[position].size, results),
-                                                derive_transforms(results, taps));
+      const Slide& slide =
+          slides_.emplace_back(window, results, taps, ceil_div(indices_[position].size, results),
+                               derive_transforms(results, taps));
       indices_[position].size = slide.tiles;
       indices_[window.tap] = {indices_[window.tap].name, slide.points(), false};
       weight_indices_ &= ~(u64{1} << window.tap);
@@ -153,11 +154,13 @@ class Restater {
   }
 
   [[nodiscard]] bool is_reversed(const Slide& slide) const {
-    return stage_.inputs[convolution_.data].accesses[slide.window.dimension].coefficient_of(slide.window.tap) < 0;
+    return stage_.inputs[convolution_.data].accesses[slide.window.dimension].coefficient_of(
+               slide.window.tap) < 0;
   }
 
   [[nodiscard]] const Slide* slide_along(int dimension) const {
-    const auto slide = std::ranges::find(slides_, dimension, [](const Slide& s) { return s.window.dimension; });
+    const auto slide =
+        std::ranges::find(slides_, dimension, [](const Slide& s) { return s.window.dimension; });
     return slide == slides_.end() ? nullptr : &*slide;
   }
 
@@ -179,12 +182,15 @@ class Restater {
       const Slide* slide = slide_along(d);
       const auto is_in_weights = [&](Term term) { return ((weight_indices_ >> term.index) & 1) != 0; };
       const std::string name = access.terms.empty() ? "unit" : indices_[access.terms[0].index].name;
-      dimensions.push_back({d, {name, slide != nullptr ? slide->tiles : ends.extent()}, ends.first,
+      dimensions.push_back({d,
+                            {name, slide != nullptr ? slide->tiles : ends.extent()},
+                            ends.first,
                             !access.terms.empty() && std::ranges::all_of(access.terms, is_in_weights)});
     }
     std::ranges::stable_sort(dimensions, {}, [&](const DataDimension& dimension) {
       const SmallVector<Term, 2>& terms = data.accesses[dimension.number].terms;
-      return std::pair(dimension.is_channel, terms.empty() ? -1 : (dimension.is_channel ? terms.back() : terms[0]).index);
+      return std::pair(dimension.is_channel,
+                       terms.empty() ? -1 : (dimension.is_channel ? terms.back() : terms[0]).index);
     });
     return dimensions;
   }
@@ -244,7 +250,8 @@ class Restater {
       multiplied.accesses.insert(multiplied.accesses.begin() + first_point + n,
                                  Access::of_index(slides_[n].window.tap));
     }
-    written.tensor = multiplied.tensor = add_intermediate(tensors_, stem_ + ".data", type_, {shape.begin(), shape.end()});
+    written.tensor = multiplied.tensor =
+        add_intermediate(tensors_, stem_ + ".data", type_, {shape.begin(), shape.end()});
     space_rows(written.tensor);
     StageBuilder builder(indices);
     const auto data_at = [&](Place place) {
@@ -279,8 +286,8 @@ class Restater {
   }
 
   Use multiply_points(const Use& data, const Use& weights) {
-    const Use products =
-        add_tensor_over(tensors_, stem_ + ".products", type_, {.indices = indices_}, result_order(point_indices()));
+    const Use products = add_tensor_over(tensors_, stem_ + ".products", type_, {.indices = indices_},
+                                         result_order(point_indices()));
     space_rows(products.tensor);
     StageBuilder builder(indices_);
     const NodeId left = builder.read(data, type_);

@@ -5,23 +5,23 @@ BUILD ?= build/release
 CLANG ?= clang++-19
 OUT := $(BUILD)/libfuzzer
 SANITIZE := address,signed-integer-overflow,integer-divide-by-zero,shift,float-cast-overflow
-SOURCES := $(OUT)/front.cc $(OUT)/impl.cc src/cli/npy.cc src/store/read_file.cc src/store/target_file.cc \
-           test/fuzz/readers.cc test/fuzz/libfuzzer_entry.cc
+FOLDERS := front graph impl steps sweep target winograd
+SOURCES := $(FOLDERS:%=$(OUT)/%.cc) src/cli/npy.cc test/fuzz/readers.cc test/fuzz/libfuzzer_entry.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/%.o)
 
 $(OUT)/fuzzer: $(OBJECTS) $(BUILD)/libkirsch_core.a
-	$(CLANG) -fsanitize=fuzzer,$(SANITIZE) $^ -lfmt -o $@
+	$(CLANG) -fsanitize=fuzzer,$(SANITIZE) $^ -lfmt -lhwloc -o $@
 
 # As one unit, a folder compiles several times as fast.
-$(OUT)/front.cc: $(wildcard src/front/*.cc)
-$(OUT)/impl.cc: $(wildcard src/impl/*.cc)
-$(OUT)/front.cc $(OUT)/impl.cc:
+.SECONDEXPANSION:
+$(FOLDERS:%=$(OUT)/%.cc): $(OUT)/%.cc: $$(wildcard src/$$*/*.cc)
 	@mkdir -p $(@D)
 	printf '#include "%s"\n' $^ >$@
 
 $(OUT)/%.o: %.cc
 	@mkdir -p $(@D)
 	$(CLANG) -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer-no-link,$(SANITIZE) \
-	    -fno-sanitize-recover=all -MMD -MP -I. -Iinclude -Isrc -Itest -DKIRSCH_SOURCE_DIR='"$(CURDIR)"' -c $< -o $@
+	    -fno-sanitize-recover=all -MMD -MP -I. -Iinclude -Isrc -Itest -I$(BUILD)/generated \
+	    -DKIRSCH_SOURCE_DIR='"$(CURDIR)"' -c $< -o $@
 
 -include $(OBJECTS:.o=.d)

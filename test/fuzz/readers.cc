@@ -59,12 +59,23 @@ void read_expression(std::string_view bytes) {
   static_cast<void>(expression.elaborate(values));
 }
 
+Schedule start_of(const char* source) {
+  Graph graph = KirProgram(source).elaborate();
+  graph.is_fast = true;
+  return unscheduled(std::move(graph), typical_target(Isa::Avx2), 3);
+}
+
 // A chain must print as one that reads back, and be applied or refused by any program.
 void read_chain(std::string_view bytes) {
   static const std::vector<Schedule> starts = {
       unscheduled(matmul_graph(MatmulSizes{7, 5, 9}), toy_target(), 1),
       unscheduled(matmul_graph(MatmulSizes{13, 9, 35}), typical_target(Isa::Avx2), 2),
-      unscheduled(convnet_graph(), typical_target(Isa::Avx512), 2)};
+      unscheduled(convnet_graph(), typical_target(Isa::Avx512), 2),
+      start_of("dynamic N = 9\ninput x: f32[N, 10, 32]\nconst w: f32[3, 3, 32, 32]\n"
+               "output y[h < N, v < 8, f] = sum[r, s, c](pad(x[h + r - 1, v + s, c], 0) * w[r, s, c, f])"),
+      start_of("input a: f32[40]\noutput u[t < 5, i] = a[i] + pad(u[t - 1, i - 1], 0)"),
+      start_of("input x: u8[6, 32]\nconst w: i8[32, 9]\nlet t[m, n] = sum[k](x[m, k] * w[k, n])\n"
+               "output y[m, n] = where(m < n, t[m, n], 0)")};
   const std::vector<Step> steps = parse_chain(bytes);
   const std::string printed = print_chain(steps);
   try {
@@ -153,6 +164,9 @@ std::vector<Reader> all_readers() {
         R"(tile(m=4, n=8).move_output("reg", lanes="n", accumulators=2).split(1).move_inputs(0).complete())",
         "split(k=2, parallel=True).tile(m=3, apart=True, prefetch=\"left\").merge().search()",
         "tile(h=2).pipeline(\"t1\", level=\"l1\").complete()",
+        "winograd(h=4, v=2).pipeline().tile(c=16, parallel=True, threads=2).complete()",
+        "recur(steps=2, wave=8, parallel=True).complete()",
+        "expose().sweep(m=2).regions(rows=True).complete()", "arrange().narrow().complete()",
         "inline(\"t2\").fuse().pipeline().complete()"}},
       {"npy", read_npy, npy_seeds()},
       {"target", read_target_file, files_in("test/target/samples", ".json")},

@@ -273,10 +273,20 @@ def test_a_piece_that_kirsch_refuses_runs_in_pytorch_with_a_warning(monkeypatch)
         assert_same(compiled(model, dynamic=True)(x), model(x))
 
 
+def test_fast_math_takes_other_roundings():
+    layers = [nn.Conv2d(32, 32, 3, padding=1), nn.BatchNorm2d(32), nn.ReLU(), nn.Conv2d(32, 32, 3)]
+    model, x = nn.Sequential(*layers).eval(), torch.randn(2, 32, 24, 24)
+    default = compiled(model)(x)
+    fast = compiled(model, options={"math": "fast"})(x)
+    assert_same(fast, model(x))
+    assert not torch.equal(fast, default)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"fast": True}, "no option 'fast'; its options are list_fallbacks and pack_weights"),
+        ({"fast": True}, "no option 'fast'; its options are list_fallbacks, math, pack_weights"),
+        ({"math": "quick"}, "it must be default, strict or fast"),
         ({"pack_weights": "no"}, "'pack_weights' must be True or False, not 'no'"),
     ],
 )

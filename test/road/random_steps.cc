@@ -30,7 +30,7 @@ std::string random_loop(Random& random, const Line& hole, bool is_split) {
       arguments +=
           fmt::format("lanes=\"{}\", width={}, ", random.pick(hole.names.indices), random.pick({2, 4, 8}));
   }
-  if (random.chance(0.3)) arguments += "parallel=True, ";
+  if (random.chance(0.3)) arguments += random.chance(0.8) ? "parallel=True, " : "parallel=True, threads=2, ";
   if (random.chance(0.2)) arguments += "balanced=True, ";
   if (random.chance(0.05)) arguments += "apart=True, ";
   if (random.chance(0.15)) arguments += fmt::format("unroll={}, ", random.between(1, 5));
@@ -98,12 +98,30 @@ std::string random_sweep(Random& random, const Graph& graph) {
   return random.pick({"regions()", "regions()", "regions(rows=True)", "regions(rows=True, parallel=True)"});
 }
 
+// Along one or two of the windows, if the stage is a convolution.
+std::string random_winograd(Random& random, const Graph& graph) {
+  const Stage& stage = graph.stages[0];
+  const std::optional<Convolution> convolution = find_convolution(stage, graph.tensors);
+  if (!convolution) return "pipeline()";
+  std::string sizes;
+  for (const Window& window : convolution->windows) {
+    if (!sizes.empty() && random.chance(0.3)) continue;
+    sizes += fmt::format("{}{}={}", sizes.empty() ? "" : ", ", stage.indices[window.position].name,
+                         random.pick({5, 7}) - stage.indices[window.tap].size.fixed());
+  }
+  return "winograd(" + sizes + ")";
+}
+
 }  // namespace
 
 std::string random_step(Random& random, const Schedule& schedule, double sweep_chance) {
   const Line hole = first_hole(schedule);
   const Spec& spec = hole.impl->spec;
   if (hole.names.operands.empty()) return "";
+  if (const Graph* graph = spec.is_compose() ? &spec.operation->composition->graph : nullptr;
+      graph != nullptr && graph->is_fast && random.chance(0.85))
+    return graph->stages.size() == 1 ? random_winograd(random, *graph)
+                                     : random.pick({"fuse()", "pipeline()"});
   // A first step makes a Compose of one stage, if it needs that.
   const bool is_first = std::holds_alternative<Hole>(schedule.root->node);
   if ((spec.is_compose() || is_first) && random.chance(sweep_chance))

@@ -36,7 +36,8 @@ const SearchOptions strictly = {.pruning = SearchOptions::Pruning::Strict};
 
 Target target_for(const Trial& trial) {
   if (trial.scheduling == Scheduling::RandomOnToy) return toy_target();
-  Target target = typical_target(trial.isa, trial.seed / 2 % 2 == 0 ? Fit::IceLake : Fit::Zen3);
+  Target target = typical_target(
+      trial.isa, std::array{Fit::IceLake, Fit::Zen3, Fit::IceLake, Fit::Zen5}.at(trial.seed / 2 % 4));
   for (const DotInstruction& each : dot_instructions()) {
     if (trial.has_all_dots && !each.feature.empty()) target.features.emplace_back(each.feature);
   }
@@ -51,6 +52,7 @@ Target target_for(const Trial& trial) {
 
 Graph graph_for(const Trial& trial, const SizeSettings& settings) {
   Graph graph = KirProgram(trial.source).elaborate_with(settings);
+  graph.is_fast = trial.is_fast;
   Random random(trial.seed);
   for (TensorInfo& tensor : graph.tensors) {
     if (tensor.role == Role::Intermediate || tensor.role == Role::Counter) continue;

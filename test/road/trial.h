@@ -43,6 +43,7 @@ struct Trial {
   bool has_size_classes = false;
   double sweep_chance = 0.15;    // As for `random_step`.
   bool may_fail_checks = false;  // Then the call must fail just if the interpreter does.
+  bool is_fast = false;          // As under math="fast".
   std::string taken = {};        // The chain with the steps that `search` and `complete` stood for.
   Sizes sizes = {};              // The values of the run that is under way.
   int runs = 0;                  // At values that the program allows.

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
@@ -12,6 +13,7 @@
 
 #include "runtime/c_library.h"
 #include "runtime/scratch.h"
+#include "runtime/share_tasks.h"
 #include "runtime/temporary_folder.h"
 #include "runtime/thread_count.h"
 #include "runtime/thread_pool.h"
@@ -80,6 +82,31 @@ TEST(ThreadPool, GivesATaskTheSameThreadEachTime) {
   EXPECT_EQ(threads[0], threads[1]);
   EXPECT_EQ(threads[0][0], std::this_thread::get_id());
   EXPECT_EQ(std::set(threads[0].begin(), threads[0].end()).size(), 4U);
+}
+
+// The first task of a seat's own run does not end before all the others have.
+TEST(ShareTasks, IdleThreadsTakeWhatAStalledOneHasNotStarted) {
+  for (const int threads : {2, 3, 70}) {
+    struct Job {
+      int tasks;
+      std::vector<std::atomic<int>> runs;
+      std::vector<std::atomic<int>> sitting;
+      std::atomic<int> done = 0;
+    } job{5 * threads + 1, std::vector<std::atomic<int>>((5 * threads) + 1),
+          std::vector<std::atomic<int>>(threads)};
+    const auto task = [](void* context, int given) {
+      Job& shared = *static_cast<Job*>(context);
+      std::atomic<int>& seat = shared.sitting.at(given / shared.tasks);
+      EXPECT_EQ(++seat, 1);
+      while (given % shared.tasks == 0 && shared.done < shared.tasks - 1) std::this_thread::yield();
+      ++shared.runs[given % shared.tasks];
+      --seat;
+      ++shared.done;
+    };
+    share_tasks(thread_pool(), job.tasks, threads, task, &job);
+    EXPECT_EQ(std::ranges::count_if(job.runs, [](const std::atomic<int>& runs) { return runs == 1; }),
+              job.tasks);
+  }
 }
 
 TEST(ThreadPool, WaitsForALongTask) {

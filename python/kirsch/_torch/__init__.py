@@ -6,26 +6,29 @@ writes with the graph builder, and the nodes that stay in PyTorch.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import GraphModule, Node
 
 from .._core import Error
+from .._options import make_options
 from .decompositions import decompositions
 from .fallbacks import list_fallbacks
 from .partition import Partition
 from .saved import split
 
-_DEFAULT_OPTIONS = {"list_fallbacks": False, "pack_weights": True}
+_DEFAULT_OPTIONS = {"list_fallbacks": False, "math": "default", "pack_weights": True}
 
 
 def _checked(options: Mapping[str, object]) -> dict[str, object]:
     for name, value in options.items():
         if name not in _DEFAULT_OPTIONS:
-            raise Error(f"Kirsch has no option {name!r}; its options are {' and '.join(_DEFAULT_OPTIONS)}")
-        if not isinstance(value, bool):
+            raise Error(f"Kirsch has no option {name!r}; its options are {', '.join(_DEFAULT_OPTIONS)}")
+        if name == "math":
+            make_options(math=cast(str, value))
+        elif not isinstance(value, bool):
             raise Error(f"the option {name!r} must be True or False, not {value!r}")
     return {**_DEFAULT_OPTIONS, **options}
 
@@ -46,7 +49,8 @@ def _compile(
     if options["list_fallbacks"]:
         list_fallbacks(kind, partition.piece_count, partition.obstacles)
     forward = partition.build(
-        _weights_of(module) if kind == "inference" and options["pack_weights"] else set()
+        _weights_of(module) if kind == "inference" and options["pack_weights"] else set(),
+        str(options["math"]),
     )
 
     def run(arguments: list[Any]) -> Any:

@@ -57,9 +57,12 @@ def _key_of(weight: torch.Tensor) -> Hashable:
 
 
 class Kernels:
-    def __init__(self, translation: Translation, threads: int, tensors: Sequence[torch.Tensor]) -> None:
+    def __init__(
+        self, translation: Translation, threads: int, math: str, tensors: Sequence[torch.Tensor]
+    ) -> None:
         """It compiles for these inputs at once."""
         self.translation, self.threads = translation, threads
+        self._options = make_options(threads=threads, math=math)
         self._first_weight = len(tensors) - len(translation.weight_names)
         self._lengths = [weight.nbytes for weight in tensors[self._first_weight :]]
         self._unpacked: Code | None = None
@@ -126,7 +129,7 @@ class Kernels:
             # The kernel may go on reading the weight's own memory, and is not called once that has changed.
             constants[name] = known.constant if (known := _packed.get(key)) else weight
         try:
-            kernel = compile_taking(program.source, make_options(threads=self.threads), constants)
+            kernel = compile_taking(program.source, self._options, constants)
         except Error as error:
             raise program.explained(error) from None
         kept = zip(keys, kept_constants(kernel), strict=False)

@@ -156,7 +156,7 @@ class Partition:
         tensors = [node for node in sorted(outside) if isinstance(promised(node), torch.Tensor)]
         return Subgraph.of(sorted(inside), numbers, tensors, outputs, weights)
 
-    def build(self, weights: Collection[Node]) -> Callable[..., Any]:
+    def build(self, weights: Collection[Node], math: str) -> Callable[..., Any]:
         """A function like the graph's own. Its pieces pack those `weights` that gain by it."""
         read_outside = {
             source
@@ -176,7 +176,7 @@ class Partition:
             for node in stays[number]:
                 writer.copy(node)
             if outputs[number]:
-                writer.call(self._subgraph(outputs[number], weights))
+                writer.call(self._subgraph(outputs[number], weights), math)
         forward: Callable[..., Any] = GraphModule(self._module, writer.graph).forward
         return forward
 
@@ -210,8 +210,8 @@ class _Writer:
 
         return self.graph.call_function(size, self._numbers(self._partition.symbols[s] for s in symbols))
 
-    def call(self, subgraph: Subgraph) -> None:
+    def call(self, subgraph: Subgraph, math: str) -> None:
         arguments = self._numbers(subgraph.numbers.values()), tuple(map(self.copy, subgraph.inputs))
-        results = self.graph.call_function(Piece(subgraph).run, arguments)
+        results = self.graph.call_function(Piece(subgraph, math).run, arguments)
         for n, node in enumerate(subgraph.outputs):
             self._copies[node] = self.graph.call_function(operator.getitem, (results, n))

@@ -37,8 +37,8 @@ class _Call(NamedTuple):
 
 
 class Piece:
-    def __init__(self, subgraph: Subgraph) -> None:
-        self._subgraph = subgraph
+    def __init__(self, subgraph: Subgraph, math: str) -> None:
+        self._subgraph, self._math = subgraph, math
         self._kernels: list[Kernels] = []  # The oldest first. It is replaced, never changed.
         self._calls: dict[tuple[int, ...], _Call | Error] = {}
         # Only a compile takes one. They are by process, since a fork copies a lock but not its holder.
@@ -97,7 +97,7 @@ class Piece:
         for symbolic in (first, Symbolic.NONE) if numbers else (Symbolic.NONE,):
             try:
                 translation = Translation(self._subgraph, numbers, tensors, symbolic)
-                kernels = Kernels(translation, threads, tensors)
+                kernels = Kernels(translation, threads, self._math, tensors)
             except Error as error:
                 failure = error.with_traceback(None)  # Its frames hold the tensors.
                 continue

@@ -38,7 +38,8 @@ double sharing_cycles(const Spec& spec, const Loop& loop, const Target& target) 
 
 double forking_cycles(const Spec& spec, const Residences& residences, const Loop& loop,
                       const Profile& profile, const Target& target) {
-  return fork_cycles_of(loop.threads, target) + contention_cycles(spec, residences, loop.threads, profile, target) +
+  return fork_cycles_of(loop.threads, target) +
+         contention_cycles(spec, residences, loop.threads, profile, target) +
          sharing_cycles(spec, loop, target);
 }
 

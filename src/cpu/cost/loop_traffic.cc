@@ -159,7 +159,7 @@ class CutPricer {
       const double fetch = fetch_cycles(
           tile_.spec, number, touched, {from.level, from.is_followed && touched.runs == whole.runs}, target_);
       cycles += first_fetches * exposed(fetch, exposed_share(from.level, weights_),
-                        is_stepped(number) ? count_ * compute_ : compute_, weights_);
+                                        is_stepped(number) ? count_ * compute_ : compute_, weights_);
     }
     if (tile.runs > 1)
       cycles += (count_ - 1) * unmapped_share(pages_) * pages_of(tile, target_) *

@@ -43,7 +43,8 @@ double instructions_for(const FormulaNode& node, const std::vector<FormulaNode>&
 }
 
 enum class Results : std::uint8_t { Held, StoredAtOnce };
-OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots, Results results = Results::Held) {
+OperationCounts count_operations(const std::vector<FormulaNode>& nodes, const std::vector<NodeId>& roots,
+                                 Results results = Results::Held) {
   const std::vector<bool> is_needed = nodes_needed_by(nodes, roots);
   std::vector<int> uses(nodes.size());
   for (std::size_t id = 0; id < nodes.size(); ++id) {
@@ -147,7 +148,8 @@ SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vec
 Profile profile_of_formula(const Operation& operation) {
   const TermPlan& plan = operation.plan();
   const Formula& formula = plan.primitives;
-  const OperationCounts results = count_operations(formula.nodes, formula.results, formula.is_sliced ? Results::StoredAtOnce : Results::Held);
+  const OperationCounts results = count_operations(formula.nodes, formula.results,
+                                                   formula.is_sliced ? Results::StoredAtOnce : Results::Held);
   if (!formula.reduction) return {.term = results};
   std::vector<FormulaNode> unshared = formula.nodes;
   Profile profile{.shared = take_shared_work(operation, unshared), .epilogue = results};

@@ -25,9 +25,8 @@ void pass_through_move(const Spec& spec, const Residences& outer, const Move& mo
                        std::span<Residences> inner) {
   const int operand = move.action.operand;
   // A constant is copied at compile time, and is no nearer for it.
-  Residence buffer = packs_constant(spec, move)
-                               ? Residence{outer[operand].level}
-                               : residence_holding(static_cast<double>(move.amount), target);
+  Residence buffer = packs_constant(spec, move) ? Residence{outer[operand].level}
+                                                : residence_holding(static_cast<double>(move.amount), target);
   // Other cores wrote most of a pack that threads share.
   if (spec.threads > 1 && move.action.level >= l3_level && !packs_constant(spec, move))
     buffer.level = std::max<std::uint8_t>(buffer.level, l3_level);
@@ -49,8 +48,10 @@ void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, co
   // A rewrite's buffers hold derived constants, which are as far away as any operand, and may be larger.
   for (const Buffer& buffer : pipeline.buffers) {
     const Residence alone = residence_holding(static_cast<double>(buffer.amount), target);
-    sources.push_back(pipeline.is_rewrite() ? Residence{std::max(alone.level, std::ranges::max(outer, {}, &Residence::level).level)}
-                                            : residence_holding(buffer.touched_bytes, target));
+    sources.push_back(
+        pipeline.is_rewrite()
+            ? Residence{std::max(alone.level, std::ranges::max(outer, {}, &Residence::level).level)}
+            : residence_holding(buffer.touched_bytes, target));
   }
   for (std::size_t stage = 0; stage < inner.size(); ++stage) {
     const StageCall& call = pipeline.stages[stage];

@@ -40,7 +40,8 @@ class CpuSpace final : public SearchSpace {
     if (spec.is_compose()) {
       const bool is_in_network =
           state.form.has(Form::InNetwork) || (rules_.has(Rule::OneTileInNetworks) && is_network(spec));
-      if (!add_winograd_choices(state, target_, rules_, choices) && !add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
+      if (!add_winograd_choices(state, target_, rules_, choices) &&
+          !add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
         add_fusion_choices(state, profiles_, target_, rules_, choices);
       for (Choice& choice : choices)
         choice.form.flags |= (state.form.flags & (Form::Settled | Form::Swept)) | Form::Arranged |

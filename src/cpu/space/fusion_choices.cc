@@ -4,8 +4,8 @@
 
 #include "cpu/cost/core_work.h"
 #include "cpu/space/cuts.h"
-#include "cpu/space/thread_choices.h"
 #include "cpu/space/stage_groups.h"
+#include "cpu/space/thread_choices.h"
 #include "graph/passes/work.h"
 #include "ir/stride.h"
 #include "narrow/narrow.h"
@@ -231,7 +231,8 @@ bool has_many_borders(const Spec& spec) {
          });
 }
 
-void add_group_choices(const State& state, Profiles& profiles, const Target& target, Rules rules, std::vector<Choice>& choices) {
+void add_group_choices(const State& state, Profiles& profiles, const Target& target, Rules rules,
+                       std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
   const IndexSet indices = shared_indices(spec);
   const std::vector<Stage>& stages = spec.operation->composition->graph.stages;
@@ -239,8 +240,10 @@ void add_group_choices(const State& state, Profiles& profiles, const Target& tar
   const double bytes = moving_bytes(spec, spec.sizes);
   std::vector<LoopAction> shares;
   if (spec.threads > 1) {
-    const double cycles = arithmetic_cycles(spec, profiles.of(spec.operation), target) + (bytes / target.line);
-    shares = parallel_loops(spec, {indices, cycles, {}, rules.has(Rule::FewFusedTiles) ? 1 : wide_grids}, target, rules);
+    const double cycles =
+        arithmetic_cycles(spec, profiles.of(spec.operation), target) + (bytes / target.line);
+    shares = parallel_loops(spec, {indices, cycles, {}, rules.has(Rule::FewFusedTiles) ? 1 : wide_grids},
+                            target, rules);
   }
   if (!shares.empty()) {
     for (LoopAction& share : shares) {
@@ -270,7 +273,8 @@ void add_group_choices(const State& state, Profiles& profiles, const Target& tar
 
 }  // namespace
 
-void add_fusion_choices(const State& state, Profiles& profiles, const Target& target, Rules rules, std::vector<Choice>& choices) {
+void add_fusion_choices(const State& state, Profiles& profiles, const Target& target, Rules rules,
+                        std::vector<Choice>& choices) {
   const Form fused{.flags = Form::Fused};
   const Graph& graph = state.spec.operation->composition->graph;
   if (!state.form.has(Form::Fused) && !is_narrowed(graph)) {
@@ -291,7 +295,8 @@ void add_fusion_choices(const State& state, Profiles& profiles, const Target& ta
   // One stage is tiled better as a Spec of its own.
   if (graph.is_exposed && graph.stages.size() == 1) return choices.push_back({PipelineAction{}, fused});
   const auto is_sliced = [](const Stage& stage) { return stage.formula.is_sliced; };
-  if (!state.form.has(Form::Grouped) && std::ranges::none_of(graph.stages, is_sliced) && !hands_over_factor(state.spec, target)) {
+  if (!state.form.has(Form::Grouped) && std::ranges::none_of(graph.stages, is_sliced) &&
+      !hands_over_factor(state.spec, target)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }

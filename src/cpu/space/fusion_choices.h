@@ -9,6 +9,7 @@ namespace kirsch::core {
 // The choices for a Compose on a CPU. Elementwise stages are fused first, without search. What is left is
 // cut into groups of a few stages, so that the search grows linearly with a program. A group is shared
 // among the threads, tiled so that its intermediates stay in a cache, and run as a pipeline.
-void add_fusion_choices(const State& state, Profiles& profiles, const Target& target, Rules rules, std::vector<Choice>& choices);
+void add_fusion_choices(const State& state, Profiles& profiles, const Target& target, Rules rules,
+                        std::vector<Choice>& choices);
 
 }  // namespace kirsch::core

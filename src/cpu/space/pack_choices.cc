@@ -110,7 +110,8 @@ bool add_constant_pack(const Nest& nest) {
 
 void add_shared_packs(const Nest& nest) {
   const Spec& spec = nest.spec;
-  for (int number = std::bit_width(nest.form.packed & ~constants_of(spec)); number < nest.output(); ++number) {
+  for (int number = std::bit_width(nest.form.packed & ~constants_of(spec)); number < nest.output();
+       ++number) {
     if (!is_packable(nest, number) || !nest.is_reused(number) || is_well_laid(nest, number) ||
         spec.operand(number).role == Role::Constant || !spec.run_time_sizes.empty() ||
         converted_bytes(nest, number) || nest.operand_bytes(number) > most_shared_pack_bytes)

@@ -21,7 +21,7 @@ constexpr std::size_t most_fine_grids = 2;
 // A fine grid has several tiles for each thread, each long enough to make up for starting cold.
 constexpr double least_tiles_for_each = 4;
 constexpr double most_tiles_for_each = 16;
-constexpr double least_tile_cycles = 1e6;
+constexpr double least_tile_forks = 400;
 // Shares within this much of each other count as even.
 constexpr double even_share = 0.04;
 // Threads share a reduction only if their partial results are this small a share of all that they touch, and
@@ -56,10 +56,12 @@ class GridMaker {
       Grid single;
       if (!contains(indices, outer) || !add_cut(single, outer, parts)) continue;
       add(single);
-      for (int inner = outer + 1; inner < spec_.index_count() && !spec_.operation->is_reduction(inner); ++inner) {
+      for (int inner = outer + 1; inner < spec_.index_count() && !spec_.operation->is_reduction(inner);
+           ++inner) {
         for (int rows = 2; contains(indices, inner) && 2 * rows <= parts; ++rows) {
           Grid pair;
-          if (add_cut(pair, outer, rows) && add_cut(pair, inner, parts / static_cast<int>(pair.tiles))) add(pair);
+          if (add_cut(pair, outer, rows) && add_cut(pair, inner, parts / static_cast<int>(pair.tiles)))
+            add(pair);
         }
       }
     }
@@ -99,7 +101,8 @@ class GridMaker {
       for (int number = 0; number < spec_.operand_count(); ++number) {
         const Footprint footprint = footprint_of(tile, number, target_.line);
         const Level& level = target_.levels[l3_level];
-        share += ((footprint.lines * level.line_cost) + (footprint.runs * level.run_cycles)) / workload_.cycles;
+        share +=
+            ((footprint.lines * level.line_cost) + (footprint.runs * level.run_cycles)) / workload_.cycles;
       }
     }
     const auto rounds = static_cast<double>(ceil_div(grid.tiles, threads));
@@ -135,7 +138,8 @@ void add_parallel_splits(const Nest& nest, double cycles) {
   const SharedWorkload workload{nest.operation.outer_indices(), cycles, nest.tile};
   for (int threads = round_count_down(spec.threads); threads > 1; threads = round_count_down(threads - 1)) {
     if (output_bytes * threads >= most_partial_share * nest.bytes) continue;
-    for (const Grid& grid : GridMaker(spec, workload, nest.target).grids(workload.indices, threads, threads, 1))
+    for (const Grid& grid :
+         GridMaker(spec, workload, nest.target).grids(workload.indices, threads, threads, 1))
       nest.add(LoopAction{.sizes = grid.sizes, .is_parallel = true}, nest.form);
   }
 }
@@ -146,17 +150,20 @@ std::vector<LoopAction> parallel_loops(const Spec& spec, const SharedWorkload& w
                                        Rules rules) {
   const GridMaker maker(spec, workload, target);
   IndexSet fixed = workload.indices;
-  for (int index = 0; index < spec.index_count(); ++index) fixed &= spec.varies(index) ? ~index_bit(index) : fixed;
+  for (int index = 0; index < spec.index_count(); ++index)
+    fixed &= spec.varies(index) ? ~index_bit(index) : fixed;
   std::vector<LoopAction> loops;
   for (int most = spec.threads; most > 1; most = round_count_down(most) - 1) {
     const int threads = round_count_down(most);
     for (const Grid& grid : maker.grids(workload.indices, threads, threads, workload.most_grids))
       add_loop(spec, grid, threads, loops);
-    const double least_cycles = rules.has(Rule::ForkByWork) ? least_tile_cycles : least_tile_cycles / 16;
+    const double least_cycles = std::max(target.core.fork_cycles, 1.0) *
+                                (rules.has(Rule::ForkByWork) ? least_tile_forks : most_serial_forks);
     const double each = std::min(workload.cycles / threads / least_cycles, most_tiles_for_each);
     if (each < least_tiles_for_each) continue;
     const int parts = threads * static_cast<int>(std::bit_floor(static_cast<unsigned>(each)));
-    for (const Grid& grid : maker.grids(fixed, parts, threads, std::min(workload.most_grids, most_fine_grids))) {
+    for (const Grid& grid :
+         maker.grids(fixed, parts, threads, std::min(workload.most_grids, most_fine_grids))) {
       // A fine grid also suits the counts up to the next that has grids of its own.
       for (int count = most; count >= threads; --count) {
         if (count == threads || ceil_div(grid.tiles, count) < ceil_div(grid.tiles, count - 1))
@@ -177,7 +184,8 @@ bool add_threads(const Nest& nest) {
   const bool is_by_rule = nest.rules.has(Rule::ForkByWork);
   if (!is_by_rule || cycles > least_shared_forks * target.core.fork_cycles) {
     const SharedWorkload workload{~nest.operation.reduction_indices, cycles, nest.tile, most_stage_grids};
-    for (LoopAction& loop : parallel_loops(spec, workload, target, nest.rules)) nest.add(std::move(loop), nest.form);
+    for (LoopAction& loop : parallel_loops(spec, workload, target, nest.rules))
+      nest.add(std::move(loop), nest.form);
     add_parallel_splits(nest, cycles);
   }
   const bool may_be_serial = !nest.has_choice() || cycles <= most_serial_forks * target.core.fork_cycles;

@@ -27,15 +27,16 @@ void add_ways(const State& state, const Target& target, Rules rules, std::vector
     if (rules.has(Rule::FewWinogradTiles) &&
         (number == usual_ways || estimate(ways[number]) > estimate_range * estimate(ways[0])))
       break;
-    choices.push_back(
-        {RewriteAction{.kind = RewriteAction::Kind::Winograd, .tiles = ways[number].tiles}, {.flags = restated}});
+    choices.push_back({RewriteAction{.kind = RewriteAction::Kind::Winograd, .tiles = ways[number].tiles},
+                       {.flags = restated}});
   }
   choices.push_back({PipelineAction{}, {.flags = Form::Fused}});
 }
 
 }  // namespace
 
-bool add_winograd_choices(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
+bool add_winograd_choices(const State& state, const Target& target, Rules rules,
+                          std::vector<Choice>& choices) {
   const Graph& graph = state.spec.operation->composition->graph;
   const std::vector<Stage>& stages = graph.stages;
   if (stages.size() == 1 && awaits_winograd(stages[0], graph)) {

@@ -371,8 +371,9 @@ class FunctionWriter {
   void write_node(const ir::Parallel& node) {
     if (needs_fence_) line("_mm_sfence();");
     if (style_.threads == Threads::Host) {
-      line(noting_failure(fmt::format("host->run(host, {}, {}, {}{}_task, (const uint64_t[]){{{}}})", node.tasks, node.threads,
-                                      style_.prefix, node.function, list_of("0", node.arguments))));
+      line(noting_failure(fmt::format("host->run(host, {}, {}, {}{}_task, (const uint64_t[]){{{}}})",
+                                      node.tasks, node.threads, style_.prefix, node.function,
+                                      list_of("0", node.arguments))));
       return;
     }
     const auto directive = [&](std::string_view text) {
@@ -381,12 +382,14 @@ class FunctionWriter {
       line("#endif");
     };
     const auto call = [&](const std::string& number) {
-      return noting_failure(fmt::format("{}{}({})", style_.prefix, node.function, list_of(number, node.arguments)));
+      return noting_failure(
+          fmt::format("{}{}({})", style_.prefix, node.function, list_of(number, node.arguments)));
     };
     constexpr std::string_view parallel_for = "parallel for schedule(static) reduction(max : failed)";
     if (node.threads == 0) {
       directive(parallel_for);
-      return line(fmt::format("for (int task = 0; task < {}; ++task) {}", node.tasks, call("(uint64_t)task")));
+      return line(
+          fmt::format("for (int task = 0; task < {}; ++task) {}", node.tasks, call("(uint64_t)task")));
     }
     line("{");
     line("  int next_task = 0;");

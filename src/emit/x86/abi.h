@@ -45,7 +45,9 @@ struct alignas(stack_alignment) LaneCall {
 // its check has failed, for the integer in `a`.
 void run_lane_call(LaneCall* call);
 
-constexpr i64 tasks_word(int tasks, int threads) { return static_cast<std::uint32_t>(tasks) + (i64{threads} << 32); }
+constexpr i64 tasks_word(int tasks, int threads) {
+  return static_cast<std::uint32_t>(tasks) + (i64{threads} << 32);
+}
 // Runs an ir::Parallel, whose `tasks_word` is `arguments->parameters[0]`. Each task has its own number there.
 void run_parallel_call(const Arguments* arguments, const u64* rest, u64 rest_count, const void* function);
 
