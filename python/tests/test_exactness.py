@@ -136,7 +136,7 @@ def test_only_strict_arithmetic_keeps_a_lone_product_apart():
     ]:
         assert not kernel(a, a * a).any()
     assert kirsch.compile(source)(a, a * a).any()
-    with pytest.raises(kirsch.Error, match="math is 'exact'; it must be default or strict"):
+    with pytest.raises(kirsch.Error, match="math is 'exact'; it must be default, strict or fast"):
         kirsch.compile(source, math="exact")
 
 

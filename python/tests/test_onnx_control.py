@@ -250,7 +250,7 @@ def test_scattering_the_best_scores_is_one_pass():
         m = ScatterElements<axis = 1>(z, k, v)  p = Softmax(m)  y = Reshape(p, cube)"""
     model = make_model("(float[3, 320] x) => (float[] y)", body, five=[5], cube=[0, 16, 20])
     (kernel,) = assert_runs_as_runtime(model, {"x": floats(3, 320)})._compiler.kernels
-    assert "scatter()" in kernel.schedule.chain
+    assert "scatter(" in kernel.schedule.chain
 
 
 @pytest.mark.parametrize(

@@ -208,8 +208,7 @@ bool is_row_of(const Spec& spec, IndexSet whole) {
 // The stages that `narrow` and `winograd` make can take no further rewrite.
 Found restating_obstacle(const Graph& graph) {
   if (is_narrowed(graph)) return Obstacle{Why::AlreadyNarrowed};
-  const auto is_sliced = [](const Stage& stage) { return stage.formula.is_sliced; };
-  return std::ranges::any_of(graph.stages, is_sliced) ? Obstacle{Why::AlreadySliced} : Found{};
+  return has_sliced_stage(graph) ? Obstacle{Why::AlreadySliced} : Found{};
 }
 
 Found obstacle_of(const char* cause) {

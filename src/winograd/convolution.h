@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "graph/graph.h"
@@ -41,6 +42,11 @@ struct WinogradWork {
 };
 // The ways that take well under the direct sum's operations. None if the stage is no convolution.
 std::vector<WinogradWork> ways_that_save_work(const Stage& stage, const std::vector<TensorInfo>& tensors);
+
+// Whether the step `winograd` has made these stages.
+inline bool has_sliced_stage(const Graph& graph) {
+  return std::ranges::any_of(graph.stages, [](const Stage& stage) { return stage.formula.is_sliced; });
+}
 
 // Whether a stage is left a Compose, so that the step `winograd` can take it.
 inline bool awaits_winograd(const Stage& stage, const Graph& graph) {

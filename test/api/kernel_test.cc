@@ -366,7 +366,7 @@ TEST(CApi, CompilesCallsAndSaves) {
   kirsch_options_set_schedule(options, "tile(2, 2)");
   EXPECT_EQ(kirsch_compile(dense_source, options, &kernel), KIRSCH_UNSCHEDULED);
   EXPECT_EQ(kirsch_options_set_math(options, "exact"), KIRSCH_REFUSED);
-  EXPECT_STREQ(kirsch_last_error(), "math is 'exact'; it must be default or strict");
+  EXPECT_STREQ(kirsch_last_error(), "math is 'exact'; it must be default, strict or fast");
   EXPECT_EQ(kirsch_options_set_math(options, "strict"), KIRSCH_OK);
   kirsch_options_set_threads(options, 2);
   kirsch_options_set_schedule(options, "tile(n=4, parallel=true).search()");

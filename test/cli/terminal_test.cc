@@ -93,6 +93,8 @@ TEST_F(OnATerminal, TheManualsExamplesAreTrue) {
   for (std::string line; std::getline(page, line);) {
     if (!line.starts_with("$ kirsch ")) continue;
     std::string arguments = line.substr(line.find(' ', 2));
+    // A named target has this machine's costs, and the manual's figures are Zen 3's.
+    arguments.replace(arguments.find("avx2"), 4, "'" KIRSCH_SOURCE_DIR "/fits/zen3.json'");
     std::string expected;
     for (bool is_input = line.ends_with("<<END"); std::getline(page, line) && line != "```";
          is_input &= line != "END")

@@ -77,9 +77,10 @@ std::vector<Dot> dots_to_try(Isa isa, Features features) {
 }
 
 constexpr std::string_view run_hosted_source = R"(
-static int run_in_turn(const struct host *host, int count, int (*task)(const struct host *, int, const uint64_t *),
-                       const uint64_t *arguments) {
+static int run_in_turn(const struct host *host, int count, int threads,
+                       int (*task)(const struct host *, int, const uint64_t *), const uint64_t *arguments) {
   int worst = 0;
+  (void)threads; /* One seat serves. */
   for (int number = 0; number < count; ++number) worst |= task(host, number, arguments);
   return worst;
 }
@@ -260,6 +261,21 @@ output y[i, j]: col_major = sum[k](table[ids[i], k] * w[k, j])
     tensors["ids"].fill({3, -50, last});
     EXPECT_EQ(run_standalone(schedule, tensors, {"gcc", "-O1", "-fopenmp"}),
               std::pair(last == 50 ? 1 : 0, std::string()));
+  }
+}
+
+TEST(StandaloneC, ThreadsTakeEachOthersTilesOfAWinogradConvolution) {
+  Graph graph = KirProgram(R"(
+input x: f32[34, 16]
+const w: f32[3, 16, 8]
+output y[i < 32, f] = sum[r, c](x[i + r, c] * w[r, c, f]))").elaborate();
+  graph.is_fast = true;
+  const Schedule schedule = apply_steps(unscheduled(graph, typical_target(Isa::Generic), 3),
+                                        parse_chain("winograd(i=4).tile(i=1, parallel=True).search()"));
+  ASSERT_NE(write_standalone_c(standalone_kernel_of(schedule)).source.find("#pragma omp atomic"), std::string::npos);
+  for (const char* flag : {"-fopenmp", "-fno-openmp"}) {
+    GuardedTensors tensors(*schedule.graph, 0);
+    EXPECT_EQ(run_standalone(schedule, tensors, {"gcc", "-O1", flag}), std::pair(0, std::string()));
   }
 }
 

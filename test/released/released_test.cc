@@ -82,6 +82,8 @@ TEST(Released, ATargetFileKeepsEveryNumber) {
   const Target target = load_target(sample_path("target.json"));
   json printed = json::parse(print_target_file(target));
   printed.erase("weights");
+  for (const char* later : {"fork_thread_cycles", "late_share", "shared_core_speed", "slow_core_speed"})
+    printed["core"].erase(later);
   printed["version"] = 1;
   EXPECT_EQ(printed, released);
   EXPECT_EQ(target.weights, typical_target(Isa::Avx2, Fit::Zen3).weights);

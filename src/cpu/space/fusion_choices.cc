@@ -294,8 +294,7 @@ void add_fusion_choices(const State& state, Profiles& profiles, const Target& ta
         {RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
   // One stage is tiled better as a Spec of its own.
   if (graph.is_exposed && graph.stages.size() == 1) return choices.push_back({PipelineAction{}, fused});
-  const auto is_sliced = [](const Stage& stage) { return stage.formula.is_sliced; };
-  if (!state.form.has(Form::Grouped) && std::ranges::none_of(graph.stages, is_sliced) &&
+  if (!state.form.has(Form::Grouped) && !has_sliced_stage(graph) &&
       !hands_over_factor(state.spec, target)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);

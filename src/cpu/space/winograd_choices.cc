@@ -9,7 +9,6 @@ namespace {
 constexpr std::size_t usual_ways = 2;
 // The rough estimate is seldom so wrong that a way which it puts this many times above the best wins.
 constexpr double estimate_range = 1.25;
-constexpr int restated = Form::Fused | Form::Settled;
 
 void add_ways(const State& state, const Target& target, Rules rules, std::vector<Choice>& choices) {
   const Graph graph = unfold(state.spec).placed.graph;
@@ -27,8 +26,7 @@ void add_ways(const State& state, const Target& target, Rules rules, std::vector
     if (rules.has(Rule::FewWinogradTiles) &&
         (number == usual_ways || estimate(ways[number]) > estimate_range * estimate(ways[0])))
       break;
-    choices.push_back({RewriteAction{.kind = RewriteAction::Kind::Winograd, .tiles = ways[number].tiles},
-                       {.flags = restated}});
+    choices.push_back({RewriteAction{.kind = RewriteAction::Kind::Winograd, .tiles = ways[number].tiles}});
   }
   choices.push_back({PipelineAction{}, {.flags = Form::Fused}});
 }
@@ -44,7 +42,7 @@ bool add_winograd_choices(const State& state, const Target& target, Rules rules,
     return true;
   }
   const auto is_sliced = [](const Stage& stage) { return stage.formula.is_sliced; };
-  if (std::ranges::none_of(stages, is_sliced) || state.form.has(Form::Grouped)) return false;
+  if (!has_sliced_stage(graph) || state.form.has(Form::Grouped)) return false;
   // The products and the transforms on either side of them share tiles. The rest have none.
   const int last = static_cast<int>(std::ranges::find_if(stages.rbegin(), stages.rend(), is_sliced).base() -
                                     stages.begin() - 1);
@@ -53,9 +51,9 @@ bool add_winograd_choices(const State& state, const Target& target, Rules rules,
     if (stage < last - 2 || stage >= last) groups.ends.push_back(stages[stage].outputs[0].tensor);
   }
   if (groups.ends.empty()) return false;
-  choices.push_back({groups, {.flags = restated | Form::Grouped}});
+  choices.push_back({groups, {.flags = Form::Grouped}});
   groups.level = memory_level;
-  choices.push_back({groups, {.flags = restated | Form::Grouped}, true});
+  choices.push_back({groups, {.flags = Form::Grouped}, true});
   return true;
 }
 
