@@ -13,6 +13,8 @@ struct Residence {
   std::uint8_t level = 0;
   // Each tile continues the last one's runs of memory, so the hardware prefetcher follows them.
   bool is_followed = false;
+  // A later stage expects to find it in a cache, so it must not be stored past them.
+  bool is_read_again = false;
 
   auto operator<=>(const Residence&) const = default;
 };

@@ -32,7 +32,9 @@ struct Weights {
   double exposed_l3 = 0.5;
   double exposed_memory = 0.5;
   double exposed_prefetched = 0.2;
-  // What that grows by, as prefetches come to take as long as the arithmetic.
+  // The part of the second level's that is hidden after all, if a register tile has far more arithmetic.
+  double dense_hiding = 0.5;
+  // What `exposed_prefetched` grows by, as prefetches come to take as long as the arithmetic.
   double prefetch_crowding = 0.2;
   // The same for a reduction's output, beyond the second level.
   double exposed_output = 0.5;
@@ -110,6 +112,7 @@ constexpr auto weight_fields = std::to_array<WeightField>({
     {"exposed_l3", &Weights::exposed_l3, 0, 1},
     {"exposed_memory", &Weights::exposed_memory, 0, 1},
     {"exposed_prefetched", &Weights::exposed_prefetched, 0, 1},
+    {"dense_hiding", &Weights::dense_hiding, 0, 1},
     {"prefetch_crowding", &Weights::prefetch_crowding, 0, 1},
     {"exposed_output", &Weights::exposed_output, 0, 1},
     {"reduced_write_factor", &Weights::reduced_write_factor, 0, 10},

@@ -89,7 +89,7 @@ class CutPricer {
     double prefetched_cycles = 0;
     for (int number = 0; number < whole_.spec.operand_count(); ++number) {
       const Footprint& tile = tile_.footprints[number];
-      tile_.residences[number] = {whole_.residences[number].level};
+      tile_.residences[number] = {.level = whole_.residences[number].level, .is_read_again = whole_.residences[number].is_read_again};
       if (tile.lines == 0) continue;
       if (number < 64 && contains(prefetched, number) && tile.is_prefetchable()) {
         cycles += prefetch(number, prefetched_cycles);

@@ -53,13 +53,23 @@ void pass_through_pipeline(const Residences& outer, const Pipeline& pipeline, co
             ? Residence{std::max(alone.level, std::ranges::max(outer, {}, &Residence::level).level)}
             : residence_holding(buffer.touched_bytes, target));
   }
+  std::vector<std::size_t> last_users(sources.size());
+  for (std::size_t stage = 0; stage < inner.size() && !pipeline.is_rewrite(); ++stage) {
+    for (const Binding& binding : pipeline.stages[stage].bindings) {
+      if (binding.source >= 0) last_users[binding.source] = stage;
+    }
+  }
   for (std::size_t stage = 0; stage < inner.size(); ++stage) {
     const StageCall& call = pipeline.stages[stage];
     for (const Binding& binding : call.bindings)
       inner[stage].push_back(binding.source < 0 ? Residence{} : sources[binding.source]);
     // Later stages find what this one has touched nearer.
     const Residence near = residence_holding(stage_room * call.touched_bytes, target);
-    for (const Binding& binding : call.bindings) {
+    for (std::size_t number = 0; number < call.bindings.size(); ++number) {
+      const Binding& binding = call.bindings[number];
+      inner[stage][number].is_read_again |= near.level < memory_level && binding.source >= 0 &&
+                                            sources[binding.source].level == memory_level &&
+                                            last_users[binding.source] > stage;
       if (binding.source >= 0 && binding.source < std::ssize(outer))
         sources[binding.source].level = std::min(sources[binding.source].level, near.level);
     }

@@ -104,6 +104,7 @@ double with_traffic(const Spec& spec, const Residences& residences, const MoveAc
                     VectorShape vectors, double compute_cycles, const Target& target) {
   Traffic total;
   double pages = 0;
+  double near_delay = 0;
   for (int number = 0; number < spec.operand_count(); ++number) {
     const Footprint tile = footprint_of(spec, number, target.line);
     const Residence residence = residences[number];
@@ -115,6 +116,7 @@ double with_traffic(const Spec& spec, const Residences& residences, const MoveAc
     total.fetch += traffic.fetch;
     total.delay += traffic.delay;
     total.stalls += traffic.stalls;
+    if (!is_output && residence.level == l2_level) near_delay += traffic.delay;
     // Stores that each take a line of their own wait for it one by one.
     if (is_output && tile.run_bytes < target.line / 2 && residence.level >= l2_level)
       total.stalls += tile.runs * target.weights.narrow_store_runs * target.levels[l2_level].run_cycles;
@@ -123,6 +125,7 @@ double with_traffic(const Spec& spec, const Residences& residences, const MoveAc
   total.stalls += target.weights.tile_page_cycles * pages *
                   std::clamp((pages / nearly_mapped_pages) - first_page_miss, 0.0, 1.0);
   const double busy = compute_cycles + total.stalls;
+  total.delay -= near_delay * target.weights.dense_hiding * std::max(0.0, 1 - (total.fetch / std::max(busy, 1.0)));
   return std::max(busy + total.delay, total.fetch + (target.weights.unhidden_arithmetic * busy));
 }
 

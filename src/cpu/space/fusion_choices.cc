@@ -20,6 +20,7 @@ constexpr std::size_t wide_grids = 4;
 constexpr double most_intermediate_bytes = 12 << 20;
 // A halo is computed again for each tile, so a tile with one has at least this many positions.
 constexpr i64 least_haloed_size = 8;
+constexpr double whole_rows_share = 0.55;
 
 // A tile whose moving operands fill a share of a level, but that has at least some rows.
 struct TileSize {
@@ -120,6 +121,14 @@ LoopAction tile_within(const State& state, IndexSet indices, double bytes, i64 l
   return loop;
 }
 
+// The outer indices in tiles for the second level, with enough rows for a halo.
+LoopAction whole_rows(const State& state, IndexSet indices, const Target& target) {
+  const auto l2_bytes = static_cast<double>(target.levels[l2_level].capacity);
+  LoopAction loop = tile_within(state, indices, l2_bytes * whole_rows_share, least_haloed_size, 1, target);
+  const i64 unit = loop.sizes.empty() ? 1 : aligned_unit(state, loop.sizes.back().index, target);
+  return loop.sizes.empty() || loop.sizes.back().size % unit != 0 ? LoopAction{} : loop;
+}
+
 // An operand that every tile along `indices` reads whole, and that a contraction would have to transpose
 // each time, because its output is contiguous along the operand's outermost dimension. Else -1.
 int operand_to_transpose(const Spec& spec, IndexSet indices) {
@@ -200,10 +209,16 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
     indices &= ~innermost;
     channels = spec.sizes[std::countr_zero(innermost)];
   }
+  std::vector<LoopAction> loops;
   for (const TileSize size : rules.has(Rule::FewFusedTiles) ? sizes.first(count) : sizes) {
-    LoopAction loop =
-        tile_within(state, indices, size.share * static_cast<double>(target.levels[size.level].capacity),
-                    size.least_rows, has_contraction ? channels : 1, target);
+    loops.push_back(tile_within(state, indices, size.share * static_cast<double>(target.levels[size.level].capacity),
+                    size.least_rows, has_contraction ? channels : 1, target));
+  }
+  // Rows that do not start on lines can be streamed only as one run, so also try leaving them whole.
+  const int outer = std::bit_width(indices & ~innermost) - 1;
+  if (!has_contraction && outer >= 0 && aligned_unit(state, outer, target) > 1)
+    loops.push_back(whole_rows(state, indices & ~innermost, target));
+  for (LoopAction& loop : loops) {
     if (loop.sizes.empty() || loop.sizes == previous) continue;
     previous = loop.sizes;
     choices.push_back({loop, grouped.with(Form::Blocked)});

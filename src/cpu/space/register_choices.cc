@@ -66,7 +66,7 @@ class RegisterChoices {
   [[nodiscard]] bool can_stream() const {
     const int index = tile_.lanes_index;
     for (int number = operation_.input_count; number < spec_.operand_count(); ++number) {
-      if (residences_[number].level < memory_level || index < 0 ||
+      if (residences_[number].level < memory_level || residences_[number].is_read_again || index < 0 ||
           !plan_access(spec_, number, {index, lanes_along(spec_, index, target_, tile_.width)},
                        Stores::Streaming)
                .is_streaming)
