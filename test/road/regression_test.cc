@@ -88,5 +88,17 @@ TEST(Regressions, StayMended) {
   }
 }
 
+TEST_F(Road, ARecurrenceTakesInAViewOfAnEarlierStage) {
+  expect_matches(R"(
+dynamic N = 2
+input x: f64[N, 16, 3, 1]
+const a: f64[24, 16, 1]
+const b: f64[17, 24, 1]
+let t[n < N, c < 17, h < 3, w < 1] = sum[d, e](x[n, d, h, w] * a[e, d, 0] * b[c, e, 0]) + 1
+let u[n < N, c < 11, h < 3, w < 1] = t[n, c + 6, h, w]
+let v[n < N, c < 11, h < 3, w < 1] = u[n, c, h, w] + pad(v[n, c, h - 1, w], 0)
+output y[n, c, h, w] = v[n, c, h, w])");
+}
+
 }  // namespace
 }  // namespace kirsch::core

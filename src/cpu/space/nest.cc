@@ -113,7 +113,12 @@ void Nest::add_loop(LoopAction loop, Form after) const {
   };
   const bool is_by_rule = rules.has(Rule::PrefetchIfHidden);
   add_with(prefetches.worthwhile);
-  if (prefetches.worthwhile != 0 && !(is_by_rule && prefetches.is_sure)) add_with(0);
+  // An output that is not fetched can be streamed.
+  u64 far_outputs = 0;
+  for (int number = output(); number < std::min(spec.operand_count(), 64); ++number)
+    far_outputs |= state.residences[number].level == memory_level ? u64{1} << number : 0;
+  if ((prefetches.worthwhile & far_outputs) != 0) add_with(prefetches.worthwhile & ~far_outputs);
+  if ((prefetches.worthwhile & ~far_outputs) != 0 && !(is_by_rule && prefetches.is_sure)) add_with(0);
   if (!is_by_rule && prefetches.possible != prefetches.worthwhile) add_with(prefetches.possible);
 }
 

@@ -101,8 +101,9 @@ Graph inline_views(Graph graph) {
     const Use& source = stage.inputs[0];
     const TensorInfo& tensor = graph.tensors[source.tensor];
     const Wiring& wiring = wirings[source.tensor];
+    // The Graph may be a part of a program, whose earlier stages it lacks.
     is_written_in_place[stage.outputs[0].tensor] =
-        tensor.role == Role::Intermediate && wiring.readers.size() == 1 &&
+        tensor.role == Role::Intermediate && wiring.writer.stage >= 0 && wiring.readers.size() == 1 &&
         is_one_to_one(source, stage.indices, tensor.shape) &&
         (is_written_in_place[source.tensor] || !is_view(graph.stages[wiring.writer.stage]));
   }
