@@ -64,13 +64,12 @@ Target unfitted_target(Isa isa, Fit fit) {
   };
   if (isa != Isa::Avx512) target.core.divide_cycles = is_zen ? 3 : 5;
   if (fit != Fit::Zen5) return target;
-  // As `kirsch target calibrate` finds them, but for the fork: that takes half of this once the workers spin.
+  // As `kirsch target calibrate` finds them. A fork may take a third of the usual time, but not on every run.
   target.levels[l1_level] = {.name = "l1", .capacity = 48 * kib, .ways = 12};
   target.levels[l3_level].capacity = 32768 * kib;
   target.core.shuffles_per_cycle = 2;
   target.core.instructions_per_cycle = 5;
   target.core.divide_cycles = 2.5;
-  target.core.fork_cycles = 1500;
   target.core.prefetch_streams = 32;
   return target;
 }
