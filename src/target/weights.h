@@ -76,6 +76,8 @@ struct Weights {
   double crowded_row_cycles = 1;
   // Of the second level's line cost, for each broadcast whose row has lost its place in the first.
   double exposed_thrashing = 0.5;
+  // The share of a set's ways at which such rows start to lose their places.
+  double first_thrashing = 0.6;
   // How far rows a power of two apart crowd the second level when they are prefetched.
   double prefetched_crowding_share = 0.5;
   // For each row of an output that is cut among threads.
@@ -134,6 +136,7 @@ constexpr auto weight_fields = std::to_array<WeightField>({
     {"tile_page_cycles", &Weights::tile_page_cycles, 0, 100},
     {"crowded_row_cycles", &Weights::crowded_row_cycles, 0, 100},
     {"exposed_thrashing", &Weights::exposed_thrashing, 0, 8},
+    {"first_thrashing", &Weights::first_thrashing, 0, 3},
     {"prefetched_crowding_share", &Weights::prefetched_crowding_share, 0, 1},
     {"shared_row_cycles", &Weights::shared_row_cycles, 0, 10000},
     {"first_miss", &Weights::first_miss, 0, 1},

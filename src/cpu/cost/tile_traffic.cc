@@ -12,8 +12,7 @@ namespace {
 // The first-level TLBs of Intel and AMD cores have 64 to 96 entries. Misses start at a quarter of them.
 constexpr double nearly_mapped_pages = 64;
 constexpr double first_page_miss = 0.25;
-// A set starts to lose rows at this share of its ways, and has lost them all this much later.
-constexpr double first_thrashing = 0.6;
+// A set has lost all its rows this share of its ways after it starts to.
 constexpr double thrashing_ramp = 0.5;
 
 // A prefetched output has arrived if its tile computes for this many times the fetch.
@@ -35,7 +34,7 @@ double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, co
   const double rows = std::min(tile.runs, volume_of(spec, indices & ~spec.operation->reduction_indices));
 
   const double missed = std::clamp(
-      ((rows * share_of_set(tile, target) / target.levels[l1_level].ways) - first_thrashing) / thrashing_ramp,
+      ((rows * share_of_set(tile, target) / target.levels[l1_level].ways) - target.weights.first_thrashing) / thrashing_ramp,
       0.0, 1.0);
   return missed * missed * volume_of(spec, indices) * target.levels[l2_level].line_cost *
          target.weights.exposed_thrashing;
