@@ -69,6 +69,8 @@ struct Weights {
   // Of memory's run cycles, for each page that a walk down the columns of a large operand has to map.
   double written_page_share = 0.5;
   double read_page_share = 0.5;
+  // The same for a strip whose tiles overlap, as a window's do. It waits for each of its pages only once.
+  double strip_page_share = 1;
   // For each page of a register tile that has more than the first-level TLB holds.
   double tile_page_cycles = 1;
   // For each row of a register tile's vectors that falls into one set of the first level, once they overflow
@@ -133,6 +135,7 @@ constexpr auto weight_fields = std::to_array<WeightField>({
     {"narrow_store_runs", &Weights::narrow_store_runs, 0, 50},
     {"written_page_share", &Weights::written_page_share, 0, 20},
     {"read_page_share", &Weights::read_page_share, 0, 20},
+    {"strip_page_share", &Weights::strip_page_share, 0, 100},
     {"tile_page_cycles", &Weights::tile_page_cycles, 0, 100},
     {"crowded_row_cycles", &Weights::crowded_row_cycles, 0, 100},
     {"exposed_thrashing", &Weights::exposed_thrashing, 0, 8},

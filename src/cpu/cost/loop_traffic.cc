@@ -161,6 +161,10 @@ class CutPricer {
       cycles += first_fetches * exposed(fetch, exposed_share(from.level, weights_),
                                         is_stepped(number) ? count_ * compute_ : compute_, weights_);
     }
+    if (level < from.level && from.level >= l3_level && is_stepped(number) && whole.runs > 1) {
+      const double pages = pages_of(whole, target_);
+      cycles += pages * unmapped_share(pages) * target_.levels[memory_level].run_cycles * weights_.strip_page_share;
+    }
     if (tile.runs > 1)
       cycles += (count_ - 1) * unmapped_share(pages_) * pages_of(tile, target_) *
                 target_.levels[l3_level].run_cycles;

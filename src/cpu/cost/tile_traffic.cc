@@ -31,11 +31,17 @@ double share_of_set(const Footprint& tile, const Target& target) {
 double thrashing_cycles(const Spec& spec, int operand, const Footprint& tile, const Target& target) {
   if (tile.run_bytes <= target.line) return 0;
   const IndexSet indices = spec.operand(operand).indices;
-  const double rows = std::min(tile.runs, volume_of(spec, indices & ~spec.operation->reduction_indices));
-
+  const IndexSet row_indices = indices & ~spec.operation->reduction_indices;
+  // Whole rows make one run, and crowd a set no less.
+  Footprint rows = tile;
+  for (int index = 0; tile.runs == 1 && index < spec.index_count(); ++index) {
+    if (!contains(row_indices, index) || spec.sizes[index] == 1) continue;
+    rows.runs = static_cast<double>(spec.sizes[index]);
+    rows.run_stride_bytes = offset_along(spec, operand, index, 1) * bytes_of(spec.operand(operand).type);
+  }
+  const double in_set = std::min(rows.runs, volume_of(spec, row_indices)) * share_of_set(rows, target);
   const double missed = std::clamp(
-      ((rows * share_of_set(tile, target) / target.levels[l1_level].ways) - target.weights.first_thrashing) / thrashing_ramp,
-      0.0, 1.0);
+      ((in_set / target.levels[l1_level].ways) - target.weights.first_thrashing) / thrashing_ramp, 0.0, 1.0);
   return missed * missed * volume_of(spec, indices) * target.levels[l2_level].line_cost *
          target.weights.exposed_thrashing;
 }
