@@ -47,7 +47,9 @@ def setting(record: Record) -> str:
 
 def title(row: Record) -> str:
     # These suites' groups have different peers, so a mean over them says nothing.
-    if row["suite"] in ("quantised", "workloads"):
+    if row["suite"] == "winograd" and not row["group"].endswith("layers"):
+        return "winograd, networks"
+    if row["suite"] in ("quantised", "winograd", "workloads"):
         return f"{row['suite']}, {row['group'].replace('_', ' ')}"
     return row["suite"] + ", new shapes" * (row["group"] == "random")
 

@@ -21,7 +21,8 @@ u64 key_of(const State& state) {
   const Form& form = state.form;
   u64 key = hash_of(state.spec);
   for (const Residence residence : state.residences)
-    key = (key * 31) + (u64{4} * residence.level) + (residence.is_followed ? 1 : 0) + (residence.is_read_again ? 2 : 0);
+    key = (key * 31) + (u64{4} * residence.level) + (residence.is_followed ? 1 : 0) +
+          (residence.is_read_again ? 2 : 0);
   for (const i64 limit : state.limits) key = mix_hash(key, limit);
   key = mix_hash(key, form.flags | (form.tile.lanes_index + 1) << 16 | form.tile.accumulators << 24 |
                           u64{1} * form.tile.lanes << 32 | u64{1} * form.tile.width << 40 |

@@ -268,11 +268,13 @@ TEST(StandaloneC, ThreadsTakeEachOthersTilesOfAWinogradConvolution) {
   Graph graph = KirProgram(R"(
 input x: f32[34, 16]
 const w: f32[3, 16, 8]
-output y[i < 32, f] = sum[r, c](x[i + r, c] * w[r, c, f]))").elaborate();
+output y[i < 32, f] = sum[r, c](x[i + r, c] * w[r, c, f]))")
+                    .elaborate();
   graph.is_fast = true;
   const Schedule schedule = apply_steps(unscheduled(graph, typical_target(Isa::Generic), 3),
                                         parse_chain("winograd(i=4).tile(i=1, parallel=True).search()"));
-  ASSERT_NE(write_standalone_c(standalone_kernel_of(schedule)).source.find("#pragma omp atomic"), std::string::npos);
+  ASSERT_NE(write_standalone_c(standalone_kernel_of(schedule)).source.find("#pragma omp atomic"),
+            std::string::npos);
   for (const char* flag : {"-fopenmp", "-fno-openmp"}) {
     GuardedTensors tensors(*schedule.graph, 0);
     EXPECT_EQ(run_standalone(schedule, tensors, {"gcc", "-O1", flag}), std::pair(0, std::string()));

@@ -151,7 +151,8 @@ Schedule start_of(const std::string& source, bool is_fast = true) {
 TEST(Winograd, IsChosenOnlyIfAllowedAndCheaper) {
   const auto chain_of = [](const Schedule& start) { return print_chain(steps_of(search(start))); };
   EXPECT_THAT(chain_of(start_of(layer)), HasSubstr("winograd(h=4, v=4)"));
-  EXPECT_THAT(chain_of(apply_steps(start_of(layer), parse_chain("winograd(v=2)"))), HasSubstr("winograd(v=2)."));
+  EXPECT_THAT(chain_of(apply_steps(start_of(layer), parse_chain("winograd(v=2)"))),
+              HasSubstr("winograd(v=2)."));
   EXPECT_THAT(chain_of(start_of(layer, false)), Not(HasSubstr("winograd")));
   EXPECT_THAT(chain_of(start_of("input x: f32[30, 30, 64]\nconst w: f32[3, 3, 64]\n"
                                 "output y[h < 28, v < 28, c] = sum[r, s](x[h + r, v + s, c] * w[r, s, c])")),

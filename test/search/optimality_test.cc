@@ -260,8 +260,11 @@ TEST(Search, EachRuleNarrowsTheSpaceAndLiftingItLosesNothing) {
         layer == 12 ? "output" : "let", layer, layer - 1);
   }
   starts.push_back(unscheduled(*scheduled(network, "").graph, target, 1));
-  Graph fast = *scheduled("input x: f32[16, 16, 256]\nconst w: f32[3, 3, 256, 256]\n"
-                          "output y[h < 14, v < 14, f] = sum[r, s, c](x[h + r, v + s, c] * w[r, s, c, f])", "").graph;
+  Graph fast = *scheduled(
+                    "input x: f32[16, 16, 256]\nconst w: f32[3, 3, 256, 256]\n"
+                    "output y[h < 14, v < 14, f] = sum[r, s, c](x[h + r, v + s, c] * w[r, s, c, f])",
+                    "")
+                    .graph;
   fast.is_fast = true;
   starts.push_back(unscheduled(fast, target, 1));
   // So short a sum does not repay its words.

@@ -89,7 +89,8 @@ class CutPricer {
     double prefetched_cycles = 0;
     for (int number = 0; number < whole_.spec.operand_count(); ++number) {
       const Footprint& tile = tile_.footprints[number];
-      tile_.residences[number] = {.level = whole_.residences[number].level, .is_read_again = whole_.residences[number].is_read_again};
+      tile_.residences[number] = {.level = whole_.residences[number].level,
+                                  .is_read_again = whole_.residences[number].is_read_again};
       if (tile.lines == 0) continue;
       if (number < 64 && contains(prefetched, number) && tile.is_prefetchable()) {
         cycles += prefetch(number, prefetched_cycles);
@@ -163,7 +164,8 @@ class CutPricer {
     }
     if (level < from.level && from.level >= l3_level && is_stepped(number) && whole.runs > 1) {
       const double pages = pages_of(whole, target_);
-      cycles += pages * unmapped_share(pages) * target_.levels[memory_level].run_cycles * weights_.strip_page_share;
+      cycles +=
+          pages * unmapped_share(pages) * target_.levels[memory_level].run_cycles * weights_.strip_page_share;
     }
     if (tile.runs > 1)
       cycles += (count_ - 1) * unmapped_share(pages_) * pages_of(tile, target_) *

@@ -130,7 +130,8 @@ double with_traffic(const Spec& spec, const Residences& residences, const MoveAc
   total.stalls += target.weights.tile_page_cycles * pages *
                   std::clamp((pages / nearly_mapped_pages) - first_page_miss, 0.0, 1.0);
   const double busy = compute_cycles + total.stalls;
-  total.delay -= near_delay * target.weights.dense_hiding * std::max(0.0, 1 - (total.fetch / std::max(busy, 1.0)));
+  total.delay -=
+      near_delay * target.weights.dense_hiding * std::max(0.0, 1 - (total.fetch / std::max(busy, 1.0)));
   return std::max(busy + total.delay, total.fetch + (target.weights.unhidden_arithmetic * busy));
 }
 

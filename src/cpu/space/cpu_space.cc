@@ -74,7 +74,8 @@ class CpuSpace final : public SearchSpace {
     if (!spec.is_compose())
       form.flags &= ~(Form::Arranged | Form::Fused | Form::Grouped | Form::Settled | Form::Swept);
     // So it is after a user's own `winograd`, too.
-    if (spec.is_compose() && has_sliced_stage(spec.operation->composition->graph)) form.flags |= Form::Fused | Form::Settled;
+    if (spec.is_compose() && has_sliced_stage(spec.operation->composition->graph))
+      form.flags |= Form::Fused | Form::Settled;
     const bool takes_buffers = spec.is_compose() || (!has_operand_in_registers(spec) &&
                                                      (spec.has_reduction() || !form.has(Form::Helper)));
     for (int level = l1_level; level < memory_level; ++level) {

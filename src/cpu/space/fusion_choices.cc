@@ -211,8 +211,9 @@ void add_tiles(const State& state, IndexSet indices, bool has_contraction, const
   }
   std::vector<LoopAction> loops;
   for (const TileSize size : rules.has(Rule::FewFusedTiles) ? sizes.first(count) : sizes) {
-    loops.push_back(tile_within(state, indices, size.share * static_cast<double>(target.levels[size.level].capacity),
-                    size.least_rows, has_contraction ? channels : 1, target));
+    loops.push_back(tile_within(state, indices,
+                                size.share * static_cast<double>(target.levels[size.level].capacity),
+                                size.least_rows, has_contraction ? channels : 1, target));
   }
   // Rows that do not start on lines can be streamed only as one run, so also try leaving them whole.
   const int outer = std::bit_width(indices & ~innermost) - 1;
@@ -309,8 +310,7 @@ void add_fusion_choices(const State& state, Profiles& profiles, const Target& ta
         {RewriteAction{RewriteAction::Kind::Narrow, 0, tag_of_ranges(graph) != 0}, fused});
   // One stage is tiled better as a Spec of its own.
   if (graph.is_exposed && graph.stages.size() == 1) return choices.push_back({PipelineAction{}, fused});
-  if (!state.form.has(Form::Grouped) && !has_sliced_stage(graph) &&
-      !hands_over_factor(state.spec, target)) {
+  if (!state.form.has(Form::Grouped) && !has_sliced_stage(graph) && !hands_over_factor(state.spec, target)) {
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }
