@@ -1,5 +1,7 @@
 """What the search does only to large programs, against NumPy. Each test checks that it was done."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,7 +25,9 @@ def test_long_rows_go_in_strips(threads):
     let u[t < T + 1, i < M, j < N] = where(t == 0, a[i, j], where((0 < i < M - 1) & (1 < j < N - 1),
         u[t - 1, i - 1, j] + u[t - 1, i + 1, j + 1] - u[t - 1, i, j - 2], u[t - 1, i, j]))
     output b[i, j] = u[T, i, j]"""
-    b = run(source, a, expecting="strip=", threads=threads)
+    # Whether strips pay depends on the caches.
+    zen3 = Path(__file__).parents[2] / "fits/zen3.json"
+    b = run(source, a, expecting="strip=", threads=threads, target=str(zen3))
     for _ in range(13):
         a[1:-1, 2:-1] = a[:-2, 2:-1] + a[2:, 3:] - a[1:-1, :-3]
     assert_array_equal(b, a)
