@@ -155,7 +155,8 @@ def test_threads_follow_the_process_and_not_its_first_caller():
     workers = [int(n) for n in os.listdir("/proc/self/task") if name_of(n) == "kirsch"]
     kept = kirsch.num_threads()
     kirsch.set_num_threads(None)
-    print(kept == kirsch.num_threads(), [os.sched_getaffinity(n) == everywhere for n in workers], flush=True)
+    allowed = [everywhere, everywhere - {min(everywhere)}]  # A worker may step off its caller's processor.
+    print(kept == kirsch.num_threads(), [os.sched_getaffinity(n) in allowed for n in workers], flush=True)
     if os.fork() == 0:
         os.sched_setaffinity(0, [min(everywhere)])
         print(kirsch.num_threads())
