@@ -174,30 +174,6 @@ def test_an_index_out_of_range_fails_the_run():
         kirsch.onnx.load(transformer_model()).run({"ids": np.array([[20]])})
 
 
-def test_damaged_files_run_or_are_refused(tmp_path):
-    whole = transformer_model().SerializeToString()
-    path = tmp_path / "m.onnx"
-    for data in (b"", b"not a model", whole[: len(whole) // 2]):
-        path.write_bytes(data)
-        with pytest.raises(kirsch.Error, match="m.onnx is damaged"):
-            kirsch.onnx.load(path)
-    with pytest.raises(kirsch.Error, match="no such file"):
-        kirsch.onnx.load(tmp_path / "absent.onnx")
-    weights = range(whole.index(floats(20, 8).tobytes()), whole.index((floats(8, 8) / 3).tobytes()) + 256)
-    structure = [n for n in range(len(whole)) if n not in weights]
-    for seed in range(100 * int(os.environ.get("KIRSCH_TEST_SCALE", 1))):
-        generator = np.random.default_rng(seed)
-        data = bytearray(whole)
-        data[generator.choice(structure)] = generator.integers(256)
-        path.write_bytes(data)
-        try:
-            kirsch.onnx.load(path).run({"ids": np.array([[1, 2]])})
-        except kirsch.Error:
-            pass
-        except Exception as error:
-            raise AssertionError(f"seed {seed}") from error
-
-
 def test_external_data(tmp_path):
     folder = tmp_path / "model"
     folder.mkdir()

@@ -131,6 +131,19 @@ std::vector<std::string> kir_seeds() {
       "const w: u8[N] strides(-2) offset(14)\n"
       "let t[i, j] = where(j <= i & 3, x[ids[i], j], -inf) * pad(w[i - 1], 0)\n"
       "output y[i, j < 5]: col_major = f32(t[i, (2 * j + 1) % 32]) ** 2\noutput a[i] = argmax[j](t[i, j])\n");
+  seeds.emplace_back(
+      "dynamic T = 9, D = 4\ninput x: f32[T, D]\ninput w: f64[D, D]\n"
+      "let g[t, d] = x[(t + 1) % T, clip(d - 1, 0, D - 1)] + sum[e](pad(h[t - 1, e], 0) * w[e, d])\n"
+      "output h[t, d] = tanh(g[t, d])\n"
+      "output b[t < T, d] = where(t == T - 1, x[t, d], maximum(x[t, d], b[t + 1, d]))\n");
+  seeds.emplace_back(
+      "size N = 12\ninput x: f32[N]\ninput at: i32[N]\noutput n[k < 4] = sum[i](at[i] == k)\n"
+      "output m[i < N] = mean[i - 3 <= j <= i](pad(x[j], 0)) + prod[j <= i](x[j])\n"
+      "output s[i < N - 1] = sum[at[i] <= p < at[i + 1]](x[p] * x[at[p]])\n");
+  seeds.emplace_back(
+      "size N = 8\ninput z: c64[2, N]\nconst q: u8[N // 2]\nlet dt = 0.1\n"
+      "output y[b, k < N] = sum[n](z[b, n] * exp(-2j * pi * (k * n % N) / N)) * dt\n"
+      "output p[b] = sum[n](abs(conj(y[b, n])) * f32(i8(q[n // 2] >> 4 * (n % 2) & 15) - 8))\n");
   return seeds;
 }
 
@@ -139,6 +152,7 @@ std::vector<std::string> npy_seeds() {
   for (const Sizes& shape : {Sizes{}, Sizes{5}, Sizes{2, 3}}) {
     seeds.push_back(npy_header_for(dense_tensor("x", DType::I32, shape)) + std::string(24, '\1'));
   }
+  seeds.push_back(npy_header_for(dense_tensor("x", DType::C64, Sizes{3})) + std::string(24, '\1'));
   const std::string header = "{'shape': (2,3), 'fortran_order': True, 'descr': '>f2'}\n";
   seeds.push_back(std::string("\x93NUMPY\2\0", 8) + static_cast<char>(header.size()) + std::string(3, '\0') +
                   header + std::string(12, '\1'));
