@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kirsch VERSION 0.1.0 LANGUAGES C CXX)
+project(kirsch VERSION 0.2.0 LANGUAGES C CXX)
 
 # SKBUILD is set when pip builds a wheel, which holds only the Python package.
 set(checkout_build OFF)

@@ -1,6 +1,6 @@
 """Makes a model of the `exports` suite, and one feed: export_models.py FOLDER/NAME.onnx
 
-It needs the packages that exporter_packages.py calls `transformers`. Weights come from huggingface.co.
+It needs the packages that exporter_packages.py calls `transformers`. Pretrained weights are downloaded.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The benchmark's networks, as ONNX files with real inputs. Weights come from huggingface.co."""
+"""The benchmark's networks, as ONNX files with real inputs. Pretrained weights are downloaded."""
 
 import re
 import sys

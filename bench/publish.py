@@ -204,7 +204,7 @@ def make_sections(records: list[Record], folder: Path) -> list[str]:
     for name, measures in group_by(
         (r for r in records if r["kind"] == "measure"), lambda r: r["suite"]
     ).items():
-        heading = f"### {name.replace('_', ' ').capitalize()}"
+        heading = f"### {name.replace('_', ' ').capitalize()}" + ": error" * (name == "winograd")
         sections += [heading + ": other measures" * (heading in sections), pivot(measures, str, measure_cell)]
     return [section for section in sections if section]
 

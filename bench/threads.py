@@ -61,7 +61,7 @@ def race_beside_busy_core(suite: Suite) -> None:
     processors = os.sched_getaffinity(0)
     for setting, allowed in (
         ("a process spinning on one core", {max(processors)}),
-        ("on either", processors),
+        ("a process spinning on either core", processors),
     ):
         with spinning(allowed):
             race_matmuls(suite, setting)
@@ -89,8 +89,9 @@ def model_many_cores(suite: Suite) -> None:
                     for count in range(1, MODELLED_CORES + 1)
                 ]
                 rises = sum(after > before for before, after in pairwise(costs))
-                note = f"(modelled; one more thread costs more at {rises} counts)"
-                label = f"{name}, {fit}: of linear at {MODELLED_CORES}"
+                verdict = f"costs more at {rises} counts" if rises else "never costs more"
+                note = f"(modelled; one more thread {verdict})"
+                label = f"{name}, {fit}: share of linear speed-up on {MODELLED_CORES} cores"
                 suite.record_measure(label, 100 * costs[0] / costs[-1] / MODELLED_CORES, "%", note)
 
 

@@ -26,17 +26,9 @@ using LevelId = std::variant<int, std::string>;
 
 struct LoopOptions {
   bool parallel = false;
-  bool balanced = false;                    // Keeps the number of tiles, and evens out their sizes.
-  bool apart = false;                       // Later steps schedule the remainders and borders one by one.
-  std::string prefetch;                     // The operands whose next tile is fetched ahead: "left,right".
-  int unroll = 0;                           // The tiles in one pass of the loop; 0 leaves that to Kirsch.
-  std::optional<bool> peel = std::nullopt;  // Whether the first tile runs before the loop.
-  // Along an index whose extent is given at run time: tiles of fixed sizes, as registers need. Along `lanes`,
-  // they are whole vectors of `width` lanes, or of the native number, and the last is masked.
-  bool ladder = false;
-  std::string lanes = {};
-  int width = 0;
-  int threads = 0;  // The most that a parallel loop takes; 0 for all the kernel's.
+  bool balanced = false;  // Keeps the number of tiles, and evens out their sizes.
+  bool apart = false;     // Later steps schedule the remainders and borders one by one.
+  std::string prefetch;   // The operands whose next tile is fetched ahead: "left,right".
 };
 
 struct MoveOptions {
@@ -45,9 +37,7 @@ struct MoveOptions {
   std::string lanes;   // The index that vector registers run along.
   bool prefetch = false;
   int accumulators = 1;
-  bool stream = false;   // Stores an output past the caches.
-  int width = 0;         // With `lanes`, the most lanes that a vector has; 0 for the native width.
-  bool convert = false;  // The buffer holds the factor of the term that is computed from the operand.
+  bool stream = false;  // Stores an output past the caches.
 };
 
 // Part of a schedule, built node by node and not yet tied to a program. Holes are filled in order, so each
@@ -72,7 +62,7 @@ KIRSCH_API Node Pipeline(const std::vector<std::string>& tensors, const LevelId&
 
 enum class Format : std::uint8_t { C, CHeader, Asm, Ir };
 
-// How a program is computed on a target: a tree that may still have holes. Each operator returns a new
+// How a program is computed on a target: a tree that may still have holes. Each step returns a new
 // Impl, or throws Error if the step is illegal.
 class KIRSCH_API Impl {
  public:
@@ -93,7 +83,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl move_output(const LevelId& level, const MoveOptions& options = {}) const;
   [[nodiscard]] Impl move_inputs(const LevelId& level, const MoveOptions& options = {}) const;
   [[nodiscard]] Impl move_outputs(const LevelId& level, const MoveOptions& options = {}) const;
-  // The operator `inline`.
+  // The step `inline`.
   [[nodiscard]] Impl inline_tensor(std::string_view tensor) const;
   [[nodiscard]] Impl pipeline(const std::vector<std::string>& tensors = {},
                               const std::optional<LevelId>& level = std::nullopt) const;
@@ -103,7 +93,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] Impl complete() const;
   // Uses the database, and tunes, as the options say.
   [[nodiscard]] Impl search() const;
-  // A chain in text: "tile(2, 2).complete()". The operators that have no method here are taken this way.
+  // A chain in text: "tile(2, 2).complete()". Steps and options that are not here are taken this way.
   [[nodiscard]] Impl apply(std::string_view chain) const;
   [[nodiscard]] Impl apply(const Node& node) const;
 
@@ -113,7 +103,7 @@ class KIRSCH_API Impl {
   [[nodiscard]] std::int64_t cost() const;
   [[nodiscard]] std::vector<std::int64_t> peak() const;
   [[nodiscard]] std::string table() const;
-  // The operators that make this Impl with no search.
+  // The steps that make this Impl with no search.
   [[nodiscard]] std::string chain() const;
 
   // These three throw UnscheduledSpecError for a hole. `name` is the C function's.

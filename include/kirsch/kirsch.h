@@ -64,7 +64,7 @@ kirsch_status kirsch_options_set_constant(kirsch_options* options, const char* n
 kirsch_status kirsch_options_set_target(kirsch_options* options, const char* name_or_path);
 kirsch_status kirsch_options_set_threads(kirsch_options* options, int count);
 /* "default"; "strict" to fuse no multiply-add outside a sum; or "fast" to allow Winograd's convolution, and
- * assume that no value is NaN or infinite. */
+ * assume no NaN, and no infinity in a convolution. */
 kirsch_status kirsch_options_set_math(kirsch_options* options, const char* name);
 kirsch_status kirsch_options_set_schedule(kirsch_options* options, const char* chain);
 kirsch_status kirsch_options_set_cache(kirsch_options* options, const char* path_or_off);

@@ -42,8 +42,8 @@ class KIRSCH_API Program {
 enum class TileSizes : std::uint8_t { PowersOfTwo, All };
 
 // What the compiler may do to float arithmetic. Strict fuses no multiply-add outside a sum. Fast may also
-// take a convolution by Winograd's algorithm, and assumes that no value is NaN or infinite. The values are
-// stored in files, and never change.
+// take a convolution by Winograd's algorithm, and assumes no NaN, and no infinity in a convolution. The
+// values are stored in files, and never change.
 enum class Math : std::uint8_t { Default, Strict, Fast };
 
 // How to schedule a program.
@@ -52,7 +52,7 @@ struct Options {
   // the optional dot products too.
   std::string target = "host";
   int threads = 0;       // 0 means num_threads().
-  std::string schedule;  // A chain of operators. Empty leaves it to the search.
+  std::string schedule;  // A chain of steps. Empty leaves it to the search.
   // The schedule database: a path, or "off". Empty means KIRSCH_CACHE if that is set; if not, the default
   // database is used for tuned schedules alone.
   std::string cache;

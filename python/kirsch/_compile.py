@@ -49,9 +49,9 @@ def compile(
 
     A size that is not in `sizes` follows the shapes of the constants and of each call's inputs. `constants`
     has an array for each `const`; a writable one is copied, and a read-only one must not change. `schedule`
-    is a chain of operators to use in place of the search. `tune` is the seconds to spend timing the search's
+    is a chain of steps to use in place of the search. `tune` is the seconds to spend timing the search's
     best schedules, and `cache` the path of a schedule database, or "off". `math="fast"` allows
-    Winograd's convolution, and assumes that no value is NaN. With `math="strict"`, no
+    Winograd's convolution, and assumes no NaN, and no infinity in a convolution. With `math="strict"`, no
     multiply-add is fused outside a sum.
     """
     values = size_values(sizes)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _SHARED_FUNCTIONS = 256
+_PICKLE_VERSION = 1
 
 
 @functools.lru_cache(_SHARED_FUNCTIONS)
@@ -77,6 +78,7 @@ class Jitted(Generic[_P, _R]):
 
     @functools.cached_property
     def _by_name(self) -> FunctionType:
+        """Pickles of a decorated function name this, so the name stays."""
         own = self._function
         twin = FunctionType(own.__code__, own.__globals__, own.__name__, own.__defaults__, own.__closure__)
         twin.__kwdefaults__, twin.__module__ = own.__kwdefaults__, own.__module__
@@ -90,14 +92,18 @@ class Jitted(Generic[_P, _R]):
             found = getattr(found, name, None)
         if found is self:  # The function's own name is taken, so pickle must find it by another.
             function = self._by_name
-        return _load_jitted, (function, self._options)
+        return _load_jitted, (_PICKLE_VERSION, function, self._options)
 
     def __repr__(self) -> str:
         return f"kirsch.jit({self.__wrapped__!r})"
 
 
-def _load_jitted(function: Callable[_P, _R], options: dict[str, Any]) -> Jitted[_P, _R]:
+def _load_jitted(version: int, function: Callable[_P, _R], options: dict[str, Any]) -> Jitted[_P, _R]:
     """Pickles name this function as kirsch._load_jitted, so that name stays."""
+    if version != _PICKLE_VERSION:
+        raise Error(
+            f"the pickled function has version {version}, and this Kirsch reads {_PICKLE_VERSION}; upgrade it"
+        )
     return Jitted(function, options)
 
 

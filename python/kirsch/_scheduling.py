@@ -1,4 +1,4 @@
-"""Where a chain of scheduling operators starts, and schedules built node by node.
+"""Where a chain of scheduling steps starts, and schedules built node by node.
 
 The `options` of each constructor are `target`, `threads`, `math`, `cache` and `tune`, as for `compile`, and
 `tile_sizes`, "pow2" or "all", for the search on a toy target.

@@ -75,8 +75,8 @@ void bind_impl(nb::module_& module) {
   });
 
   nb::class_<Impl> impl(module, "Impl",
-                        "How a program is computed on a target. Each operator returns a new Impl.");
-  constexpr std::pair<const char*, const char*> operators[] = {
+                        "How a program is computed on a target. Each step returns a new Impl.");
+  constexpr std::pair<const char*, const char*> steps[] = {
       {"tile",
        "Loops over tiles of the output. Takes sizes by position or index name, parallel=, threads=, "
        "balanced=, apart=, "
@@ -105,7 +105,7 @@ void bind_impl(nb::module_& module) {
       {"leaf", "Computes the first hole as it is."},
       {"complete", "Finishes every hole naively."},
       {"search", "Finishes every hole at the lowest cost."}};
-  for (const auto& [name, doc] : operators) {
+  for (const auto& [name, doc] : steps) {
     impl.def(
         name,
         [name](const Impl& self, const nb::args& positional, const nb::kwargs& keywords) {
@@ -121,13 +121,13 @@ void bind_impl(nb::module_& module) {
             const std::string_view chain = text_of(steps, "a chain");
             return without_gil([&] { return self.apply(chain); });
           },
-          nb::arg().none(), "Applies a chain of operators in text, or a Node.")
+          nb::arg().none(), "Applies a chain of steps in text, or a Node.")
       .def_prop_ro("inputs", [](const Impl& self) { return tensors_of(self, core::Role::Input); })
       .def_prop_ro("outputs", [](const Impl& self) { return tensors_of(self, core::Role::Output); })
       .def_prop_ro("is_complete", &Impl::is_complete)
       .def_prop_ro("cost", &Impl::cost)
       .def_prop_ro("peak", &Impl::peak, "The most memory in use at once, by level.")
-      .def_prop_ro("chain", &Impl::chain, "The operators that make this Impl with no search.")
+      .def_prop_ro("chain", &Impl::chain, "The steps that make this Impl with no search.")
       .def("emit", emit_as, "format"_a = "c", nb::kw_only(), "name"_a = "kernel",
            "The code as \"c\", \"h\", \"asm\" or \"ir\".")
       .def("explain", &Impl::explain, nb::call_guard<ReleasedGil>(), "A self-contained HTML page.")

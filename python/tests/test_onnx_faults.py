@@ -118,6 +118,9 @@ def test_functions_that_never_end_are_refused():
     doubling = [(18, f"f{n}(a) => (b) {{ t = local.f{n + 1}(a) b = local.f{n + 1}(t) }}") for n in range(60)]
     with pytest.raises(kirsch.Error, match="over 1,000,000 nodes"):
         kirsch.onnx.load(with_functions("y = local.f0(x)", doubling))
+    chain = [(18, f"f{n}(a) => (b) {{ b = local.f{n + 1}(a) }}") for n in range(150)]
+    with pytest.raises(kirsch.Error, match="over 100 calls deep"):
+        kirsch.onnx.load(with_functions("t = local.f75(x) y = local.f0(t)", chain))
 
 
 @pytest.mark.skipif(onnx.defs.onnx_opset_version() < 29, reason="Gemm takes only matrices")

@@ -25,6 +25,9 @@ PUBLIC_NAMES = {
     kirsch.onnx.Model: "compile_count input_names output_names profile run",
     kirsch.onnx.InferenceSession: """get_inputs get_modelmeta get_outputs get_overridable_initializers
         get_providers run""",
+    kirsch.onnx.SessionOptions: """add_session_config_entry enable_cpu_mem_arena enable_mem_pattern
+        enable_mem_reuse enable_profiling execution_mode graph_optimization_level inter_op_num_threads
+        intra_op_num_threads log_severity_level log_verbosity_level logid use_deterministic_compute""",
     kirsch.onnx.backend: "is_compatible prepare run_model run_node supports_device",
 }
 
@@ -43,6 +46,7 @@ def test_public_names(owner: object) -> None:
         lambda: kirsch.compile("output y = 1", None, None, "complete()"),
         lambda: kirsch.evaluate("1", {}, None, None, "K", "safe", None, True),
         lambda: kirsch.spec("output y = 1").complete().emit("c", "kernel"),
+        lambda: kirsch.onnx.load(b"", 1, "fast"),
         lambda: kirsch.spec("output y = 1", chain="complete()"),
     ],
 )

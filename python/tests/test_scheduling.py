@@ -40,7 +40,7 @@ def test_a_chain_of_operators():
     assert spec.apply(impl.chain).cost == impl.cost
     assert_multiplies(impl.compile(), 8, 4, 8)
     assert not spec.is_complete
-    with pytest.raises(kirsch.UnscheduledSpecError):
+    with pytest.raises(kirsch.UnscheduledSpecError, match="hole"):
         _ = spec.tile(2, 2).cost
     with pytest.raises(kirsch.Error, match="tile"):
         spec.tile(9, 2)

@@ -165,6 +165,27 @@ def test_threads_follow_the_process_and_not_its_first_caller():
     assert run_script(script) == "True [True]\n1"
 
 
+@needs_two_processors
+def test_a_worker_stays_where_its_user_pins_it():
+    script = """
+    kernel = kirsch.compile("output y[i < 64] = i", threads=2, schedule="tile(32, parallel=True).complete()")
+    kernel()
+    name_of = lambda n: open(f"/proc/self/task/{n}/comm").read().strip()
+    (worker,) = [int(n) for n in os.listdir("/proc/self/task") if name_of(n) == "kirsch"]
+    first = {min(os.sched_getaffinity(0))}
+    def calls():
+        os.sched_setaffinity(0, first)
+        os.sched_setaffinity(worker, first)
+        for _ in range(200):
+            kernel()
+            os.sched_yield()
+    thread = threading.Thread(target=calls)
+    thread.start()
+    thread.join()
+    print(os.sched_getaffinity(worker) == first)"""
+    assert run_script(script) == "True"
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors")
 @pytest.mark.parametrize(
     ("processor", "isa"),

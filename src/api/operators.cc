@@ -1,4 +1,4 @@
-// The scheduling language in C++. Each operator and node is written as the Step that a chain would hold.
+// The scheduling language in C++. Each step and node is written as the Step that a chain would hold.
 
 #include <kirsch/impl.hpp>
 
@@ -25,15 +25,9 @@ Step loop_step(const char* name, const Extents& sizes, const LoopOptions& option
   Step step{name, {}};
   for (const Extent& extent : sizes) step.arguments.push_back({extent.index, extent.size});
   add_flag(step, "parallel", options.parallel);
-  if (options.threads != 0) step.arguments.push_back({"threads", core::i64{options.threads}});
   add_flag(step, "balanced", options.balanced);
   add_flag(step, "apart", options.apart);
   add_text(step, "prefetch", options.prefetch);
-  if (options.unroll != 0) step.arguments.push_back({"unroll", core::i64{options.unroll}});
-  if (options.peel) step.arguments.push_back({"peel", *options.peel});
-  add_flag(step, "ladder", options.ladder);
-  add_text(step, "lanes", options.lanes);
-  if (options.width != 0) step.arguments.push_back({"width", core::i64{options.width}});
   return step;
 }
 
@@ -47,11 +41,9 @@ Step move_step(Step step, const LevelId& level, const MoveOptions& options) {
     step.arguments.push_back({"layout", std::move(panels)});
   }
   add_text(step, "lanes", options.lanes);
-  if (options.width != 0) step.arguments.push_back({"width", core::i64{options.width}});
   add_flag(step, "prefetch", options.prefetch);
   if (options.accumulators != 1) step.arguments.push_back({"accumulators", core::i64{options.accumulators}});
   add_flag(step, "stream", options.stream);
-  add_flag(step, "convert", options.convert);
   return step;
 }
 

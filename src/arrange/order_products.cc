@@ -4,9 +4,10 @@
 
 #include "front/contraction_order.h"
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 namespace {
@@ -20,7 +21,7 @@ constexpr std::size_t most_factors = 64;
 // The uses whose product a sum's term is, or none.
 std::vector<Use> factors_of(const Stage& stage, const Tensors& tensors) {
   const Formula& formula = stage.formula;
-  if (formula.level_count() != 1 || formula.reduction->combine != Op::Add || !stage.orders.empty()) return {};
+  if (!is_plain_sum(stage)) return {};
   std::vector<Use> factors;
   for (std::vector<NodeId> pending = {formula.reduction->term}; !pending.empty();) {
     const FormulaNode& node = formula.nodes[pending.back()];

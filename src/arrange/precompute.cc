@@ -5,8 +5,8 @@
 #include "graph/passes/dataflow.h"
 #include "graph/passes/fuse_elementwise.h"
 #include "graph/passes/recompute.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/plan_scatter.h"
 
 namespace kirsch::core {

@@ -18,7 +18,7 @@ constexpr auto verb_table = std::to_array<VerbInfo>({
     {Verb::Schedule, "schedule", "PROGRAM", "Find the best schedule, and print it as a table",
      R"(Each line of the table is a loop, a move between memory levels or a leaf. On a terminal
 it fits the width, and remarks on the source follow it. With --wide or to a pipe, each
-line has the problem it solves, its cost and its peak memory. The chain of operators under
+line has the problem it solves, its cost and its peak memory. The chain of steps under
 the table gives the same schedule back through --schedule; end a shorter one with .search().
 
   kirsch matmul 8 4 8 --target toy
@@ -100,7 +100,7 @@ constexpr auto option_table = std::to_array<OptionInfo>({
      "host (default), avx512[+dot], avx2[+dot], neon[+dot], generic, toy or FILE.json"},
     {"--threads", "N", every_verb, "How many threads the kernel may use (all)"},
     {"--math", "MODE", program_verbs, "default; strict (NumPy's roundings); or fast (Winograd, no NaN)"},
-    {"--schedule", "CHAIN", program_verbs, "Apply these operators in place of the search"},
+    {"--schedule", "CHAIN", program_verbs, "Apply these steps in place of the search"},
     {"--cache", "FILE", every_verb, "The schedule database, or 'off'"},
     {"--tile-sizes", "pow2|all", every_verb, "What the search tries on a toy target (pow2)"},
     {"--json", "", every_verb, "Print one JSON object"},

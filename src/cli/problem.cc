@@ -19,8 +19,6 @@
 namespace kirsch::core {
 namespace {
 
-constexpr std::size_t max_source_mebibytes = 16;
-
 bool looks_like_path(const std::string& word) { return word.find_first_of("./") != std::string::npos; }
 
 std::string join_words(const std::vector<std::string_view>& words, std::string_view separator) {

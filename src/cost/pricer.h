@@ -15,6 +15,10 @@ class Pricer {
     Cost cost;
     std::vector<const Priced*> children;
     std::vector<double> counts;  // How often each child is charged.
+
+    [[nodiscard]] double charged(int child) const {
+      return counts[child] == 0 ? 0 : counts[child] * children[child]->cost.value;
+    }
   };
   // Results last as long as the Pricer.
   const Priced& price(const Impl& impl, const Residences& residences);

@@ -22,7 +22,7 @@ constexpr int least_power_by_logarithm = 100;
 [[noreturn]] void refuse_complex(const Function& function) {
   const Op op = function.op;
   if (op == Op::Less || op == Op::LessEqual || op == Op::Minimum || op == Op::Maximum || op == Op::Relu ||
-      function.rule == Rule::Clip)
+      function.rule == Typing::Clip)
     refuse_order(function.name);
   refuse("'{}' does not take complex numbers; {}", function.name,
          op == Op::Xor           ? "for a power, write **"
@@ -169,28 +169,28 @@ Value apply_to_complex(ValueBuilder& values, const Function& function, std::span
   const ComplexParts first = parts_of(arguments[0]);
   const Complex z{{values, first.real}, {values, first.imag}};
   switch (function.rule) {
-    case Rule::Where:
+    case Typing::Where:
       return choose_complex(values, arguments[0], arguments.subspan(1));
-    case Rule::Identity:
+    case Typing::Identity:
       return arguments[0];
-    case Rule::RealPart:
+    case Typing::RealPart:
       return first.real;
-    case Rule::ImaginaryPart:
+    case Typing::ImaginaryPart:
       return first.imag;
-    case Rule::Conjugate:
+    case Typing::Conjugate:
       return marked(value_of(values, {z.x, -z.y}),
                     first.angle ? std::optional(-Real(values, *first.angle)) : std::nullopt);
-    case Rule::Angle:
+    case Typing::Angle:
       return arctan2(z.y, z.x).value();
-    case Rule::Ones:
+    case Typing::Ones:
       return value_of(values, whole_power(z, 0));
-    case Rule::IsNan:
+    case Typing::IsNan:
       return (is_nan(z.x) | is_nan(z.y)).value();
-    case Rule::IsInf:
+    case Typing::IsInf:
       return (is_infinite(z.x) | is_infinite(z.y)).value();
-    case Rule::IsFinite:
+    case Typing::IsFinite:
       return (is_finite(z.x) & is_finite(z.y)).value();
-    case Rule::FromParts:
+    case Typing::FromParts:
       refuse("'complex' takes two real numbers; write a + 1j * b");
     default:
       return apply_operation(values, function, arguments);

@@ -156,44 +156,44 @@ class DefinitionEvaluator final : Evaluator {
 
   void run(const Instruction& instruction) override {
     switch (instruction.step) {
-      case Step::Size:
+      case SyntaxOp::Size:
         push(Value::of_size(context_.sizes[instruction.id]));
         break;
-      case Step::Index:
+      case SyntaxOp::Index:
         push(Value::of_access(value_of_index(instruction.id)));
         break;
-      case Step::BeginSubscripts:
+      case SyntaxOp::BeginSubscripts:
         ++open_subscripts_;
         break;
-      case Step::Read:
-      case Step::PaddedRead:
+      case SyntaxOp::Read:
+      case SyntaxOp::PaddedRead:
         read(instruction);
         break;
-      case Step::EndPad:
+      case SyntaxOp::EndPad:
         top(1)[0] = are_pads_untyped_.back()
                         ? where(values(), untyped_value(DType::Bool), untyped_value(unknown_), top(1)[0])
                         : reader_.end_pad(top(1)[0]);
         are_pads_untyped_.pop_back();
         break;
-      case Step::BeginReduction:
+      case SyntaxOp::BeginReduction:
         open_sums_ += sums_in(syntax_.reductions[instruction.id]);
         guards().enter_reduction();
         open_ranges_.emplace_back();
         break;
-      case Step::Range:
+      case SyntaxOp::Range:
         begin_range(instruction.id);
         break;
-      case Step::EndReduction:
+      case SyntaxOp::EndReduction:
         end_reduction(syntax_.reductions[instruction.id], instruction.at);
         break;
-      case Step::BeginThen:
+      case SyntaxOp::BeginThen:
         guards().push(top(1)[0], true);
         break;
-      case Step::BeginElse:
+      case SyntaxOp::BeginElse:
         guards().pop();
         guards().push(top(2)[0], false);
         break;
-      case Step::EndBranches:
+      case SyntaxOp::EndBranches:
         guards().pop();
         break;
       default:
@@ -264,10 +264,10 @@ class DefinitionEvaluator final : Evaluator {
     --open_subscripts_;
     const std::size_t rank = tree().tensors[instruction.id].rank;
     const bool is_untyped = context_.untyped.contains(instruction.id);
-    if (instruction.step == Step::PaddedRead) are_pads_untyped_.push_back(is_untyped);
+    if (instruction.step == SyntaxOp::PaddedRead) are_pads_untyped_.push_back(is_untyped);
     if (is_untyped) {
       pop(rank);
-      if (instruction.step == Step::Read) push(untyped_value(unknown_));
+      if (instruction.step == SyntaxOp::Read) push(untyped_value(unknown_));
       return;
     }
     const ReadSite site{context_.tensors[instruction.id],
@@ -276,7 +276,7 @@ class DefinitionEvaluator final : Evaluator {
                         open_sums_ > 0,
                         instruction.indirect_subscripts,
                         instruction.listed_subscripts};
-    if (instruction.step == Step::PaddedRead) {
+    if (instruction.step == SyntaxOp::PaddedRead) {
       reader_.begin_pad(site);
       pop(rank);
     } else {
@@ -288,7 +288,7 @@ class DefinitionEvaluator final : Evaluator {
 
   // Only subscripts split an index: for a value, short inner loops would cost more than the division.
   bool divide_by_splitting(const Instruction& instruction) {
-    if (open_subscripts_ == 0 || instruction.step != Step::Call) return false;
+    if (open_subscripts_ == 0 || instruction.step != SyntaxOp::Call) return false;
     const Op op = instruction.function->op;
     if (op != Op::FloorDivide && op != Op::Modulo) return false;
     const std::span<Value> arguments = top(2);

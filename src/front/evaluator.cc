@@ -12,14 +12,14 @@ class SizeEvaluator final : public Evaluator {
 
  private:
   void run(const Instruction& instruction) override {
-    if (instruction.step == Step::Size) {
+    if (instruction.step == SyntaxOp::Size) {
       push(Value::of_size(sizes_[instruction.id]));
       return;
     }
     Evaluator::run(instruction);
     // Only weak constants fold, and a conversion gives a strong one.
     Value& result = top(1)[0];
-    if (instruction.step == Step::Convert && !is_complex(result.type)) {
+    if (instruction.step == SyntaxOp::Convert && !is_complex(result.type)) {
       result.is_weak = true;
       if (result.type != DType::Bool) result.type = is_float(result.type) ? DType::F64 : DType::I64;
     }
@@ -45,29 +45,29 @@ Value Evaluator::evaluate(const Expression& expression) {
 }
 
 void Evaluator::run(const Instruction& instruction) {
-  if (instruction.step == Step::Literal) {
+  if (instruction.step == SyntaxOp::Literal) {
     push(Value::of(tree_.literals[instruction.id]));
-  } else if (instruction.step == Step::Convert) {
+  } else if (instruction.step == SyntaxOp::Convert) {
     stack_.back() = values_.convert(stack_.back(), static_cast<DType>(instruction.id));
-  } else if (instruction.step < Step::BeginThen) {
-    KIRSCH_CHECK(instruction.step == Step::Call || instruction.step == Step::ChainComparison);
+  } else if (instruction.step < SyntaxOp::BeginThen) {
+    KIRSCH_CHECK(instruction.step == SyntaxOp::Call || instruction.step == SyntaxOp::ChainComparison);
     const std::span<Value> arguments = top(instruction.function->arity);
     arguments[0] = call(values_, *instruction.function, arguments);
-    if (instruction.step == Step::Call) pop(arguments.size() - 1);
+    if (instruction.step == SyntaxOp::Call) pop(arguments.size() - 1);
   }
 }
 
 Size evaluate_size(const SyntaxTree& tree, const Expression& expression, std::span<const Size> sizes) {
-  if (expression.code.size() == 1 && expression.code[0].step == Step::Size)
+  if (expression.code.size() == 1 && expression.code[0].step == SyntaxOp::Size)
     return sizes[expression.code[0].id];
   const Value value = SizeEvaluator(tree, sizes).evaluate(expression);
   if (const std::optional<Access> access = value.affine()) return access->offset;
   if (is_complex(value.type))
     tree.source.refuse_at(expression.at, "a size must be an integer, and this is a complex number");
   if (value.number() == nullptr) {
-    tree.source.refuse_at(
-        expression.at,
-        "a dynamic size can go only into + - *, minimum, maximum, and // % ** with a positive constant");
+    tree.source.refuse_at(expression.at,
+                          "a dynamic size can go only into + - *, minimum, maximum, // and % by a positive "
+                          "constant, and ** by one up to 8");
   }
   if (is_integer(value.type)) tree.source.refuse_at(expression.at, "this size overflows 64 bits");
   tree.source.refuse_at(expression.at, "a size must be an integer, and this is {}",

@@ -110,9 +110,9 @@ class ArrayEvaluator final : Evaluator {
   }
 
   void run(const Instruction& instruction) override {
-    if (instruction.step == Step::Variable) {
+    if (instruction.step == SyntaxOp::Variable) {
       read_variable(instruction);
-    } else if (instruction.step == Step::Call && instruction.function->op == Op::Power) {
+    } else if (instruction.step == SyntaxOp::Call && instruction.function->op == Op::Power) {
       raise_to_power(instruction);
     } else {
       Evaluator::run(instruction);

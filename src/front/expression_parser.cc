@@ -71,7 +71,7 @@ Expression ExpressionParser::parse_expression() {
 // Operators wait on a stack until one that binds less tightly arrives, so only brackets recurse.
 void ExpressionParser::append_expression(Expression& out, Extent extent) {
   SmallVector<PendingOperator, 8> pending;
-  const auto flush = [&](int least_precedence, Step step) {
+  const auto flush = [&](int least_precedence, SyntaxOp step) {
     for (; !pending.empty() && pending.back().precedence >= least_precedence; pending.pop_back()) {
       out.code.push_back({step, pending.back().at, 0, pending.back().function});
     }
@@ -86,14 +86,14 @@ void ExpressionParser::append_expression(Expression& out, Extent extent) {
     const Offset at = take().at;
     const int precedence = binary->precedence;
     const bool is_left_associative = precedence != power_precedence && precedence != comparison_precedence;
-    flush(is_left_associative ? precedence : precedence + 1, Step::Call);
+    flush(is_left_associative ? precedence : precedence + 1, SyntaxOp::Call);
     if (precedence == comparison_precedence && !pending.empty() && pending.back().precedence == precedence) {
-      flush(precedence, Step::ChainComparison);
+      flush(precedence, SyntaxOp::ChainComparison);
       pending.push_back({find_operator("&", 2), at, 0});
     }
     pending.push_back({binary, at, precedence});
   }
-  flush(0, Step::Call);
+  flush(0, SyntaxOp::Call);
 }
 
 void ExpressionParser::append_operand(Expression& out) {
@@ -112,12 +112,12 @@ void ExpressionParser::append_operand(Expression& out) {
     if (peek().text != "real" && peek().text != "imag")
       refuse_expecting("'real' or 'imag', the only attributes");
     const Token& part = take();
-    out.code.push_back({Step::Call, part.at, 0, find_function(part.text, dialect_)});
+    out.code.push_back({SyntaxOp::Call, part.at, 0, find_function(part.text, dialect_)});
   }
 }
 
 void ExpressionParser::append_literal(Literal literal, Offset at, Expression& out) {
-  out.code.push_back({Step::Literal, at, static_cast<int>(tree_.literals.size())});
+  out.code.push_back({SyntaxOp::Literal, at, static_cast<int>(tree_.literals.size())});
   tree_.literals.push_back(literal);
 }
 
@@ -142,21 +142,22 @@ void ExpressionParser::append_call(const Token& name, Expression& out) {
                        fix_for_function(name.text, dialect_));
   }
   expect("(");
-  const bool has_branches = dialect_ == Dialect::Kir && function != nullptr && function->rule == Rule::Where;
+  const bool has_branches =
+      dialect_ == Dialect::Kir && function != nullptr && function->rule == Typing::Where;
   std::size_t started = 0;
   const std::size_t given = parse_list(")", [&] {
     if (has_branches && started > 0)
-      out.code.push_back({started == 1 ? Step::BeginThen : Step::BeginElse, name.at});
+      out.code.push_back({started == 1 ? SyntaxOp::BeginThen : SyntaxOp::BeginElse, name.at});
     ++started;
     append_expression(out);
   });
-  if (has_branches) out.code.push_back({Step::EndBranches, name.at});
+  if (has_branches) out.code.push_back({SyntaxOp::EndBranches, name.at});
   const std::size_t arity = type ? 1 : function->arity;
   if (given != arity) {
     source().refuse_at(name.at, "'{}' takes {}, not {}", name.text, counted(arity, "argument"), given);
   }
-  out.code.push_back(type ? Instruction{Step::Convert, name.at, static_cast<int>(*type)}
-                          : Instruction{Step::Call, name.at, 0, function});
+  out.code.push_back(type ? Instruction{SyntaxOp::Convert, name.at, static_cast<int>(*type)}
+                          : Instruction{SyntaxOp::Call, name.at, 0, function});
 }
 
 }  // namespace kirsch::core

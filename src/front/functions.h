@@ -12,7 +12,7 @@ namespace kirsch::core {
 enum class Dialect : std::uint8_t { Kir, NumPy };
 
 // How a function types its result, and what it is made from.
-enum class Rule : std::uint8_t {
+enum class Typing : std::uint8_t {
   Arithmetic,  // The arguments' common type.
   Divide,      // Integers give f64.
   Floating,    // Integers give the smallest float that holds them.
@@ -40,7 +40,7 @@ enum class Rule : std::uint8_t {
 struct Function {
   std::string_view name;
   int arity = 1;
-  Rule rule = Rule::Arithmetic;
+  Typing rule = Typing::Arithmetic;
   Op op = Op::Constant;  // For the rules that several functions share.
   int precedence = 0;    // For an operator: higher binds tighter.
   std::optional<Dialect> only_in = std::nullopt;

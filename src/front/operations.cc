@@ -11,7 +11,7 @@ namespace {
 // Next to a float, a read stays narrow: as an i32, it would turn an f32 into an f64.
 void widen(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
   if (std::ranges::none_of(arguments, &Value::widens)) return;
-  const bool is_logic = function.rule == Rule::Bitwise && common_type(arguments) == DType::Bool &&
+  const bool is_logic = function.rule == Typing::Bitwise && common_type(arguments) == DType::Bool &&
                         function.op != Op::ShiftLeft && function.op != Op::ShiftRight;
   const auto is_strong_float = [](const Value& value) { return !value.is_weak && is_float(value.type); };
   if (is_logic || std::ranges::any_of(arguments, is_strong_float)) return;
@@ -42,7 +42,7 @@ bool meet_literal_lets(ValueBuilder& values, std::span<Value> arguments) {
 Value apply_function(ValueBuilder& values, const Function& function, std::span<Value> arguments) {
   if (std::ranges::any_of(arguments, is_complex, &Value::type))
     return apply_to_complex(values, function, arguments);
-  if (function.rule == Rule::FromParts) return apply_rule(values, function, arguments);
+  if (function.rule == Typing::FromParts) return apply_rule(values, function, arguments);
   const bool is_of_literals = meet_literal_lets(values, typed_arguments(function, arguments));
   widen(values, function, typed_arguments(function, arguments));
   const bool has_sum =
@@ -59,7 +59,7 @@ Value call(ValueBuilder& values, const Function& function, std::span<Value> argu
   Value result = apply_function(values, function, arguments);
   // NumPy's functions return its own scalars, where operators on Python's, and `.real`, return Python's.
   const bool takes_part = is_complex(arguments[0].type) &&
-                          (function.rule == Rule::RealPart || function.rule == Rule::ImaginaryPart);
+                          (function.rule == Typing::RealPart || function.rule == Typing::ImaginaryPart);
   return values.dialect() == Dialect::NumPy && function.precedence == 0 && !takes_part ? values.settle(result)
                                                                                        : result;
 }
@@ -70,7 +70,7 @@ Value call(ValueBuilder& values, std::string_view symbol, Value a, Value b) {
 }
 
 Value where(ValueBuilder& values, Value condition, Value a, Value b) {
-  const Function function{"where", 3, Rule::Where};
+  const Function function{"where", 3, Typing::Where};
   std::array arguments = {std::move(condition), std::move(a), std::move(b)};
   return apply_function(values, function, arguments);
 }

@@ -37,7 +37,7 @@ class ArrayExpressionParser final : ExpressionParser {
     } else if (is_variable(name.text) || !append_named_constant(name, out)) {
       const auto [entry, is_new] = variables_.try_emplace(name.text, static_cast<int>(variables_.size()));
       if (is_new) tree().variables.push_back(name.text);
-      out.code.push_back({Step::Variable, name.at, entry->second});
+      out.code.push_back({SyntaxOp::Variable, name.at, entry->second});
     }
   }
 

@@ -265,15 +265,15 @@ class ProgramParser final : ExpressionParser {
     scope_.push_back(index);
     IndexSyntax& syntax = tensor_.indices[index];
     const auto is_of_sizes = [](const Instruction& instruction) {
-      return instruction.step != Step::Index && instruction.step != Step::BeginSubscripts &&
-             instruction.step != Step::BeginReduction;
+      return instruction.step != SyntaxOp::Index && instruction.step != SyntaxOp::BeginSubscripts &&
+             instruction.step != SyntaxOp::BeginReduction;
     };
     if (!reaches_lower && reaches_upper == false && std::ranges::all_of(upper.code, is_of_sizes)) {
       syntax.bound = std::move(upper);
     } else if (reaches_lower || reaches_upper) {
       std::tie(syntax.reaches_lower, syntax.reaches_upper) = std::pair(reaches_lower, reaches_upper);
       out.code.insert(out.code.end(), upper.code.begin(), upper.code.end());
-      out.code.push_back({Step::Range, syntax.at, index});
+      out.code.push_back({SyntaxOp::Range, syntax.at, index});
     }
     return index;
   }
@@ -317,11 +317,11 @@ class ProgramParser final : ExpressionParser {
       parse_reduction(name, *reducer, out);
     } else if (const std::optional<int> index = find_index(name.text); index && peek().text != "[") {
       require_outside_size(name);
-      out.code.push_back({Step::Index, name.at, *index});
+      out.code.push_back({SyntaxOp::Index, name.at, *index});
     } else if (symbol != nullptr && symbol->is_size && peek().text != "[") {
-      out.code.push_back({Step::Size, name.at, symbol->id});
+      out.code.push_back({SyntaxOp::Size, name.at, symbol->id});
     } else if (symbol != nullptr || !append_named_constant(name, out)) {
-      parse_read(name, Step::Read, out);
+      parse_read(name, SyntaxOp::Read, out);
     }
   }
 
@@ -350,12 +350,12 @@ class ProgramParser final : ExpressionParser {
 
   void parse_pad(const Token& name, Expression& out) {
     expect("(");
-    parse_read(expect_name("a read, as in pad(x[i - 1], 0)"), Step::PaddedRead, out);
+    parse_read(expect_name("a read, as in pad(x[i - 1], 0)"), SyntaxOp::PaddedRead, out);
     if (!accept(",")) refuse_expecting("',' and the value outside the tensor, as in pad(x[i - 1], 0)");
     append_expression(out);
     accept(",");
     expect(")");
-    out.code.push_back({Step::EndPad, name.at});
+    out.code.push_back({SyntaxOp::EndPad, name.at});
   }
 
   void parse_reduction(const Token& name, Reducer reducer, Expression& out) {
@@ -363,7 +363,7 @@ class ProgramParser final : ExpressionParser {
     const std::size_t outer_indices = scope_.size();
     const int id = static_cast<int>(tensor_.reductions.size());
     tensor_.reductions.push_back({reducer, {}});
-    out.code.push_back({Step::BeginReduction, name.at, id});
+    out.code.push_back({SyntaxOp::BeginReduction, name.at, id});
     expect("[");
     const auto parse_index = [&] {
       const int index = declare_reduced_index(out);
@@ -375,14 +375,14 @@ class ProgramParser final : ExpressionParser {
     expect("(");
     append_expression(out);
     expect(")");
-    out.code.push_back({Step::EndReduction, name.at, id});
+    out.code.push_back({SyntaxOp::EndReduction, name.at, id});
     close_indices(outer_indices);
   }
 
-  void parse_read(const Token& name, Step step, Expression& out) {
+  void parse_read(const Token& name, SyntaxOp step, Expression& out) {
     const int tensor = find_tensor(name);
     require_outside_size(name);
-    out.code.push_back({Step::BeginSubscripts, name.at});
+    out.code.push_back({SyntaxOp::BeginSubscripts, name.at});
     int dimension = 0;
     u64 indirect = 0;
     u64 listed = 0;
@@ -391,12 +391,14 @@ class ProgramParser final : ExpressionParser {
       const std::size_t earlier_reads = read_count_;
       append_expression(out);
       if (read_count_ != earlier_reads && dimension < max_rank) indirect |= u64{1} << dimension;
-      const auto converts = [](const Instruction& instruction) { return instruction.step == Step::Convert; };
-      const Step outermost = std::find_if_not(out.code.rbegin(), out.code.rend(), converts)->step;
-      if ((outermost == Step::Read || outermost == Step::EndPad) && dimension < max_rank)
+      const auto converts = [](const Instruction& instruction) {
+        return instruction.step == SyntaxOp::Convert;
+      };
+      const SyntaxOp outermost = std::find_if_not(out.code.rbegin(), out.code.rend(), converts)->step;
+      if ((outermost == SyntaxOp::Read || outermost == SyntaxOp::EndPad) && dimension < max_rank)
         listed |= u64{1} << dimension;
       const Instruction& last = out.code.back();
-      if (out.code.size() == start + 1 && last.step == Step::Index) {
+      if (out.code.size() == start + 1 && last.step == SyntaxOp::Index) {
         tensor_.indices[last.id].subscripts.push_back({tensor, dimension, last.at});
       }
       ++dimension;

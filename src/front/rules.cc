@@ -109,7 +109,7 @@ Value apply_to_bools(ValueBuilder& values, const Function& function, Arguments a
   const Op op = function.op;
   // Python's own bools count, where NumPy's do logic.
   const bool counts = values.dialect() == Dialect::NumPy && are_weak(arguments) && function.precedence > 0 &&
-                      function.rule == Rule::Arithmetic;
+                      function.rule == Typing::Arithmetic;
   if (counts) return apply_in(values, op, DType::I64, arguments);
   if (const std::optional<Op> logic = logic_for(op)) return apply_in(values, *logic, DType::Bool, arguments);
   if (op == Op::Abs || op == Op::Relu) return arguments[0];
@@ -123,7 +123,7 @@ Value apply_to_bools(ValueBuilder& values, const Function& function, Arguments a
 Value apply_arithmetic(ValueBuilder& values, const Function& function, Arguments arguments) {
   DType type = common_type(arguments);
   if (type == DType::Bool) return apply_to_bools(values, function, arguments);
-  if (function.rule == Rule::Bitwise && is_float(type)) {
+  if (function.rule == Typing::Bitwise && is_float(type)) {
     const bool has_float = is_float(arguments.front().type) || is_float(arguments.back().type);
     if (has_float && function.op == Op::Xor)
       refuse("'^' is the exclusive or of integers or bools; for a power, write **");
@@ -236,15 +236,16 @@ Value clip(ValueBuilder& values, Arguments arguments) {
         (op == Op::Maximum ? *limit.number() < held.low : *limit.number() > held.high)) {
       continue;
     }
-    result = apply_arithmetic(values, {"clip", 2, Rule::Arithmetic, op}, std::array{result, limit});
+    result = apply_arithmetic(values, {"clip", 2, Typing::Arithmetic, op}, std::array{result, limit});
   }
   return result;
 }
 
-Value classify(ValueBuilder& values, Rule rule, const Value& value) {
-  if (!is_float(value.type)) return {Number{rule == Rule::IsFinite ? 1.0 : 0.0}, DType::Bool, value.is_weak};
-  if (rule == Rule::IsNan) return compare(values, Op::NotEqual, value, value);
-  return compare(values, rule == Rule::IsInf ? Op::Equal : Op::Less,
+Value classify(ValueBuilder& values, Typing rule, const Value& value) {
+  if (!is_float(value.type))
+    return {Number{rule == Typing::IsFinite ? 1.0 : 0.0}, DType::Bool, value.is_weak};
+  if (rule == Typing::IsNan) return compare(values, Op::NotEqual, value, value);
+  return compare(values, rule == Typing::IsInf ? Op::Equal : Op::Less,
                  apply_in(values, Op::Abs, value.type, {&value, 1}), Value::of({HUGE_VAL, DType::F64}));
 }
 
@@ -273,7 +274,7 @@ Value next_after(ValueBuilder& values, Arguments arguments) {
       apply_in(values, Op::CopySign, type, std::array{Value{number_of_bits(1, type), type}, to});
   next = where(values, compare(values, Op::Equal, from, zero), least, next);
   const Value moves = call(values, "|", rises, compare(values, Op::Less, to, from));
-  return where(values, moves, next, where(values, classify(values, Rule::IsNan, from), from, to));
+  return where(values, moves, next, where(values, classify(values, Typing::IsNan, from), from, to));
 }
 
 }  // namespace
@@ -294,47 +295,47 @@ DType common_type(Arguments arguments) {
 Value apply_rule(ValueBuilder& values, const Function& function, Arguments arguments) {
   const Value& first = arguments[0];
   switch (function.rule) {
-    case Rule::Arithmetic:
-    case Rule::Bitwise:
+    case Typing::Arithmetic:
+    case Typing::Bitwise:
       return apply_arithmetic(values, function, arguments);
-    case Rule::Divide: {
+    case Typing::Divide: {
       const DType type = common_type(arguments);
       return apply_in(values, function.op, is_float(type) ? type : DType::F64, arguments);
     }
-    case Rule::Floating:
+    case Typing::Floating:
       return apply_in(values, function.op, floating_type(arguments), arguments);
-    case Rule::Rounding:
+    case Typing::Rounding:
       return is_float(first.type) ? apply_in(values, function.op, first.type, arguments) : first;
-    case Rule::Compare:
+    case Typing::Compare:
       return compare(values, function.op, first, arguments[1]);
-    case Rule::CompareSwapped:
+    case Typing::CompareSwapped:
       return compare(values, function.op, arguments[1], first);
-    case Rule::IsNan:
-    case Rule::IsInf:
-    case Rule::IsFinite:
+    case Typing::IsNan:
+    case Typing::IsInf:
+    case Typing::IsFinite:
       return classify(values, function.rule, first);
-    case Rule::SignBit:
+    case Typing::SignBit:
       return sign_bit(values, first);
-    case Rule::NextAfter:
+    case Typing::NextAfter:
       return next_after(values, arguments);
-    case Rule::Where:
+    case Typing::Where:
       return choose(values, first, arguments.subspan(1));
-    case Rule::Clip:
+    case Typing::Clip:
       return clip(values, arguments);
-    case Rule::Identity:
-    case Rule::RealPart:
-    case Rule::Conjugate:
+    case Typing::Identity:
+    case Typing::RealPart:
+    case Typing::Conjugate:
       return first;
-    case Rule::Angle: {
+    case Typing::Angle: {
       const std::array pair = {Value::of_integer(0), first};
       return apply_in(values, Op::Arctan2, first.type == DType::Bool ? DType::F64 : floating_type(pair),
                       pair);
     }
-    case Rule::FromParts:
+    case Typing::FromParts:
       return complex_of(values, first, arguments[1]);
-    case Rule::ImaginaryPart:
-    case Rule::Ones:
-      return {Number{function.rule == Rule::Ones ? 1.0 : 0.0}, first.type, first.is_weak};
+    case Typing::ImaginaryPart:
+    case Typing::Ones:
+      return {Number{function.rule == Typing::Ones ? 1.0 : 0.0}, first.type, first.is_weak};
   }
   KIRSCH_UNREACHABLE();
 }

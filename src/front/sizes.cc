@@ -14,7 +14,7 @@ struct SizeEquation {
 
 const Instruction* as_lone_size(const Expression& expression) {
   const auto& code = expression.code;
-  return code.size() == 1 && code[0].step == Step::Size ? code.data() : nullptr;
+  return code.size() == 1 && code[0].step == SyntaxOp::Size ? code.data() : nullptr;
 }
 
 std::vector<Size> sizes_with(const SyntaxTree& tree, const SizeValues& given) {
@@ -59,7 +59,7 @@ class SizeSolver {
   [[nodiscard]] std::optional<int> only_unknown(const Expression& expression) const {
     std::optional<int> unknown;
     for (const Instruction& step : expression.code) {
-      if (step.step != Step::Size || known_.contains(tree_.sizes[step.id].name)) continue;
+      if (step.step != SyntaxOp::Size || known_.contains(tree_.sizes[step.id].name)) continue;
       if (unknown && *unknown != step.id) return std::nullopt;
       unknown = step.id;
     }
@@ -99,7 +99,7 @@ std::string explain_shape(const SyntaxTree& tree, const TensorSyntax& tensor,
   std::vector<bool> is_told(sizes.size());
   for (const Expression& extent : tensor.shape) {
     for (const Instruction& step : extent.code) {
-      if (step.step != Step::Size || is_told[step.id]) continue;
+      if (step.step != SyntaxOp::Size || is_told[step.id]) continue;
       is_told[step.id] = true;
       text +=
           fmt::format("{}{} = {}", text.empty() ? ", with " : ", ", tree.sizes[step.id].name, sizes[step.id]);
@@ -120,7 +120,7 @@ std::vector<Size> evaluate_sizes(const SyntaxTree& tree, const SizeSettings& set
 SizeSettings settings_for_values(const SyntaxTree& tree, const SizeValues& given) {
   const std::vector<Size> sizes = sizes_with(tree, given);
   const auto follows = [&](const SizeSyntax& size, Size value) {
-    if (size.is_dynamic || std::ranges::count(size.value.code, Step::Size, &Instruction::step) == 0)
+    if (size.is_dynamic || std::ranges::count(size.value.code, SyntaxOp::Size, &Instruction::step) == 0)
       return false;
     try {
       return !given.contains(size.name) || evaluate_size(tree, size.value, sizes) == value;

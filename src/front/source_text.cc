@@ -6,7 +6,7 @@
 namespace kirsch::core {
 namespace {
 
-constexpr std::size_t max_source_bytes = std::size_t{16} << 20;
+constexpr std::size_t max_source_bytes = max_source_mebibytes << 20;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 // How much of a long line an error shows on each side of the caret, in characters.
 constexpr std::size_t shown_characters = 70;

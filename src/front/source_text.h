@@ -9,6 +9,8 @@
 
 namespace kirsch::core {
 
+constexpr std::size_t max_source_mebibytes = 16;
+
 // A place in a source text, in bytes from its start.
 using Offset = std::uint32_t;
 

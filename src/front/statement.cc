@@ -3,11 +3,7 @@
 namespace kirsch::core {
 
 int UseTable::add(Use use) {
-  u64 hash = mix_hash(use.fill.value_or(1), use.tensor);
-  for (const Access& access : use.accesses) {
-    hash = mix_hash(hash, access.offset.hash());
-    for (const Term& term : access.terms) hash = mix_hash(mix_hash(hash, term.index + 1), term.coefficient);
-  }
+  const u64 hash = UseHash()(use);
   for (auto [entry, end] = numbers_by_hash_.equal_range(hash); entry != end; ++entry) {
     if (uses_[entry->second] == use) return entry->second;
   }

@@ -10,7 +10,7 @@
 namespace kirsch::core {
 
 // What an Instruction does to the stack of values, and what its `id` counts.
-enum class Step : std::uint8_t {
+enum class SyntaxOp : std::uint8_t {
   Literal,          // Pushes a literal of the tree.
   Size,             // Pushes a size of the tree.
   Index,            // Pushes an index of the statement.
@@ -32,7 +32,7 @@ enum class Step : std::uint8_t {
 };
 
 struct Instruction {
-  Step step = Step::Literal;
+  SyntaxOp step = SyntaxOp::Literal;
   Offset at = 0;
   int id = 0;
   const Function* function = nullptr;

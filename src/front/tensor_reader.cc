@@ -147,7 +147,12 @@ TensorReader::Reading TensorReader::place(const ReadSite& site, u64 from_end, Le
     const bool is_blocked = tensor.layout[d].block != 0;
     if (!access || (is_blocked && !access->is_plain())) {
       reading.use.accesses.push_back({{}, 0, extent - 1});
-      record(d, place_gather(site, d, from_end));
+      Position position = place_gather(site, d, from_end);
+      // Whether an affine subscript is inside may depend on the sizes alone, as it would without blocks.
+      if (access && leaving == Leaving::Forbidden && guards_.empty() &&
+          (indices.symbols_of(*access) != 0 || !extent.is_fixed()))
+        position.margins = margins_of(*access, extent);
+      record(d, position);
       continue;
     }
     if (is_blocked) indices.keep_whole(access->terms[0].index);
@@ -234,6 +239,11 @@ NodeId TensorReader::condition_for(int tensor, int dimension, const Position& po
     claim = nodes.apply(Op::Or, DType::Bool, nodes.apply(Op::Not, DType::Bool, pads_.back().guard), claim);
   }
   if (position.reads_tensor || !position.margins.empty()) return guards_.excuse(claim, claim);
+
+  // Whether a dimension has a first position may be known only at run time.
+  if (position.gathered != no_node && position.range.is_point() && position.range.low == 0 &&
+      !graph_.tensor(tensor).shape[dimension].is_fixed())
+    return guards_.excuse(claim, claim);
 
   const bool is_plain = (position.range.is_point() || position.gathered == no_node) && pads_.empty();
   Verdict verdict = is_plain ? Verdict{Verdict::Kind::MayFail, ""} : prove(values_.statement(), claim);

@@ -42,7 +42,7 @@ Value apply_to_sums(ValueBuilder& values, const Function& function, std::span<Va
   const Op op = function.op;
   const bool is_dot_product = std::ranges::any_of(typed, &Value::is_dot_product);
   // These give the same low bits either way, so the wide form is needed only if a later step asks for it.
-  const bool can_wait = function.rule == Rule::Where || op == Op::Add || op == Op::Subtract ||
+  const bool can_wait = function.rule == Typing::Where || op == Op::Add || op == Op::Subtract ||
                         op == Op::Multiply || op == Op::Negate;
   const bool needs_magnitude = op == Op::FloorDivide || op == Op::Less || op == Op::LessEqual;
   if (!can_wait && (!needs_magnitude || is_dot_product)) return result;

@@ -54,8 +54,8 @@ struct Formula {
   // Set by the rewrite `winograd`. Its many operands are slices of a few tensors, none of which it both reads
   // and writes. So each result is stored as soon as it is computed.
   bool is_sliced = false;
-  bool ignores_nan =
-      false;  // Its minima and maxima may drop one. It is set as a fast Graph's stage is folded.
+  // Its minima and maxima may drop one. It is set as a fast Graph's stage is folded.
+  bool ignores_nan = false;
 
   bool operator==(const Formula&) const = default;
 

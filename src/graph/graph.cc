@@ -21,6 +21,15 @@ bool are_stages_alike(const Stage& a, const Stage& b) {
 
 }  // namespace
 
+std::size_t UseHash::operator()(const Use& use) const {
+  u64 hash = mix_hash(use.fill.value_or(1), use.tensor);
+  for (const Access& access : use.accesses) {
+    hash = mix_hash(hash, access.offset.hash());
+    for (const Term& term : access.terms) hash = mix_hash(mix_hash(hash, term.index + 1), term.coefficient);
+  }
+  return hash;
+}
+
 bool are_alike(const Graph& a, const Graph& b) {
   const auto& [tensors, stages, checks, symbols, requirements, is_exposed, is_fast] = a;
   return checks.size() == b.checks.size() && is_exposed == b.is_exposed && is_fast == b.is_fast &&

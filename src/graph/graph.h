@@ -12,6 +12,8 @@ namespace kirsch::core {
 constexpr int max_rank = 32;
 constexpr int max_indices = 64;
 constexpr int max_operands = 4096;
+// No float accumulator takes more additions in a row than this.
+constexpr double most_additions = 4096;
 
 enum class Role : std::uint8_t {
   Input,
@@ -62,6 +64,8 @@ struct TensorInfo {
   bool operator==(const TensorInfo&) const = default;
 };
 
+using Tensors = std::vector<TensorInfo>;
+
 struct IndexInfo {
   std::string name;
   Size size = 0;
@@ -88,6 +92,10 @@ struct Use {
   std::optional<u64> fill = std::nullopt;
   std::optional<Words> words = std::nullopt;  // Only `narrow` makes those. The fill is then a word.
   bool operator==(const Use&) const = default;
+};
+
+struct UseHash {
+  std::size_t operator()(const Use& use) const;
 };
 
 // A stage of a recurrence takes the positions of an index in order. At each, the recurrence's stages all run,

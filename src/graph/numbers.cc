@@ -11,6 +11,7 @@ namespace {
 
 __extension__ using Wide = __int128;
 
+// The interpreter has its own arithmetic, since it is the reference that this is checked against.
 template <class Real>
 Real floored_modulo(Real a, Real b) {
   const Real remainder = std::fmod(a, b);

@@ -220,6 +220,7 @@ Found winograd_obstacle(const Spec& spec, const WinogradTiles& tiles, const Targ
   if (!spec.is_compose())
     return obstacle_of(
         "it takes a convolution under math=\"fast\" that has taken no other step, and that it saves work on");
+  if (has_sliced_stage(spec.operation->composition->graph)) return Obstacle{Why::AlreadySliced};
   return obstacle_of(why_not_winograd(unfold(spec).placed.graph, tiles));
 }
 

@@ -87,10 +87,21 @@ Sizes sample_position(const Sizes& shape, i64 sample) {
   return position;
 }
 
+// It needs a window, which is a subscript of two indices.
+bool may_take_winograd(const Graph& graph) {
+  const auto has_window = [](const Use& use) {
+    return std::ranges::any_of(use.accesses, [](const Access& access) { return access.terms.size() > 1; });
+  };
+  return graph.is_fast && std::ranges::any_of(graph.stages, [&](const Stage& stage) {
+           return std::ranges::any_of(stage.inputs, has_window);
+         });
+}
+
 }  // namespace
 
 Interpreter::Interpreter(const Graph& graph, TensorAddresses addresses)
     : graph_(graph),
+      may_take_winograd_(may_take_winograd(graph)),
       addresses_(addresses),
       tensors_(graph.tensors.size()),
       runs_whole_(graph.stages.size() > deepest_recursion || has_recurrence(graph)) {
@@ -178,7 +189,7 @@ void Interpreter::run_point(const Stage& stage, StageState& state) {
       accumulator.add(state.values[term]);
     });
     state.reduced = accumulator.result();
-    if (graph_.is_fast) state.reduced.error += accumulator.error_of_other_algorithms();
+    if (may_take_winograd_) state.reduced.error += accumulator.error_of_other_algorithms();
   }
   run_nodes(stage, state, state.result_nodes);
   for (std::size_t i = 0; i < stage.outputs.size(); ++i) {
@@ -275,7 +286,7 @@ std::optional<std::string> find_mismatch(const Graph& graph, TensorAddresses add
     };
     // Winograd's algorithm spreads an element's rounding errors to its neighbours, however small those are.
     double spread_error = 0;
-    if (graph.is_fast && is_float(info.type)) {
+    if (may_take_winograd(graph) && is_float(info.type)) {
       for_each_compared([&](const Sizes& position) {
         const double error = interpreter.element(tensor, position).error;
         if (std::isfinite(error)) spread_error = std::max(spread_error, error);

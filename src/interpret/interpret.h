@@ -59,6 +59,7 @@ class Interpreter {
   Estimate read(const Stage& stage, const StageState& state, const FormulaNode& node);
 
   const Graph& graph_;
+  bool may_take_winograd_;
   TensorAddresses addresses_;
   std::vector<StageState> stages_;
   std::vector<TensorState> tensors_;

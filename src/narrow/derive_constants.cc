@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "narrow/ranges.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "narrow/rewriter.h"
+#include "graph/graph.h"
+#include "target/target.h"
 
 namespace kirsch::core {
 

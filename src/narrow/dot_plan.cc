@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/passes/align.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 
 namespace kirsch::core {

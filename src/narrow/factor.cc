@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 
 namespace kirsch::core {

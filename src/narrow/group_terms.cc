@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "narrow/rewriter.h"
+#include "graph/passes/rewriter.h"
 
 namespace kirsch::core {
 namespace {

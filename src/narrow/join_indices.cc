@@ -4,7 +4,10 @@
 #include <bit>
 
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "narrow/derive_constants.h"
 #include "narrow/dot_plan.h"

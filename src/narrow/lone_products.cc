@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "narrow/ranges.h"
-#include "narrow/rewriter.h"
 #include "target/dots.h"
 
 namespace kirsch::core {

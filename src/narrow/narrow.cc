@@ -5,6 +5,7 @@
 
 #include "graph/passes/hoist_invariants.h"
 #include "graph/passes/inline_cheap.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "narrow/derive_constants.h"
@@ -15,7 +16,6 @@
 #include "narrow/make_dots.h"
 #include "narrow/narrow_lanes.h"
 #include "narrow/nest_sums.h"
-#include "narrow/rewriter.h"
 #include "narrow/simplify_integers.h"
 
 namespace kirsch::core {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graph/passes/dataflow.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "ir/stride.h"
 #include "narrow/ranges.h"

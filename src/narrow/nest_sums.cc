@@ -5,16 +5,14 @@
 #include "graph/passes/align.h"
 #include "graph/passes/dataflow.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 namespace {
 
 // Vectors will run along a parallel index, which should fill half of one.
 constexpr i64 least_lanes_extent = 4;
-// No float accumulator may take more additions in a row, and only the outermost sum can be cut.
-constexpr double most_inner_float_terms = 4096;
 constexpr int most_levels = 3;
 // This leaves room for the indices and the operands that dots add.
 constexpr std::size_t most_nested_indices = 24;
@@ -37,7 +35,8 @@ bool can_be_inner(const Stage& stage, const Tensors& tensors) {
     return false;
   const DType type = formula.nodes[formula.reduction->term].type;
   const u64 reduced = indices_of_level(stage, 0);
-  const bool is_short = point_count(stage, reduced) <= most_inner_float_terms &&
+  // Only the outermost sum can be cut.
+  const bool is_short = point_count(stage, reduced) <= most_additions &&
                         std::ranges::all_of(indices_in(reduced),
                                             [&](int index) { return stage.indices[index].size.is_fixed(); });
   const auto is_reduced = [&](const Use& use) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 
 namespace kirsch::core {

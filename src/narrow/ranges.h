@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "graph/graph.h"
 #include "graph/range.h"
-#include "narrow/rewriter.h"
 
 // The range analysis: bounds on every value of a Graph, from its types, its formulas and its constants.
 namespace kirsch::core {

@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "narrow/derive_constants.h"
 

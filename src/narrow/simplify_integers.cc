@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "narrow/ranges.h"
 
 namespace kirsch::core {

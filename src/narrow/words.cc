@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "math/simplify.h"
 
 namespace kirsch::core {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
 #include "narrow/dot_plan.h"
 
 namespace kirsch::core {

@@ -1,9 +1,9 @@
 #include "report/demand.h"
 
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "impl/expand.h"
 #include "narrow/narrow.h"
-#include "narrow/rewriter.h"
 #include "spec/term_plan.h"
 #include "sweep/regions.h"
 

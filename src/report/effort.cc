@@ -86,16 +86,13 @@ class EffortWalker {
   template <class Take>
   static void for_each_child(const Visit& visit, int count, const Take& take) {
     const Pricer::Priced& priced = visit.priced;
-    const auto charged = [&](int child) {
-      return priced.counts[child] == 0 ? 0 : priced.counts[child] * priced.children[child]->cost.value;
-    };
     double total = 0;
-    for (int child = 0; child < count; ++child) total += charged(child);
+    for (int child = 0; child < count; ++child) total += priced.charged(child);
     const auto* loop = std::get_if<Loop>(&visit.impl.node);
     for (int child = 0; child < count; ++child) {
       const Names names = child_names(visit.impl, visit.names, child);
       take(Visit{*visit.impl.children[child], *priced.children[child], names,
-                 visit.cycles * (total > 0 ? charged(child) / total : 1.0 / count),
+                 visit.cycles * (total > 0 ? priced.charged(child) / total : 1.0 / count),
                  visit.runs * (loop != nullptr ? runs_of_child(*loop, child) : priced.counts[child]),
                  visit.shared_loop, visit.is_step, visit.is_scatter},
            child);

@@ -44,7 +44,9 @@ std::string cause_in_subscripts(const TensorInfo& tensor, const Graph& graph) {
     for (const Use& use : stage.inputs) {
       for (std::size_t d = 0; &graph.tensors[use.tensor] == &tensor && d < use.accesses.size(); ++d) {
         const auto& terms = use.accesses[d].terms;
-        const bool is_whole = !terms.empty() && std::ranges::all_of(terms, is_reduced);
+        const bool is_whole =
+            !terms.empty() && std::ranges::all_of(terms, is_reduced) &&
+            is_at_most(tensor.shape[d], ends_of(use.accesses[d], extents_of(stage.indices)).extent());
         if (!is_whole && std::ranges::none_of(terms, [](Term term) { return term.coefficient < 0; }))
           continue;
         is_free[d] = false;

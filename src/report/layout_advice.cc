@@ -42,9 +42,11 @@ std::string LayoutAdviser::advice_for(const std::vector<std::string>& tensors) {
   const auto declare = [](const std::vector<std::string>& names, std::string_view layout) {
     return names.empty() ? "" : fmt::format("{} {}", list_quoted(names), layout);
   };
-  return fmt::format("Declare {}{}{}, for {:.0f}% fewer cycles", declare(to_columns, "col_major"),
+  const bool is_far_from_best =
+      *cycles_ < (1 - least_advised_gain) * static_cast<double>(summarize(schedule_).cost);
+  return fmt::format("Declare {}{}{}, for {:.0f}% fewer cycles{}", declare(to_columns, "col_major"),
                      to_columns.empty() || to_rows.empty() ? "" : ", and ", declare(to_rows, "row_major"),
-                     100 * gain);
+                     100 * gain, is_far_from_best ? " in a searched schedule" : "");
 }
 
 double LayoutAdviser::searched_cycles(Graph graph) const {

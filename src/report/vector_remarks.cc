@@ -145,17 +145,19 @@ class VectorRemarker {
                                 list_quoted(tensors), costliest->index);
     } else if (kind == AccessPlan::Kind::Strided) {
       const TensorInfo* tensor = tensors_[costliest->tensor].info;
-      remark.text = fmt::format(
-          "{} lane by lane: along {}, its elements are {} apart",
-          costliest->tensor == name_
-              ? fmt::format("'{}' is {}", name_, costliest->is_output ? "written" : "read")
-              : fmt::format("'{}' {} '{}'", name_, costliest->is_output ? "writes" : "reads",
-                            costliest->tensor),
-          costliest->index,
-          tensor != nullptr && tensor->is_complex ? floor_div(costliest->step, 2) : costliest->step);
+      const Size step = maximum(costliest->step, -costliest->step);
+      remark.text =
+          fmt::format("{} lane by lane: along {}, its elements are {} apart",
+                      costliest->tensor == name_
+                          ? fmt::format("'{}' is {}", name_, costliest->is_output ? "written" : "read")
+                          : fmt::format("'{}' {} '{}'", name_, costliest->is_output ? "writes" : "reads",
+                                        costliest->tensor),
+                      costliest->index, tensor != nullptr && tensor->is_complex ? floor_div(step, 2) : step);
       remark.misplaced = tensors;
     } else {
-      remark.text = fmt::format("'{}' transposes {} in registers", name_, list_quoted(tensors));
+      remark.text = tensors == std::vector{name_}
+                        ? fmt::format("'{}' is transposed in registers", name_)
+                        : fmt::format("'{}' transposes {} in registers", name_, list_quoted(tensors));
       remark.misplaced = tensors;
       remark.needs_advice = true;
     }

@@ -49,7 +49,7 @@ class Scratch {
   AlignedBuffer buffer_;
 };
 
-// The bytes in the store that nobody is borrowing.
+// The bytes in the store that nobody is borrowing, by which tests see that it is bounded.
 std::size_t kept_scratch_bytes();
 
 }  // namespace kirsch::core

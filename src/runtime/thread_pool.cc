@@ -12,6 +12,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdint>
+#include <string_view>
 
 #include "runtime/affinity.h"
 #include "runtime/float_mode.h"
@@ -57,6 +58,25 @@ struct Share {
   }
 };
 
+// The processor that a worker has taken out of its own mask, or -1, and the mask that this left.
+struct alignas(8) Aside {
+  int processor = -1;
+  std::uint32_t mask_hash = 0;
+};
+
+std::uint32_t hash_of(const ProcessorMask& mask) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(mask.data()), sizeof(mask)});
+}
+
+// A thread's mask without that step aside. One that the user has set since then stays as it is.
+std::optional<ProcessorMask> mask_before(Aside aside, pthread_t thread) {
+  ProcessorMask mask{};
+  if (pthread_getaffinity_np(thread, sizeof(mask), mask.data()) != 0) return std::nullopt;
+  if (aside.processor >= 0 && aside.mask_hash == hash_of(mask))
+    CPU_SET_S(aside.processor, sizeof(mask), mask.data());
+  return mask;
+}
+
 // A worker and its mailbox, which has its cache lines to itself. The caller moves the state from Idle or
 // Asleep to Posted. Whoever then moves it on runs the share: the worker to Running, or the caller to Idle.
 class alignas(128) Worker {
@@ -64,7 +84,7 @@ class alignas(128) Worker {
   [[nodiscard]] bool start(int number) {
     number_ = number;
     state_.store(Idle);
-    is_aside_.store(false);
+    aside_.store({});
     // Signals are for the program's own threads.
     sigset_t all;
     sigset_t before;
@@ -75,7 +95,7 @@ class alignas(128) Worker {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (has_started) {
       // It would inherit the mask of whichever thread called first.
-      allow_all_processors();
+      if (const auto mask = process_mask()) pthread_setaffinity_np(thread_, sizeof(*mask), mask->data());
       pthread_setname_np(thread_, "kirsch");
       pthread_detach(thread_);
     }
@@ -97,7 +117,10 @@ class alignas(128) Worker {
     const auto is_done = [this] { return state_.load(std::memory_order_acquire) <= Asleep; };
     if (spin_until(is_done)) return;
     // This processor is about to be idle, and the worker may be waiting for a busy one.
-    if (is_aside_.exchange(false)) allow_all_processors();
+    if (const Aside aside = aside_.exchange({}); aside.processor >= 0) {
+      if (const auto mask = mask_before(aside, thread_))
+        pthread_setaffinity_np(thread_, sizeof(*mask), mask->data());
+    }
     advance(Running, Awaited);
     while (!is_done()) sleep_while(Awaited);
   }
@@ -110,19 +133,15 @@ class alignas(128) Worker {
   // Both sides may be in the queue, if the worker has finished and gone to sleep.
   void wake() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 2); }
 
-  void allow_all_processors() const {
-    if (const auto mask = process_mask()) pthread_setaffinity_np(thread_, sizeof(*mask), mask->data());
-  }
-
   // With another process busy on the only other core, the system sees no gain in moving a worker off its
   // caller's. But half of that core is more than nothing.
   void step_aside_from_caller() {
     const int processor = callers_processor_.exchange(-1, std::memory_order_relaxed);
     if (processor < 0 || processor != sched_getcpu()) return;
-    std::optional<ProcessorMask> mask = process_mask();
+    std::optional<ProcessorMask> mask = mask_before(aside_.load(), pthread_self());
     if (!mask || CPU_COUNT_S(sizeof(*mask), mask->data()) <= number_) return;
     CPU_CLR_S(processor, sizeof(*mask), mask->data());
-    is_aside_.store(sched_setaffinity(0, sizeof(*mask), mask->data()) == 0);
+    if (sched_setaffinity(0, sizeof(*mask), mask->data()) == 0) aside_.store({processor, hash_of(*mask)});
   }
 
   [[noreturn]] void serve() {
@@ -145,7 +164,7 @@ class alignas(128) Worker {
   FloatMode mode_{};
   Share share_;
   std::atomic<int> callers_processor_ = -1;
-  std::atomic<bool> is_aside_ = false;
+  std::atomic<Aside> aside_;
   int number_ = 0;  // From 1. Those beyond the processors' count share one in any case.
   pthread_t thread_{};
 };

@@ -99,20 +99,17 @@ class StageDivider {
   static std::vector<Subtree> children_of(const Subtree& tree, const Pipeline& pipeline) {
     const Pricer::Priced& priced = tree.priced;
     const int count = scheduled_child_count(tree.impl);
-    const auto charged = [&](int child) {
-      return priced.counts[child] == 0 ? 0 : priced.counts[child] * priced.children[child]->cost.value;
-    };
     double own = tree.cost;
     double runs = 0;
     for (int child = 0; child < count; ++child) {
-      own -= charged(child);
+      own -= priced.charged(child);
       runs += priced.counts[child];
     }
     std::vector<Subtree> children;
     for (int child = 0; child < count; ++child) {
       const double share = runs > 0 ? priced.counts[child] / runs : 1.0 / count;
       children.push_back({*tree.impl.children[child], pipeline.stages[child].names, *priced.children[child],
-                          std::max(charged(child) + (share * own), 0.0)});
+                          std::max(priced.charged(child) + (share * own), 0.0)});
     }
     return children;
   }

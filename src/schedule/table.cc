@@ -65,11 +65,15 @@ void assign_shares(std::vector<Row>& rows, const std::vector<const Pricer::Price
     rows[number].share = total;
     if (line.parent >= 0) below[line.parent] += total;
   }
-  double sum = 0;
-  for (std::size_t number = 0; number < rows.size(); ++number)
-    sum += rows[number].share = std::max(0.0, rows[number].share - below[number]);
   // Where a register tile's parts overlap, they are scaled down to what they take together.
-  for (Row& row : rows) row.share *= sum > 0 ? prices[0]->cost.value / sum : 0;
+  std::vector<double> scales(rows.size(), 1);
+  for (std::size_t number = 0; number < rows.size(); ++number) {
+    const int parent = rows[number].line.parent;
+    const double total = rows[number].share;
+    const double scale = parent >= 0 ? scales[parent] : 1;
+    scales[number] = below[number] > total ? scale * total / below[number] : scale;
+    rows[number].share = scale * std::max(0.0, total - below[number]);
+  }
 }
 
 std::size_t display_width(std::string_view text) {

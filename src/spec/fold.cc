@@ -3,7 +3,8 @@
 #include <cstdlib>
 #include "graph/passes/work.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/regions.h"
 #include "winograd/convolution.h"
 

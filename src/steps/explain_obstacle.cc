@@ -108,8 +108,7 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
                          index());
     case Why::NothingToConvert:
       return "convert= is for a move to a buffer, before any move to level 0, of the input that a factor of "
-             "a "
-             "sum's term is computed from";
+             "a sum's term is computed from";
     case Why::ReadInWords:
       return fmt::format("'{}' is read in words, which a buffer could break up; pipeline first", operand());
     case Why::Recurs:

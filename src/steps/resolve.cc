@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "graph/passes/inline_tensor.h"
+#include "runtime/thread_pool.h"
 #include "spec/fold.h"
 
 namespace kirsch::core {
@@ -11,7 +12,6 @@ namespace {
 constexpr i64 max_accumulators = 32;
 constexpr i64 max_unroll = 64;
 constexpr i64 max_steps_together = 1024;
-constexpr i64 max_threads = 1024;
 constexpr i64 max_width = 64;
 constexpr i64 max_run_time_tile = i64{1} << 48;
 
@@ -67,11 +67,8 @@ class Resolver {
   [[noreturn]] void fail_unknown() const {
     fail(
         "there is no such step; the steps are tile, split, move, move_left, move_right, move_output, "
-        "move_inputs, "
-        "move_outputs, inline, pipeline, arrange, fuse, narrow, winograd, merge, expose, regions, sweep, "
-        "recur, "
-        "scatter, leaf, "
-        "complete and search");
+        "move_inputs, move_outputs, inline, pipeline, arrange, fuse, narrow, winograd, merge, expose, "
+        "regions, sweep, recur, scatter, leaf, complete and search");
   }
 
   // The first argument with this keyword that is not yet taken, if `accept` takes it.
@@ -197,7 +194,7 @@ class Resolver {
   void loop(bool is_split) {
     LoopAction action{.is_parallel = flag("parallel"), .is_balanced = flag("balanced")};
     action.unroll = count_of(take_option("unroll"), 0, max_unroll);
-    action.threads = count_of(take_count("threads"), 0, max_threads);
+    action.threads = count_of(take_count("threads"), 0, max_pool_threads);
     if (action.threads != 0 && !action.is_parallel) fail("threads= goes with parallel=True");
     action.is_peeled = optional_flag("peel");
     result_.is_apart = flag("apart");

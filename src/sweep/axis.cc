@@ -1,7 +1,8 @@
 #include "sweep/axis.h"
 
 #include "graph/passes/align.h"
-#include "narrow/rewriter.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/online_position.h"
 #include "sweep/online_softmax.h"
 #include "sweep/recurrence.h"

@@ -1,8 +1,10 @@
 #include "sweep/data_ranges.h"
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 

@@ -2,10 +2,10 @@
 
 #include "graph/passes/dataflow.h"
 #include "graph/passes/inline_tensor.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "graph/print.h"
 #include "graph/verify.h"
-#include "narrow/rewriter.h"
 #include "sweep/halves.h"
 #include "sweep/online_softmax.h"
 #include "sweep/regions.h"

@@ -4,8 +4,9 @@
 #include <set>
 
 #include "graph/passes/fuse_elementwise.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/expose.h"
 #include "sweep/halves.h"
 #include "sweep/lighten_steps.h"

@@ -1,7 +1,7 @@
 #include "sweep/halves.h"
 
 #include "graph/passes/align.h"
-#include "narrow/rewriter.h"
+#include "graph/passes/new_tensors.h"
 
 namespace kirsch::core {
 namespace {

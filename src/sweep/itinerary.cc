@@ -3,7 +3,7 @@
 #include <bit>
 #include <set>
 
-#include "narrow/rewriter.h"
+#include "graph/passes/new_tensors.h"
 
 namespace kirsch::core {
 namespace {

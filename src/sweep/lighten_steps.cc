@@ -4,8 +4,10 @@
 
 #include "graph/constraints.h"
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/halves.h"
 #include "sweep/plan_regions.h"
 #include "sweep/regions.h"

@@ -1,6 +1,6 @@
 #include "sweep/online_position.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/rewriter.h"
 #include "sweep/halves.h"
 
 namespace kirsch::core {

@@ -1,6 +1,6 @@
 #include "sweep/plan_blocks.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/data_ranges.h"
 #include "sweep/halves.h"

@@ -1,6 +1,6 @@
 #include "sweep/plan_regions.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/accumulation.h"
 #include "sweep/halves.h"
 #include "sweep/regions.h"

@@ -2,8 +2,10 @@
 
 #include <bit>
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/range.h"
-#include "narrow/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/halves.h"
 #include "sweep/regions.h"
@@ -238,6 +240,7 @@ class ScatterPlanner {
   void add_pass(Accumulation& sums, Leg& task) {
     const int outer = loops_[0];
     const Size extent = stage_.indices[outer].size;
+    if (extent == 0) return;
     Size begin = share_start(extent, task.turn, tasks_);
     Size count = share_start(extent, task.turn + 1, tasks_) - begin;
     std::vector<Use> keys;

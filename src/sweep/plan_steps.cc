@@ -3,9 +3,9 @@
 #include <numeric>
 #include <set>
 
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "narrow/ranges.h"
-#include "narrow/rewriter.h"
 #include "sweep/accumulation.h"
 #include "sweep/gather_steps.h"
 #include "sweep/lighten_steps.h"

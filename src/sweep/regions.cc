@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/interrupts.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 
 namespace kirsch::core {
@@ -209,18 +210,6 @@ u64 parallel_indices(const Stage& stage) {
   for (std::size_t index = 0; index < stage.indices.size(); ++index)
     indices |= stage.indices[index].is_reduction ? 0 : u64{1} << index;
   return indices;
-}
-
-bool can_shift(const Stage& stage, int index, const std::vector<TensorInfo>& tensors) {
-  for (const auto* uses : {&stage.inputs, &stage.outputs}) {
-    for (const Use& use : *uses) {
-      for (std::size_t d = 0; d < use.accesses.size(); ++d) {
-        if (tensors[use.tensor].layout[d].block != 0 && use.accesses[d].coefficient_of(index) != 0)
-          return false;
-      }
-    }
-  }
-  return true;
 }
 
 Stage shifted(Stage stage, int index, Size begin, Size extent) {

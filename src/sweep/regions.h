@@ -50,8 +50,6 @@ bool has_conditions(const Stage& stage, const std::vector<TensorInfo>& tensors);
 bool is_changed_by_regions(const Stage& stage, std::vector<TensorInfo>& tensors);
 
 u64 parallel_indices(const Stage& stage);
-// Whether a stage's tiles may start at any position along an index. A blocked dimension forbids it.
-bool can_shift(const Stage& stage, int index, const std::vector<TensorInfo>& tensors);
 // The stage at `extent` positions of an index from `begin`, which it counts from 0.
 [[nodiscard]] Stage shifted(Stage stage, int index, Size begin, Size extent);
 

@@ -1,6 +1,6 @@
 #include "sweep/running_sums.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/halves.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"

@@ -1,7 +1,7 @@
 #include "sweep/scalar_steps.h"
 
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
-#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 namespace {

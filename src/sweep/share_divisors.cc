@@ -2,9 +2,10 @@
 
 #include <cfloat>
 
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 namespace {

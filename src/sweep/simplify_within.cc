@@ -2,10 +2,11 @@
 
 #include <cmath>
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
 #include "graph/passes/stage_builder.h"
 #include "graph/range.h"
 #include "interpret/evaluate.h"
-#include "narrow/rewriter.h"
 
 namespace kirsch::core {
 namespace {

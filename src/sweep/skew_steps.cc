@@ -2,7 +2,9 @@
 
 #include "graph/constraints.h"
 #include "graph/passes/align.h"
-#include "narrow/rewriter.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/halves.h"
 #include "sweep/regions.h"
 

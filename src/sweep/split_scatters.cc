@@ -1,6 +1,6 @@
 #include "sweep/split_scatters.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/halves.h"
 #include "sweep/plan_scatter.h"
 #include "sweep/regions.h"
@@ -10,6 +10,8 @@ namespace {
 
 // The corners of a cell in three dimensions, at the second order.
 constexpr std::size_t most_scatters = 27;
+// One for each dimension of each of those. Looking for scatters takes time in the square of this.
+constexpr std::size_t most_tests = 3 * most_scatters;
 
 struct Summand {
   NodeId id = no_node;
@@ -24,9 +26,8 @@ Stage summing(Stage stage, NodeId term) {
 // None unless each is a scatter.
 std::vector<Summand> scatters_in(const Stage& stage, const Tensors& tensors) {
   const Formula& formula = stage.formula;
-  if (formula.level_count() != 1 || formula.reduction->combine != Op::Add || !stage.orders.empty() ||
-      std::ranges::count(formula.nodes, Op::Equal, &FormulaNode::op) < 2)
-    return {};
+  const std::size_t tests = std::ranges::count(formula.nodes, Op::Equal, &FormulaNode::op);
+  if (!is_plain_sum(stage) || tests < 2 || tests > most_tests) return {};
   std::vector<Summand> found;
   for (std::vector<Summand> pending = {{formula.reduction->term}}; !pending.empty();) {
     const auto [id, is_subtracted] = pending.back();

@@ -2,7 +2,9 @@
 
 #include <map>
 
-#include "narrow/rewriter.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/halves.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"

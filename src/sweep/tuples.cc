@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/halves.h"
 #include "sweep/regions.h"
 

@@ -2,7 +2,7 @@
 // written, and what it overwrites has been read, if that holds when whole steps run in order.
 #include "sweep/waves.h"
 
-#include "narrow/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "sweep/accumulation.h"
 #include "sweep/regions.h"
 

@@ -3,8 +3,10 @@
 #include <cmath>
 
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/rewriter.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/recurrence.h"
 #include "sweep/regions.h"
 

@@ -27,9 +27,13 @@ std::optional<Isa> isa_named(std::string_view name) { return find_named<Isa>(isa
 std::optional<Fit> fit_named(std::string_view name) { return find_named<Fit>(fit_names, name); }
 
 int level_holding(const Target& target, double bytes) {
+  // Other cores use the third level too. A pipeline that names no level gets one from these, so they are
+  // fixed, unlike the `l3_share` that prices it.
+  constexpr double own_cache_room = 0.8;
+  constexpr double shared_cache_room = 0.25;
   if (!target.abilities().has_caches) return target.last_level();
   for (int level = l1_level; level < memory_level; ++level) {
-    const double share = level == l3_level ? 0.25 : 0.8;  // Other cores use the third level too.
+    const double share = level == l3_level ? shared_cache_room : own_cache_room;
     if (bytes <= share * static_cast<double>(target.levels[level].capacity)) return level;
   }
   return memory_level;

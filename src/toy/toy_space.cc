@@ -72,8 +72,7 @@ class ToySpace final : public SearchSpace {
     if (count > most || spec.operand_count() > 12) {
       refuse(
           "this program has {:.0f} tile shapes and {} operands, and the search of this toy target takes at "
-          "most "
-          "{:.0f} and 12; {}",
+          "most {:.0f} and 12; {}",
           count, spec.operand_count(), most,
           is_every_size() ? "use power-of-two tile sizes" : "use a CPU target");
     }

@@ -57,24 +57,24 @@ Benchmark benchmark(const std::function<void()>& call, const Demand& demand, Cor
   Timer kernel(call, benchmark_round_seconds);
   Gauge arithmetic(instruction_probe(cores, Strain::MultiplyAdd));
   // Which way of sweeping is the fastest depends on the size and the machine.
-  std::vector<Gauge> sweeps;
-  for (const Sweep& sweep :
-       {Sweep{reads, writes, true, 4}, Sweep{reads, writes, false, 4}, Sweep{8 - eighths, eighths}}) {
-    sweeps.emplace_back(sweep_probe(cores, {memory.data(), bytes}, sweep));
+  std::vector<Gauge> passes;
+  for (const ProbePass& pass : {ProbePass{reads, writes, true, 4}, ProbePass{reads, writes, false, 4},
+                                ProbePass{8 - eighths, eighths}}) {
+    passes.emplace_back(pass_probe(cores, {memory.data(), bytes}, pass));
   }
   const double end = now_seconds() + seconds;
   const std::size_t least_rounds = kernel.latest() > seconds ? 1 : 3;
   while (kernel.rounds().size() < least_rounds || now_seconds() < end) {
     kernel.round();
     arithmetic.measure();
-    for (Gauge& sweep : sweeps) sweep.measure();
+    for (Gauge& pass : passes) pass.measure();
   }
 
   Benchmark result{.seconds = median_of(kernel.rounds()),
                    .best_seconds = std::ranges::min(kernel.rounds()),
                    .rounds = static_cast<int>(kernel.rounds().size()),
                    .peak_lane_slots_per_second = arithmetic.rate() * vector_bytes_of(cores.isa) / 4,
-                   .peak_bytes_per_second = std::ranges::max(sweeps, {}, &Gauge::rate).rate()};
+                   .peak_bytes_per_second = std::ranges::max(passes, {}, &Gauge::rate).rate()};
   result.arithmetic_share = demand.lane_slots / result.seconds / result.peak_lane_slots_per_second;
   result.memory_share = demand.bytes() / result.seconds / result.peak_bytes_per_second;
   return result;

@@ -10,7 +10,7 @@ struct Benchmark {
   double best_seconds = 0;
   int rounds = 0;
   // What the machine did in rounds between the kernel's: 4-byte lanes of multiply-add, and bytes of a plain
-  // sweep over as much memory, with the same mix of reads and writes.
+  // pass over as much memory, with the same mix of reads and writes.
   double peak_lane_slots_per_second = 0;
   double peak_bytes_per_second = 0;
   // The kernel's share of each. The greater is the limit that binds it.

@@ -51,7 +51,7 @@ class Calibrator {
                                             : std::min(8 * before, target_.levels[level].capacity * 3 / 4);
     return static_cast<i64>(std::bit_floor<u64>(std::min(bytes, i64{512} << 20)));
   }
-  [[nodiscard]] Region region(int level) const {
+  [[nodiscard]] ProbeMemory region(int level) const {
     return {memory_.data(), std::min(region_bytes(level), region_bytes(memory_level))};
   }
 
@@ -68,8 +68,8 @@ class Calibrator {
     clock_rates_.push_back(clock_.units / std::ranges::min(clock.rounds()));
     return std::ranges::min(timer.rounds()) * clock_rates_.back() / probe.units;
   }
-  double line_cycles(Cores cores, int level, Sweep sweep) {
-    return cycles(sweep_probe(cores, region(level), sweep)) * target_.line;
+  double line_cycles(Cores cores, int level, ProbePass pass) {
+    return cycles(pass_probe(cores, region(level), pass)) * target_.line;
   }
 
   void measure_core() {
@@ -83,8 +83,8 @@ class Calibrator {
     const auto instruction_cycles = [&](Strain strain) {
       return least_cycles(instruction_probe(one_, strain));
     };
-    const auto vector_cycles = [&](Sweep sweep) {
-      return least_cycles(sweep_probe(one_, region(l1_level), sweep)) * vector_bytes_of(target_.isa);
+    const auto vector_cycles = [&](ProbePass pass) {
+      return least_cycles(pass_probe(one_, region(l1_level), pass)) * vector_bytes_of(target_.isa);
     };
     CoreCosts& core = target_.core;
     core.arithmetic_per_cycle = three_digits(1 / instruction_cycles(Strain::MultiplyAdd));

@@ -110,7 +110,7 @@ class ProbeBuilder {
             },
             units};
   }
-  Probe finish(i64 units, Region region) {
+  Probe finish(i64 units, ProbeMemory region) {
     return finish(static_cast<double>(units), reinterpret_cast<u64>(region.first));
   }
 
@@ -209,14 +209,14 @@ Probe fork_probe(Cores cores) {
   return builder.finish(1.0);
 }
 
-Probe sweep_probe(Cores cores, Region region, Sweep sweep) {
+Probe pass_probe(Cores cores, ProbeMemory region, ProbePass pass) {
   ProbeBuilder builder(cores, DType::I32);
   const std::vector<ir::Vec> sums = builder.live_vectors(8);
-  const i64 read_step = sweep.reads * builder.vector_bytes();
-  const i64 write_step = sweep.writes * builder.vector_bytes();
-  const i64 turns = region.bytes / cores.threads / sweep.parts / (read_step + write_step);
+  const i64 read_step = pass.reads * builder.vector_bytes();
+  const i64 write_step = pass.writes * builder.vector_bytes();
+  const i64 turns = region.bytes / cores.threads / pass.parts / (read_step + write_step);
   const i64 part_bytes = turns * (read_step + write_step);
-  const i64 thread_bytes = part_bytes * sweep.parts;
+  const i64 thread_bytes = part_bytes * pass.parts;
   const i64 passes = passes_over(thread_bytes);
   const ir::Reg first = builder.offset_by_task(ProbeBuilder::argument, thread_bytes);
   builder.loop(passes, [&] {
@@ -225,19 +225,19 @@ Probe sweep_probe(Cores cores, Region region, Sweep sweep) {
     builder.loop(turns, [&] {
       for (i64 part = 0; part < thread_bytes; part += part_bytes) {
         builder.read_run(sums, {source, part}, read_step);
-        for (int n = 0; n < sweep.writes; ++n) {
+        for (int n = 0; n < pass.writes; ++n) {
           builder.store(sums[n % sums.size()], {destination, part + (n * builder.vector_bytes())},
-                        sweep.is_streaming);
+                        pass.is_streaming);
         }
       }
-      if (sweep.reads > 0) builder.update(source, Kind::Add, number(read_step));
-      if (sweep.writes > 0) builder.update(destination, Kind::Add, number(write_step));
+      if (pass.reads > 0) builder.update(source, Kind::Add, number(read_step));
+      if (pass.writes > 0) builder.update(destination, Kind::Add, number(write_step));
     });
   });
   return builder.finish(passes * thread_bytes * cores.threads, region);
 }
 
-Probe scatter_probe(Cores cores, Region region, i64 run_bytes) {
+Probe scatter_probe(Cores cores, ProbeMemory region, i64 run_bytes) {
   ProbeBuilder builder(cores, DType::I32);
   const std::vector<ir::Vec> sums = builder.live_vectors(8);
   const i64 runs = passes_over(region.bytes) * (region.bytes / run_bytes);
@@ -252,7 +252,7 @@ Probe scatter_probe(Cores cores, Region region, i64 run_bytes) {
   return builder.finish(runs, region);
 }
 
-Probe streams_probe(Cores cores, Region region, int streams) {
+Probe streams_probe(Cores cores, ProbeMemory region, int streams) {
   ProbeBuilder builder(cores, DType::I32);
   const std::vector<ir::Vec> sums = builder.live_vectors(4);
   // An odd number of lines apart, so that the streams fall in different sets.
@@ -268,7 +268,7 @@ Probe streams_probe(Cores cores, Region region, int streams) {
   return builder.finish(lines * streams * probe_line_bytes, region);
 }
 
-Probe stride_probe(Cores cores, Region region) {
+Probe stride_probe(Cores cores, ProbeMemory region) {
   ProbeBuilder builder(cores, DType::I32);
   const std::vector<ir::Vec> sums = builder.live_vectors(4);
   constexpr i64 stride_bytes = 68;

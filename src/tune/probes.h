@@ -14,7 +14,7 @@ struct Probe {
   double units = 0;  // How much one run does; each probe says of what.
 };
 
-// Where probes run. Each thread does a probe's whole loop or, in a sweep, its part of the memory.
+// Where probes run. Each thread does a probe's whole loop or, in a pass, its part of the memory.
 struct Cores {
   Isa isa = Isa::Generic;
   int threads = 1;
@@ -35,14 +35,14 @@ Probe branch_probe(Cores cores, Branches branches);
 Probe fork_probe(Cores cores);
 
 // The memory that probes go over. It is initialised, and outlives them.
-struct Region {
+struct ProbeMemory {
   std::byte* first = nullptr;
   i64 bytes = 0;
 };
 
 // Of every `reads + writes` vectors of a part, so many are read from one part of the region and written to
 // another.
-struct Sweep {
+struct ProbePass {
   int reads = 8;
   int writes = 0;
   bool is_streaming = false;
@@ -50,12 +50,12 @@ struct Sweep {
   int parts = 1;
 };
 // Units are bytes.
-Probe sweep_probe(Cores cores, Region region, Sweep sweep);
+Probe pass_probe(Cores cores, ProbeMemory region, ProbePass pass);
 // Reads runs of `run_bytes` in a scattered order. Both sizes are powers of two. Units are runs.
-Probe scatter_probe(Cores cores, Region region, i64 run_bytes);
+Probe scatter_probe(Cores cores, ProbeMemory region, i64 run_bytes);
 // Reads `streams` parts of the region side by side, a line of each in turn. Units are bytes.
-Probe streams_probe(Cores cores, Region region, int streams);
+Probe streams_probe(Cores cores, ProbeMemory region, int streams);
 // Strided loads of f32. Units are lanes.
-Probe stride_probe(Cores cores, Region region);
+Probe stride_probe(Cores cores, ProbeMemory region);
 
 }  // namespace kirsch::core

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/regions.h"
 #include "winograd/transforms.h"
 
@@ -24,17 +24,6 @@ int dimensions_with(const Use& use, int index) {
       use.accesses, [&](const Access& access) { return access.coefficient_of(index) != 0; }));
 }
 
-// A blocked dimension must keep its one plain index.
-bool is_blocked_along(const Stage& stage, int index, const Tensors& tensors) {
-  const auto is_blocked = [&](const Use& use) {
-    for (std::size_t d = 0; d < use.accesses.size(); ++d) {
-      if (tensors[use.tensor].layout[d].block != 0 && use.accesses[d].coefficient_of(index) != 0) return true;
-    }
-    return false;
-  };
-  return std::ranges::any_of(stage.inputs, is_blocked) || std::ranges::any_of(stage.outputs, is_blocked);
-}
-
 std::vector<Window> windows_of(const Stage& stage, const Use& data, const Use& weights,
                                const Tensors& tensors) {
   std::vector<Window> windows;
@@ -47,8 +36,8 @@ std::vector<Window> windows_of(const Stage& stage, const Use& data, const Use& w
         !taps.is_fixed() || taps.fixed() < 2 || taps.fixed() > most_results)
       continue;
     if (dimensions_with(data, window.position) == 1 && dimensions_with(data, window.tap) == 1 &&
-        dimensions_with(weights, window.position) == 0 &&
-        !is_blocked_along(stage, window.position, tensors) && !is_blocked_along(stage, window.tap, tensors))
+        dimensions_with(weights, window.position) == 0 && can_shift(stage, window.position, tensors) &&
+        can_shift(stage, window.tap, tensors))
       windows.push_back(window);
   }
   std::ranges::sort(windows, {}, &Window::position);
@@ -83,8 +72,7 @@ WinogradWork work_of(const Stage& stage, const Convolution& convolution, const W
 
 std::optional<Convolution> find_convolution(const Stage& stage, const Tensors& tensors) {
   const Formula& formula = stage.formula;
-  if (formula.level_count() != 1 || formula.reduction->combine != Op::Add || !stage.orders.empty())
-    return std::nullopt;
+  if (!is_plain_sum(stage)) return std::nullopt;
   const FormulaNode& term = formula.nodes[formula.reduction->term];
   if (term.op != Op::Multiply || !is_float(term.type)) return std::nullopt;
   const FormulaNode& left = formula.nodes[term.arguments[0]];
@@ -112,6 +100,8 @@ const char* why_not_winograd(const Graph& graph, const WinogradTiles& tiles) {
            "step";
   if (graph.stages.size() != 1) return "it takes one stage; pipeline these first";
   const Stage& stage = graph.stages[0];
+  if (stage.formula.nodes.size() > most_epilogue_nodes) return "it takes a formula of at most 256 operations";
+  if (std::ssize(stage.indices) + 2 > max_rank) return "it takes a statement of at most 30 indices";
   const std::optional<Convolution> convolution = find_convolution(stage, graph.tensors);
   if (!convolution)
     return "it takes an f32 or f64 sum of x[i + r] * w[r], of 2 to 5 taps, with no condition on its indices";

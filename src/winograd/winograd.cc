@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/halves.h"
 #include "winograd/transforms.h"
 

@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <kirsch/kirsch.h>
 
 #include <atomic>
@@ -327,8 +327,10 @@ TEST(Overlap, MatchesEnumeration) {
 
 TEST(Scheduling, ChainsOperatorsAndNodes) {
   const Impl start = Matmul({{8, 4}, "lhs"}, {{4, 8}, "rhs"}, {.target = "toy"});
-  EXPECT_THROW(static_cast<void>(start.cost()), UnscheduledSpecError);
-  EXPECT_THROW(static_cast<void>(start.compile()), UnscheduledSpecError);
+  EXPECT_THAT([&] { static_cast<void>(start.cost()); },
+              testing::ThrowsMessage<UnscheduledSpecError>(testing::HasSubstr("hole")));
+  EXPECT_THAT([&] { static_cast<void>(start.compile()); },
+              testing::ThrowsMessage<UnscheduledSpecError>(testing::HasSubstr("hole")));
   EXPECT_EQ(start.search().cost(), 3200);
   EXPECT_EQ(start.search().peak(), (std::vector<i64>{128, 0}));
 
@@ -343,13 +345,6 @@ TEST(Scheduling, ChainsOperatorsAndNodes) {
   EXPECT_REFUSAL(static_cast<void>(start.tile(9, 2)), "tile");
   EXPECT_REFUSAL(Compose({chained}), "already scheduled");
   EXPECT_REFUSAL(Pipeline({"t"}, 1, {TileLoop({2}), Leaf()}), "must end in a Leaf");
-}
-
-TEST(Scheduling, TakesUnrollingAndWidthAsOptions) {
-  const Impl impl = Matmul({{2, 40}}, {{40, 8}}, {.target = "avx2"})
-                        .move_output(0, {.lanes = "n", .width = 4})
-                        .split({1}, {.unroll = 3, .peel = false});
-  EXPECT_EQ(impl.chain(), R"(move("output", "reg", lanes="n", width=4).split(k=1, unroll=3, peel=False))");
 }
 
 TEST(CApi, CompilesCallsAndSaves) {
@@ -372,6 +367,7 @@ TEST(CApi, CompilesCallsAndSaves) {
   kirsch_options_set_schedule(options, "tile(n=4, parallel=true).search()");
   ASSERT_EQ(kirsch_compile(dense_source, options, &kernel), KIRSCH_OK) << kirsch_last_error();
   kirsch_options_destroy(options);
+  EXPECT_EQ(kirsch_kernel_compile_count(kernel), 1);
 
   const char* name = nullptr;
   kirsch_view declared{};

@@ -189,10 +189,9 @@ TEST_F(Database, AFileThatIsNotOursIsNeverChanged) {
        {other_database, later_version, std::string("x"), std::string(9000, 'x')}) {
     folder.write("s.db", contents);
     EXPECT_EQ(source_for(toy_matmul(8)), Source::Search);
-    EXPECT_THAT(
-        std::exchange(warnings, {}),
-        ElementsAre(HasSubstr(contents == later_version ? "its version is 2" : "not a schedule database")));
-    EXPECT_THROW(clear_entries(store), Error);
+    const char* cause = contents == later_version ? "its version is 2" : "not a schedule database";
+    EXPECT_THAT(std::exchange(warnings, {}), ElementsAre(HasSubstr(cause)));
+    EXPECT_THAT([&] { clear_entries(store); }, testing::ThrowsMessage<Error>(HasSubstr(cause)));
     EXPECT_EQ(folder.read("s.db"), contents);
     EXPECT_THAT(folder.names(), ElementsAre("s.db"));
   }

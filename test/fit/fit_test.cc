@@ -78,7 +78,7 @@ TEST(Fit, TimesThisMachineAndStopsWhenAsked) {
   EXPECT_THAT(fitting.problems[0].seconds,
               testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::Gt(0))));
   options.progress = [](double /*fraction*/) { refuse("stop"); };
-  EXPECT_THROW(fit_to_machine(start, options), Error);
+  EXPECT_THAT([&] { fit_to_machine(start, options); }, testing::ThrowsMessage<Error>(testing::StrEq("stop")));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "front/einsum.h"
 #include "front/expression.h"
 #include "front/kir.h"
+#include "graph/complex_tensor.h"
 #include "schedule/search.h"
 #include "schedule/table.h"
 #include "support/scratch_folder.h"
@@ -21,7 +22,7 @@ void read_kir(std::string_view bytes) {
   const KirProgram program{std::string(bytes)};
   ShapesByName shapes;
   for (const TensorInfo& tensor : program.elaborate().tensors) {
-    if (tensor.role == Role::Input) shapes[tensor.name] = typical_sizes(tensor.shape);
+    if (tensor.role == Role::Input) shapes[tensor.name] = typical_sizes(as_declared(tensor).shape);
   }
   static_cast<void>(program.infer_sizes(shapes));
 }
@@ -133,7 +134,7 @@ std::vector<std::string> kir_seeds() {
       "output y[i, j < 5]: col_major = f32(t[i, (2 * j + 1) % 32]) ** 2\noutput a[i] = argmax[j](t[i, j])\n");
   seeds.emplace_back(
       "dynamic T = 9, D = 4\ninput x: f32[T, D]\ninput w: f64[D, D]\n"
-      "let g[t, d] = x[(t + 1) % T, clip(d - 1, 0, D - 1)] + sum[e](pad(h[t - 1, e], 0) * w[e, d])\n"
+      "let g[t < T, d < D] = x[(t + 1) % T, clip(d - 1, 0, D - 1)] + sum[e](pad(h[t - 1, e], 0) * w[e, d])\n"
       "output h[t, d] = tanh(g[t, d])\n"
       "output b[t < T, d] = where(t == T - 1, x[t, d], maximum(x[t, d], b[t + 1, d]))\n");
   seeds.emplace_back(

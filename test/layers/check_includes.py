@@ -1,4 +1,4 @@
-"""Checks that the folders of src/ include one way, and that heavy libraries stay in their folders."""
+"""Checks that src/ includes one way, that heavy libraries stay in their folders, and that types differ."""
 
 import graphlib
 import re
@@ -74,12 +74,39 @@ def violations(files):
     return found
 
 
+def twice_defined_types(files):
+    """Two types of one name compile and link as long as no file sees both, and then share inline code."""
+    homes = {}
+    for path, text in files.items():
+        visible = re.sub(r"^namespace \{$.*?^\}  // namespace$", "", text, flags=re.MULTILINE | re.DOTALL)
+        namespace = None
+        for match in re.finditer(
+            r"^namespace (\S+) \{|^(?:struct|class|enum class) (\w+)(?: final| : .*)? \{",
+            visible,
+            re.MULTILINE,
+        ):
+            namespace = match[1] or namespace
+            if match[2]:
+                homes.setdefault(f"{namespace}::{match[2]}", []).append(path)
+    return {name: paths for name, paths in homes.items() if len(paths) > 1}
+
+
+def sources():
+    paths = [p for top in ("src", "include") for p in (ROOT / top).rglob("*")]
+    return {str(p.relative_to(ROOT)): p.read_text() for p in paths if p.suffix in (".h", ".hpp", ".cc")}
+
+
 class Layers(unittest.TestCase):
     maxDiff = None
 
+    def test_no_type_is_defined_twice(self):
+        files = sources()
+        self.assertEqual(twice_defined_types(files), {})
+        files["src/tune/a.h"] = "namespace kirsch::core {\nstruct Stage {\n};\n}"
+        self.assertEqual(list(twice_defined_types(files)), ["kirsch::core::Stage"])
+
     def test_the_sources_include_one_way(self):
-        paths = [p for top in ("src", "include") for p in (ROOT / top).rglob("*")]
-        files = {str(p.relative_to(ROOT)): p.read_text() for p in paths if p.suffix in (".h", ".hpp", ".cc")}
+        files = sources()
         self.assertIn("src/base/error.h", files)
         self.assertEqual(violations(files), [])
 

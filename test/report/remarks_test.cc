@@ -42,6 +42,25 @@ TEST(Effort, DividesAllTheCyclesAmongTheStatements) {
   }
 }
 
+TEST(Effort, AgreesWithTheTablesShares) {
+  const std::string sine = "input x: f32[500000]\noutput y[i] = sin(x[i])\n";
+  const Schedule schedule = scheduled(
+      "input a: f32[256, 256]\ninput b: f32[256, 256]\noutput c[m, n] = sum[k](a[m, k] * b[k, n])\n" + sine,
+      "search()", typical_target(Isa::Avx2));
+  double last_stage = 0;
+  bool has_begun = false;
+  for (const Row& row : rows_of(schedule)) {
+    has_begun |=
+        row.line.impl && !row.line.impl->spec.is_compose() && volume_of(row.line.impl->spec) == 500000;
+    last_stage += has_begun ? row.share : 0;
+  }
+  const Effort effort = effort_of(schedule);
+  const auto stage =
+      std::ranges::find(effort.stages, std::vector<std::string>{"y"}, &StageEffort::statements);
+  ASSERT_NE(stage, effort.stages.end());
+  EXPECT_NEAR(last_stage, stage->cycles, 0.01 * stage->cycles);
+}
+
 TEST(Remarks, LeaveGoodCodeAlone) {
   for (const Isa isa : {Isa::Avx512, Isa::Avx2, Isa::Neon}) {
     for (const auto [m, k, n] :
@@ -76,7 +95,9 @@ TEST(Remarks, AdviseALayoutWithItsGain) {
                                       gain)));
   EXPECT_THAT(remarks_for(program("col_major")), IsEmpty());
   EXPECT_THAT(remarks_for("input x: f32[128, 128] col_major\noutput y[i, j] = 2 * x[i, j]"),
-              ElementsAre(testing::ContainsRegex("^'y' transposes '.' in registers. Declare '.' ..._major")));
+              ElementsAre(testing::ContainsRegex(
+                  "^'y' (is transposed|transposes 'x') in registers. Declare '.' ..._major")));
+  EXPECT_THAT(remarks_for(program(""), "complete()"), Contains(testing::EndsWith("in a searched schedule")));
 }
 
 TEST(Remarks, SayWhyCodeIsScalar) {
@@ -128,6 +149,8 @@ TEST(Remarks, SayWhatCannotBeFused) {
   const std::string stored = "'e' (61 MiB) is stored whole, and not fused with 'y': ";
   EXPECT_THAT(remarks_for(start + "let s = sum[i](e[i])\noutput y[i] = e[i] / s"),
               Contains(testing::EndsWith("'y': each result of 's' needs all of it")));
+  EXPECT_THAT(remarks_for(start + "output y[i] = e[i] - mean[r < 16](e[r])"),
+              testing::Not(Contains(testing::HasSubstr("needs all of it"))));
   EXPECT_THAT(remarks_for(start + "output y[i] = e[i] + e[15999999 - i]"),
               Contains(stored + "'y' reads it backwards"));
   EXPECT_THAT(remarks_for(start + "output y[i] = e[at[i]]"), Contains(stored + "'y' gathers from it"));

@@ -64,6 +64,10 @@ const std::vector<Regression> regressions = {
      "input a: f64[0, 40]\ninput key: u16[40]\noutput y[n < 8] = sum[i, j](where((key[j] & 7) == n, a[i, j], "
      "0))",
      "scatter().complete()"},
+    {"or no keys to compute",
+     "input a: f32[0]\ninput b: u16[0]\noutput y[n < 256, k < 9] = sum[j]((floor(a[j]) == n) & (i32(b[j]) % "
+     "9 == k))",
+     "scatter(parallel=True).search()"},
     {"a region's extent that varies, in a tile whose position is known",
      "input a: f32[8, 40]\ninput b: f32[8, 40]\ninput f: f32[5]\n"
      "output y[i < 8, j < 85] = pad(a[i, j], pad(b[i, j - 40], pad(f[j - 80], 1)))",
@@ -86,6 +90,11 @@ TEST(Regressions, StayMended) {
       EXPECT_EQ(run_trial(trial), regression.refusal) << regression.name;
     }
   }
+}
+
+TEST_F(Road, AFixedPositionOfABlockedRunTimeExtent) {
+  for (const char* read : {"x[0]", "x[2]", "x[N - 1]", "where(N > 2, x[2], 0)", "pad(x[i + 1], x[0])"})
+    expect_matches(fmt::format("dynamic N = 11\ninput x: f32[N] blocked(0, 8)\noutput y[i < N] = {}", read));
 }
 
 TEST_F(Road, ARecurrenceTakesInAViewOfAnEarlierStage) {

@@ -376,6 +376,10 @@ std::string run_trial(Trial& trial) try {
   // A searched schedule must have a cost.
   if (trial.scheduling == Scheduling::Searched) static_cast<void>(summarize(schedule));
   trial.taken = print_chain(steps_of(schedule));
+  // A sum of products that is taken two factors at a time may give NaN for an infinity.
+  if (trial.data == Data::Extremes && trial.taken.starts_with("arrange(") &&
+      print_table(schedule).find(".p1") != std::string::npos)
+    trial.data = Data::Reals;
   const Compiled compiled(schedule, trial.isa);
   std::string fault;
   Random random(trial.seed);

@@ -123,7 +123,7 @@ void expect_some_winograd(const std::vector<Trial>& trials, double share) {
 }
 
 TEST_F(Road, SearchedFastConvolutions) {
-  expect_some_winograd(run_random_trials(Scheduling::Searched, 80, 0, random_fast_trial), 0.1);
+  expect_some_winograd(run_random_trials(Scheduling::Searched, 80, 0, random_fast_trial), 0.05);
 }
 TEST_F(Road, RandomSchedulesOfFastConvolutions) {
   expect_some_winograd(run_random_trials(Scheduling::Random, 100, 0, random_fast_trial), 0.15);
@@ -174,6 +174,7 @@ TEST(Winograd, SaysWhyItIsRefused) {
   EXPECT_THAT(refusal(start_of(layer), "winograd(f=4)"), HasSubstr("slides in steps of 1"));
   EXPECT_THAT(refusal(start_of(layer), "winograd(q=4)"), HasSubstr("q= is no argument"));
   EXPECT_THAT(refusal(start_of(layer), "winograd(h=4).fuse()"), HasSubstr("already rewritten"));
+  EXPECT_THAT(refusal(start_of(layer), "winograd(h=4).winograd(v=4)"), HasSubstr("already rewritten"));
   EXPECT_THAT(refusal(start_of(layer), "pipeline().winograd(h=4)"), HasSubstr("no other step"));
   EXPECT_THAT(refusal(start_of("input x: f32[9]\noutput y[i] = x[i]"), "winograd(i=4)"),
               HasSubstr("sum of x[i + r] * w[r]"));

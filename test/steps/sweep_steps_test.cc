@@ -93,5 +93,13 @@ TEST(SweepSteps, SayWhyTheyAreRefused) {
   }
 }
 
+TEST(Scatters, TakeOnePassHoweverLargeTheirResults) {
+  const Schedule schedule = scheduled(
+      "input l: i32[20000]\ninput w: f64[20000]\n"
+      "output c[k < 4000000] = sum[i](where(l[i] == k, w[i], 0) + where(l[i] + 1 == k, 1 - w[i], 0))",
+      "search()", typical_target(Isa::Avx2));
+  EXPECT_THAT(print_chain(steps_of(schedule)), testing::ContainsRegex("scatter\\(.*scatter\\("));
+}
+
 }  // namespace
 }  // namespace kirsch::core

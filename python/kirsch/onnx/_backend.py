@@ -38,7 +38,7 @@ def supports_device(device: str) -> bool:
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> base.BackendRep:
     require(supports_device(device), f"Kirsch runs on the CPU, not on {device}")
-    return _PreparedModel(load(model, kwargs.get("threads"), kwargs.get("math", "default")))
+    return _PreparedModel(load(model, kwargs.get("threads"), math=kwargs.get("math", "default")))
 
 
 def is_compatible(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:

@@ -87,7 +87,7 @@ class Flattener:
         self._file = file
         self._functions = {(f.domain, f.name, f.overload): f for f in file.proto.functions}
         self._standard = StandardFunctions(file)
-        self._counts: dict[int, int] = {}
+        self._counts: dict[tuple[int, int, int], int] = {}  # By function, and how deep it is called.
         self._taken: set[str] = set()
         self.initializers: dict[str, messages.TensorProto] = {}
         self.sparse_names: set[str] = set()
@@ -112,9 +112,9 @@ class Flattener:
                     depth < _MOST_NESTED_CALLS,
                     f"the function {function.name} calls itself, or is over {_MOST_NESTED_CALLS} calls deep",
                 )
-                if id(function) not in self._counts:
-                    self._counts[id(function)] = self._count(function.node, depth + 1, nesting)
-                total += self._counts[id(function)]
+                if (key := (id(function), depth, nesting)) not in self._counts:
+                    self._counts[key] = self._count(function.node, depth + 1, nesting)
+                total += self._counts[key]
         return total
 
     def _damage(self, fault: str) -> Error:

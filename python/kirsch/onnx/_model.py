@@ -113,6 +113,7 @@ class Model:
 def load(
     model: ModelSource,
     threads: int | None = None,
+    *,
     math: str = "default",
     tune: float = 0,
     cache: Path | None = None,

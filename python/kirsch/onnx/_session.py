@@ -103,6 +103,10 @@ class InferenceSession:
         self._model = (
             path_or_bytes if isinstance(path_or_bytes, Model) else load(path_or_bytes, threads or None)
         )
+        require(
+            threads in (0, self._model._threads),
+            f"a Model keeps the threads that it was loaded with; pass threads={threads} to `load`",
+        )
         self._outputs = {name: n for n, name in enumerate(self._model.output_names)}
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -156,4 +160,5 @@ class InferenceSession:
         return get_available_providers()
 
 
-InferenceSession.__module__ = "kirsch.onnx"  # Pickles name it.
+for _public in (ExecutionMode, GraphOptimizationLevel, InferenceSession, SessionOptions):
+    _public.__module__ = "kirsch.onnx"  # Pickles name it.

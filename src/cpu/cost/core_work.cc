@@ -37,7 +37,7 @@ void add_work(Work& sum, const Work& more, double times) {
 }
 
 // `rows` rows of `vectors` interleaved vectors.
-Work formula_work(const OperationCounts& counts, double rows, double vectors, const Target& target) {
+Work work_of_rows(const OperationCounts& counts, double rows, double vectors, const Target& target) {
   const double operations = counts.arithmetic * vectors;
   const double spilled = std::max(0.0, (counts.live * vectors) - vector_registers_of(target.isa));
   return {.arithmetic = rows * operations,
@@ -136,7 +136,7 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
 }
 
 // What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
-double least_overhead_cycles(const Spec& spec, const Profile& profile, const Target& target,
+double least_overhead_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target,
                              const Commitments& commitments) {
   if (commitments.lanes == 0 || !spec.has_reduction()) return 0;
   double loads = 0;
@@ -161,7 +161,7 @@ double least_overhead_cycles(const Spec& spec, const Profile& profile, const Tar
   const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
   const double filled =
       static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
-  return (target.weights.instruction_cycles * (profile.term.arithmetic + loads)) +
+  return (target.weights.instruction_cycles * (formula_work.term.arithmetic + loads)) +
          (load_overhead_cycles(spec, commitments.lanes, target) * weighted_loads * filled);
 }
 
@@ -171,8 +171,8 @@ Work as_stores(Work work) {
   return work;
 }
 
-Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body, const Profile& profile,
-                    const Target& target) {
+Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body,
+                    const FormulaWork& formula_work, const Target& target) {
   const Operation& operation = *spec.operation;
   const double results = vector_count(body, ~operation.reduction_indices);
   const bool is_folded = operation.is_reduction(body.lanes_index);
@@ -181,7 +181,7 @@ Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body
                          : static_cast<double>(ceil_div(spec.sizes[body.lanes_index], body.lanes));
   const double finishing_share = spec.is_partial ? split_finishing_share : 1;
   Work work;
-  add_work(work, formula_work(profile.epilogue, results / row, row, target), finishing_share);
+  add_work(work, work_of_rows(formula_work.epilogue, results / row, row, target), finishing_share);
   work.scalar_instructions += results * action.accumulators;
   work.arithmetic += results * (action.accumulators - 1 + (spec.is_partial ? 1 : 0));
   if (is_folded) {
@@ -202,14 +202,14 @@ Work finishing_work(const Spec& spec, const MoveAction& action, const Spec& body
 }
 
 // Taking a tile of inner sums into the outer term. Sums of both levels seldom all fit the registers.
-Work outer_term_work(const Spec& spec, const Profile& profile, const Target& target) {
+Work outer_term_work(const Spec& spec, const FormulaWork& formula_work, const Target& target) {
   const double results = vector_count(spec, ~spec.operation->reduction_indices);
   const double waiting = 2 * results + spare_registers > vector_registers_of(target.isa) ? results : 0;
-  Work work{.arithmetic = results * profile.outer_term.arithmetic,
+  Work work{.arithmetic = results * formula_work.outer_term.arithmetic,
             .loads = waiting,
             .stores = waiting,
-            .divide_cycles = results * profile.outer_term.divides * target.core.divide_cycles};
-  for (const int number : profile.outer_operands) {
+            .divide_cycles = results * formula_work.outer_term.divides * target.core.divide_cycles};
+  for (const int number : formula_work.outer_operands) {
     if (!spec.is_in_registers(number)) add_work(work, access_work(spec, spec, number, target), 1);
   }
   return work;
@@ -232,10 +232,10 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
          (load_overhead_cycles(spec, spec.lanes, target) * weighted_loads) + work.serial_cycles;
 }
 
-double unshared_finishing_cycles(const Spec& spec, double parts, const Profile& profile,
+double unshared_finishing_cycles(const Spec& spec, double parts, const FormulaWork& formula_work,
                                  const Target& target) {
   const double share = spec.is_partial ? 0 : std::max(0.0, 1 - (parts * split_finishing_share));
-  const OperationCounts& counts = profile.epilogue;
+  const OperationCounts& counts = formula_work.epilogue;
   return share * least_finishing_cycles(spec, target) * target.core.stores_per_cycle *
          std::max(counts.arithmetic / target.core.arithmetic_per_cycle,
                   counts.divides * target.core.divide_cycles);
@@ -258,13 +258,13 @@ double load_overhead_cycles(const Spec& spec, int lanes, const Target& target) {
   return target.weights.load_cycles * lanes * spec.operation->lane_bytes / vector_bytes_of(target.isa);
 }
 
-Work leaf_work(const Spec& spec, const Profile& profile, const Target& target) {
+Work leaf_work(const Spec& spec, const FormulaWork& formula_work, const Target& target) {
   const int annihilator = spec.operation->annihilator;
   if (volume_of(spec) == 0 || spec.is_compose() ||
       (annihilator >= 0 && spec.placements[annihilator].is_outside))
     return {};
   const double vectors = vector_count(spec, ~IndexSet{0});
-  Work work = formula_work(profile.term, 1, vectors, target);
+  Work work = work_of_rows(formula_work.term, 1, vectors, target);
   if (!spec.has_reduction()) return work;
   const Op combine = spec.operation->formula.reduction->combine;
   const std::vector<Addend>& addends = spec.operation->plan().levels.back();
@@ -301,9 +301,9 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
 }
 
 Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
-                        const Profile& profile, const Target& target) {
+                        const FormulaWork& formula_work, const Target& target) {
   if (opens_inner_sum(spec, action)) {
-    add_work(inner, outer_term_work(spec, profile, target), 1);
+    add_work(inner, outer_term_work(spec, formula_work, target), 1);
     // One inner sum does not wait for the last.
     inner.chain_cycles = target.core.latency_cycles;
     return inner;
@@ -313,7 +313,8 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     inner.chain_cycles /= action.accumulators;
     // A short tile's chain overlaps with the next tile's.
     inner.chain_cycles *= std::min(1.0, inner.arithmetic / target.weights.overlapped_operations);
-    const double finishing = cycles_of(finishing_work(spec, action, body, profile, target), body, target);
+    const double finishing =
+        cycles_of(finishing_work(spec, action, body, formula_work, target), body, target);
     return {.serial_cycles = cycles_of(inner, body, target) + (target.weights.finishing_factor * finishing) +
                              target.weights.tile_cycles};
   }
@@ -321,7 +322,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
     if (!moves_operand(spec, action, number)) continue;
     const Work access = access_work(spec, body, number, target);
     add_work(inner, spec.operand(number).is_output() ? as_stores(access) : access, 1);
-    for (const SharedWork& shared : profile.shared) {
+    for (const SharedWork& shared : formula_work.shared) {
       if (shared.operand == number)
         add_work(
             inner,
@@ -332,7 +333,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
   return inner;
 }
 
-double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
+double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target,
                          const Commitments& commitments) {
   const Operation& operation = *spec.operation;
   // Not the tile's own lanes: vectors outgrow those once a buffer rids a sum of a wider epilogue, or an
@@ -360,9 +361,9 @@ double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target&
           0.0, 1 - (static_cast<double>(overhang.before + overhang.after) / static_cast<double>(longest)));
     }
   }
-  const double ports = std::max(profile.term.arithmetic / target.core.arithmetic_per_cycle,
-                                profile.term.divides * target.core.divide_cycles);
-  return vectors * (ports + least_overhead_cycles(spec, profile, target, commitments));
+  const double ports = std::max(formula_work.term.arithmetic / target.core.arithmetic_per_cycle,
+                                formula_work.term.divides * target.core.divide_cycles);
+  return vectors * (ports + least_overhead_cycles(spec, formula_work, target, commitments));
 }
 
 double least_finishing_cycles(const Spec& spec, const Target& target) {

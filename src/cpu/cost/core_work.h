@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cost/model.h"
-#include "cpu/cost/profile.h"
+#include "cpu/cost/formula_work.h"
 
 // The work of the nodes in a register tile, as the lowering emits it.
 namespace kirsch::core {
@@ -15,23 +15,23 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target);
 // What a load adds even where its ports have time to spare. Narrow vectors add less.
 double load_overhead_cycles(const Spec& spec, int lanes, const Target& target);
 
-Work leaf_work(const Spec& spec, const Profile& profile, const Target& target);
+Work leaf_work(const Spec& spec, const FormulaWork& formula_work, const Target& target);
 Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cost> children,
                const Target& target);
 // `body` is the Spec below the move, and `inner` its work.
 Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
-                        const Profile& profile, const Target& target);
+                        const FormulaWork& formula_work, const Target& target);
 
 // The cycles that the arithmetic alone takes, on whole vectors of the native width or on those of
 // `commitments`.
-double arithmetic_cycles(const Spec& spec, const Profile& profile, const Target& target,
+double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target,
                          const Commitments& commitments = {});
 
 // A reduction stores each vector of its results at least once.
 double least_finishing_cycles(const Spec& spec, const Target& target);
 
 // Each part of a split is charged a share of the epilogue. This is what so few parts leave unpaid.
-double unshared_finishing_cycles(const Spec& spec, double parts, const Profile& profile,
+double unshared_finishing_cycles(const Spec& spec, double parts, const FormulaWork& formula_work,
                                  const Target& target);
 // How long the ports wait for the chain of a formula, in a row of so many interleaved vectors.
 double stall_cycles(const OperationCounts& counts, double vectors, const Target& target);

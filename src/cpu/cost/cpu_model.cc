@@ -30,7 +30,7 @@ class CpuModel final : public CostModel {
       return 0;
     }
     if (std::holds_alternative<Loop>(expansion.node))
-      return settle_loop(spec, residences, expansion, profiles_.of(spec.operation), target(), inner);
+      return settle_loop(spec, residences, expansion, formula_works_.of(spec.operation), target(), inner);
     if (const auto* pipeline = std::get_if<Pipeline>(&expansion.node); pipeline != nullptr && pipeline->legs)
       return settle_legs(residences, expansion, target(), inner);
     pass_on_residences(spec, residences, expansion, target(), inner);
@@ -46,7 +46,7 @@ class CpuModel final : public CostModel {
     if (std::ranges::any_of(spec.run_time_sizes,
                             [](Size size) { return size.typical() != typical_extent(size); }))
       return 0;
-    const double compute = arithmetic_cycles(spec, profiles_.of(spec.operation), target(), commitments) +
+    const double compute = arithmetic_cycles(spec, formula_works_.of(spec.operation), target(), commitments) +
                            least_finishing_cycles(spec, target());
     return least_with_traffic(spec, residences, compute, target()) /
            (commitments.is_serial ? 1 : spec.threads);
@@ -61,15 +61,15 @@ class CpuModel final : public CostModel {
  private:
   void price_work(const Spec& spec, const Residences& residences, const Expansion& expansion,
                   std::span<const Cost> children, Cost& cost) override {
-    const Profile& profile = profiles_.of(spec.operation);
+    const FormulaWork& formula_work = formula_works_.of(spec.operation);
     const auto* move = std::get_if<Move>(&expansion.node);
     if (std::holds_alternative<Loop>(expansion.node)) {
       cost.work = loop_work(spec, expansion, children, target());
     } else if (move == nullptr) {
-      cost.work = leaf_work(spec, profile, target());
+      cost.work = leaf_work(spec, formula_work, target());
     } else if (move->action.level == register_level) {
       cost.work = register_move_work(spec, move->action, expansion.children[0].spec, children[0].work,
-                                     profile, target());
+                                     formula_work, target());
     } else {
       cost.work = children[0].work;
       cost.work.serial_cycles += expansion.children[1].count * children[1].value;
@@ -82,7 +82,7 @@ class CpuModel final : public CostModel {
                                 cost.value, target());
   }
 
-  Profiles profiles_;
+  FormulaWorks formula_works_;
 };
 
 }  // namespace

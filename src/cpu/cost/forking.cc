@@ -9,14 +9,14 @@ namespace kirsch::core {
 namespace {
 
 // Threads that all read from memory share its bandwidth.
-double contention_cycles(const Spec& spec, const Residences& residences, int threads, const Profile& profile,
-                         const Target& target) {
+double contention_cycles(const Spec& spec, const Residences& residences, int threads,
+                         const FormulaWork& formula_work, const Target& target) {
   double lines = 0;
   for (int number = 0; number < spec.operand_count(); ++number) {
     if (residences[number].level == memory_level) lines += footprint_of(spec, number, target.line).lines;
   }
   const double alone =
-      std::max(arithmetic_cycles(spec, profile, target), lines * target.levels[memory_level].line_cost);
+      std::max(arithmetic_cycles(spec, formula_work, target), lines * target.levels[memory_level].line_cost);
   return std::max(0.0, (lines * target.core.shared_line_cycles) - (alone / threads));
 }
 
@@ -37,9 +37,9 @@ double sharing_cycles(const Spec& spec, const Loop& loop, const Target& target) 
 }  // namespace
 
 double forking_cycles(const Spec& spec, const Residences& residences, const Loop& loop,
-                      const Profile& profile, const Target& target) {
+                      const FormulaWork& formula_work, const Target& target) {
   return fork_cycles_of(loop.threads, target) +
-         contention_cycles(spec, residences, loop.threads, profile, target) +
+         contention_cycles(spec, residences, loop.threads, formula_work, target) +
          sharing_cycles(spec, loop, target);
 }
 

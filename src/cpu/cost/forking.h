@@ -6,6 +6,6 @@ namespace kirsch::core {
 
 // What sharing a loop among threads adds to the time of the slowest.
 double forking_cycles(const Spec& spec, const Residences& residences, const Loop& loop,
-                      const Profile& profile, const Target& target);
+                      const FormulaWork& formula_work, const Target& target);
 
 }  // namespace kirsch::core

@@ -237,19 +237,19 @@ void narrow_to_largest_run(Spec& spec, const Loop& loop, const Cut& cut) {
 }
 
 // The cycles of cut number `depth` and those within it.
-double settle_cuts(const Working& whole, const Loop& loop, std::size_t depth, const Profile& profile,
+double settle_cuts(const Working& whole, const Loop& loop, std::size_t depth, const FormulaWork& formula_work,
                    const Target& target, std::span<Residences> inner) {
   const Cut& cut = loop.cuts[depth];
   const bool is_innermost = depth + 1 == loop.cuts.size();
   Spec narrowed = whole.spec;
   narrow_to_largest_run(narrowed, loop, cut);
   Working tile(narrowed, whole.residences, target);
-  CutPricer pricer(whole, tile, cut.index, arithmetic_cycles(narrowed, profile, target), target);
+  CutPricer pricer(whole, tile, cut.index, arithmetic_cycles(narrowed, formula_work, target), target);
   const double cycles = pricer.price(is_innermost ? loop.prefetched : 0, depth == 0 ? loop.threads : 1) +
                         (mispredicted_share * target.core.mispredict_cycles) +
                         (run_time_instructions(cut) / target.core.instructions_per_cycle);
   if (!is_innermost)
-    return cycles + (pricer.count() * settle_cuts(tile, loop, depth + 1, profile, target, inner));
+    return cycles + (pricer.count() * settle_cuts(tile, loop, depth + 1, formula_work, target, inner));
   std::ranges::fill(inner, tile.residences);
   return cycles;
 }
@@ -257,9 +257,9 @@ double settle_cuts(const Working& whole, const Loop& loop, std::size_t depth, co
 }  // namespace
 
 double settle_loop(const Spec& spec, const Residences& residences, const Expansion& expansion,
-                   const Profile& profile, const Target& target, std::span<Residences> inner) {
+                   const FormulaWork& formula_work, const Target& target, std::span<Residences> inner) {
   const Loop& loop = std::get<Loop>(expansion.node);
-  const double forking = loop.threads > 1 ? forking_cycles(spec, residences, loop, profile, target) : 0;
+  const double forking = loop.threads > 1 ? forking_cycles(spec, residences, loop, formula_work, target) : 0;
   if (loop.partial_result_bytes != 0) {
     pass_on_residences(spec, residences, expansion, target, inner);
     return forking;
@@ -270,11 +270,11 @@ double settle_loop(const Spec& spec, const Residences& residences, const Expansi
   }
   const double finishing =
       spec.operation->is_reduction(loop.cuts[0].index)
-          ? unshared_finishing_cycles(spec, static_cast<double>(tile_count(loop)), profile, target) /
+          ? unshared_finishing_cycles(spec, static_cast<double>(tile_count(loop)), formula_work, target) /
                 spec.threads
           : 0;
   return forking + finishing +
-         (settle_cuts({spec, residences, target}, loop, 0, profile, target, inner) / loop.threads);
+         (settle_cuts({spec, residences, target}, loop, 0, formula_work, target, inner) / loop.threads);
 }
 
 }  // namespace kirsch::core

@@ -45,7 +45,7 @@ void add_short_splits(const Nest& nest, const Form& form) {
   if (nest.rules.has(Rule::ShortSplitsToStream)) {
     const double pass_cycles = nest.bytes / nest.target.line * nest.target.levels[l3_level].line_cost;
     if (nest.bytes <= nest.capacity(l2_level) / 2 ||
-        arithmetic_cycles(nest.spec, nest.profile, nest.target) >= streaming_intensity * pass_cycles)
+        arithmetic_cycles(nest.spec, nest.formula_work, nest.target) >= streaming_intensity * pass_cycles)
       return;
   }
   const int index = std::countr_zero(reduced);

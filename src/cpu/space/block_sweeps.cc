@@ -5,8 +5,8 @@
 
 #include "cpu/space/stage_groups.h"
 #include "graph/passes/dataflow.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
-#include "narrow/rewriter.h"
 #include "sweep/axis.h"
 #include "sweep/data_ranges.h"
 #include "sweep/online_position.h"

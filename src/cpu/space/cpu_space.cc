@@ -42,28 +42,28 @@ class CpuSpace final : public SearchSpace {
           state.form.has(Form::InNetwork) || (rules_.has(Rule::OneTileInNetworks) && is_network(spec));
       if (!add_winograd_choices(state, target_, rules_, choices) &&
           !add_arrange_choice(state, is_in_network, choices) && !add_sweep_choices(state, target_, choices))
-        add_fusion_choices(state, profiles_, target_, rules_, choices);
+        add_fusion_choices(state, formula_works_, target_, rules_, choices);
       for (Choice& choice : choices)
         choice.form.flags |= (state.form.flags & (Form::Settled | Form::Swept)) | Form::Arranged |
                              (is_in_network ? Form::InNetwork : 0);
       return;
     }
     if (has_operand_in_registers(spec)) return add_register_choices(state, target_, rules_, choices);
-    const Profile& profile = profiles_.of(spec.operation);
-    if (state.form.tile.lanes != 0) return add_nest_choices(state, profile, target_, rules_, choices);
+    const FormulaWork& formula_work = formula_works_.of(spec.operation);
+    if (state.form.tile.lanes != 0) return add_nest_choices(state, formula_work, target_, rules_, choices);
     State tiled{spec, state.residences, state.limits, state.form.with(Form::Merged)};
     if (!state.form.has(Form::Merged) && is_worth_merging(spec))
       return choices.push_back({RewriteAction{}, tiled.form});
-    std::vector<RegisterTile> tiles = register_tiles_for(spec, profile, target_, rules_);
+    std::vector<RegisterTile> tiles = register_tiles_for(spec, formula_work, target_, rules_);
     if (state.form.has(Form::InNetwork) && is_long_search(spec) && !tiles.empty()) tiles.resize(1);
     for (const RegisterTile& tile : tiles) {
       tiled.form.tile = tile;
-      add_nest_choices(tiled, profile, target_, rules_, choices);
+      add_nest_choices(tiled, formula_work, target_, rules_, choices);
     }
     // Scalars suit every layout.
     const std::size_t vector_choices = choices.size();
     tiled.form.tile = {.lanes = 1};
-    add_nest_choices(tiled, profile, target_, rules_, choices);
+    add_nest_choices(tiled, formula_work, target_, rules_, choices);
     for (std::size_t number = vector_choices; number < choices.size(); ++number)
       choices[number].is_fallback |= vector_choices > 0;
   }
@@ -100,7 +100,7 @@ class CpuSpace final : public SearchSpace {
  private:
   const Target& target_;
   Rules rules_;
-  Profiles profiles_;
+  FormulaWorks formula_works_;
 };
 
 }  // namespace

@@ -8,9 +8,6 @@ namespace kirsch::core {
 // Whether some operand is in panels along the index.
 bool has_blocks(const Spec& spec, int index);
 
-// No float accumulator takes more additions in a row than this.
-constexpr double most_additions = 4096;
-
 // The multiple that a cut along `index` must be: whole register tiles, panels and, along a reduction,
 // whole lines.
 i64 cut_unit(const Spec& spec, const RegisterTile& tile, int index, const Target& target);

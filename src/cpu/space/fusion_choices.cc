@@ -6,11 +6,12 @@
 #include "cpu/space/cuts.h"
 #include "cpu/space/stage_groups.h"
 #include "cpu/space/thread_choices.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "ir/stride.h"
 #include "narrow/narrow.h"
-#include "narrow/rewriter.h"
 #include "spec/fold.h"
+#include "sweep/plan_scatter.h"
 
 namespace kirsch::core {
 namespace {
@@ -247,7 +248,15 @@ bool has_many_borders(const Spec& spec) {
          });
 }
 
-void add_group_choices(const State& state, Profiles& profiles, const Target& target, Rules rules,
+// A tile of a scatter's result would test all the data against each of its positions.
+bool has_scatter(const Spec& spec) {
+  if (!spec.operation->composition->graph.is_exposed) return false;
+  const Graph graph = unfold(spec).placed.graph;
+  return std::ranges::any_of(graph.stages,
+                             [&](const Stage& stage) { return is_scatter(stage, graph.tensors); });
+}
+
+void add_group_choices(const State& state, FormulaWorks& formula_works, const Target& target, Rules rules,
                        std::vector<Choice>& choices) {
   const Spec& spec = state.spec;
   const IndexSet indices = shared_indices(spec);
@@ -257,7 +266,7 @@ void add_group_choices(const State& state, Profiles& profiles, const Target& tar
   std::vector<LoopAction> shares;
   if (spec.threads > 1) {
     const double cycles =
-        arithmetic_cycles(spec, profiles.of(spec.operation), target) + (bytes / target.line);
+        arithmetic_cycles(spec, formula_works.of(spec.operation), target) + (bytes / target.line);
     shares = parallel_loops(spec, {indices, cycles, {}, rules.has(Rule::FewFusedTiles) ? 1 : wide_grids},
                             target, rules);
   }
@@ -283,13 +292,13 @@ void add_group_choices(const State& state, Profiles& profiles, const Target& tar
   const bool is_large = bytes > most_intermediate_bytes ||
                         (!shares.empty() && hands_over_factor(spec, target)) ||
                         (level_holding(target, bytes) > l2_level && wants_first_level(spec, indices, rules));
-  for (std::size_t number = tiled; tiled > 0 && is_large && number < choices.size(); ++number)
-    choices[number].is_fallback = true;
+  if (tiled == 0 || !is_large || has_scatter(spec)) return;
+  for (std::size_t number = tiled; number < choices.size(); ++number) choices[number].is_fallback = true;
 }
 
 }  // namespace
 
-void add_fusion_choices(const State& state, Profiles& profiles, const Target& target, Rules rules,
+void add_fusion_choices(const State& state, FormulaWorks& formula_works, const Target& target, Rules rules,
                         std::vector<Choice>& choices) {
   const Form fused{.flags = Form::Fused};
   const Graph& graph = state.spec.operation->composition->graph;
@@ -314,7 +323,7 @@ void add_fusion_choices(const State& state, Profiles& profiles, const Target& ta
     const PipelineAction groups = group_stages(state.spec, most_grouped_contractions, target);
     if (!groups.ends.empty()) return add_pipeline(groups, fused.with(Form::Grouped), choices);
   }
-  add_group_choices(state, profiles, target, rules, choices);
+  add_group_choices(state, formula_works, target, rules, choices);
 }
 
 }  // namespace kirsch::core

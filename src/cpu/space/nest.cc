@@ -36,7 +36,7 @@ Prefetches prefetches_for(const Nest& nest, const LoopAction& loop) {
   }
   const bool is_innermost = nest.families.size() == 1 && (nest.families[0] & ~cut) == 0 &&
                             !nest.operation.is_reduction(loop.sizes[0].index);
-  const double compute = arithmetic_cycles(tile, nest.profile, nest.target);
+  const double compute = arithmetic_cycles(tile, nest.formula_work, nest.target);
   Prefetches prefetches;
   double fetch = 0;
   for (int number = 0; number < std::min(spec.operand_count(), 64); ++number) {
@@ -63,14 +63,14 @@ Prefetches prefetches_for(const Nest& nest, const LoopAction& loop) {
 
 }  // namespace
 
-Nest::Nest(const State& state, const Profile& profile, const Target& target, Rules rules,
+Nest::Nest(const State& state, const FormulaWork& formula_work, const Target& target, Rules rules,
            std::vector<Choice>& choices)
     : state(state),
       spec(state.spec),
       operation(*spec.operation),
       form(state.form),
       tile(form.tile),
-      profile(profile),
+      formula_work(formula_work),
       target(target),
       rules(rules),
       choices(choices),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/cost/profile.h"
+#include "cpu/cost/formula_work.h"
 #include "cpu/space/rules.h"
 #include "search/space.h"
 #include "spec/footprint.h"
@@ -10,7 +10,7 @@ namespace kirsch::core {
 // A single stage whose register tile is chosen, with what its rules ask about it, and the choices that they
 // add.
 struct Nest {
-  Nest(const State& state, const Profile& profile, const Target& target, Rules rules,
+  Nest(const State& state, const FormulaWork& formula_work, const Target& target, Rules rules,
        std::vector<Choice>& choices);
 
   const State& state;
@@ -18,7 +18,7 @@ struct Nest {
   const Operation& operation;
   const Form& form;
   const RegisterTile& tile;
-  const Profile& profile;
+  const FormulaWork& formula_work;
   const Target& target;
   Rules rules;
   // The parallel indices that are longer than the register tile. Those that subscript the same inputs are a

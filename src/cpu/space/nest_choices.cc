@@ -60,9 +60,9 @@ void add_register_loop(const Nest& nest, IndexSet family) {
 
 }  // namespace
 
-void add_nest_choices(const State& state, const Profile& profile, const Target& target, Rules rules,
+void add_nest_choices(const State& state, const FormulaWork& formula_work, const Target& target, Rules rules,
                       std::vector<Choice>& choices) {
-  const Nest nest(state, profile, target, rules, choices);
+  const Nest nest(state, formula_work, target, rules, choices);
   if (add_constant_pack(nest) || add_threads(nest) || add_staging(nest) || add_batch_loop(nest)) return;
   if (nest.families.empty() && !is_sum_too_long(nest))
     return add_register_choices(state, target, rules, choices);

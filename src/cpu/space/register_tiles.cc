@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "cpu/cost/core_work.h"
+#include "cpu/space/tile_estimate.h"
 #include "impl/access_plan.h"
 #include "impl/legality.h"
-#include "spec/conversion.h"
 
 namespace kirsch::core {
 namespace {
@@ -28,8 +28,6 @@ constexpr double wide_estimate_range = 4;
 // this many operations, which then overlap by themselves.
 constexpr i64 interleaved_vectors = 4;
 constexpr double long_formula_operations = 200;
-// A chain of this many operations gains more from interleaving than it loses to a few spills.
-constexpr double long_chain_operations = 12;
 
 // A dot product's rows each stream an operand, and more of them than this outrun the prefetcher.
 constexpr i64 most_dot_rows = 8;
@@ -39,12 +37,6 @@ constexpr i64 most_taps = 7;
 constexpr i64 least_window_results = 3;
 // Its vectors, and the most rows.
 constexpr std::array<std::pair<i64, i64>, 4> window_shapes = {{{1, 2}, {1, 3}, {2, 1}, {2, 2}}};
-
-// In the estimate, the cycles to fold one result's lanes, to store a vector that is not contiguous, and to
-// add each further accumulator.
-constexpr double folding_cycles = 4;
-constexpr double scattering_cycles = 5;
-constexpr double accumulator_share = 0.2;
 
 void set_size(RegisterTile& tile, int index, i64 size) {
   if (index < 0 || size <= 1) return;
@@ -70,14 +62,15 @@ i64 even_size(i64 extent, i64 most) { return ceil_div(extent, ceil_div(extent, m
 
 class TileChooser {
  public:
-  TileChooser(const Spec& spec, const Profile& profile, const Target& target, Rules rules, int width)
+  TileChooser(const Spec& spec, const FormulaWork& formula_work, const Target& target, Rules rules, int width)
       : spec_(spec),
         operation_(*spec.operation),
-        profile_(profile),
+        formula_work_(formula_work),
         target_(target),
         rules_(rules),
         width_(width),
-        registers_(vector_registers_of(target.isa)) {}
+        registers_(vector_registers_of(target.isa)),
+        estimate_(spec, formula_work, target) {}
 
   std::vector<RegisterTile> choose() {
     for (const int index : lanes_candidates())
@@ -152,14 +145,10 @@ class TileChooser {
     return tile;
   }
 
-  [[nodiscard]] bool has_long_chain() const {
-    return profile_.term.depth >= long_chain_operations && operation_.lane_bytes >= 4;
-  }
-
   void add_elementwise_tiles(int index) {
     // Several vectors are interleaved to hide their latency, as far as the registers hold their values.
-    const OperationCounts& counts = profile_.term;
-    const int room = has_long_chain() ? 2 * registers_ : registers_ - 2;
+    const OperationCounts& counts = formula_work_.term;
+    const int room = estimate_.has_long_chain() ? 2 * registers_ : registers_ - 2;
     i64 vectors = interleaved_vectors;
     for (double left = counts.arithmetic; left > long_formula_operations && vectors > 1; left /= 2)
       vectors /= 2;
@@ -203,112 +192,8 @@ class TileChooser {
     return candidates;
   }
 
-  // The registers that a tile takes, if its operands are moved as add_register_choices moves them.
-  [[nodiscard]] double registers_for(const RegisterTile& tile) const {
-    int outer = -1;
-    double total = tile.accumulators;
-    for (const auto [index, size] : tile.sizes) {
-      if (outer < 0 && index != tile.lanes_index) outer = index;
-      total *= static_cast<double>(index == tile.lanes_index ? ceil_div(size, tile.lanes) : size);
-    }
-    for (int number = 0; number < operation_.input_count; ++number) {
-      const Operand& operand = spec_.operand(number);
-      if (!operand.is_in_term || operand.role == Role::Counter) continue;
-      const auto* shared = std::ranges::find(profile_.shared, number, &SharedWork::operand);
-      // The words of a row's broadcast operand are each dropped before the next is loaded.
-      const bool is_passing = operand.is_twin && !contains(operand.indices, tile.lanes_index) &&
-                              operation_.plan().levels.back().size() > 1;
-      total += (is_passing                        ? 0
-                : shared == profile_.shared.end() ? 1
-                                                  : shared->values) *
-               loads_for(tile, operand.indices & (outer < 0 ? ~IndexSet{0} : ~index_bit(outer)));
-    }
-    const double row = loads_for(tile, index_bit(tile.lanes_index));
-    const double spilled = has_long_chain() ? registers_ : 0;
-    return total + (profile_.term.live > 0 ? std::max((row * (profile_.term.live - 1)) - spilled, 1.0) : 0) +
-           (profile_.term.arithmetic > 1 ? 1 : 0);
-  }
-
-  // The vectors that one step of the reduction takes of an operand with these indices.
-  [[nodiscard]] double loads_for(const RegisterTile& tile, IndexSet indices) const {
-    double loads = operation_.is_reduction(tile.lanes_index) && contains(indices, tile.lanes_index)
-                       ? tile.accumulators
-                       : 1;
-    for (const auto [index, size] : tile.sizes) {
-      if (contains(indices, index))
-        loads *= static_cast<double>(index == tile.lanes_index ? ceil_div(size, tile.lanes) : size);
-    }
-    return loads;
-  }
-
-  // An input that is not contiguous along the vectors is transposed once at least.
-  [[nodiscard]] double transposing_cycles(const RegisterTile& tile) const {
-    double vectors = 0;
-    for (int number = 0; number < operation_.input_count; ++number) {
-      const Operand& operand = spec_.operand(number);
-      if (operand.is_in_term && operand.has_traffic() && operand.role != Role::Constant &&
-          contains(operand.indices, tile.lanes_index) && !is_unit_stride(spec_, number, tile.lanes_index))
-        vectors += volume_of(spec_, operand.indices) / tile.lanes;
-    }
-    return scattering_cycles * vectors;
-  }
-
-  // A rough time for the whole Spec, which only ranks tiles: the ports, the second level's bandwidth, and
-  // finishing the results.
-  [[nodiscard]] double estimate(const RegisterTile& tile) const {
-    const CoreCosts& core = target_.core;
-    const bool is_dot = operation_.is_reduction(tile.lanes_index);
-    const auto length = static_cast<double>(spec_.sizes[tile.lanes_index]);
-    const double vectors = volume_of(spec_) / length * std::ceil(length / tile.lanes);
-    const auto tiles_along = [&](IndexSet indices) {
-      double tiles = 1;
-      for (const auto [index, size] : tile.sizes) {
-        if (!contains(indices, index)) continue;
-        const i64 extent =
-            index == tile.lanes_index ? ceil_div(spec_.sizes[index], tile.lanes) : spec_.sizes[index];
-        tiles *= static_cast<double>(ceil_div(spec_.sizes[index], size)) / static_cast<double>(extent);
-      }
-      return tiles;
-    };
-    const IndexSet sliding = sliding_indices(operation_) & ~operation_.reduction_indices;
-    double loads = 0;
-    double lines = 0;
-    for (const Operand& operand : operation_.operands) {
-      if (!operand.is_in_term) continue;
-      const double taps = contains(operand.indices, tile.window_index) && (operand.indices & sliding) != 0
-                              ? static_cast<double>(spec_.sizes[tile.window_index])
-                              : 1;
-      const double count = vectors * tiles_along(~operand.indices) / std::sqrt(taps);
-      loads += count;
-      lines += count * bytes_of(operand.type) *
-               (contains(operand.indices, tile.lanes_index) ? tile.lanes : 1) / target_.line;
-    }
-    double arithmetic = vectors * profile_.term.arithmetic;
-    double divides = 0;
-    for (const SharedWork& shared : profile_.shared) {
-      if (conversion_of(operation_, shared.operand) != nullptr) continue;
-      arithmetic += vectors * tiles_along(~shared.indices) * shared.arithmetic;
-      divides += vectors * tiles_along(~shared.indices) * shared.divides;
-    }
-    const double chain = vectors * tiles_along(~IndexSet{0}) * core.latency_cycles / tile.accumulators;
-    const double ports =
-        std::max({arithmetic / core.arithmetic_per_cycle, loads / core.loads_per_cycle, chain,
-                  divides * core.divide_cycles, (arithmetic + loads) / core.instructions_per_cycle});
-    const double results = volume_of(spec_, ~operation_.reduction_indices);
-    const bool is_stored_plainly = is_unit_stride(spec_, operation_.input_count, tile.lanes_index);
-    const double finishing = is_dot ? folding_cycles * results
-                                    : (is_stored_plainly ? 1 : scattering_cycles) * results / length *
-                                          std::ceil(length / tile.lanes);
-    const double row = loads_for(tile, index_bit(tile.lanes_index));
-    return ports + (vectors / row * stall_cycles(profile_.term, row, target_)) +
-           (load_overhead_cycles(spec_, tile.lanes, target_) * loads) +
-           (target_.weights.exposed_l2 * target_.levels[l2_level].line_cost * lines) +
-           (finishing * (1 + (accumulator_share * tile.accumulators))) + transposing_cycles(tile);
-  }
-
   // Adds the tile with as many rows as fit, and enough accumulators to keep the ports busy; in the wide
-  // space, also
-  // one with two thirds of those rows.
+  // space, also one with two thirds of those rows.
   void add_tallest(const RegisterTile& base, int rows_index, i64 most_rows,
                    std::vector<Ranked>& found) const {
     const double wanted = target_.core.latency_cycles * target_.core.arithmetic_per_cycle;
@@ -320,14 +205,14 @@ class TileChooser {
       if (rows_index >= 0)
         set_size(tile, rows_index,
                  fit_blocks(spec_, rows_index, even_size(spec_.sizes[rows_index], rows), 1));
-      const double results = loads_for(tile, ~operation_.reduction_indices);
+      const double results = estimate_.loads_for(tile, ~operation_.reduction_indices);
       // The core overlaps short tiles by itself.
       const bool is_long = results * steps > waiting_operations && !operation_.is_nested();
       while (is_long && tile.accumulators * results < wanted && 4 * tile.accumulators <= steps)
         tile.accumulators *= 2;
-      while (tile.accumulators > 1 && registers_for(tile) > registers_) tile.accumulators /= 2;
-      if (registers_for(tile) > registers_) continue;
-      found.push_back({tile, estimate(tile)});
+      while (tile.accumulators > 1 && estimate_.registers_for(tile) > registers_) tile.accumulators /= 2;
+      if (estimate_.registers_for(tile) > registers_) continue;
+      found.push_back({tile, estimate_.cycles_for(tile)});
       if (rules_.has(Rule::TallestTiles) || std::exchange(is_second, true)) return;
       rows = (tile.size_of(rows_index) * 2 / 3) + 1;
     }
@@ -339,7 +224,7 @@ class TileChooser {
       return contains(shared.indices, lanes_index) && !contains(shared.indices, index);
     };
     return (readers_of(spec_, lanes_index) & ~readers_of(spec_, index)) != 0 ||
-           std::ranges::any_of(profile_.shared, is_shared);
+           std::ranges::any_of(formula_work_.shared, is_shared);
   }
 
   // A window's reduction index, and the parallel indices along which an operand's windows overlap.
@@ -363,7 +248,7 @@ class TileChooser {
   // second row of them also shares the lines that come from the second level.
   void add_window_tiles(int lanes_index, const Window& window) {
     // Each input holds one window.
-    i64 held = profile_.term.arithmetic > 1 ? 1 + profile_.term.live : 0;
+    i64 held = formula_work_.term.arithmetic > 1 ? 1 + formula_work_.term.live : 0;
     for (const Operand& operand : operation_.operands) {
       if (operand.is_in_term) held += contains(operand.indices, window.index) ? spec_.sizes[window.index] : 1;
     }
@@ -377,7 +262,8 @@ class TileChooser {
       tile.window_index = window.index;
       set_size(tile, window.down, fit_blocks(spec_, window.down, height, 1));
       set_size(tile, window.across, fit_blocks(spec_, window.across, width, 1));
-      if (std::ranges::count(ranked_, tile, &Ranked::tile) == 0) ranked_.push_back({tile, estimate(tile)});
+      if (std::ranges::count(ranked_, tile, &Ranked::tile) == 0)
+        ranked_.push_back({tile, estimate_.cycles_for(tile)});
     }
   }
 
@@ -443,11 +329,12 @@ class TileChooser {
 
   const Spec& spec_;
   const Operation& operation_;
-  const Profile& profile_;
+  const FormulaWork& formula_work_;
   const Target& target_;
   Rules rules_;
   int width_;
   int registers_;
+  TileEstimate estimate_;
   std::vector<Ranked> ranked_;
 };
 
@@ -475,13 +362,13 @@ int window_partner(const Spec& spec, int operand, int window_index) {
   return -1;
 }
 
-std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& profile, const Target& target,
-                                             Rules rules) {
-  std::vector<RegisterTile> tiles = TileChooser(spec, profile, target, rules, 0).choose();
+std::vector<RegisterTile> register_tiles_for(const Spec& spec, const FormulaWork& formula_work,
+                                             const Target& target, Rules rules) {
+  std::vector<RegisterTile> tiles = TileChooser(spec, formula_work, target, rules, 0).choose();
   // Subscripts are no vectors along an index that they do not depend on, which leaves room for more lanes.
   if (const Operation& operation = *spec.operation; operation.lane_bytes < operation.default_lane_bytes()) {
     std::vector<RegisterTile> wide =
-        TileChooser(spec, profile, target, rules, vector_bytes_of(target.isa) / operation.lane_bytes)
+        TileChooser(spec, formula_work, target, rules, vector_bytes_of(target.isa) / operation.lane_bytes)
             .choose();
     std::erase_if(wide, [&](const RegisterTile& tile) {
       return contains(operation.subscript_indices, tile.lanes_index) ||
@@ -491,7 +378,7 @@ std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& pr
   }
   if (rules.has(Rule::NativeWidth) || vector_bytes_of(target.isa) == least_vector_bytes) return tiles;
   const int half = vector_bytes_of(target.isa) / spec.operation->default_lane_bytes() / 2;
-  std::vector<RegisterTile> narrow = TileChooser(spec, profile, target, rules, half).choose();
+  std::vector<RegisterTile> narrow = TileChooser(spec, formula_work, target, rules, half).choose();
   std::erase_if(narrow, [&](const RegisterTile& tile) {
     return tile.lanes == lanes_along(spec, tile.lanes_index, target);
   });

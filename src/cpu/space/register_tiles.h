@@ -1,14 +1,14 @@
 #pragma once
 
-#include "cpu/cost/profile.h"
+#include "cpu/cost/formula_work.h"
 #include "cpu/space/rules.h"
 #include "search/space.h"
 
 namespace kirsch::core {
 
 // The register tiles that are worth a search, the likeliest first.
-std::vector<RegisterTile> register_tiles_for(const Spec& spec, const Profile& profile, const Target& target,
-                                             Rules rules);
+std::vector<RegisterTile> register_tiles_for(const Spec& spec, const FormulaWork& formula_work,
+                                             const Target& target, Rules rules);
 
 // Whether an operand's neighbours along an index are neighbours in memory.
 inline bool is_unit_stride(const Spec& spec, int operand, int index) {

@@ -44,8 +44,7 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
      "An elementwise tile has four vectors, or fewer for a long formula, which hides their latency."},
     {"fork_by_work",
      "Little work is never shared among threads, and much work always is, since a fork has a fixed cost. "
-     "Only long "
-     "tiles are cut finer, and only four threads or more share packs."},
+     "Only long tiles are cut finer, and only four threads or more share packs."},
     {"few_splits", "A reduction is cut to one of four lengths, since time changes slowly with the length."},
     {"short_splits_to_stream",
      "A reduction is cut to a few rows only where memory is the limit, since each part passes over the "
@@ -69,8 +68,7 @@ constexpr auto rule_table = std::to_array<RuleInfo>({
     {"always_narrow", "A program with 8- or 16-bit values is always narrowed, since that is seldom slower."},
     {"few_winograd_tiles",
      "A convolution tries only the two sizes of Winograd's tile that a rough estimate ranks first, since "
-     "each is "
-     "a search of three stages."},
+     "each is a search of three stages."},
 });
 static_assert(rule_table.size() == static_cast<std::size_t>(Rule::FewWinogradTiles) + 1);
 

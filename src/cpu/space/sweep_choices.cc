@@ -5,10 +5,10 @@
 
 #include "cpu/space/block_sweeps.h"
 #include "cpu/space/stage_groups.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "ir/stride.h"
 #include "narrow/narrow.h"
-#include "narrow/rewriter.h"
 #include "spec/fold.h"
 #include "sweep/expose.h"
 #include "sweep/plan_scatter.h"

@@ -178,9 +178,9 @@ bool add_threads(const Nest& nest) {
   const Spec& spec = nest.spec;
   const Target& target = nest.target;
   if (spec.threads == 1 || nest.form.has(Form::Serial)) return false;
-  const double cycles =
-      least_with_traffic(spec, nest.state.residences, arithmetic_cycles(spec, nest.profile, target), target) +
-      (nest.bytes / target.line);
+  const double cycles = least_with_traffic(spec, nest.state.residences,
+                                           arithmetic_cycles(spec, nest.formula_work, target), target) +
+                        (nest.bytes / target.line);
   const bool is_by_rule = nest.rules.has(Rule::ForkByWork);
   if (!is_by_rule || cycles > least_shared_forks * target.core.fork_cycles) {
     const SharedWorkload workload{~nest.operation.reduction_indices, cycles, nest.tile, most_stage_grids};
@@ -192,7 +192,7 @@ bool add_threads(const Nest& nest) {
   if (!is_by_rule || (!may_be_serial && spec.threads >= least_threads_to_share_packs)) add_shared_packs(nest);
   if (!is_by_rule || may_be_serial) {
     add_nest_choices({spec, nest.state.residences, nest.state.limits, nest.form.with(Form::Serial)},
-                     nest.profile, target, nest.rules, nest.choices);
+                     nest.formula_work, target, nest.rules, nest.choices);
   }
   return true;
 }

@@ -59,15 +59,6 @@ std::optional<int> operand_of(const FormulaNode& node) {
   return std::nullopt;
 }
 
-std::size_t StageBuilder::UseHash::operator()(const Use& use) const {
-  u64 hash = use.tensor;
-  for (const Access& access : use.accesses) {
-    hash = mix_hash(hash, access.offset.hash());
-    for (const Term& term : access.terms) hash = mix_hash(mix_hash(hash, term.index), term.coefficient);
-  }
-  return hash;
-}
-
 int StageBuilder::operand_for(const Use& use) {
   const auto [entry, is_new] =
       operands_.try_emplace(without_unit_terms(use, stage_.indices), static_cast<int>(stage_.inputs.size()));

@@ -36,9 +36,6 @@ class StageBuilder {
   Stage finish_in_place();
 
  private:
-  struct UseHash {
-    std::size_t operator()(const Use& use) const;
-  };
   int operand_for(const Use& use);
 
   Stage stage_;

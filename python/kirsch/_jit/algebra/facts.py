@@ -14,6 +14,7 @@ from .linear import Atom, Linear
 
 # An elimination can square the number of constraints. Past this, nothing is concluded.
 _MOST_CONSTRAINTS = 200
+_MOST_PAIRS = 2 * _MOST_CONSTRAINTS  # Some turn out equal, or always true.
 _BOUND = Atom("size", "bound")
 
 
@@ -38,12 +39,16 @@ def _own_constraints(atom: Atom) -> list[Linear]:
     return []
 
 
-def _without(atom: Atom, constraints: list[Linear]) -> list[Linear]:
+def _without(atom: Atom, constraints: list[Linear]) -> list[Linear] | None:
+    """None if that takes too many constraints."""
     lower = [c for c in constraints if c.terms.get(atom, 0) > 0]
     upper = [c for c in constraints if c.terms.get(atom, 0) < 0]
+    if len(lower) * len(upper) > _MOST_PAIRS:
+        return None
     made = [_tightened(a * -b.terms[atom] + b * a.terms[atom]) for a in lower for b in upper]
     rest = [c for c in constraints if atom not in c.terms]
-    return list(dict.fromkeys(rest + [c for c in made if c.terms or c.constant < 0]))
+    left = list(dict.fromkeys(rest + [c for c in made if c.terms or c.constant < 0]))
+    return left if len(left) <= _MOST_CONSTRAINTS else None
 
 
 class Facts:
@@ -103,9 +108,9 @@ class Facts:
                     others = [c for c in others if atom not in c.terms]
         # A quotient goes last, so that its bounds are rounded to whole numbers first.
         for atom in sorted(atoms, key=lambda atom: atom.kind != "//")[::-1]:
-            constraints = _without(atom, constraints)
-            if len(constraints) > _MOST_CONSTRAINTS:
+            if (left := _without(atom, constraints)) is None:
                 return []
+            constraints = left
         return [c for c in constraints if c.is_size]
 
     def _is_any_false(self, constraints: list[Linear]) -> bool:

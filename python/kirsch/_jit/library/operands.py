@@ -21,6 +21,9 @@ from ..trace import Untraceable, current
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
 # NumPy makes a float a wider integer first, so one that is out of a narrow type's range wraps.
 _THROUGH = {"i8": "i32", "u8": "i32", "i16": "i32", "u16": "i32", "u32": "i64"}
+# The ufuncs that can reduce or scatter, and the reduction that each is.
+REDUCTIONS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
+REDUCTIONS |= {np.logical_or: "max", np.logical_and: "min"}
 
 
 def probe() -> None:

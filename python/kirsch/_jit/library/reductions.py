@@ -13,18 +13,15 @@ from .. import table
 from ..array import Array, Kind, laid_out, memory_order
 from ..kernels import EMPTY_SELECTION
 from .masked import Masked, is_lazy
-from .operands import as_array, axes_in, axis_in, delivered, rounded, tensor_as, type_name
+from .operands import REDUCTIONS, as_array, axes_in, axis_in, delivered, rounded, tensor_as, type_name
 from .untyped import np
-
-_KINDS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
-_KINDS |= {np.logical_or: "max", np.logical_and: "min"}
 
 
 def _kind_and_type(ufunc: Any, a: Array, dtype: Any) -> tuple[str, str]:
-    if ufunc not in _KINDS:
+    if ufunc not in REDUCTIONS:
         raise table.lacking(f"a reduction by {table.name_of(ufunc)}")
     name = type_name(ufunc.reduce(np.ones(1, a.dtype), dtype=dtype and np.dtype(dtype)).dtype)
-    kind = _KINDS[ufunc]
+    kind = REDUCTIONS[ufunc]
     return {"sum": "max", "prod": "min"}.get(kind, kind) if name == "bool" else kind, name
 
 
@@ -185,7 +182,7 @@ def _nan_extreme(ufunc: Any, a: Any, axis: Any = None, keepdims: bool = False) -
     if a.dtype.kind != "f":
         return reduce(ufunc, a, axis, keepdims=keepdims)
     is_nan = np.isnan(a)
-    extreme = reduce(ufunc, np.where(is_nan, _identity(_KINDS[ufunc], "f32"), a), axis, keepdims=keepdims)
+    extreme = reduce(ufunc, np.where(is_nan, _identity(REDUCTIONS[ufunc], "f32"), a), axis, keepdims=keepdims)
     return np.where(np.all(is_nan, axis, keepdims=keepdims), np.nan, extreme)[()]
 
 

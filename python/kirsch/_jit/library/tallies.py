@@ -14,6 +14,7 @@ from ..array import Array
 from ..numbers import counted
 from .indexing import positions_in, scatter_into
 from .operands import (
+    REDUCTIONS,
     as_array,
     as_extent,
     as_extents,
@@ -31,8 +32,6 @@ from .operands import (
 from .untyped import np
 
 _RUNS = "runs"  # The key by which a tensor of repeated places knows their runs.
-_SCATTERS: dict[Any, str] = {np.add: "sum", np.multiply: "prod", np.maximum: "max", np.minimum: "min"}
-_SCATTERS |= {np.logical_or: "max", np.logical_and: "min"}
 
 
 def _tally(places: Tensor, count: Extent, weights: Tensor | None) -> Array:
@@ -89,12 +88,12 @@ def _at(ufunc: Any, a: Array, indices: Any, b: Any = None) -> None:
     require_writable(a)
     if ufunc is np.subtract and b is not None:
         ufunc, b = np.add, -table.call(np.array, b, np.result_type(a.dtype, dtype_of(operand(b))))
-    if ufunc not in _SCATTERS or b is None:
+    if ufunc not in REDUCTIONS or b is None:
         raise table.lacking(f"{table.name_of(ufunc)}.at")
     are_whole = dtype_of(operand(b)).kind in "iu" and a.dtype.kind in "iu"
     if not (are_whole or np.can_cast(dtype_of(operand(b)), a.dtype, "same_kind")):
         raise table.lacking(f"{table.name_of(ufunc)}.at of {dtype_of(operand(b))} values into {a.dtype} ones")
-    kind = _SCATTERS[ufunc]
+    kind = REDUCTIONS[ufunc]
     key = indices if isinstance(indices, tuple) else (indices,)
     if all(item is None or item is ... or isinstance(item, slice) or not as_array(item).ndim for item in key):
         assign(a[key + (...,) * all(item is not ... for item in key)], table.call(ufunc, a[key], b))

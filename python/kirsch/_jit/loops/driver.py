@@ -58,6 +58,12 @@ def _new_loop(stretch: Stretch, site: Hashable) -> Loop | None:
     return Loop(site, depth, counter, low, low + count, stride < 0, max(extent, 1))
 
 
+def _why_no_loop() -> str:
+    if len(current().scope.loops) == MOST_NESTED_LOOPS:
+        return f"it is nested more than {MOST_NESTED_LOOPS} deep"
+    return "its count has no bound in the arrays' sizes"
+
+
 def _renumber(body: Body) -> None:
     """Shifts the counter to the row that is written, or else leaves a first row for the starting state."""
     loop = body.loop
@@ -121,7 +127,7 @@ class Driver:
             rest = stretch.part(peeled, count)
             variables, loop = Variables(self._frame, self._statement), _new_loop(rest, site)
             if variables.hidden or loop is None:
-                reason = f"it uses a {variables.hidden}" if variables.hidden else "of its depth or its bounds"
+                reason = f"it uses a {variables.hidden}" if variables.hidden else _why_no_loop()
                 break
             loop.turns_before = peeled if site is self._site else None
             body = Body(loop, variables, rest.turn)

@@ -21,7 +21,11 @@ class _Bins:
         self._starts, self._sizes, self._extent, self._ratio = starts, sizes, extent, ratio
         self.sample = f.index(name, ratio or _MOST_SAMPLES)
         counts = kb.elementwise(lambda size: f.maximum(f.ceil(size), 0), sizes, dtype="i32")
-        self._counts = kb.checked_positions(counts, _MOST_SAMPLES + 1, "the samples in a bin")
+        self._counts = kb.checked_positions(
+            counts,
+            _MOST_SAMPLES + 1,
+            f"the samples in a bin, of which Kirsch takes at most {_MOST_SAMPLES:,}",
+        )
 
     def count(self, region: f.Expr) -> f.Value:
         return self._ratio or self._counts[region]

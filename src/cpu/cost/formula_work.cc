@@ -1,4 +1,4 @@
-#include "cpu/cost/profile.h"
+#include "cpu/cost/formula_work.h"
 #include <bit>
 #include <map>
 #include <span>
@@ -145,23 +145,23 @@ SmallVector<SharedWork, 2> take_shared_work(const Operation& operation, std::vec
   return shared;
 }
 
-Profile profile_of_formula(const Operation& operation) {
+FormulaWork formula_work_of_formula(const Operation& operation) {
   const TermPlan& plan = operation.plan();
   const Formula& formula = plan.primitives;
   const OperationCounts results = count_operations(formula.nodes, formula.results,
                                                    formula.is_sliced ? Results::StoredAtOnce : Results::Held);
   if (!formula.reduction) return {.term = results};
   std::vector<FormulaNode> unshared = formula.nodes;
-  Profile profile{.shared = take_shared_work(operation, unshared), .epilogue = results};
-  profile.term = count_term(plan, formula.level_count() - 1, unshared);
-  if (!operation.is_nested()) return profile;
-  profile.outer_term = count_term(plan, 0, formula.nodes);
+  FormulaWork formula_work{.shared = take_shared_work(operation, unshared), .epilogue = results};
+  formula_work.term = count_term(plan, formula.level_count() - 1, unshared);
+  if (!operation.is_nested()) return formula_work;
+  formula_work.outer_term = count_term(plan, 0, formula.nodes);
   const std::vector<bool> is_in_outer = nodes_needed_by(formula.nodes, {formula.reduction->term});
   for (std::size_t id = 0; id < is_in_outer.size(); ++id) {
     if (is_in_outer[id] && formula.nodes[id].op == Op::Read)
-      profile.outer_operands.push_back(static_cast<int>(formula.nodes[id].immediate));
+      formula_work.outer_operands.push_back(static_cast<int>(formula.nodes[id].immediate));
   }
-  return profile;
+  return formula_work;
 }
 
 double arithmetic_of(const Formula& formula) {
@@ -173,8 +173,8 @@ double arithmetic_of(const Formula& formula) {
 }
 
 // A Compose's arithmetic for each point of its own indices, halos aside.
-Profile profile_of_stages(const Operation& operation) {
-  Profile profile;
+FormulaWork formula_work_of_stages(const Operation& operation) {
+  FormulaWork formula_work;
   const Composition& composition = *operation.composition;
   for (std::size_t stage = 0; operation.index_count > 0 && stage < composition.stage_indices.size();
        ++stage) {
@@ -184,18 +184,19 @@ Profile profile_of_stages(const Operation& operation) {
                                                          : access.terms[0].coefficient);
     }
     // Each stage also loads and stores.
-    profile.term.arithmetic += points * (arithmetic_of(composition.graph.stages[stage].formula) + 1);
+    formula_work.term.arithmetic += points * (arithmetic_of(composition.graph.stages[stage].formula) + 1);
   }
-  return profile;
+  return formula_work;
 }
 
 }  // namespace
 
-const Profile& Profiles::of(const Shared<Operation>& operation) {
+const FormulaWork& FormulaWorks::of(const Shared<Operation>& operation) {
   if (last_operation_ == operation) return *last_;
   const auto [entry, is_new] = known_.try_emplace(operation);
   if (is_new)
-    entry->second = operation->composition ? profile_of_stages(*operation) : profile_of_formula(*operation);
+    entry->second =
+        operation->composition ? formula_work_of_stages(*operation) : formula_work_of_formula(*operation);
   last_operation_ = operation;
   return *(last_ = &entry->second);
 }

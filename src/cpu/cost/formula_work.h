@@ -21,7 +21,7 @@ struct SharedWork {
   double divides = 0;
 };
 
-struct Profile {
+struct FormulaWork {
   OperationCounts term;  // The innermost, with the steps that accumulate it, and less what is shared.
   SmallVector<SharedWork, 2> shared;
   OperationCounts outer_term;       // That of level 0, if the reduction is nested.
@@ -29,14 +29,14 @@ struct Profile {
   OperationCounts epilogue;
 };
 
-class Profiles {
+class FormulaWorks {
  public:
-  const Profile& of(const Shared<Operation>& operation);
+  const FormulaWork& of(const Shared<Operation>& operation);
 
  private:
-  OperationMap<Profile> known_;
+  OperationMap<FormulaWork> known_;
   Shared<Operation> last_operation_;
-  const Profile* last_ = nullptr;
+  const FormulaWork* last_ = nullptr;
 };
 
 }  // namespace kirsch::core
