@@ -98,13 +98,13 @@ class Jitted(Generic[_P, _R]):
         return f"kirsch.jit({self.__wrapped__!r})"
 
 
-def _load_jitted(version: int, function: Callable[_P, _R], options: dict[str, Any]) -> Jitted[_P, _R]:
+def _load_jitted(version: int, *parts: Any) -> Jitted[..., Any]:
     """Pickles name this function as kirsch._load_jitted, so that name stays."""
     if version != _PICKLE_VERSION:
         raise Error(
             f"the pickled function has version {version}, and this Kirsch reads {_PICKLE_VERSION}; upgrade it"
         )
-    return Jitted(function, options)
+    return Jitted(*parts)
 
 
 _load_jitted.__module__ = "kirsch"

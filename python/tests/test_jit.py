@@ -14,7 +14,6 @@ import sys
 import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import cloudpickle
@@ -472,8 +471,3 @@ sys.stdout.buffer.write(cloudpickle.dumps(f))
 """
     saved = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
     assert pickle.loads(saved)(np.ones(10**6))[-1] == 10**6
-
-
-def test_a_stored_pickle_loads():
-    jitted = pickle.loads((Path(__file__).parent / "samples" / "jitted-1.pickle").read_bytes())
-    assert jitted(np.eye(2), np.ones(2)).tolist() == [1, 1] and jitted._options["math"] == "strict"

@@ -91,6 +91,12 @@ def test_wrong_calls(names, more, wording):
         )
 
 
+def test_a_loaded_model_keeps_its_threads():
+    options = kirsch.onnx.SessionOptions(intra_op_num_threads=3)
+    with pytest.raises(kirsch.Error, match="pass threads=3 to `load`"):
+        kirsch.onnx.InferenceSession(kirsch.onnx.load(described_model(), 1), options)
+
+
 def test_a_session_pickles_with_its_overridable_weights(tmp_path):
     onnx.save(described_model(), tmp_path / "m.onnx")
     session = kirsch.onnx.InferenceSession(kirsch.onnx.load(tmp_path / "m.onnx", math="strict"))

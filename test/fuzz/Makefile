@@ -21,7 +21,7 @@ $(FOLDERS:%=$(OUT)/%.cc): $(OUT)/%.cc: $$(wildcard src/$$*/*.cc)
 $(OUT)/%.o: %.cc
 	@mkdir -p $(@D)
 	$(CLANG) -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer-no-link,$(SANITIZE) \
-	    -fno-sanitize-recover=all -MMD -MP -I. -Iinclude -Isrc -Itest -I$(BUILD)/generated \
+	    -fno-sanitize-recover=all -Wno-deprecated-declarations -MMD -MP -I. -Iinclude -Isrc -Itest -I$(BUILD)/generated \
 	    -DKIRSCH_SOURCE_DIR='"$(CURDIR)"' -c $< -o $@
 
 -include $(OBJECTS:.o=.d)

@@ -148,6 +148,12 @@ std::vector<std::string> kir_seeds() {
   return seeds;
 }
 
+std::vector<std::string> target_seeds() {
+  std::vector<std::string> seeds = files_in("test/target/samples", ".json");
+  seeds.push_back(contents_of(KIRSCH_SOURCE_DIR "/test/released/samples/0.2/target.json"));
+  return seeds;
+}
+
 std::vector<std::string> npy_seeds() {
   std::vector<std::string> seeds;
   for (const Sizes& shape : {Sizes{}, Sizes{5}, Sizes{2, 3}}) {
@@ -184,7 +190,7 @@ std::vector<Reader> all_readers() {
         "expose().sweep(m=2).regions(rows=True).complete()", "arrange().narrow().complete()",
         "inline(\"t2\").fuse().pipeline().complete()"}},
       {"npy", read_npy, npy_seeds()},
-      {"target", read_target_file, files_in("test/target/samples", ".json")},
+      {"target", read_target_file, target_seeds()},
   };
 }
 

@@ -1,4 +1,5 @@
-// What the first release stored or printed. The samples are never made again.
+// What each release stored or printed; python/tests/test_released.py has the rest of 0.2's. The samples are
+// never made again.
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
@@ -87,6 +88,12 @@ TEST(Released, ATargetFileKeepsEveryNumber) {
   printed["version"] = 1;
   EXPECT_EQ(printed, released);
   EXPECT_EQ(target.weights, typical_target(Isa::Avx2, Fit::Zen3).weights);
+}
+
+TEST(Released, ATargetFileOfVersion2KeepsEveryNumber) {
+  const json printed = json::parse(print_target_file(load_target(sample_path("0.2/target.json")))).flatten();
+  const json released = sample_json("0.2/target.json").flatten();
+  for (const auto& [field, value] : released.items()) EXPECT_EQ(printed.value(field, json()), value) << field;
 }
 
 class ReleasedDatabase : public testing::Test {
