@@ -29,7 +29,12 @@ Found unrolling_obstacle(const Spec& spec, const LoopAction& action) {
 Found ladder_obstacle(const Spec& spec, const LoopAction& action) {
   if (action.is_ladder && action.is_parallel) return Obstacle{Why::CannotBeLadder};
   for (const auto [index, size] : action.sizes) {
-    if (kind_of_cut(spec, action, index) != Cut::Kind::Ladder || index == spec.lanes_index) continue;
+    if (kind_of_cut(spec, action, index) != Cut::Kind::Ladder) continue;
+    if (index == spec.lanes_index) {
+      if (size / spec.lanes > most_vector_rungs)
+        return Obstacle{Why::TooManyRungs, 0, index, size, most_vector_rungs * spec.lanes};
+      continue;
+    }
     if (const i64 lanes = action.masked.size; index == action.masked.index) {
       if (size % lanes != 0) return Obstacle{Why::CutsAcrossVectors, 0, index, size, lanes};
       if (size / lanes > max_leaf_vectors) return Obstacle{Why::CannotBeLadder};

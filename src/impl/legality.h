@@ -23,6 +23,7 @@ struct Obstacle {
     NoSuchWidth,
     CannotUnroll,
     TooMuchUnrolled,
+    TooManyRungs,
     LanesTooLate,
     LanesAcrossPanels,
     PanelsNeedPlainIndex,

@@ -11,6 +11,8 @@ namespace kirsch::core {
 // A ladder has every size up to this one. Past it, it has the powers of two, unless it is balanced.
 constexpr i64 most_even_rungs = 8;
 constexpr i64 most_balanced_size = 16;
+// Along the lanes, it has every number of vectors.
+constexpr i64 most_vector_rungs = 64;
 
 // The smallest tile that a balanced ladder needs. Every size from there up is a rung.
 i64 smallest_balanced(Size extent, i64 size);

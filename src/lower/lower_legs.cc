@@ -56,7 +56,8 @@ class Lowerer::LegLowerer {
     context.stepping = nullptr;
     ir::Scalar count = builder.value_of(leg.count);
     const ir::Reg turn = builder.copy({});
-    if (leg.unroll > 0) {
+    // The turn is the number 0 in a loop that runs once at most.
+    if (leg.unroll > 0 && leg.turn.symbol() != nullptr) {
       lower_passes(leg, builder.arithmetic(Kind::Divide, count, leg.unroll), turn, context);
       count = leg.unroll == 1 ? ir::Scalar{} : builder.arithmetic(Kind::Remainder, count, leg.unroll);
     }

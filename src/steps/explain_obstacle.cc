@@ -64,6 +64,11 @@ std::string explain(const Obstacle& obstacle, const Spec& spec, const Names& nam
           "unroll= and peel= may repeat code for at most {} vectors, and this would be {}; cut the tile "
           "smaller first",
           most_unrolled_vectors, obstacle.asked);
+    case Why::TooManyRungs:
+      return fmt::format(
+          "each number of vectors along '{}' gets code of its own, since its extent is given at run time; "
+          "make {} at most {}, or cut it before the move to registers",
+          index(), obstacle.asked, obstacle.unit);
     case Why::WidthWithoutLanes:
       return "width= goes with the move that first gives lanes=";
     case Why::NoSuchWidth:

@@ -64,7 +64,12 @@ const std::vector<Regression> regressions = {
      "input a: f64[0, 40]\ninput key: u16[40]\noutput y[n < 8] = sum[i, j](where((key[j] & 7) == n, a[i, j], "
      "0))",
      "scatter().complete()"},
-    {"or no keys to compute",
+    {"an unrolled loop that runs once at most",
+     "input a: i32[17, 7]\ninput b: i32[17, 7] col_major\ninput w: i32[7]\n"
+     "output y[i < 17, j < 7] = where((abs(i - j) <= 1) | (j < i), pad(a[i - 19, j], pad(b[i, j], w[j])) - "
+     "pad(a[i - 1, j], pad(b[i, j - 1], w[j])) + where(i <= j, a[i, j - i], 0), 1)",
+     "expose().tile(i=3, balanced=True).sweep(j=16).regions(rows=True, parallel=True).complete()"},
+    {"a scatter may have no keys to compute",
      "input a: f32[0]\ninput b: u16[0]\noutput y[n < 256, k < 9] = sum[j]((floor(a[j]) == n) & (i32(b[j]) % "
      "9 == k))",
      "scatter(parallel=True).search()"},

@@ -93,6 +93,16 @@ TEST(SweepSteps, SayWhyTheyAreRefused) {
   }
 }
 
+TEST(Ladders, HaveABoundedNumberOfRungs) {
+  const auto split = [](i64 size) {
+    return scheduled("dynamic N = 9\ninput x: f32[N]\noutput y = sum[k](x[k])",
+                     fmt::format(R"(move_output(0, lanes="k").split(k={}))", size),
+                     typical_target(Isa::Avx2));
+  };
+  EXPECT_TRUE(split(512).root->has_hole);
+  EXPECT_THAT([&] { split(520); }, testing::ThrowsMessage<Error>(testing::HasSubstr("make 520 at most 512")));
+}
+
 TEST(Scatters, TakeOnePassHoweverLargeTheirResults) {
   const Schedule schedule = scheduled(
       "input l: i32[20000]\ninput w: f64[20000]\n"

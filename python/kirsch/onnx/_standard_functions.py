@@ -8,6 +8,7 @@ import math
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from .._core import Error
 from ._model_file import ModelFile
 from ._protobuf import messages
 
@@ -50,7 +51,7 @@ class StandardFunctions:
         self, node: "FlatNode", opset: int
     ) -> tuple[messages.FunctionProto | None, list[messages.AttributeProto]]:
         """With the defaults of its attributes."""
-        from onnx import defs  # noqa: PLC0415
+        from onnx import defs, shape_inference  # noqa: PLC0415
 
         try:
             schema = defs.get_schema(node.op_type, opset, node.domain)
@@ -66,9 +67,12 @@ class StandardFunctions:
         else:
             self._infer_types()
             types = [self._type_of(name).SerializeToString() for name in node.inputs]
-            written = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined, unused-ignore]
-                version, _as_proto(node).SerializeToString(), types
-            )
+            try:
+                written = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined, unused-ignore]
+                    version, _as_proto(node).SerializeToString(), types
+                )
+            except shape_inference.InferenceError as error:
+                raise Error(f"{self._file.name} is damaged: a {node.op_type} node: {error}") from None
         function = messages.FunctionProto.FromString(written)
         defaults = [a.default_value for a in schema.attributes.values() if a.default_value.type]
         return function if function.output else None, defaults
