@@ -147,9 +147,14 @@ double fold_doubles(Op op, double a, double b) {
 }
 
 Number fold_exactly(Op op, Number a, Number b) {
-  const auto wide = [](Number value) { return static_cast<Wide>(value); };
+  const auto is_huge = [](Number value) { return !(std::abs(value) < 0x1p126); };
+  const auto wide = [&](Number value) {
+    if (is_huge(value)) refuse("an integer of over 126 bits cannot go into &, | or ^");
+    return static_cast<Wide>(value);
+  };
   switch (op) {
     case Op::FloorDivide: {
+      if (b != 0 && (is_huge(a) || is_huge(b))) return std::floor(a / b);
       const Wide quotient = b == 0 ? 0 : (wide(a) - wide(floored_modulo(a, b))) / wide(b);
       return static_cast<Number>(quotient);
     }

@@ -100,7 +100,7 @@ void read_npy(std::string_view bytes) {
   const NpyHeader header = read_npy_header(file.get(), "x.npy");
   const bool is_small = element_count(header.shape) <= 4096;
   const TensorInfo tensor =
-      dense_tensor("x", header.type.value_or(DType::F32), is_small ? header.shape : Sizes{2});
+      as_real(dense_tensor("x", header.type.value_or(DType::F32), is_small ? header.shape : Sizes{2}));
   std::vector<char> memory(typical_count(tensor.shape) * bytes_of(tensor.type));
   read_npy_data(file.get(), "x.npy", header, tensor, memory.data());
 }

@@ -69,6 +69,10 @@ const std::vector<Regression> regressions = {
      "output y[i < 17, j < 7] = where((abs(i - j) <= 1) | (j < i), pad(a[i - 19, j], pad(b[i, j], w[j])) - "
      "pad(a[i - 1, j], pad(b[i, j - 1], w[j])) + where(i <= j, a[i, j - i], 0), 1)",
      "expose().tile(i=3, balanced=True).sweep(j=16).regions(rows=True, parallel=True).complete()"},
+    {"a tile's own counter tests no position",
+     "input x: i16[3, 33]\nlet u[i, j] = ~(u16(x[i, j]) - i32(i % 2))\noutput y[i < 3, j] = i8(max[r < "
+     "3](pad(u[i + r - 1, j], 1)))",
+     R"(narrow().pipeline("y").expose().tile(j=32).inline("u").search())"},
     {"a scatter may have no keys to compute",
      "input a: f32[0]\ninput b: u16[0]\noutput y[n < 256, k < 9] = sum[j]((floor(a[j]) == n) & (i32(b[j]) % "
      "9 == k))",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/passes/align.h"
+#include "graph/passes/new_tensors.h"
 #include "graph/passes/stage_builder.h"
 
 namespace kirsch::core {
@@ -34,13 +35,14 @@ bool can_hand_on_fill(const Use& read, const Stage& reader, const Stage& derivat
   return true;
 }
 
+// One that moves with a tile starts elsewhere than at 0.
 int wide_counter(std::vector<TensorInfo>& tensors) {
   const auto found = std::ranges::find_if(tensors, [](const TensorInfo& tensor) {
-    return tensor.role == Role::Counter && tensor.type == DType::I64;
+    return tensor.role == Role::Counter && tensor.type == DType::I64 && !tensor.values;
   });
-  const auto number = static_cast<int>(found - tensors.begin());
-  if (found == tensors.end())
-    tensors.push_back({"index.i64", DType::I64, Role::Counter, {1}, row_major({1})});
+  if (found != tensors.end()) return static_cast<int>(found - tensors.begin());
+  const int number = add_intermediate(tensors, "index.i64", DType::I64, {1});
+  tensors.back().role = Role::Counter;
   return number;
 }
 
