@@ -66,8 +66,10 @@ class Stager {
         if (binding.source < spec_.operand_count()) {
           // A stage may read an operand in words.
           const DType read = piece.spec.operand(static_cast<int>(&binding - piece.bindings.data())).type;
-          binding.offset += floor_div(offsets_[binding.source],
-                                      bytes_of(read) / bytes_of(spec_.operand(binding.source).type));
+          const int group = bytes_of(read) / bytes_of(spec_.operand(binding.source).type);
+          KIRSCH_CHECK(offsets_[binding.source].divisor() % group == 0 ||
+                       spec_.placements[binding.source].is_outside);
+          binding.offset += floor_div(offsets_[binding.source], group);
         } else if (placed_.graph.tensors[binding.source].role == Role::Counter) {
           binding.source = Binding::no_source;
         } else {

@@ -263,9 +263,12 @@ std::optional<Use> in_words(Use use, const Stage& stage, const Grouping& groupin
     return std::nullopt;
   for (int other = 0; other < std::ssize(use.accesses); ++other) {
     const Axis& axis = tensor.layout[other];
+    // Even one position has a stride that counts, if a tile can start in the padding before it.
+    const bool stays = tensor.shape[other] == 1 &&
+                       (!use.fill || ends_of(use.accesses[other], extents_of(stage.indices)).are_within(1));
     const bool is_whole = other == d ? tensor.shape[d].divisor() % group == 0
-                                     : tensor.shape[other] == 1 || (axis.stride.divisor() % group == 0 &&
-                                                                    axis.block_stride.divisor() % group == 0);
+                                     : stays || (axis.stride.divisor() % group == 0 &&
+                                                 axis.block_stride.divisor() % group == 0);
     if (!is_whole) return std::nullopt;
   }
   Access& access = use.accesses[d];

@@ -73,6 +73,10 @@ const std::vector<Regression> regressions = {
      "input x: i16[3, 33]\nlet u[i, j] = ~(u16(x[i, j]) - i32(i % 2))\noutput y[i < 3, j] = i8(max[r < "
      "3](pad(u[i + r - 1, j], 1)))",
      R"(narrow().pipeline("y").expose().tile(j=32).inline("u").search())"},
+    {"padding moves along a dimension of one position, by less than a word",
+     "input x: i16[9, 2, 1]\nconst w: i16[9, 2, 3]\noutput y[i < 3] = sum[a, c, r](pad(x[a, c, i + 2 * r - "
+     "3], 0) * w[a, c, r])",
+     "search()"},
     {"a scatter may have no keys to compute",
      "input a: f32[0]\ninput b: u16[0]\noutput y[n < 256, k < 9] = sum[j]((floor(a[j]) == n) & (i32(b[j]) % "
      "9 == k))",

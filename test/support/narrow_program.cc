@@ -9,7 +9,8 @@ namespace {
 
 class NarrowWriter {
  public:
-  NarrowWriter(u64 seed, double dynamic_chance) : random_(seed), dynamic_chance_(dynamic_chance) {}
+  NarrowWriter(u64 seed, double dynamic_chance)
+      : random_(seed), dynamic_chance_(dynamic_chance), has_one_pixel_(seed % 4 == 3) {}
 
   std::string write() && {
     (this->*random_.pick({&NarrowWriter::matmul, &NarrowWriter::matmul, &NarrowWriter::convolution,
@@ -87,7 +88,8 @@ class NarrowWriter {
     const bool is_last = random_.chance(0.7);
     const bool is_depthwise = random_.chance(0.3);
     const std::string type = is_depthwise ? narrow_type() : byte_type();
-    const std::string image = declare(false, type, is_last ? "2 * H, 6, C" : "C, 2 * H, 6", false);
+    const std::string pixels = has_one_pixel_ ? "1, 1" : "2 * H, 6";
+    const std::string image = declare(false, type, is_last ? pixels + ", C" : "C, " + pixels, false);
     const std::string zero = declare(random_.chance(0.5), type, "");
     const std::string place =
         fmt::format("{} * h + {} * r - 1, w + s - 1", random_.between(1, 2), random_.pick({1, 1, 2}));
@@ -293,6 +295,7 @@ class NarrowWriter {
 
   Random random_;
   double dynamic_chance_;
+  bool has_one_pixel_;  // A convolution's image, whose channels are then side by side in any order.
   std::string text_;
   int tensors_ = 0;
   std::vector<std::string> images_;
