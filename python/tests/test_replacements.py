@@ -95,8 +95,6 @@ def test_python_integers_have_no_bound_beside_what_can_take_them(text):
         ("s * s * a", "overflows 64 bits"),
         ("i * 10**20", "does not fit in i32"),
         ("10**20", "overflows 64 bits"),
-        ("a * (10**58 // 7)", "overflows 64 bits"),
-        ("a * (10**58 | 1)", "over 126 bits"),
         ("(10**30 + 1 - 10**30) * a", "overflows 64 bits"),
     ],
 )

@@ -10,8 +10,15 @@ namespace {
 std::shared_mutex fork_gate;
 
 // Only the thread that locked it may unlock it, and the child's has another id.
-[[maybe_unused]] const int gate_registered = pthread_atfork(
-    [] { fork_gate.lock(); }, [] { fork_gate.unlock(); }, [] { std::construct_at(&fork_gate); });
+void open_gate_in_child() {
+#ifdef __SANITIZE_THREAD__
+  fork_gate.unlock();  // The sanitizer does not see a lock being made anew.
+#endif
+  std::construct_at(&fork_gate);
+}
+
+[[maybe_unused]] const int gate_registered =
+    pthread_atfork([] { fork_gate.lock(); }, [] { fork_gate.unlock(); }, open_gate_in_child);
 
 }  // namespace
 
