@@ -23,7 +23,7 @@ def _over_routes(run: Callable[[], Any], route: list[bool], is_typed: bool) -> t
         conditions.append(condition)
         if len(conditions) > _MOST_BRANCHES:
             raise Untraceable(
-                f"a vectorized function may branch at most {_MOST_BRANCHES} times, counting each test of a loop"
+                f"a vectorized function may branch at most {_MOST_BRANCHES} times, loops included"
             )
         return route[len(conditions) - 1] if len(conditions) <= len(route) else True
 
