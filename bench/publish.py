@@ -171,7 +171,9 @@ def machine_sections(records: list[Record]) -> list[str]:
         for r in kinds["limits"]
     ]
     versions = {
-        peer: version or "(missing)" for r in kinds["peers"] for peer, version in r["versions"].items()
+        peer: version or "(missing)"
+        for r in kinds["peers"]
+        for peer, version in r.get("versions", {}).items()
     }
     peers = "Peers: " + ", ".join(f"{peer} {version}" for peer, version in versions.items()) + "."
     return [
