@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 import torch
-from torch._C._dynamo.guards import _empty_strided_cpu
+from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined, unused-ignore]
 from torch.utils.dlpack import to_dlpack
 
 from .._core import Error, OpenMpTeam, call_with_capsules
