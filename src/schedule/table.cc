@@ -17,9 +17,7 @@ namespace {
 // A node's cost less its children's. In a register tile they overlap, so it may be a little below zero.
 double own_cost(const Pricer::Priced& priced) {
   double own = priced.cost.value;
-  for (std::size_t child = 0; child < priced.counts.size(); ++child) {
-    if (priced.counts[child] != 0) own -= priced.counts[child] * priced.children[child]->cost.value;
-  }
+  for (int child = 0; child < std::ssize(priced.counts); ++child) own -= priced.charged(child);
   return own;
 }
 

@@ -123,7 +123,7 @@ void expect_some_winograd(const std::vector<Trial>& trials, double share) {
 }
 
 TEST_F(Road, SearchedFastConvolutions) {
-  expect_some_winograd(run_random_trials(Scheduling::Searched, 80, 0, random_fast_trial), 0.05);
+  expect_some_winograd(run_random_trials(Scheduling::Searched, 80, 0, random_fast_trial), 0.1);
 }
 TEST_F(Road, RandomSchedulesOfFastConvolutions) {
   expect_some_winograd(run_random_trials(Scheduling::Random, 100, 0, random_fast_trial), 0.15);

@@ -1,5 +1,6 @@
 #include "cpu/space/stage_groups.h"
 
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 #include "spec/fold.h"
 
@@ -105,8 +106,7 @@ bool is_contraction(const Stage& stage) {
     }
     return false;
   };
-  const bool has_dot = std::ranges::count(stage.formula.nodes, Op::Dot, &FormulaNode::op) != 0;
-  return volume >= (has_dot ? 2 : 8) && std::ranges::count_if(stage.inputs, is_reduced) >= 2 &&
+  return volume >= (has_dot(stage) ? 2 : 8) && std::ranges::count_if(stage.inputs, is_reduced) >= 2 &&
          std::ranges::any_of(stage.inputs, is_reused);
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "graph/passes/stage_builder.h"
+#include "graph/passes/stage_facts.h"
 #include "graph/passes/work.h"
 
 namespace kirsch::core {
@@ -110,9 +111,7 @@ std::map<u64, std::vector<NodeId>> choose_positions(const Stage& stage, const Gr
   const std::vector<TensorInfo>& tensors = graph.tensors;
   const std::vector<FormulaNode>& nodes = stage.formula.nodes;
   // A derived constant reads no intermediate.
-  if (std::ranges::count(nodes, Op::Subscript, &FormulaNode::op) == 0 ||
-      tensors[stage.outputs[0].tensor].is_derived)
-    return {};
+  if (!has_subscript(stage) || is_derived(stage, tensors)) return {};
   const std::vector<Dependence> dependences = dependences_of(stage, graph);
   const std::vector<double> counts = evaluation_counts(stage);
   std::map<u64, std::vector<NodeId>> chosen;
