@@ -22,6 +22,11 @@ from kirsch.onnx import _piece
 
 needs_two_processors = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is nothing to pin")
 MATMUL = "input a: f32[24, 24]\noutput y[i, j] = sum[k](a[i, k] * a[k, j])"
+# No thread may be ending meanwhile, as one that Python has just joined can be.
+FIND_WORKERS = """
+    def find_workers():
+        name_of = lambda n: open(f"/proc/self/task/{n}/comm").read().strip()
+        return [int(n) for n in os.listdir("/proc/self/task") if name_of(n) == "kirsch"]"""
 
 
 def run_script(text, *, before=(), folder=None, **variables):
@@ -143,47 +148,45 @@ def test_ctrl_c_stops_code_generation():
 @needs_two_processors
 def test_threads_follow_the_process_and_not_its_first_caller():
     script = """
-    everywhere = os.sched_getaffinity(0)
+    everywhere, workers = os.sched_getaffinity(0), []
     def first_call():
         os.sched_setaffinity(0, [min(everywhere)])
         kirsch.compile("output y[i < 64] = i", threads=2, schedule="tile(32, parallel=True).complete()")()
         kirsch.num_threads()
+        workers.extend(find_workers())
     thread = threading.Thread(target=first_call)
     thread.start()
     thread.join()
-    name_of = lambda n: open(f"/proc/self/task/{n}/comm").read().strip()
-    workers = [int(n) for n in os.listdir("/proc/self/task") if name_of(n) == "kirsch"]
     kept = kirsch.num_threads()
     kirsch.set_num_threads(None)
-    allowed = [everywhere, everywhere - {min(everywhere)}]  # A worker may step off its caller's processor.
-    print(kept == kirsch.num_threads(), [os.sched_getaffinity(n) in allowed for n in workers], flush=True)
+    print(kept == kirsch.num_threads(), [os.sched_getaffinity(n) == everywhere for n in workers], flush=True)
     if os.fork() == 0:
         os.sched_setaffinity(0, [min(everywhere)])
         print(kirsch.num_threads())
     else:
         os.wait()"""
-    assert run_script(script) == "True [True]\n1"
+    assert run_script(FIND_WORKERS + script) == "True [True]\n1"
 
 
 @needs_two_processors
-def test_a_worker_stays_where_its_user_pins_it():
+def test_a_worker_has_its_users_mask_after_every_call():
     script = """
+    import time
     kernel = kirsch.compile("output y[i < 64] = i", threads=2, schedule="tile(32, parallel=True).complete()")
     kernel()
-    name_of = lambda n: open(f"/proc/self/task/{n}/comm").read().strip()
-    (worker,) = [int(n) for n in os.listdir("/proc/self/task") if name_of(n) == "kirsch"]
-    first = {min(os.sched_getaffinity(0))}
-    def calls():
-        os.sched_setaffinity(0, first)
-        os.sched_setaffinity(worker, first)
-        for _ in range(200):
+    (worker,) = find_workers()
+    one, other = sorted(os.sched_getaffinity(0))[:2]
+    changed = 0
+    # The worker meets its caller, is free to leave, and is then pinned to where it has gone.
+    for callers, workers in 5 * [({one}, {one}), ({one}, {one, other}), ({other}, {other})]:
+        os.sched_setaffinity(0, callers)
+        os.sched_setaffinity(worker, workers)
+        for _ in range(10):
             kernel()
-            os.sched_yield()
-    thread = threading.Thread(target=calls)
-    thread.start()
-    thread.join()
-    print(os.sched_getaffinity(worker) == first)"""
-    assert run_script(script) == "True"
+            time.sleep(0.001)
+            changed += os.sched_getaffinity(worker) != workers
+    print(changed)"""
+    assert run_script(FIND_WORKERS + script) == "0"
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors")

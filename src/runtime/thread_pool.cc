@@ -12,6 +12,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "runtime/affinity.h"
@@ -58,24 +59,41 @@ struct Share {
   }
 };
 
-// The processor that a worker has taken out of its own mask, or -1, and the mask that this left.
-struct alignas(8) Aside {
-  int processor = -1;
-  std::uint32_t mask_hash = 0;
-};
-
 std::uint32_t hash_of(const ProcessorMask& mask) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(mask.data()), sizeof(mask)});
 }
 
-// A thread's mask without that step aside. One that the user has set since then stays as it is.
-std::optional<ProcessorMask> mask_before(Aside aside, pthread_t thread) {
-  ProcessorMask mask{};
-  if (pthread_getaffinity_np(thread, sizeof(mask), mask.data()) != 0) return std::nullopt;
-  if (aside.processor >= 0 && aside.mask_hash == hash_of(mask))
-    CPU_SET_S(aside.processor, sizeof(mask), mask.data());
-  return mask;
-}
+// Keeps a thread off one processor. It must end within the call that began it: afterwards, the narrowed mask
+// could not be told from a user's pin to the same processors.
+class Exclusion {
+ public:
+  // Does nothing if that would leave the thread fewer than `least` processors.
+  void begin(pthread_t thread, int processor, int least) {
+    ProcessorMask mask{};
+    if (pthread_getaffinity_np(thread, sizeof(mask), mask.data()) != 0) return;
+    if (!CPU_ISSET_S(processor, sizeof(mask), mask.data())) return;
+    CPU_CLR_S(processor, sizeof(mask), mask.data());
+    if (CPU_COUNT_S(sizeof(mask), mask.data()) < least) return;
+    if (pthread_setaffinity_np(thread, sizeof(mask), mask.data()) != 0) return;
+    processor_ = processor;
+    mask_hash_ = hash_of(mask);
+  }
+
+  // A mask that the user has changed meanwhile stays as it is.
+  void end(pthread_t thread) {
+    if (processor_ < 0) return;
+    ProcessorMask mask{};
+    if (pthread_getaffinity_np(thread, sizeof(mask), mask.data()) == 0 && hash_of(mask) == mask_hash_) {
+      CPU_SET_S(processor_, sizeof(mask), mask.data());
+      pthread_setaffinity_np(thread, sizeof(mask), mask.data());
+    }
+    processor_ = -1;
+  }
+
+ private:
+  int processor_ = -1;
+  std::uint32_t mask_hash_ = 0;
+};
 
 // A worker and its mailbox, which has its cache lines to itself. The caller moves the state from Idle or
 // Asleep to Posted. Whoever then moves it on runs the share: the worker to Running, or the caller to Idle.
@@ -84,7 +102,8 @@ class alignas(128) Worker {
   [[nodiscard]] bool start(int number) {
     number_ = number;
     state_.store(Idle);
-    aside_.store({});
+    calls_apart_.store(most_calls_apart);
+    exclusion_ = {};
     // Signals are for the program's own threads.
     sigset_t all;
     sigset_t before;
@@ -103,6 +122,13 @@ class alignas(128) Worker {
   }
 
   void post(const Share& share, const FloatMode& mode, int callers_processor) {
+    // With another process busy on the only other core, the system sees no gain in moving a worker off its
+    // caller's. But half of that core is more than nothing.
+    if (const int calls = calls_apart_.load(std::memory_order_relaxed); calls > 0) {
+      exclusion_.begin(thread_, callers_processor, number_);
+      // One that is awake stays where it is put. A sleeper would be woken beside its caller again.
+      calls_apart_.store(state_.load() == Asleep ? calls - 1 : 0, std::memory_order_relaxed);
+    }
     callers_processor_.store(callers_processor, std::memory_order_relaxed);
     share_ = share;
     mode_ = mode;
@@ -115,39 +141,33 @@ class alignas(128) Worker {
 
   void await() {
     const auto is_done = [this] { return state_.load(std::memory_order_acquire) <= Asleep; };
-    if (spin_until(is_done)) return;
-    // This processor is about to be idle, and the worker may be waiting for a busy one.
-    if (const Aside aside = aside_.exchange({}); aside.processor >= 0) {
-      if (const auto mask = mask_before(aside, thread_))
-        pthread_setaffinity_np(thread_, sizeof(*mask), mask->data());
-    }
+    const bool was_quick = spin_until(is_done);
+    // Before any sleep, since this processor will be idle and the worker may be waiting for a busy one.
+    exclusion_.end(thread_);
+    if (was_quick) return;
     advance(Running, Awaited);
     while (!is_done()) sleep_while(Awaited);
   }
 
  private:
   enum State : std::uint8_t { Idle, Asleep, Posted, Running, Awaited };
+  // Each costs four system calls, so a chance meeting must not be paid for ever.
+  static constexpr int most_calls_apart = 32;
 
   bool advance(std::uint32_t from, State to) { return state_.compare_exchange_strong(from, to); }
   void sleep_while(State state) { syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, state, nullptr); }
   // Both sides may be in the queue, if the worker has finished and gone to sleep.
   void wake() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 2); }
 
-  // With another process busy on the only other core, the system sees no gain in moving a worker off its
-  // caller's. But half of that core is more than nothing.
-  void step_aside_from_caller() {
-    const int processor = callers_processor_.exchange(-1, std::memory_order_relaxed);
-    if (processor < 0 || processor != sched_getcpu()) return;
-    std::optional<ProcessorMask> mask = mask_before(aside_.load(), pthread_self());
-    if (!mask || CPU_COUNT_S(sizeof(*mask), mask->data()) <= number_) return;
-    CPU_CLR_S(processor, sizeof(*mask), mask->data());
-    if (sched_setaffinity(0, sizeof(*mask), mask->data()) == 0) aside_.store({processor, hash_of(*mask)});
+  void look_for_caller() {
+    if (sched_getcpu() == callers_processor_.load(std::memory_order_relaxed))
+      calls_apart_.store(most_calls_apart, std::memory_order_relaxed);
   }
 
   [[noreturn]] void serve() {
     while (true) {
       const bool is_posted = spin_until([this] { return state_.load(std::memory_order_relaxed) == Posted; });
-      step_aside_from_caller();
+      look_for_caller();
       if (!is_posted) {
         if (advance(Idle, Asleep)) {
           while (state_.load() == Asleep) sleep_while(Asleep);
@@ -155,6 +175,7 @@ class alignas(128) Worker {
       } else if (advance(Posted, Running)) {
         adopt_float_mode(mode_);
         share_.run();
+        look_for_caller();
         if (state_.exchange(Idle) == Awaited) wake();
       }
     }
@@ -164,8 +185,9 @@ class alignas(128) Worker {
   FloatMode mode_{};
   Share share_;
   std::atomic<int> callers_processor_ = -1;
-  std::atomic<Aside> aside_;
-  int number_ = 0;  // From 1. Those beyond the processors' count share one in any case.
+  std::atomic<int> calls_apart_ = 0;  // How many more calls keep the worker off their processor.
+  Exclusion exclusion_;               // The caller's alone.
+  int number_ = 0;                    // From 1. Those beyond the processors' count share one in any case.
   pthread_t thread_{};
 };
 
