@@ -50,6 +50,23 @@ TEST_F(Road, BoundsAllowForHoistedLoadsAndWiderVectors) {
       {.has_tiny_caches = true, .seed = 374});
 }
 
+TEST_F(Road, BoundsAllowForAFactorInABuffer) {
+  // The factor repeats along a stride of 0.
+  expect_matches(
+      "input a: f32[33, 7]\ninput b: bf16[33, 7] strides(0, 34)\n"
+      "output y[i] = sum[k](f64(a[i, k]) * (f64(b[i, k]) % f64(b[i, k])))");
+  // It repeats along indices that only the output has.
+  expect_matches(
+      "input x: i16[1, 1, 8]\ninput p: i16[]\nconst w: i16[3, 3, 8]\nconst z: i8[8] col_major\n"
+      "output y[h < 7, v < 6, c] = "
+      "sum[r, s]((i32(pad(x[h + 2 * r - 1, v + s - 1, c], p)) + i32(p)) * (i32(w[r, s, c]) + i32(z[c])))");
+  // Once the weights are in a buffer, the terms in the padding are left out.
+  expect_matches(
+      "input x: u8[1, 1, 20]\ninput w: u8[21, 20, 3, 3]\noutput y[h < 4, v < 6, f] = "
+      "sum[c, r, s](i32(pad(x[h + r - 1, v + s - 1, c], 0)) * (i32(w[f, c, r, s]) >> 1))",
+      {.chain = "arrange().search()", .has_tiny_caches = true, .alignment_bytes = 0});
+}
+
 TEST_F(Road, Examples) {
   const std::map<std::string, std::string> sizes = {{"adam", "N = 1003"},
                                                     {"attention", "H = 2, S = 37, D = 9"},

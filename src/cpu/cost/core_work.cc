@@ -135,36 +135,6 @@ Work access_work(const Spec& spec, const Spec& body, int operand, const Target& 
   return work;
 }
 
-// What each vector of a reduction's term adds to the ports' time, at least, in a whole register tile.
-double least_overhead_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target,
-                             const Commitments& commitments) {
-  if (commitments.lanes == 0 || !spec.has_reduction()) return 0;
-  double loads = 0;
-  double weighted_loads = 0;
-  for (const Operand& operand : spec.operation->operands) {
-    if (!operand.is_in_term || operand.fill || operand.role == Role::Counter) continue;
-    i64 sharing = 1;
-    for (const auto [index, size] : commitments.tile) {
-      const i64 length = std::min(size, spec.sizes[index]);
-      if (!contains(operand.indices, index))
-        sharing *= index == commitments.lanes_index ? ceil_div(length, commitments.lanes) : length;
-    }
-    if (contains(operand.indices, commitments.window_index)) sharing *= spec.sizes[commitments.window_index];
-    // An operand that does not change along a reduction may be loaded once for all of it.
-    const double repeats = volume_of(spec, spec.operation->reduction_indices & ~operand.indices);
-    const double share = 1 / std::max(static_cast<double>(sharing) * repeats, 1.0);
-    loads += share;
-    weighted_loads +=
-        share * (contains(operand.indices, commitments.lanes_index) ? 1 : target.weights.broadcast_share);
-  }
-  // A remainder may take a narrower vector, but none narrower than itself.
-  const i64 length = commitments.lanes_index < 0 ? 1 : std::max<i64>(spec.sizes[commitments.lanes_index], 1);
-  const double filled =
-      static_cast<double>(length) / static_cast<double>(round_up(length, commitments.lanes));
-  return (target.weights.instruction_cycles * (formula_work.term.arithmetic + loads)) +
-         (load_overhead_cycles(spec, commitments.lanes, target) * weighted_loads * filled);
-}
-
 Work as_stores(Work work) {
   std::swap(work.loads, work.stores);
   work.broadcasts = 0;
@@ -235,10 +205,8 @@ double cycles_of(const Work& work, const Spec& spec, const Target& target) {
 double unshared_finishing_cycles(const Spec& spec, double parts, const FormulaWork& formula_work,
                                  const Target& target) {
   const double share = spec.is_partial ? 0 : std::max(0.0, 1 - (parts * split_finishing_share));
-  const OperationCounts& counts = formula_work.epilogue;
   return share * least_finishing_cycles(spec, target) * target.core.stores_per_cycle *
-         std::max(counts.arithmetic / target.core.arithmetic_per_cycle,
-                  counts.divides * target.core.divide_cycles);
+         port_cycles(formula_work.epilogue, target);
 }
 
 double stall_cycles(const OperationCounts& counts, double vectors, const Target& target) {
@@ -333,8 +301,7 @@ Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& 
   return inner;
 }
 
-double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target,
-                         const Commitments& commitments) {
+double term_vectors(const Spec& spec, int annihilator, const Target& target, const Commitments& commitments) {
   const Operation& operation = *spec.operation;
   // Not the tile's own lanes: vectors outgrow those once a buffer rids a sum of a wider epilogue, or an
   // operand of its blocks.
@@ -350,20 +317,27 @@ double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, cons
   }
   // Terms that padding makes zero are left out. No position is touched by more points than the shortest
   // of its indices has.
-  if (const int padded = operation.annihilator; padded >= 0) {
-    const std::vector<Access>& accesses = spec.operand(padded).accesses;
-    if (spec.placements[padded].is_outside) return 0;
+  if (annihilator >= 0) {
+    const std::vector<Access>& accesses = spec.operand(annihilator).accesses;
+    if (spec.placements[annihilator].is_outside) return 0;
     for (std::size_t d = 0; d < accesses.size(); ++d) {
-      const Overhang overhang = spec.overhang_of(padded, d);
+      const Overhang overhang = spec.overhang_of(annihilator, d);
       i64 longest = 1;
       for (const Term& term : accesses[d].terms) longest = std::max(longest, spec.sizes[term.index]);
       vectors *= std::max(
           0.0, 1 - (static_cast<double>(overhang.before + overhang.after) / static_cast<double>(longest)));
     }
   }
-  const double ports = std::max(formula_work.term.arithmetic / target.core.arithmetic_per_cycle,
-                                formula_work.term.divides * target.core.divide_cycles);
-  return vectors * (ports + least_overhead_cycles(spec, formula_work, target, commitments));
+  return vectors;
+}
+
+double port_cycles(const OperationCounts& counts, const Target& target) {
+  return std::max(counts.arithmetic / target.core.arithmetic_per_cycle,
+                  counts.divides * target.core.divide_cycles);
+}
+
+double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target) {
+  return term_vectors(spec, spec.operation->annihilator, target) * port_cycles(formula_work.term, target);
 }
 
 double least_finishing_cycles(const Spec& spec, const Target& target) {

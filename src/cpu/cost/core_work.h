@@ -22,10 +22,14 @@ Work loop_work(const Spec& spec, const Expansion& expansion, std::span<const Cos
 Work register_move_work(const Spec& spec, const MoveAction& action, const Spec& body, Work inner,
                         const FormulaWork& formula_work, const Target& target);
 
-// The cycles that the arithmetic alone takes, on whole vectors of the native width or on those of
-// `commitments`.
-double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target,
-                         const Commitments& commitments = {});
+// The vectors of terms, of the native width or of that of `commitments`, less those that the padding of the
+// operand `annihilator` makes zero. That may be -1.
+double term_vectors(const Spec& spec, int annihilator, const Target& target,
+                    const Commitments& commitments = {});
+// How long one vector keeps the arithmetic ports or the divider busy.
+double port_cycles(const OperationCounts& counts, const Target& target);
+// The cycles that the arithmetic alone takes, on whole vectors of the native width.
+double arithmetic_cycles(const Spec& spec, const FormulaWork& formula_work, const Target& target);
 
 // A reduction stores each vector of its results at least once.
 double least_finishing_cycles(const Spec& spec, const Target& target);

@@ -46,8 +46,9 @@ class CpuModel final : public CostModel {
     if (std::ranges::any_of(spec.run_time_sizes,
                             [](Size size) { return size.typical() != typical_extent(size); }))
       return 0;
-    const double compute = arithmetic_cycles(spec, formula_works_.of(spec.operation), target(), commitments) +
-                           least_finishing_cycles(spec, target());
+    const double compute =
+        least_arithmetic_cycles(spec, formula_works_.of(spec.operation), target(), commitments) +
+        least_finishing_cycles(spec, target());
     return least_with_traffic(spec, residences, compute, target()) /
            (commitments.is_serial ? 1 : spec.threads);
   }
